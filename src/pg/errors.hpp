@@ -1,0 +1,15 @@
+#pragma once
+
+#include "pg/function_ref.hpp"
+#include "pg/server.hpp"
+
+namespace livemv {
+
+// Runs `work` in a subtransaction, in the caller's memory context. On an ERROR it rolls back and
+// returns the error; otherwise null. Not for parallel mode, which forbids subtransactions.
+ErrorData* attempt_catching_cancel(FunctionRef<void()> work);
+
+// The same, but a cancel or a statement timeout still ends the statement.
+ErrorData* attempt(FunctionRef<void()> work);
+
+}  // namespace livemv
