@@ -1,0 +1,80 @@
+# Builds livemv with PGXS, into build/<major version>/. See docs/contributing.md.
+
+PG_CONFIG ?= pg_config
+OPT ?= -O2 -g
+
+VERSION_OF_LIVEMV := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" livemv.control)
+PG_MAJOR := $(shell $(PG_CONFIG) --version | sed 's/^[^0-9]*\([0-9]*\).*/\1/')
+BUILD := build/$(PG_MAJOR)
+
+SOURCES := $(sort $(shell find src -name '*.cpp'))
+OBJECTS := $(SOURCES:src/%.cpp=$(BUILD)/%.o)
+SCRIPT_PARTS := $(sort $(wildcard sql/install/*.sql))
+PRECOMPILED := $(BUILD)/precompiled/server.hpp
+
+EXTENSION = livemv
+MODULES = $(BUILD)/livemv
+DATA = $(wildcard sql/livemv--*--*.sql)
+DATA_built = $(BUILD)/livemv--$(VERSION_OF_LIVEMV).sql
+override with_llvm := no
+
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+# A server from conda-forge names the compiler of the machine that built it.
+ifeq ($(shell command -v $(firstword $(CXX))),)
+CXX = g++
+endif
+
+LIVEMV_CPPFLAGS = -Isrc -isystem $(includedir_server) -idirafter src/pg/compat \
+	$(patsubst -I%,-isystem %,$(filter -I/% -D_GNU_SOURCE,$(CPPFLAGS))) \
+	-DLIVEMV_VERSION='"$(VERSION_OF_LIVEMV)"'
+# Before 16 the server leaves PGDLLEXPORT empty, which hidden visibility would make useless.
+ifeq ($(PG_MAJOR),15)
+LIVEMV_CPPFLAGS += -DPGDLLEXPORT='__attribute__((visibility("default")))'
+endif
+# The server's inline functions rely on -fwrapv and -fno-strict-aliasing.
+LIVEMV_CXXFLAGS = -std=c++20 -fPIC -fno-exceptions -fno-rtti -fwrapv -fno-strict-aliasing \
+	-fvisibility=hidden -fvisibility-inlines-hidden -fstack-protector-strong \
+	-Wall -Wextra $(OPT)
+COMPILE = $(CXX) $(LIVEMV_CPPFLAGS) $(LIVEMV_CXXFLAGS) $(COPT)
+
+# Writes $(1) to the target only if it differs, so that its dependents are rebuilt when it changes.
+remember = @mkdir -p $(@D); echo '$(1)' | cmp -s - $@ || echo '$(1)' > $@
+
+$(BUILD)/opt: FORCE
+	$(call remember,$(OPT))
+$(BUILD)/server: FORCE
+	$(call remember,$(includedir_server) $(VERSION) $(VERSION_OF_LIVEMV))
+$(BUILD)/parts: FORCE
+	$(call remember,$(SOURCES) $(SCRIPT_PARTS))
+
+$(PRECOMPILED).gch: src/pg/server.hpp $(BUILD)/opt $(BUILD)/server
+	@mkdir -p $(@D)
+	@echo '#include "pg/server.hpp"' > $(PRECOMPILED)
+	@echo "  CXX  $<"
+	@$(COMPILE) -MMD -MP -MF $(PRECOMPILED).d -x c++-header -o $@ $(PRECOMPILED)
+
+$(OBJECTS): $(BUILD)/%.o: src/%.cpp $(PRECOMPILED).gch
+	@mkdir -p $(@D)
+	@echo "  CXX  $<"
+	@$(COMPILE) -include $(PRECOMPILED) -Winvalid-pch -MMD -MP -c -o $@ $<
+
+$(MODULES)$(DLSUFFIX): $(OBJECTS) $(BUILD)/parts
+	@echo "  LINK $@"
+	@$(CXX) -shared $(OPT) $(LDFLAGS) $(LDFLAGS_SL) -o $@ $(OBJECTS)
+
+$(DATA_built): $(SCRIPT_PARTS) $(BUILD)/parts
+	@cat $(SCRIPT_PARTS) > $@
+
+-include $(OBJECTS:.o=.d) $(PRECOMPILED).d
+
+uninstall: uninstall-library
+uninstall-library:
+	rm -f '$(DESTDIR)$(pkglibdir)/livemv$(DLSUFFIX)'
+
+clean: clean-build
+clean-build:
+	rm -rf build compile_commands.json
+
+.PHONY: FORCE uninstall-library clean-build

@@ -1,0 +1,5 @@
+-- The extension's script is the files of sql/install, in name order.
+
+\echo Use "CREATE EXTENSION livemv" to load this file. \quit
+
+GRANT USAGE ON SCHEMA livemv TO PUBLIC;
