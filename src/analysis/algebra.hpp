@@ -1,0 +1,33 @@
+// What is declared of aggregates. The engine and the matcher name none: they ask here.
+#pragma once
+
+#include "pg/nodes.hpp"
+
+namespace livemv {
+
+// One call of an aggregate, as decode(merge(lift(row), lift(row), ...)). The functions are strict
+// and never return NULL; their FuncExprs have placeholder arguments of the right types.
+struct Algebra {
+  Expr* lift;       // over the call's own Vars; NULL for a row that does not count, FILTER included
+  FuncExpr* merge;  // (state, state) -> state; commutative and associative
+  FuncExpr* negate;  // state -> state, the exact inverse; null if it only tightens
+  FuncExpr* decode;  // state -> result; null if the state is the result
+  Const* empty;      // the result when no row counts
+  bool selects;      // merge returns one of its arguments, like min
+};
+
+// None for a call whose ORDER BY or DISTINCT matters, and for inexact ones such as a float sum.
+std::optional<Algebra> algebra_of(const Aggref* call);
+
+// The call as an expression, of the same type, value and spelling, over calls that have an algebra:
+// avg(x) is sum(x) / count(x). FILTER and DISTINCT carry over. Null if it does not decompose.
+Expr* decompose(const Aggref* call);
+
+// An aggregate expression that gives the call's result over a union of disjoint groups, from
+// `partial`, its result over each one. Right over no groups too. Null if it does not roll up.
+Expr* roll_up(const Aggref* call, Expr* partial);
+
+// count(*), filtered if `filter` is not null.
+Aggref* count_rows(Expr* filter = nullptr);
+
+}  // namespace livemv

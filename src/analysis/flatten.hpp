@@ -1,0 +1,21 @@
+// The normal form of a query tree, from which both maintenance and matching work.
+#pragma once
+
+#include "pg/nodes.hpp"
+
+namespace livemv {
+
+// A copy of a SELECT, with its plain views already expanded, that gives the same result and in
+// which, at every level:
+//   - no Var refers to a join or to a grouping entry, or carries outer-join marks;
+//   - there is no RIGHT JOIN, and the range table holds only what the query uses;
+//   - a CTE is a subquery in FROM, unless it is recursive, volatile or read by one that stays;
+//   - a subquery in FROM that only selects, projects and joins is merged into its parent, wherever
+//     that keeps its meaning;
+//   - a whole-row reference to a table or subquery is a ROW of its columns, wherever that keeps its
+//     meaning, and a virtual generated column is its expression;
+//   - an entry is LATERAL only if it has lateral references.
+// Constants are not folded. It takes no lock. seal() the result before planning it.
+Query* flatten(const Query* query);
+
+}  // namespace livemv

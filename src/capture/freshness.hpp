@@ -1,0 +1,41 @@
+// Whether a live view's stored rows are right in a snapshot.
+#pragma once
+
+#include "catalog/live_view.hpp"
+
+namespace livemv {
+
+// From best to worst.
+enum class Standing {
+  fresh,    // the stored rows equal the definition
+  pending,  // the stored rows plus the pending changes do
+  stale,    // only the definition can tell
+};
+
+struct Freshness {
+  Standing standing = Standing::fresh;
+  const char* reason = nullptr;  // when not fresh; holds no data
+  // When the oldest change that is not folded was made, through every view upstream. Unset when
+  // fresh, and when no bound can be given, in which case max_staleness does not excuse the view.
+  std::optional<TimestampTz> since;
+  bool own_changes = false;  // this transaction's writes are among those not folded
+};
+
+// Runs no definition, writes nothing and waits for no lock. The caller holds a lock on the view.
+// A view whose definition is unstable or reads a foreign table is stale since its last refresh.
+Freshness freshness(const LiveView& view, Snapshot snapshot);
+
+// What the journal holds, for livemv.status and the background worker.
+struct Backlog {
+  uint64 changes = 0;  // logged and not folded
+  uint64 bytes = 0;
+  std::optional<TimestampTz> refreshed_at;  // when it was last recomputed
+  std::optional<TimestampTz> failed_at;
+  const char* last_error = nullptr;  // may hold data: for the view's owner alone
+};
+Backlog backlog(const LiveView& view, Snapshot snapshot);
+
+// Notes an error for livemv.status, until the view is next brought up to date.
+void record_failure(const LiveView& view, const char* message);
+
+}  // namespace livemv

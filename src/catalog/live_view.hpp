@@ -1,0 +1,76 @@
+// This connection's picture of the live views, rebuilt from the catalogs when they change.
+// No call here takes or waits for a lock on a view or a source.
+#pragma once
+
+#include "analysis/definition.hpp"
+#include "pg/function_ref.hpp"
+
+namespace livemv {
+
+enum class Maintenance { immediate, deferred, manual };
+enum class OnStale { compute, serve, error };
+
+struct Options {
+  Maintenance maintenance = Maintenance::immediate;
+  bool rewrite = true;
+  std::optional<OnStale> on_stale;
+  std::optional<int64> max_staleness;  // microseconds, like the next two
+  std::optional<int64> refresh_every;
+  int64 fold_timeout = 10 * USECS_PER_SEC;
+};
+
+struct PinnedSetting {
+  const char* name;
+  const char* value;
+};
+
+// Immutable. A pointer to one stays good until the transaction ends, even once it is outdated.
+struct LiveView {
+  Oid relid;
+  Oid owner;
+  const char* name;  // qualified and quoted, for messages
+  uint64 id;         // random; names its side relations, and survives a dump
+  Options options;
+  Vector<PinnedSetting> pinned;  // those that the definition depends on
+  const Definition* definition;
+  Vector<Oid> upstream;  // the live views among its sources
+  int depth;             // greater than that of every view upstream
+  bool populated;
+  Oid journal;  // the side relation "journal"; invalid if it is missing
+  // Why capture or the definition cannot be trusted now, or null: a disabled or missing trigger, a
+  // refusal that DDL has brought about, rights that the owner lost, a version mismatch.
+  const char* problem;
+
+  // Deleted when the transaction in which this entry was outdated ends. Higher layers may keep
+  // what they derive from it in a child context.
+  MemoryContext context;
+  mutable void* program = nullptr;  // for maintain/
+  mutable void* pattern = nullptr;  // for rewrite/
+
+  // on_stale, or its default for this kind of maintenance.
+  OnStale on_stale() const {
+    return options.on_stale.value_or(options.maintenance == Maintenance::manual ? OnStale::serve
+                                                                                : OnStale::compute);
+  }
+};
+
+// Null if the relation is not a live view. One hash probe when nothing changed. An entry is
+// outdated by an invalidation of the view, of anything that its definition reads, or of any of its
+// side relations.
+const LiveView* find_live_view(Oid relid);
+
+// Every live view in this database, by depth and then OID.
+Vector<Oid> all_live_views();
+
+// The live views that have this relation among their definition's `relations`, found through
+// pg_depend. Not cached. Whatever changes the answer invalidates the relation's relcache entry.
+Vector<Oid> live_views_reading(Oid relid);
+
+// Runs `work` as the view's owner, in a restricted operation, under its pinned settings and a safe
+// search_path. It is on the write path, and cheap when there is nothing to set.
+void as_owner(const LiveView& view, FunctionRef<void()> work);
+
+// True inside as_owner, where no query is rewritten and reads by name get the stored rows.
+bool maintaining();
+
+}  // namespace livemv

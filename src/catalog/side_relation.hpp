@@ -1,0 +1,26 @@
+// Relations and indexes that livemv keeps beside a live view. A side relation is an unpopulated
+// materialized view that only the view's owner can read. It is found by the view's id and a label.
+#pragma once
+
+#include "catalog/live_view.hpp"
+
+namespace livemv {
+
+// Invalid if there is none. A label has at most 30 characters.
+Oid find_side_relation(const LiveView& view, const char* label);
+
+// Empty, with a TOAST table if it needs one, and never truncated by VACUUM. Making or dropping one
+// outdates the view's LiveView entry.
+Oid create_side_relation(const LiveView& view, const char* label, TupleDesc columns);
+
+// Drops every side relation, and every labelled index on the view itself, that `keep` rejects.
+// Returns whether there was any.
+bool drop_side_objects(const LiveView& view, FunctionRef<bool(const char* label)> keep);
+
+// An index on the view or on one of its side relations. Its label is unique within the view.
+// `keys` are Vars or expressions over range table entry 1.
+Oid find_side_index(const LiveView& view, Oid relid, const char* label);
+Oid create_side_index(const LiveView& view, Oid relid, const char* label, const char* method,
+                      const List* keys);
+
+}  // namespace livemv

@@ -1,0 +1,55 @@
+// What the layers above ask of maintenance.
+#pragma once
+
+#include "catalog/live_view.hpp"
+#include "refresh/refresh.hpp"
+
+namespace livemv {
+
+// Registers the transaction callbacks that capture changes and fold them at commit.
+void install_maintenance();
+
+// Makes the journal, the side relations and the view's index fit its definition and options.
+// Returns whether it made or dropped any, in which case the view needs a refresh or outdate().
+bool prepare_storage(Oid view);
+
+enum class Method { incremental, merge, swap };
+
+struct Refreshed {
+  Method method;  // the one that ran
+  RefreshCounts counts;
+};
+
+// Brings a live view up to date, the lagging views upstream that are not manual first. It takes its
+// own locks and snapshot, and prepares storage. `incremental` merges where it cannot fold, and
+// both swap if the view is unpopulated. The caller has checked rights.
+Refreshed refresh_live_view(Oid view, Method method);
+
+// How one source's changes reach a view.
+struct Strategy {
+  Oid source;
+  const char* name;  // "linear", "algebraic", "keyed" or "floor": the costliest stage on the way
+  const char* reason;
+  Vector<const char*> missing_indexes;  // as CREATE INDEX statements
+};
+Vector<Strategy> explain_strategies(const Definition& definition);
+
+// What turns a view's stored rows into its definition's, in one snapshot.
+struct Overlay {
+  Tuplestorestate* hidden;  // the TIDs of stored rows that are gone, in one column
+  Tuplestorestate* added;   // rows of the view's own shape
+};
+
+// For a view whose standing is `pending`. It writes nothing. None if that raised an error, would
+// wait for a lock, or costs more than computing the definition. The result lives in the current
+// memory context and resource owner; the caller ends both tuplestores.
+std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot);
+
+// A subquery with the relation's columns that reads its stored rows through an overlay. The
+// planner can push conditions into it and use the relation's indexes.
+Query* overlay_query(Oid relid);
+
+// Gives the executor the overlay that overlay_query(relid) reads.
+void register_overlay(QueryEnvironment* environment, Oid relid, const Overlay& overlay);
+
+}  // namespace livemv

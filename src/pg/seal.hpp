@@ -1,0 +1,12 @@
+#pragma once
+
+#include "pg/server.hpp"
+
+namespace livemv {
+
+// Readies a tree that was built or edited by hand for standard_planner, in place and at every
+// level. It recomputes hasSubLinks, hasAggs, hasWindowFuncs and hasTargetSRFs and, from 16 on, the
+// outer joins that null each Var. The sealed query asks for no permissions.
+void seal(Query* query);
+
+}  // namespace livemv
