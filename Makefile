@@ -1,7 +1,43 @@
 # Builds livemv with PGXS, into build/<major version>/. See docs/contributing.md.
 
-PG_CONFIG ?= pg_config
 OPT ?= -O2 -g
+
+# These get what they need by themselves, so they must work before PostgreSQL is installed.
+TASKS = demo test test-versions bench lint format
+ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
+export OPT
+.PHONY: $(TASKS)
+.NOTPARALLEL:
+
+demo:
+	@scripts/packages build
+	@scripts/demo
+test:
+	@scripts/packages build test
+	@scripts/test $(ARGS)
+test-versions:
+	@scripts/packages build test
+	@scripts/versions -- $(ARGS)
+bench:
+	@scripts/packages build test
+	@scripts/bench $(ARGS)
+lint:
+	@scripts/packages build test lint
+	@scripts/lint $(ARGS)
+format:
+	@scripts/packages lint
+	@scripts/lint --fix
+
+# Any other goal that is named beside one of them.
+$(filter-out $(TASKS),$(MAKECMDGOALS)): FORCE
+	@$(MAKE) --no-print-directory $@
+FORCE:
+else
+
+PG_CONFIG ?= pg_config
+ifeq ($(wildcard $(shell $(PG_CONFIG) --includedir-server)/postgres.h),)
+$(error PostgreSQL's server headers are missing: install them, or set PG_CONFIG)
+endif
 
 VERSION_OF_LIVEMV := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" livemv.control)
 PG_MAJOR := $(shell $(PG_CONFIG) --version | sed 's/^[^0-9]*\([0-9]*\).*/\1/')
@@ -69,6 +105,25 @@ $(DATA_built): $(SCRIPT_PARTS) $(BUILD)/parts
 
 -include $(OBJECTS:.o=.d) $(PRECOMPILED).d
 
+# clang-tidy reads a header that its own release of clang precompiled, and skips the files that
+# passed and have not changed.
+CLANG_FOR_TIDY = $(dir $(realpath $(shell command -v clang-tidy)))clang++
+TIDY_FLAGS = $(LIVEMV_CPPFLAGS) $(filter-out $(OPT),$(LIVEMV_CXXFLAGS))
+
+$(BUILD)/tidy/server.pch: src/pg/server.hpp $(BUILD)/server
+	@mkdir -p $(@D)
+	@$(CLANG_FOR_TIDY) $(TIDY_FLAGS) -fpch-instantiate-templates -x c++-header -o $@ $<
+
+$(BUILD)/tidy/%.passed: src/%.cpp $(BUILD)/tidy/server.pch .clang-tidy $(shell find src -name '*.hpp')
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(TIDY_FLAGS) -include-pch $(BUILD)/tidy/server.pch -fno-caret-diagnostics
+	@touch $@
+
+tidy: $(SOURCES:src/%.cpp=$(BUILD)/tidy/%.passed)
+
+compile_commands.json: FORCE
+	@scripts/compile-commands $(SOURCES) -- $(COMPILE) > $@
+
 uninstall: uninstall-library
 uninstall-library:
 	rm -f '$(DESTDIR)$(pkglibdir)/livemv$(DLSUFFIX)'
@@ -77,4 +132,5 @@ clean: clean-build
 clean-build:
 	rm -rf build compile_commands.json
 
-.PHONY: FORCE uninstall-library clean-build
+.PHONY: FORCE tidy uninstall-library clean-build
+endif

@@ -2,15 +2,11 @@
 # What the scripts share: a relocated copy of the server that PG_CONFIG names, with the current
 # build installed in it, and an unprivileged user to run it.
 
-checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
-
-die() {
-  echo "${0##*/}: $*" >&2
-  exit 1
-}
+# shellcheck source=scripts/environment.sh
+source "$(dirname "${BASH_SOURCE[0]}")/environment.sh"
 
 PG_CONFIG=$(command -v "${PG_CONFIG:-pg_config}") ||
-  die "cannot find pg_config: install PostgreSQL, or set PG_CONFIG"
+  die "cannot find pg_config: run scripts/packages, or set PG_CONFIG"
 export PG_CONFIG
 major=$("$PG_CONFIG" --version | sed 's/^[^0-9]*\([0-9]*\).*/\1/')
 build=$checkout/build/$major
@@ -39,20 +35,28 @@ forget_other_clusters() {
   unset PGHOST PGHOSTADDR PGPORT PGUSER PGDATABASE PGDATA PGSERVICE PGSERVICEFILE PGPASSWORD
 }
 
-# The server finds its libraries and shared files relative to its own executable.
+# The server finds its libraries and shared files relative to its own executable. conda-forge's
+# builds have lost that ability, so micromamba makes their copy and patches its paths.
 copy_installation() {
-  local identity directory
-  identity="$("$PG_CONFIG" --version --bindir) $(ls -l "$("$PG_CONFIG" --pkglibdir)" | cksum)"
-  [[ -f $scratch/identity && $(<"$scratch/identity") == "$identity" ]] && return
+  local identity directory prefix
+  identity=$(stat -c '%n %y' "$("$PG_CONFIG" --bindir)/postgres" "$("$PG_CONFIG" --pkglibdir)")
+  [[ -f $scratch/origin && $(<"$scratch/origin") == "$identity" ]] && return
   rm -rf "$installation" "$scratch/template"
-  for directory in $("$PG_CONFIG" --bindir --pkglibdir --sharedir); do
-    mkdir -p "$installation$directory"
-    cp -R --reflink=auto "$directory/." "$installation$directory"
-  done
-  echo "$identity" >"$scratch/identity"
+  prefix=$(dirname "$("$PG_CONFIG" --bindir)")
+  if [[ -d $prefix/conda-meta ]]; then
+    micromamba create --quiet --yes --offline --prefix "$installation$prefix" --clone "$prefix" >&2
+  else
+    while read -r directory; do
+      mkdir -p "$installation$directory"
+      cp -R --reflink=auto "$directory/." "$installation$directory"
+    done < <("$PG_CONFIG" --bindir --pkglibdir --sharedir)
+  fi
+  [[ $("$bindir/pg_config" --pkglibdir) == "$installation"/* ]] ||
+    die "the server of $PG_CONFIG does not run from a copy"
+  echo "$identity" >"$scratch/origin"
 }
 
-# Brings the build up to date with the optimization flags that it was made with, and installs it.
+# Brings the build up to date and installs it. Unless OPT is set, it keeps the flags it was made with.
 install_build() (
   umask 022
   mkdir -p "$scratch"
@@ -61,6 +65,6 @@ install_build() (
   flock 9
   copy_installation
   local flags=()
-  [[ -f $build/opt ]] && flags=("OPT=$(<"$build/opt")")
-  make -s -C "$checkout" "${flags[@]}" install DESTDIR="$installation" >&2
+  [[ ! -v OPT && -f $build/opt ]] && flags=("OPT=$(<"$build/opt")")
+  make -s -j"$(nproc)" -C "$checkout" "${flags[@]}" install DESTDIR="$installation" >&2
 )
