@@ -13,6 +13,7 @@ struct Fill {
   Query* query;       // rewritten and locked, ready for standard_planner, which may scribble on it
   Snapshot snapshot;  // registered by the caller
   int executor_flags = 0;
+  planner_hook_type planner = standard_planner;  // which substitutes nothing
 };
 
 struct RefreshCounts {
@@ -24,11 +25,15 @@ struct RefreshCounts {
 // A row of the view that came (+1) or went (-1).
 using RowChanged = FunctionRef<void(TupleTableSlot* row, int weight)>;
 
-// Fills a new heap, swaps it in and marks the view populated. Needs ACCESS EXCLUSIVE.
+// Registers the plan node that parallel workers look up by name.
+void install_refresh();
+
+// Fills a new heap, swaps it in and marks the view populated. Needs ACCESS EXCLUSIVE, and the view
+// not open in this connection. As after core's REFRESH, every snapshot sees the new rows.
 RefreshCounts swap_rows(const Fill& fill);
 
 // Applies only the difference from the rows stored in `fill.snapshot`. Needs a populated view, and
-// a lock that keeps other writers of it away.
+// a lock that keeps other writers of it away. Every deletion is reported before any insertion.
 RefreshCounts merge_rows(const Fill& fill, RowChanged changed);
 
 }  // namespace livemv

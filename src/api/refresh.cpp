@@ -1,0 +1,178 @@
+// livemv.refresh, and the refresh of a materialized view that is not live.
+#include "api/refresh.hpp"
+
+#include "capture/outdate.hpp"
+#include "pg/maintenance_rights.hpp"
+#include "pg/nodes.hpp"
+
+namespace livemv {
+namespace {
+
+constexpr std::array method_names{"incremental", "merge", "swap"};
+
+Method parse_method(const char* name) {
+  if (strcmp(name, "auto") == 0) return Method::incremental;
+  for (size_t i = 0; i < method_names.size(); i++) {
+    if (strcmp(name, method_names[i]) == 0) return static_cast<Method>(i);
+  }
+  ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+          errmsg("unrecognized refresh method \"%s\"", name),
+          errhint("The methods are \"auto\", \"incremental\", \"merge\" and \"swap\"."));
+}
+
+void check_view(Oid view) {
+  const char relkind = get_rel_relkind(view);
+  if (relkind == '\0') {
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+            errmsg("relation with OID %u does not exist", view));
+  }
+  if (relkind != RELKIND_MATVIEW) {
+    ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+            errmsg("\"%s\" is not a materialized view", get_rel_name(view)));
+  }
+  check_may_refresh(view);
+}
+
+Query* rewritten_definition(Relation view) {
+  const RuleLock* rules = view->rd_rules;
+  if (rules == nullptr || rules->numLocks != 1 || list_length(rules->rules[0]->actions) != 1) {
+    elog(ERROR, "materialized view \"%s\" has no definition", RelationGetRelationName(view));
+  }
+  Query* query = copy(nth<Query>(rules->rules[0]->actions, 0));
+  AcquireRewriteLocks(query, true, false);
+  const List* rewritten = QueryRewrite(query);
+  if (list_length(rewritten) != 1) elog(ERROR, "unexpected rewrite of a materialized view");
+  return nth<Query>(rewritten, 0);
+}
+
+bool reads_live_view(const Query* query) {
+  return any_node(query, [](Node* node, int /*depth*/) {
+    const auto* entry = as<RangeTblEntry>(node);
+    return entry != nullptr && entry->rtekind == RTE_RELATION &&
+           find_live_view(entry->relid) != nullptr;
+  });
+}
+
+// Whether `seer` sees every row that `other` does.
+bool sees_rows_of(Relation view, Snapshot seer, Snapshot other) {
+  TableScanDesc scan = table_beginscan(view, other, 0, nullptr);
+  TupleTableSlot* row = table_slot_create(view, nullptr);
+  bool sees = true;
+  while (sees && table_scan_getnextslot(scan, ForwardScanDirection, row)) {
+    CHECK_FOR_INTERRUPTS();
+    sees = table_tuple_satisfies_snapshot(view, row, seer);
+  }
+  ExecDropSingleTupleTableSlot(row);
+  table_endscan(scan);
+  return sees;
+}
+
+// A transaction that keeps its snapshot would see our changes and miss those of a merge before us:
+// a mixture that the view never held.
+void refuse_after_unseen_merge(Relation view, Snapshot latest) {
+  if (!IsolationUsesXactSnapshot()) return;
+  Snapshot own = RegisterSnapshot(GetTransactionSnapshot());
+  if (!sees_rows_of(view, own, latest) || !sees_rows_of(view, latest, own)) {
+    ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+            errmsg("could not serialize access due to concurrent refresh of \"%s\"",
+                   RelationGetRelationName(view)),
+            errhint("The transaction might succeed if retried."));
+  }
+  UnregisterSnapshot(own);
+}
+
+// The caller has become the owner, and opened a level of settings.
+Refreshed refresh_plain_rows(Oid relid, Method method) {
+  Relation view = table_open(relid, NoLock);
+  if (!RelationIsPopulated(view)) method = Method::swap;
+  if (method == Method::swap) LockRelationOid(relid, AccessExclusiveLock);
+
+  Fill fill{relid, rewritten_definition(view), nullptr};
+  if (reads_live_view(fill.query)) {
+    // Those are reads by name, which the planner hook keeps right when the view lags.
+    set_config_option("livemv.rewrite", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+                      false);
+    fill.planner = planner;
+  }
+  CommandCounterIncrement();
+  fill.snapshot = RegisterSnapshot(GetLatestSnapshot());
+  if (method != Method::swap) refuse_after_unseen_merge(view, fill.snapshot);
+  table_close(view, NoLock);
+
+  const Refreshed result =
+      method == Method::swap
+          ? Refreshed{Method::swap, swap_rows(fill)}
+          : Refreshed{Method::merge, merge_rows(fill, [](TupleTableSlot*, int) {})};
+  UnregisterSnapshot(fill.snapshot);
+  return result;
+}
+
+Oid owner_of(Oid relid) {
+  Relation view = table_open(relid, NoLock);
+  const Oid owner = view->rd_rel->relowner;
+  table_close(view, NoLock);
+  return owner;
+}
+
+// After an error, the transaction's abort restores the user and the settings.
+Refreshed refresh_plain_view(Oid view, Method method) {
+  Oid user = InvalidOid;
+  int security = 0;
+  GetUserIdAndSecContext(&user, &security);
+  SetUserIdAndSecContext(owner_of(view), security | SECURITY_RESTRICTED_OPERATION);
+  const int level = NewGUCNestLevel();
+  use_search_path_of_refresh();
+
+  const Refreshed result = refresh_plain_rows(view, method);
+
+  AtEOXact_GUC(false, level);
+  SetUserIdAndSecContext(user, security);
+  if (result.method == Method::swap || result.counts.inserted + result.counts.deleted > 0) {
+    outdate_readers(view);
+  }
+  return result;
+}
+
+}  // namespace
+
+void outdate_readers(Oid view) {
+  for (const Oid reader : live_views_reading(view)) {
+    outdate(reader, "a materialized view that it reads was refreshed");
+  }
+}
+
+Refreshed refresh_view(Oid view, Method method) {
+  check_stack_depth();
+  check_view(view);  // before the lock, which would hold up the view's readers
+  if (find_live_view(view) == nullptr) {
+    LockRelationOid(view, method == Method::swap ? AccessExclusiveLock : ExclusiveLock);
+    check_view(view);
+    if (find_live_view(view) == nullptr) return refresh_plain_view(view, method);
+  }
+  return refresh_live_view(view, method);
+}
+
+LIVEMV_FUNCTION(livemv_refresh) {
+  PreventCommandDuringRecovery("livemv.refresh()");
+  PreventCommandIfReadOnly("livemv.refresh()");
+  PreventCommandIfParallelMode("livemv.refresh()");
+  if (PG_ARGISNULL(0) || PG_ARGISNULL(1)) {
+    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+            errmsg("%s must not be null", PG_ARGISNULL(0) ? "view" : "method"));
+  }
+  TupleDesc columns = nullptr;
+  if (get_call_result_type(fcinfo, nullptr, &columns) != TYPEFUNC_COMPOSITE) {
+    elog(ERROR, "return type must be a row type");
+  }
+
+  const Method method = parse_method(text_to_cstring(PG_GETARG_TEXT_PP(1)));
+  const Refreshed result = refresh_view(PG_GETARG_OID(0), method);
+
+  std::array values{CStringGetTextDatum(method_names[static_cast<int>(result.method)]),
+                    UInt64GetDatum(result.counts.inserted), UInt64GetDatum(result.counts.deleted),
+                    Int32GetDatum(result.counts.workers)};
+  std::array<bool, values.size()> nulls{};
+  return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values.data(), nulls.data()));
+}
+
+}  // namespace livemv

@@ -1,0 +1,109 @@
+// REFRESH MATERIALIZED VIEW. Core runs it, and reports what is wrong with it, unless it recomputes
+// a live view or livemv.parallel_refresh is on.
+#include "api/refresh.hpp"
+#include "capture/outdate.hpp"
+#include "catalog/settings.hpp"
+#include "pg/maintenance_rights.hpp"
+#include "pg/nodes.hpp"
+
+namespace livemv {
+namespace {
+
+ProcessUtility_hook_type previous_hook = nullptr;
+
+Oid view_named(const RefreshMatViewStmt* command, bool missing_ok) {
+  return RangeVarGetRelid(command->relation, NoLock, missing_ok);
+}
+
+bool is_ours(const RefreshMatViewStmt* command) {
+  if (command->skipData || XactReadOnly || IsInParallelMode()) return false;
+  const Oid view = view_named(command, true);
+  if (get_rel_relkind(view) != RELKIND_MATVIEW) return false;
+  return settings::parallel_refresh() || find_live_view(view) != nullptr;
+}
+
+bool is_populated(Oid view) {
+  HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(view));
+  if (tuple == nullptr) return false;
+  const bool populated = reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple))->relispopulated;
+  ReleaseSysCache(tuple);
+  return populated;
+}
+
+// Returns the view.
+Oid refresh(const RefreshMatViewStmt* command, QueryCompletion* completion) {
+  // An event trigger may have run since is_ours(), so look again.
+  const Oid view = view_named(command, false);
+  check_may_refresh(view);
+  if (command->concurrent && !is_populated(view)) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("CONCURRENTLY cannot be used when the materialized view is not populated"));
+  }
+  const Refreshed result = refresh_view(view, command->concurrent ? Method::merge : Method::swap);
+  if (completion != nullptr) {
+    SetQueryCompletion(completion, CMDTAG_REFRESH_MATERIALIZED_VIEW, result.counts.inserted);
+  }
+  return view;
+}
+
+// Event triggers see one REFRESH, and none of the DDL inside it.
+void refresh_as_one_command(const RefreshMatViewStmt* command, QueryCompletion* completion) {
+  ObjectAddress address{RelationRelationId, InvalidOid, 0};
+  EventTriggerInhibitCommandCollection();
+  PG_TRY();
+  { address.objectId = refresh(command, completion); }
+  PG_FINALLY();
+  { EventTriggerUndoInhibitCommandCollection(); }
+  PG_END_TRY();
+  EventTriggerCollectSimpleCommand(address, InvalidObjectAddress, as_node(command));
+}
+
+void refresh_between_event_triggers(const RefreshMatViewStmt* command,
+                                    QueryCompletion* completion) {
+  const bool collecting = EventTriggerBeginCompleteQuery();
+  PG_TRY();
+  {
+    EventTriggerDDLCommandStart(as_node(command));
+    refresh_as_one_command(command, completion);
+    EventTriggerSQLDrop(as_node(command));
+    EventTriggerDDLCommandEnd(as_node(command));
+  }
+  PG_FINALLY();
+  {
+    if (collecting) EventTriggerEndCompleteQuery();
+  }
+  PG_END_TRY();
+  CommandCounterIncrement();
+}
+
+// Core has changed the view's rows behind capture's back, and still holds its lock.
+void after_core_refresh(const RefreshMatViewStmt* command) {
+  const Oid view = view_named(command, true);
+  if (!OidIsValid(view)) return;
+  if (!command->skipData && find_live_view(view) != nullptr) {
+    outdate(view, "it became live during a plain refresh");
+  }
+  outdate_readers(view);
+}
+
+void process_utility(PlannedStmt* statement, const char* text, bool read_only_tree,
+                     ProcessUtilityContext context, ParamListInfo parameters,
+                     QueryEnvironment* environment, DestReceiver* destination,
+                     QueryCompletion* completion) {
+  const auto* command = as<RefreshMatViewStmt>(statement->utilityStmt);
+  if (command != nullptr && is_ours(command)) {
+    refresh_between_event_triggers(command, completion);
+    return;
+  }
+  (previous_hook != nullptr ? previous_hook : standard_ProcessUtility)(
+      statement, text, read_only_tree, context, parameters, environment, destination, completion);
+  if (command != nullptr) after_core_refresh(command);
+}
+
+}  // namespace
+
+void install_refresh_command() {
+  previous_hook = std::exchange(ProcessUtility_hook, process_utility);
+}
+
+}  // namespace livemv

@@ -1,0 +1,19 @@
+// Tells the background worker that a database has work.
+#pragma once
+
+#include "pg/server.hpp"
+
+namespace livemv {
+
+// Reserves shared memory, if the library is being preloaded.
+void install_wakeups();
+
+// Takes effect once the current transaction has committed or prepared. It costs one atomic
+// addition then, and never fails. Does nothing where the library is not preloaded.
+void wake_worker();
+
+// Changes whenever a transaction that called wake_worker() in this database has ended, and now and
+// then for one in another database.
+uint32 wakeups(Oid database);
+
+}  // namespace livemv

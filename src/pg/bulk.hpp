@@ -1,0 +1,65 @@
+// The calls of a bulk load that differ between server versions.
+#pragma once
+
+#include "pg/function_ref.hpp"
+#include "pg/server.hpp"
+
+namespace livemv::bulk {
+
+inline void run_to_end(QueryDesc* query) {
+#if PG_VERSION_NUM >= 180000
+  ExecutorRun(query, ForwardScanDirection, 0);
+#else
+  ExecutorRun(query, ForwardScanDirection, 0, true);
+#endif
+}
+
+inline void for_each_child(PlanState* node, FunctionRef<void(PlanState*)> visit) {
+  bool (*walker)(PlanState*, void*) = [](PlanState* child, void* context) {
+    (*static_cast<decltype(visit)*>(context))(child);
+    return false;
+  };
+#if PG_VERSION_NUM >= 160000
+  planstate_tree_walker(node, walker, &visit);
+#else
+  planstate_tree_walker(node, reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(walker)),
+                        &visit);
+#endif
+}
+
+// Adds `count` blocks of zeros to the relation's file, and returns the first. It always takes the
+// extension lock, which the server skips for a relation that is new in this transaction.
+inline BlockNumber extend(Relation relation, int count) {
+  LockRelationForExtension(relation, ExclusiveLock);
+  const BlockNumber first = smgrnblocks(RelationGetSmgr(relation), MAIN_FORKNUM);
+#if PG_VERSION_NUM >= 160000
+  smgrzeroextend(RelationGetSmgr(relation), MAIN_FORKNUM, first, count, false);
+#else
+  static PGAlignedBlock zeros;
+  for (int i = 0; i < count; i++) {
+    smgrextend(RelationGetSmgr(relation), MAIN_FORKNUM, first + i, zeros.data, false);
+  }
+#endif
+  UnlockRelationForExtension(relation, ExclusiveLock);
+  return first;
+}
+
+inline void insert_index_entries(ResultRelInfo* target, TupleTableSlot* row, EState* estate) {
+#if PG_VERSION_NUM >= 160000
+  list_free(ExecInsertIndexTuples(target, row, estate, false, false, nullptr, NIL, false));
+#else
+  list_free(ExecInsertIndexTuples(target, row, estate, false, false, nullptr, NIL));
+#endif
+}
+
+// For a sort of a type that is passed by value, with no nulls.
+inline bool next_sorted(Tuplesortstate* sort, Datum* value) {
+  bool null = false;
+#if PG_VERSION_NUM >= 160000
+  return tuplesort_getdatum(sort, true, false, value, &null, nullptr);
+#else
+  return tuplesort_getdatum(sort, true, value, &null, nullptr);
+#endif
+}
+
+}  // namespace livemv::bulk

@@ -1,0 +1,152 @@
+// Brings a view's rows up to date with ordinary deletions and insertions, which block no reader.
+// Nothing is written until the query has ended and the whole difference is known.
+#include "pg/bulk.hpp"
+#include "refresh/parallel_diff.hpp"
+
+namespace livemv {
+namespace {
+
+using Outcomes = std::span<Spool* const>;
+
+class DiffSink final : public Sink {
+ public:
+  DiffSink(Relation view, Diff& diff) : images_(RelationGetDescr(view)), diff_(diff) {}
+
+  bool take(TupleTableSlot* row) override {
+    diff_.add_computed(images_.image_of(row));
+    return true;
+  }
+  void finish() override {}
+
+ private:
+  Images images_;
+  Diff& diff_;
+};
+
+Tuplesortstate* sort_deletions(Outcomes outcomes) {
+  Tuplesortstate* sort = tuplesort_begin_datum(INT8OID, Int8LessOperator, InvalidOid, false,
+                                               work_mem, nullptr, TUPLESORT_NONE);
+  for (const Spool* outcome : outcomes) {
+    outcome->read(to_delete, [&](Bytes record) {
+      auto tid = load<ItemPointerData>(record.data());
+      tuplesort_putdatum(sort, Int64GetDatum(itemptr_encode(&tid)), false);
+    });
+  }
+  tuplesort_performsort(sort);
+  return sort;
+}
+
+// In the order of the heap, so that each page is read and logged once.
+uint64 delete_rows(Relation view, Snapshot snapshot, Outcomes outcomes, EState* estate,
+                   RowChanged changed) {
+  Tuplesortstate* sort = sort_deletions(outcomes);
+  TupleTableSlot* row = table_slot_create(view, &estate->es_tupleTable);
+  uint64 count = 0;
+  for (Datum encoded = 0; bulk::next_sorted(sort, &encoded); count++) {
+    CHECK_FOR_INTERRUPTS();
+    ItemPointerData tid;
+    itemptr_decode(&tid, DatumGetInt64(encoded));
+    if (!table_tuple_fetch_row_version(view, &tid, snapshot, row)) {
+      elog(ERROR, "a row of \"%s\" vanished during its merge", RelationGetRelationName(view));
+    }
+    changed(row, -1);
+    simple_table_tuple_delete(view, &tid, snapshot);
+  }
+  ExecClearTuple(row);
+  tuplesort_end(sort);
+  return count;
+}
+
+uint64 insert_rows(Relation view, Outcomes outcomes, EState* estate, RowChanged changed) {
+  ResultRelInfo* target = makeNode(ResultRelInfo);
+  InitResultRelInfo(target, view, 0, nullptr, 0);
+  ExecOpenIndices(target, false);
+  const Images images(RelationGetDescr(view));
+  TupleTableSlot* row = table_slot_create(view, &estate->es_tupleTable);
+  uint64 count = 0;
+  for (const Spool* outcome : outcomes) {
+    outcome->read(to_insert, [&](Bytes image) {
+      CHECK_FOR_INTERRUPTS();
+      {
+        const InContext scratch(GetPerTupleMemoryContext(estate));
+        images.restore(image, row);
+        simple_table_tuple_insert(view, row);
+        bulk::insert_index_entries(target, row, estate);
+      }
+      changed(row, +1);
+      ExecClearTuple(row);
+      ResetPerTupleExprContext(estate);
+      count++;
+    });
+  }
+  ExecCloseIndices(target);
+  return count;
+}
+
+// Deletions come first, or a changed row would collide with its old self in a unique index.
+RefreshCounts apply(const Fill& fill, Relation view, Outcomes outcomes, RowChanged changed) {
+  const auto any = [&](Outcome part) {
+    return std::ranges::any_of(outcomes, [&](Spool* spool) { return spool->bytes_in(part) > 0; });
+  };
+  RefreshCounts counts;
+  EState* estate = CreateExecutorState();
+  if (any(to_delete)) counts.deleted = delete_rows(view, fill.snapshot, outcomes, estate, changed);
+  if (any(to_insert)) counts.inserted = insert_rows(view, outcomes, estate, changed);
+  ExecResetTupleTable(estate->es_tupleTable, false);
+  FreeExecutorState(estate);
+  for (Spool* outcome : outcomes) outcome->close();
+  return counts;
+}
+
+// A small view needs no file and no shared memory.
+RefreshCounts merge_alone(const Fill& fill, const FillPlan& plan, Relation view, double bytes,
+                          RowChanged changed) {
+  Spool outcome(outcome_partitions);
+  int workers = 0;
+  {
+    Tally tally;
+    Diff diff(tally, outcome, bytes, 0);
+    DiffSink sink(view, diff);
+    workers = run_fill(fill, plan, sink);
+    scan_stored(table_beginscan(view, fill.snapshot, 0, nullptr),
+                [&](Bytes record) { diff.add_stored(record); });
+    diff.finish();
+  }
+  RefreshCounts counts = apply(fill, view, std::array{&outcome}, changed);
+  counts.workers = workers;
+  return counts;
+}
+
+RefreshCounts merge_in_parallel(const Fill& fill, const FillPlan& plan, Relation view, double bytes,
+                                RowChanged changed) {
+  const ParallelOutcome outcome = diff_in_parallel(fill, plan, view, bytes);
+  RefreshCounts counts = apply(fill, view, {outcome.spools.data(), outcome.spools.size()}, changed);
+  counts.workers = outcome.workers;
+  dsm_detach(outcome.segment);
+  return counts;
+}
+
+// The stored rows are usually the better guess, unless the view is about to grow.
+double estimate_bytes(const FillPlan& plan, Relation view) {
+  const Plan* top = plan.statement->planTree;
+  const double stored = static_cast<double>(RelationGetNumberOfBlocks(view)) * BLCKSZ / 2;
+  return std::max(stored, top->plan_rows * top->plan_width);
+}
+
+}  // namespace
+
+RefreshCounts merge_rows(const Fill& fill, RowChanged changed) {
+  MemoryContext caller = CurrentMemoryContext;
+  const auto report = [&](TupleTableSlot* row, int weight) {
+    const InContext in(caller);
+    changed(row, weight);
+  };
+  return with_view(fill, [&](Relation view) {
+    const FillPlan plan = plan_fill(fill, true);
+    const double bytes = estimate_bytes(plan, view);
+    const bool parallel = plan.gather != nullptr || workers_for_diff(view) > 0;
+    return (parallel ? merge_in_parallel : merge_alone)(fill, plan, view, bytes, report);
+  });
+}
+
+}  // namespace livemv

@@ -1,0 +1,134 @@
+// A page reaches the heap through shared buffers, so checkpoints and checksums need no care here.
+// It is logged once, as an image. Under wal_level = minimal it is not, and the commit syncs it.
+#include "refresh/page_writer.hpp"
+
+#include "pg/bulk.hpp"
+
+namespace livemv {
+
+PageWriter::PageWriter(Relation heap, TransactionId xid, CommandId command)
+    : heap_(heap),
+      columns_(RelationGetDescr(heap)),
+      xid_(xid),
+      command_(command),
+      spare_bytes_(RelationGetTargetPageFreeSpace(heap, HEAP_DEFAULT_FILLFACTOR)),
+      toast_context_(create_context(CurrentMemoryContext, "livemv toast")),
+      ring_(GetAccessStrategy(BAS_BULKWRITE)),
+      batch_(static_cast<PGAlignedBlock*>(palloc(batch_pages * sizeof(PGAlignedBlock)))) {
+  for (int i = 0; i < columns_->natts; i++) {
+    if (TupleDescAttr(columns_, i)->attlen == -1) varlena_columns_.push_back(i);
+  }
+}
+
+bool PageWriter::add(TupleTableSlot* row) {
+  slot_getallattrs(row);
+  const int count = columns_->natts;
+  const bool has_nulls =
+      std::find(row->tts_isnull, row->tts_isnull + count, true) != row->tts_isnull + count;
+  const size_t header = MAXALIGN(SizeofHeapTupleHeader + (has_nulls ? BITMAPLEN(count) : 0));
+  const size_t data = heap_compute_data_size(columns_, row->tts_values, row->tts_isnull);
+
+  if (header + data > TOAST_TUPLE_THRESHOLD || has_external_value(row)) {
+    if (IsParallelWorker()) return false;
+    add_toasted(row);
+    return true;
+  }
+
+  HeapTupleHeader tuple = reserve(header + data);
+  HeapTupleHeaderSetNatts(tuple, count);
+  tuple->t_hoff = header;
+  heap_fill_tuple(columns_, row->tts_values, row->tts_isnull,
+                  reinterpret_cast<char*>(tuple) + header, data, &tuple->t_infomask,
+                  has_nulls ? tuple->t_bits : nullptr);
+  freeze(tuple);
+  return true;
+}
+
+void PageWriter::finish() {
+  write_batch();
+  if (BufferIsValid(map_buffer_)) ReleaseBuffer(map_buffer_);
+  map_buffer_ = InvalidBuffer;
+}
+
+bool PageWriter::has_external_value(const TupleTableSlot* row) const {
+  for (const int column : varlena_columns_) {
+    if (row->tts_isnull[column]) continue;
+    if (VARATT_IS_EXTERNAL_NON_EXPANDED(DatumGetPointer(row->tts_values[column]))) return true;
+  }
+  return false;
+}
+
+void PageWriter::add_toasted(TupleTableSlot* row) {
+  // Logical decoding never sees the row, so it must not collect the row's chunks.
+  constexpr int options = HEAP_INSERT_SKIP_FSM | HEAP_INSERT_FROZEN | HEAP_INSERT_NO_LOGICAL;
+  const InContext scratch(toast_context_);
+  HeapTuple whole = heap_form_tuple(columns_, row->tts_values, row->tts_isnull);
+  HeapTuple toasted = heap_toast_insert_or_update(heap_, whole, nullptr, options);
+  if (MAXALIGN(toasted->t_len) > MaxHeapTupleSize) {
+    ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+            errmsg("row is too big: size %zu, maximum size %zu", MAXALIGN(toasted->t_len),
+                   MaxHeapTupleSize));
+  }
+  HeapTupleHeader tuple = reserve(toasted->t_len);
+  memcpy(tuple, toasted->t_data, toasted->t_len);
+  freeze(tuple);
+  MemoryContextReset(toast_context_);
+}
+
+// Zeroed space for one more row, with its line pointer. An empty page takes any row.
+HeapTupleHeader PageWriter::reserve(size_t size) {
+  const auto last_page = [&] { return reinterpret_cast<PageHeader>(batch_[pages_ - 1].data); };
+  const size_t needed = MAXALIGN(size) + sizeof(ItemIdData) + spare_bytes_;
+  if (pages_ == 0 || last_page()->pd_lower + needed > last_page()->pd_upper) start_page();
+
+  PageHeader page = last_page();
+  char* bytes = reinterpret_cast<char*>(page);
+  page->pd_upper -= MAXALIGN(size);
+  ItemIdSetNormal(reinterpret_cast<ItemId>(bytes + page->pd_lower), page->pd_upper, size);
+  page->pd_lower += sizeof(ItemIdData);
+  rows_++;
+  return reinterpret_cast<HeapTupleHeader>(bytes + page->pd_upper);
+}
+
+void PageWriter::start_page() {
+  if (pages_ == batch_pages) write_batch();
+  Page page = batch_[pages_++].data;
+  PageInit(page, BLCKSZ, 0);
+  PageSetAllVisible(page);
+}
+
+void PageWriter::freeze(HeapTupleHeader tuple) const {
+  tuple->t_infomask |= HEAP_XMIN_FROZEN | HEAP_XMAX_INVALID;
+  HeapTupleHeaderSetXmin(tuple, xid_);
+  HeapTupleHeaderSetXmax(tuple, InvalidTransactionId);
+  HeapTupleHeaderSetCmin(tuple, command_);
+}
+
+void PageWriter::write_batch() {
+  if (pages_ == 0) return;
+  CHECK_FOR_INTERRUPTS();
+  const BlockNumber first = bulk::extend(heap_, pages_);
+  for (int i = 0; i < pages_; i++) write_page(batch_[i].data, first + i);
+  pages_ = 0;
+}
+
+void PageWriter::write_page(Page page, BlockNumber block) {
+  const OffsetNumber last = PageGetMaxOffsetNumber(page);
+  for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++) {
+    auto* tuple = reinterpret_cast<HeapTupleHeader>(PageGetItem(page, PageGetItemId(page, offset)));
+    ItemPointerSet(&tuple->t_ctid, block, offset);
+  }
+
+  visibilitymap_pin(heap_, block, &map_buffer_);
+  const Buffer buffer = ReadBufferExtended(heap_, MAIN_FORKNUM, block, RBM_ZERO_AND_LOCK, ring_);
+  START_CRIT_SECTION();
+  memcpy(BufferGetPage(buffer), page, BLCKSZ);
+  MarkBufferDirty(buffer);
+  if (RelationNeedsWAL(heap_)) log_newpage_buffer(buffer, true);
+  END_CRIT_SECTION();
+  visibilitymap_set(heap_, block, buffer, InvalidXLogRecPtr, map_buffer_, InvalidTransactionId,
+                    VISIBILITYMAP_ALL_VISIBLE | VISIBILITYMAP_ALL_FROZEN);
+  UnlockReleaseBuffer(buffer);
+}
+
+}  // namespace livemv
