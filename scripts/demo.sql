@@ -17,7 +17,9 @@ VACUUM ANALYZE orders;
 \echo '\n-- 2. An ordinary materialized view, made live.'
 CREATE MATERIALIZED VIEW daily AS
   SELECT shop, day, count(*) AS n, sum(total) AS revenue FROM orders GROUP BY shop, day;
-SELECT livemv.enable('daily') \g /dev/null
+\o /dev/null
+SELECT livemv.enable('daily');
+\o
 ANALYZE daily;
 
 \echo '\n-- 3. The same report, which does not name the view, now reads it.'
