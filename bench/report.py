@@ -39,7 +39,7 @@ def chart(figures: list[Figure]) -> str:
     """The figures that have a target, as bars that start from 1 on a logarithmic axis."""
     shown = [figure for figure in figures if figure.must is not None]
     ticks = (0.1, 0.3, 1, 3, 10, 30, 100)
-    left, width, step = 400, 420, 26
+    left, width, step = 440, 420, 26
     bottom = step * (len(shown) + 1)
 
     def x(ratio: float) -> float:
