@@ -1,0 +1,97 @@
+// explain_rewrite, trust, untrust and track_source.
+#include "capture/source_versions.hpp"
+#include "catalog/trust.hpp"
+#include "pg/rights.hpp"
+#include "rewrite/explain_rewrite.hpp"
+
+using namespace livemv;
+
+namespace {
+
+// The lock keeps the source's name and owner as they are.
+void lock_own_source(Oid source, const char* function) {
+  PreventCommandIfReadOnly(function);
+  if (OidIsValid(owner_of_relation(source))) must_own_relation(source);
+  LockRelationOid(source, AccessShareLock);
+  if (!OidIsValid(owner_of_relation(source))) {
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+            errmsg("relation with OID %u does not exist", source));
+  }
+  must_own_relation(source);
+}
+
+void change_trust(FunctionCallInfo fcinfo, bool trusted) {
+  if (PG_ARGISNULL(0) || PG_ARGISNULL(1)) {
+    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+            errmsg("the role and the source must not be null"));
+  }
+  const Oid role = PG_GETARG_OID(0);
+  const Oid source = PG_GETARG_OID(1);
+  if (!SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(role))) {
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+            errmsg("role with OID %u does not exist", role));
+  }
+  lock_own_source(source, trusted ? "livemv.trust()" : "livemv.untrust()");
+  const char kind = get_rel_relkind(source);
+  if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_MATVIEW &&
+      kind != RELKIND_FOREIGN_TABLE) {
+    ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+            errmsg("\"%s\" is not a table or a materialized view", get_rel_name(source)),
+            errhint("Trust is given on the tables that a plain view reads."));
+  }
+  set_trust(role, source, trusted);
+}
+
+Oid function_argument(FunctionCallInfo fcinfo, int position) {
+  if (PG_ARGISNULL(position)) return InvalidOid;
+  if (get_fn_expr_argtype(fcinfo->flinfo, position) != TEXTOID) {
+    const Oid function = PG_GETARG_OID(position);
+    if (SearchSysCacheExists1(PROCOID, ObjectIdGetDatum(function))) return function;
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
+            errmsg("function with OID %u does not exist", function));
+  }
+  const char* name = text_to_cstring(PG_GETARG_TEXT_PP(position));
+  const bool has_arguments = std::string_view(name).ends_with(')');
+  return DatumGetObjectId(
+      DirectFunctionCall1(has_arguments ? regprocedurein : regprocin, CStringGetDatum(name)));
+}
+
+}  // namespace
+
+LIVEMV_FUNCTION(livemv_explain_rewrite) {
+  InitMaterializedSRF(fcinfo, 0);
+  const auto* result = reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);
+  for (const Explanation& row : explain_rewrite(text_to_cstring(PG_GETARG_TEXT_PP(0)))) {
+    std::array values{ObjectIdGetDatum(row.view), BoolGetDatum(row.used),
+                      CStringGetTextDatum(row.reason)};
+    std::array<bool, values.size()> nulls{};
+    tuplestore_putvalues(result->setResult, result->setDesc, values.data(), nulls.data());
+  }
+  return 0;
+}
+
+LIVEMV_FUNCTION(livemv_trust) {
+  change_trust(fcinfo, true);
+  PG_RETURN_VOID();
+}
+
+LIVEMV_FUNCTION(livemv_untrust) {
+  change_trust(fcinfo, false);
+  PG_RETURN_VOID();
+}
+
+LIVEMV_FUNCTION(livemv_track_source) {
+  if (PG_ARGISNULL(0)) {
+    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+            errmsg("the foreign table must not be null"));
+  }
+  const Oid table = PG_GETARG_OID(0);
+  lock_own_source(table, "livemv.track_source()");
+  if (get_rel_relkind(table) != RELKIND_FOREIGN_TABLE) {
+    ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+            errmsg("\"%s\" is not a foreign table", get_rel_name(table)),
+            errdetail("Changes to other sources are captured by triggers."));
+  }
+  track_source(table, function_argument(fcinfo, 1));
+  PG_RETURN_VOID();
+}

@@ -1,0 +1,162 @@
+#include "capture/source_versions.hpp"
+
+#include "catalog/config_table.hpp"
+#include "pg/errors.hpp"
+#include "pg/nodes.hpp"
+#include "pg/rights.hpp"
+
+namespace livemv {
+namespace {
+
+constexpr ConfigTable tracked_sources("tracked_sources");
+
+enum Column : uint8 {
+  source_schema,
+  source_name,
+  function_schema,
+  function_name,
+  function_argument,
+  function_owner,
+  run_as,
+  path
+};
+
+const char* schema_of(Oid table) { return get_namespace_name(get_rel_namespace(table)); }
+
+const char* owner_of_function(Oid function) {
+  HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+  if (!HeapTupleIsValid(tuple)) elog(ERROR, "cache lookup failed for function %u", function);
+  const Oid owner = reinterpret_cast<Form_pg_proc>(GETSTRUCT(tuple))->proowner;
+  ReleaseSysCache(tuple);
+  return GetUserNameFromId(owner, false);
+}
+
+// The schemas that are searched now, with temporary objects unable to hide any other.
+const char* current_search_path() {
+  StringInfo text = makeStringInfo();
+  for (const Oid schema : each<Oid>(fetch_search_path(false))) {
+    if (isAnyTempNamespace(schema)) continue;
+    appendStringInfo(text, "%s, ", quote_identifier(get_namespace_name(schema)));
+  }
+  appendStringInfoString(text, "pg_temp");
+  return text->data;
+}
+
+void set_for_call(const char* name, const char* value) {
+  set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+}
+
+const char* call_version_function(const ConfigTable::Row& row, Oid table) {
+  const int count = row[function_argument][0] != '\0' ? 1 : 0;
+  const Oid argument_type = REGCLASSOID;
+  List* name =
+      list_of(makeString(pstrdup(row[function_schema])), makeString(pstrdup(row[function_name])));
+  const Oid function = LookupFuncName(name, count, &argument_type, false);
+  // Somebody else's function has taken the name.
+  if (strcmp(owner_of_function(function), row[function_owner]) != 0) return nullptr;
+
+  List* arguments = count == 0 ? NIL
+                               : list_of(makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid),
+                                                   ObjectIdGetDatum(table), false, true));
+  const Oid type = get_func_rettype(function);
+  FuncExpr* call =
+      makeFuncExpr(function, type, arguments, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+  ExprContext* context = CreateStandaloneExprContext();
+  bool is_null = false;
+  const Datum value = ExecEvalExpr(ExecInitExpr(as_expr(call), nullptr), context, &is_null);
+
+  // Every connection must spell a version the same way.
+  set_for_call("TimeZone", "UTC");
+  set_for_call("DateStyle", "ISO");
+  set_for_call("IntervalStyle", "postgres");
+  set_for_call("extra_float_digits", "1");
+  set_for_call("bytea_output", "hex");
+  Oid output = InvalidOid;
+  bool is_varlena = false;
+  getTypeOutputInfo(type, &output, &is_varlena);
+  const char* version = is_null ? nullptr : OidOutputFunctionCall(output, value);
+  FreeExprContext(context, true);
+  return version;
+}
+
+// Runs in a subtransaction, whose rollback restores the role and the settings.
+const char* version_of(Oid table) {
+  const auto rows = tracked_sources.read({schema_of(table), get_rel_name(table)});
+  if (!rows || rows->empty()) return nullptr;
+  const ConfigTable::Row& row = rows->front();
+  const Oid role = get_role_oid(row[run_as], false);
+  if (!acts_as_owner(role, table)) return nullptr;
+
+  Oid caller = InvalidOid;
+  int security = 0;
+  GetUserIdAndSecContext(&caller, &security);
+  SetUserIdAndSecContext(role, security | SECURITY_RESTRICTED_OPERATION);
+  const int nest_level = NewGUCNestLevel();
+  set_for_call("search_path", row[path]);
+  set_for_call("lock_timeout", "1ms");
+  PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
+
+  const char* version = call_version_function(row, table);
+
+  PopActiveSnapshot();
+  AtEOXact_GUC(false, nest_level);
+  SetUserIdAndSecContext(caller, security);
+  return version;
+}
+
+void check_version_function(Oid function) {
+  Oid* arguments = nullptr;
+  int count = 0;
+  const Oid result = get_func_signature(function, &arguments, &count);
+  if (get_func_prokind(function) != PROKIND_FUNCTION || get_func_retset(function) ||
+      get_typtype(result) == TYPTYPE_PSEUDO || count > 1 ||
+      (count == 1 && arguments[0] != REGCLASSOID)) {
+    ereport(
+        ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+        errmsg("%s cannot be a version function", format_procedure(function)),
+        errdetail("A version function takes no argument or a regclass, and returns one value."));
+  }
+  if (!may_execute(function)) {
+    aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, get_func_name(function));
+  }
+}
+
+}  // namespace
+
+std::optional<const char*> source_versions(const LiveView& view) {
+  Set<Oid> tables;
+  for (const Source& source : view.definition->sources) {
+    if (source.relkind == RELKIND_FOREIGN_TABLE) tables.insert(source.relid);
+    for (const Oid table : source.tables) {
+      if (get_rel_relkind(table) == RELKIND_FOREIGN_TABLE) tables.insert(table);
+    }
+  }
+  if (tables.empty()) return "";
+  if (IsInParallelMode()) return std::nullopt;
+
+  StringInfo versions = makeStringInfo();
+  bool known = true;
+  const ErrorData* error = attempt([&] {
+    for (const Oid table : tables) {
+      const char* version = version_of(table);
+      known = version != nullptr;
+      if (!known) return;
+      appendStringInfo(versions, "%zu:%s", strlen(version), version);
+    }
+  });
+  if (error != nullptr || !known) return std::nullopt;
+  return versions->data;
+}
+
+void track_source(Oid table, Oid function) {
+  if (OidIsValid(function)) check_version_function(function);
+  tracked_sources.lock();
+  tracked_sources.remove({schema_of(table), get_rel_name(table)});
+  if (!OidIsValid(function)) return;
+  tracked_sources.insert(
+      {schema_of(table), get_rel_name(table), get_namespace_name(get_func_namespace(function)),
+       get_func_name(function), get_func_nargs(function) > 0 ? "regclass" : "",
+       owner_of_function(function), GetUserNameFromId(GetUserId(), false), current_search_path()});
+}
+
+}  // namespace livemv

@@ -1,0 +1,45 @@
+// Ownership and permission checks, the same way on every server version.
+#pragma once
+
+#include "pg/server.hpp"
+
+namespace livemv {
+
+// Invalid if the relation is gone.
+inline Oid owner_of_relation(Oid relid) {
+  HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+  if (!HeapTupleIsValid(tuple)) return InvalidOid;
+  const Oid owner = reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple))->relowner;
+  ReleaseSysCache(tuple);
+  return owner;
+}
+
+inline bool acts_as_owner(Oid role, Oid relid) {
+  return has_privs_of_role(role, owner_of_relation(relid));
+}
+
+inline void must_own_relation(Oid relid) {
+  if (!acts_as_owner(GetUserId(), relid)) {
+    aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(relid)),
+                   get_rel_name(relid));
+  }
+}
+
+inline bool may_execute(Oid function) {
+#if PG_VERSION_NUM >= 160000
+  return object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
+#else
+  return pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
+#endif
+}
+
+// Raises the error that starting the plan would raise for want of rights on a relation.
+inline void check_plan_rights(const PlannedStmt* plan) {
+#if PG_VERSION_NUM >= 160000
+  ExecCheckPermissions(plan->rtable, plan->permInfos, true);
+#else
+  ExecCheckRTPerms(plan->rtable, true);
+#endif
+}
+
+}  // namespace livemv

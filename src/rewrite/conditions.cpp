@@ -1,0 +1,126 @@
+#include "rewrite/conditions.hpp"
+
+#include "catalog/settings.hpp"
+#include "catalog/trust.hpp"
+#include "pg/rights.hpp"
+
+namespace livemv {
+namespace {
+
+bool has_row_security(Oid relid) {
+  HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+  if (!HeapTupleIsValid(tuple)) return false;
+  const bool enabled = reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple))->relrowsecurity;
+  ReleaseSysCache(tuple);
+  return enabled;
+}
+
+// A constraint is validated against the latest rows, and says nothing of older ones.
+bool sees_constraint(TransactionId creator, Snapshot snapshot) {
+  if (TransactionIdIsCurrentTransactionId(creator)) return !IsolationUsesXactSnapshot();
+  return !XidInMVCCSnapshot(creator, snapshot);
+}
+
+bool writes(const PlannedStmt* plan) {
+  return plan->commandType != CMD_SELECT || plan->hasModifyingCTE || plan->rowMarks != NIL;
+}
+
+// The relation, its indexes and its TOAST table's. None of the indexes is locked to find them.
+List* with_indexes(Oid relid) {
+  Relation relation = RelationIdGetRelation(relid);
+  if (relation == nullptr) return NIL;
+  List* relations = lcons_oid(relid, RelationGetIndexList(relation));
+  const Oid toast = relation->rd_rel->reltoastrelid;
+  RelationClose(relation);
+  return OidIsValid(toast) ? list_concat(relations, with_indexes(toast)) : relations;
+}
+
+}  // namespace
+
+int exact_commands = 0;
+
+const char* why_not_matching() {
+  if (settings::rewrite() == settings::Rewrite::off) return "livemv.rewrite is off";
+  // These cover CREATE and REFRESH MATERIALIZED VIEW, and the checks of foreign keys.
+  if (maintaining() || InSecurityRestrictedOperation() || InNoForceRLSOperation() ||
+      exact_commands > 0) {
+    return "the query is part of a maintenance command";
+  }
+  // A worker cannot see what its leader has yet to fold.
+  if (IsInParallelMode()) return "the query runs inside a parallel operation";
+  return nullptr;
+}
+
+const char* why_never_used(const LiveView& view) {
+  for (const Source& source : view.definition->sources) {
+    if (!is_trusted(view.owner, source.relid)) {
+      return psprintf("the view's owner %s is not trusted with \"%s\"",
+                      GetUserNameFromId(view.owner, false), get_rel_name(source.relid));
+    }
+    if (has_row_security(source.relid)) {
+      return psprintf("table \"%s\" has row-level security", get_rel_name(source.relid));
+    }
+  }
+  if (view.definition->refusal) return view.definition->refusal->cause;
+  if (!view.populated) return "the view is not populated";
+  if (view.definition->unstable != nullptr && !view.options.max_staleness) {
+    return psprintf("max_staleness is not set, and the result can change with no write: %s",
+                    view.definition->unstable);
+  }
+  return nullptr;
+}
+
+const char* why_settings_differ(const LiveView& view) {
+  for (const PinnedSetting& pinned : view.pinned) {
+    const char* value = GetConfigOption(pinned.name, true, false);
+    if (value == nullptr || strcmp(value, pinned.value) != 0) {
+      return psprintf("%s is not \"%s\", to which the view is pinned", pinned.name, pinned.value);
+    }
+  }
+  return nullptr;
+}
+
+const char* why_not_now(const Alternative& alternative, const QueryDesc* query) {
+  if (const char* reason = why_not_matching()) return reason;
+  if (IsolationIsSerializable()) return "the transaction is SERIALIZABLE";
+  // Core finds a forbidden write by the rights that a plan asks for, and this one asks for none.
+  if (XactReadOnly && writes(query->plannedstmt)) return "the transaction is read-only";
+  for (const Oid function : each<Oid>(alternative.functions)) {
+    if (!may_execute(function)) {
+      return psprintf("permission denied for function %s", get_func_name(function));
+    }
+  }
+  for (const Oid table : each<Oid>(alternative.key_checked)) {
+    if (AfterTriggerPendingOnRel(table)) {
+      return psprintf("a foreign key of \"%s\" may still have to be checked", get_rel_name(table));
+    }
+  }
+  for (const TransactionId creator : each<Oid>(alternative.proof_xids)) {
+    if (!sees_constraint(creator, query->snapshot)) {
+      return "the snapshot is older than a constraint on which the match relies";
+    }
+  }
+  return nullptr;
+}
+
+List* locks_for(Oid view) {
+  if (!ConditionalLockRelationOid(view, AccessShareLock)) return list_make1_oid(view);
+  List* relations = with_indexes(view);
+  UnlockRelationOid(view, AccessShareLock);
+  return relations;
+}
+
+bool try_lock(const List* relations) {
+  for (int i = 0; i < list_length(relations); ++i) {
+    if (ConditionalLockRelationOid(list_nth_oid(relations, i), AccessShareLock)) continue;
+    while (--i >= 0) UnlockRelationOid(list_nth_oid(relations, i), AccessShareLock);
+    return false;
+  }
+  return true;
+}
+
+void unlock(const List* relations) {
+  for (const Oid relid : each<Oid>(relations)) UnlockRelationOid(relid, AccessShareLock);
+}
+
+}  // namespace livemv

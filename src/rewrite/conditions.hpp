@@ -1,0 +1,33 @@
+// The conditions under which a view may stand in for its sources, freshness aside. Each function
+// returns why one does not hold, or null. A reason holds no data.
+#pragma once
+
+#include "catalog/live_view.hpp"
+#include "rewrite/routes.hpp"
+
+namespace livemv {
+
+// Of the connection: nothing is matched, and nothing that was matched earlier is used.
+const char* why_not_matching();
+
+// Of a view, for as long as nothing is invalidated.
+const char* why_never_used(const LiveView& view);
+
+// Of a view, at this moment.
+const char* why_settings_differ(const LiveView& view);
+
+// Of an alternative, in one execution.
+const char* why_not_now(const Alternative& alternative, const QueryDesc* query);
+
+// A view, with everything that a read of it may have to lock.
+List* locks_for(Oid view);
+// Takes all of the locks or none, and never waits.
+bool try_lock(const List* relations);
+void unlock(const List* relations);
+
+// Held while core runs a query whose result it will store or rely on, as in validating a key.
+extern int exact_commands;
+
+inline constexpr const char* locked_reason = "the view or one of its indexes is locked";
+
+}  // namespace livemv

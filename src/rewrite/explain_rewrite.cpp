@@ -1,0 +1,119 @@
+#include "rewrite/explain_rewrite.hpp"
+
+#include "catalog/candidates.hpp"
+#include "pg/rights.hpp"
+#include "rewrite/conditions.hpp"
+#include "rewrite/gate.hpp"
+#include "rewrite/planning.hpp"
+#include "rewrite/statement.hpp"
+
+namespace livemv {
+namespace {
+
+// Positions in a message belong to the argument, not to the statement that passed it.
+void locate_error(void* text) {
+  const int position = geterrposition();
+  if (position <= 0) return;
+  errposition(0);
+  internalerrposition(position);
+  internalerrquery(static_cast<const char*>(text));
+}
+
+[[noreturn]] void refuse(const char* detail) {
+  ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+          errmsg("explain_rewrite needs exactly one query"), errdetail_internal("%s", detail));
+}
+
+Query* analyze(const char* text, int* cursor_options) {
+  ErrorContextCallback callback{error_context_stack, locate_error, const_cast<char*>(text)};
+  error_context_stack = &callback;
+  const List* statements = raw_parser(text, RAW_PARSE_DEFAULT);
+  if (list_length(statements) != 1) {
+    refuse(psprintf("The text holds %d statements.", list_length(statements)));
+  }
+  Oid* types = nullptr;
+  int count = 0;
+  Query* query =
+      parse_analyze_varparams(nth<RawStmt>(statements, 0), text, &types, &count, nullptr);
+  error_context_stack = callback.previous;
+
+  if (query->commandType == CMD_UTILITY) {
+    if (IsA(query->utilityStmt, DeclareCursorStmt)) {
+      *cursor_options = reinterpret_cast<DeclareCursorStmt*>(query->utilityStmt)->options;
+    }
+    query = UtilityContainsQuery(query->utilityStmt);
+    if (query == nullptr) refuse("The statement has no plan.");
+  }
+  const List* rewritten = QueryRewrite(query);
+  if (list_length(rewritten) != 1 || nth<Query>(rewritten, 0)->commandType == CMD_UTILITY) {
+    refuse("Rules turn the statement into something else.");
+  }
+  return nth<Query>(rewritten, 0);
+}
+
+// Why the matcher has said nothing of a view.
+const char* why_unseen(const LiveView& view) {
+  if (const char* reason = why_not_matching()) return reason;
+  if (!view.options.rewrite) return "the view's rewrite option is false";
+  if (candidate_set().find(view.relid) == nullptr) return "the view is not a candidate";
+  if (const char* reason = why_never_used(view)) return reason;
+  return "the view's definition cannot be matched";
+}
+
+Map<Oid, Explanation> views_on(const List* tables) {
+  Map<Oid, Explanation> explanations;
+  for (const Oid table : each<Oid>(tables)) {
+    for (const Oid relid : live_views_reading(table)) {
+      if (const LiveView* view = find_live_view(relid)) {
+        explanations[relid] = {relid, false, why_unseen(*view)};
+      }
+    }
+  }
+  return explanations;
+}
+
+void add_gate_outcome(Map<Oid, Explanation>& explanations, PlannedStmt* plan, const char* text) {
+  QueryDesc* query = CreateQueryDesc(plan, text, GetActiveSnapshot(), InvalidSnapshot,
+                                     None_Receiver, nullptr, nullptr, 0);
+  if (Passage* passage = pass_gate(query, EXEC_FLAG_EXPLAIN_ONLY)) {
+    for (const Read& read : passage->passed_over) {
+      explanations[read.view] = {read.view, false, read.reason};
+    }
+    for (const Read& read : passage->reads) {
+      if (!read.substituted) continue;
+      const char* route = read.route == Route::stored ? "stored" : "compensated";
+      explanations[read.view] = {read.view, true, psprintf("%s (%s)", route, read.reason)};
+    }
+    release(passage);
+  }
+  FreeQueryDesc(query);
+}
+
+}  // namespace
+
+Vector<Explanation> explain_rewrite(const char* text) {
+  int cursor_options = CURSOR_OPT_PARALLEL_OK;
+  Query* query = analyze(text, &cursor_options);
+  List* tables = NIL;
+  for_each_entry(query, [&](const RangeTblEntry* entry) {
+    if (entry->rtekind == RTE_RELATION) tables = list_append_unique_oid(tables, entry->relid);
+  });
+  Vector<Verdict> verdicts;
+  PlannedStmt* plan = plan_statement(query, {text, cursor_options, nullptr, &verdicts});
+  check_plan_rights(plan);
+
+  // Each step knows better than the one before it.
+  Map<Oid, Explanation> explanations = views_on(list_concat_unique_oid(tables, relations_of(plan)));
+  for (const Verdict& verdict : verdicts) {
+    const char* reason =
+        verdict.matched ? "it matches, but another view is cheaper" : verdict.reason;
+    explanations[verdict.view] = {verdict.view, false, reason};
+  }
+  add_gate_outcome(explanations, plan, text);
+
+  Vector<Explanation> result;
+  for (const auto& [view, explanation] : explanations) result.push_back(explanation);
+  return result;
+}
+
+}  // namespace livemv

@@ -1,0 +1,15 @@
+// Computes a stale view's definition for a reader who names the view.
+#pragma once
+
+#include "catalog/live_view.hpp"
+
+namespace livemv {
+
+// Whether the definition gives the same rows whoever runs it and under whichever settings, and runs
+// nobody's code. It can then be a subquery of the reader's statement.
+bool can_inline(const LiveView& view);
+
+// Otherwise it runs on its own, as REFRESH would run it, and the reader gets only its rows.
+void compute_definition(const LiveView& view, Snapshot snapshot, Tuplestorestate* rows);
+
+}  // namespace livemv

@@ -1,0 +1,331 @@
+// The gate takes two decisions.
+//
+// 1. Each view that the statement names gets a route. The stored rows, if they are fresh or the
+//    owner accepts them as they are; else an error, the stored rows compensated, or the definition.
+// 2. Among the alternatives whose conditions hold, and whose views are fresh, excused or can be
+//    compensated, the cheapest runs. With none, the statement runs as written.
+//
+// Say `daily` is deferred, and three orders are in its log. "SELECT sum(total) FROM orders" carries
+// one alternative, "SELECT sum(revenue) FROM daily". The gate locks daily, finds it pending,
+// computes the overlay of those three rows, and runs the alternative with daily read through it.
+#include "rewrite/gate.hpp"
+
+#include "capture/freshness.hpp"
+#include "catalog/candidates.hpp"
+#include "catalog/settings.hpp"
+#include "catalog/statistics.hpp"
+#include "pg/rights.hpp"
+#include "rewrite/alternatives.hpp"
+#include "rewrite/conditions.hpp"
+#include "rewrite/fence.hpp"
+#include "rewrite/variants.hpp"
+
+namespace livemv {
+namespace {
+
+// What computing an overlay costs, in the planner's units.
+constexpr Cost overlay_startup_cost = 20;
+constexpr Cost overlay_cost_per_change = 0.25;
+
+bool is_excused(const LiveView& view, const Freshness& state) {
+  return view.options.max_staleness && state.since && !state.own_changes &&
+         GetCurrentTimestamp() - *state.since <= *view.options.max_staleness;
+}
+
+// The stored rows, where they will do for any reader.
+std::optional<Read> stored_read(const LiveView& view, const Freshness& state) {
+  if (state.standing == Standing::fresh) return Read{view.relid, Route::stored, "fresh", true};
+  if (is_excused(view, state)) return Read{view.relid, Route::stored, "within max_staleness"};
+  return std::nullopt;
+}
+
+bool reads_upstream(const LiveView& view, Oid other) {
+  check_stack_depth();
+  return std::ranges::any_of(view.upstream, [&](Oid relid) {
+    const LiveView* upstream = find_live_view(relid);
+    return relid == other || (upstream != nullptr && reads_upstream(*upstream, other));
+  });
+}
+
+// An alternative whose locks are held and whose conditions hold, bar computing its overlays.
+struct Option {
+  const Alternative* alternative;
+  Vector<Read> reads;
+  Cost cost;
+};
+
+class Gate {
+ public:
+  Gate(Passage& passage, Routes& routes, int flags)
+      : passage_(passage), query_(*passage.query), routes_(&routes), flags_(flags) {}
+
+  void pass() {
+    AcceptInvalidationMessages();
+    for (const Oid view : each<Oid>(routes_->named)) route_named(view);
+    if (needs_replan()) replan();
+    const Alternative* alternative = choose_alternative();
+
+    PlannedStmt* plan =
+        plan_for(*routes_, alternative, passage_, (flags_ & EXEC_FLAG_BACKWARD) != 0);
+    if (plan == passage_.written) return;
+    check_rights();
+    query_.plannedstmt = plan;
+    query_.queryEnv = environment_for(plan, passage_);
+  }
+
+ private:
+  bool only_explaining() const { return (flags_ & EXEC_FLAG_EXPLAIN_ONLY) != 0; }
+
+  // Comes before anything is computed, or any error raised, on the reader's behalf.
+  void check_rights() {
+    if (!std::exchange(rights_checked_, true)) check_plan_rights(passage_.written);
+  }
+
+  std::optional<Overlay> overlay_of(const LiveView& view) {
+    if (IsInParallelMode()) return std::nullopt;
+    check_rights();
+    const std::optional<Overlay> overlay = compensate(view, query_.snapshot);
+    if (overlay) passage_.stores.insert(passage_.stores.end(), {overlay->hidden, overlay->added});
+    return overlay;
+  }
+
+  void route_named(Oid relid) {
+    check_stack_depth();
+    const LiveView* view = find_live_view(relid);
+    // An unpopulated view raises core's own error.
+    if (view == nullptr || !view->populated || passage_.find(relid) != nullptr) return;
+    const Read read = read_by_name(*view);
+    passage_.reads.push_back(read);
+    if (read.route != Route::inlined) return;
+    for (const Oid upstream : find_live_view(relid)->upstream) route_named(upstream);
+  }
+
+  Read read_by_name(const LiveView& view) {
+    const OnStale on_stale = settings::on_stale().value_or(view.on_stale());
+    if (on_stale == OnStale::serve) return {view.relid, Route::stored, "on_stale is serve"};
+    if (IsParallelWorker() && TransactionIdIsValid(GetTopTransactionIdIfAny())) {
+      return read_definition(view, "the leader may have changes that are not folded");
+    }
+    const Freshness state = freshness(view, query_.snapshot);
+    if (const std::optional<Read> stored = stored_read(view, state)) return *stored;
+
+    check_rights();
+    if (on_stale == OnStale::error) {
+      if (only_explaining()) return {view.relid, Route::refused, state.reason};
+      ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+              errmsg("live view \"%s\" is stale", get_rel_name(view.relid)),
+              errdetail("Its on_stale is \"error\", and %s.", state.reason),
+              errhint("Refresh the view, or set livemv.on_stale to \"compute\" or \"serve\"."));
+    }
+    if (state.standing == Standing::pending) {
+      if (const std::optional<Overlay> overlay = overlay_of(view)) {
+        return {view.relid, Route::compensated, state.reason, false, false, *overlay};
+      }
+    }
+    return read_definition(view, state.reason);
+  }
+
+  Read read_definition(const LiveView& known, const char* reason) {
+    check_rights();
+    // Waiting for the sources may let DDL through, so the analysis is taken once they are locked.
+    const LiveView* view = &known;
+    for (const LiveView* locked = nullptr; view != locked;) {
+      locked = view;
+      for (const Oid relid : locked->definition->relations) LockRelationOid(relid, AccessShareLock);
+      view = find_live_view(known.relid);
+      if (view == nullptr) return {known.relid, Route::stored, "no longer live"};
+    }
+    if (can_inline(*view)) return {view->relid, Route::inlined, reason};
+
+    Read read{view->relid, Route::fenced, reason};
+    read.rows = tuplestore_begin_heap(false, false, work_mem);
+    passage_.stores.push_back(read.rows);
+    if (!only_explaining()) compute_definition(*view, query_.snapshot, read.rows);
+    return read;
+  }
+
+  static const char* why_waiting(Oid relid) {
+    const LiveView* view = find_live_view(relid);
+    if (view == nullptr) return nullptr;
+    if (const char* reason = why_settings_differ(*view)) return reason;
+    const List* locks = locks_for(relid);
+    if (!try_lock(locks)) return locked_reason;
+    unlock(locks);
+    return nullptr;
+  }
+
+  bool needs_replan() const {
+    if (routes_->alternatives == NIL && routes_->waiting == NIL) return false;
+    if (why_not_matching() != nullptr) return false;
+    for (const Oid view : each<Oid>(routes_->waiting)) {
+      if (why_waiting(view) == nullptr) return true;
+    }
+    return !unchanged_since(routes_->stamp, routes_->watched);
+  }
+
+  // For this execution only. If the same plan comes back, the plan cache has not heard the news.
+  void replan() {
+    if (++routes_->replans == 2) ResetPlanCache();
+    const PlanRequest request{query_.sourceText, routes_->cursor_options,
+                              routes_->bound ? query_.params : nullptr};
+    routes_ = make_routes(routes_->statement, routes_->cursor_options, routes_->bound);
+    passage_.owns_plan = true;
+    PushActiveSnapshot(query_.snapshot);
+    plan_alternatives(*routes_, find_matches(routes_->statement, request), passage_.written,
+                      request);
+    PopActiveSnapshot();
+  }
+
+  void pass_over(Oid view, const char* reason) {
+    if (std::ranges::count(passage_.passed_over, view, &Read::view) == 0) {
+      passage_.passed_over.push_back({view, Route::passed_over, reason});
+    }
+  }
+
+  void pass_over(const Alternative& alternative, const char* reason) {
+    for (const Oid view : each<Oid>(alternative.views)) pass_over(view, reason);
+  }
+
+  // A substitute has its own idea of a stale view's rows, which may not be the one the reader
+  // chose.
+  const char* why_at_odds(const LiveView& view) const {
+    for (const Read& named : passage_.reads) {
+      if (named.fresh) continue;
+      const LiveView* other = find_live_view(named.view);
+      const bool serves = other != nullptr && other->on_stale() == OnStale::serve;
+      const bool agrees = serves == (named.route == Route::stored);
+      if (named.view == view.relid || (!agrees && reads_upstream(view, named.view))) {
+        return psprintf("the statement reads \"%s\" by name, and it may be stale",
+                        get_rel_name(named.view));
+      }
+    }
+    return nullptr;
+  }
+
+  // Adds the view's read to the option, or returns why it cannot be read.
+  const char* add_read(Option& option, Oid relid) const {
+    const LiveView* view = find_live_view(relid);
+    if (view == nullptr || !unchanged_since(routes_->stamp, routes_->watched)) {
+      return "the view has just changed";
+    }
+    if (const char* reason = why_settings_differ(*view)) return reason;
+    if (const char* reason = why_at_odds(*view)) return reason;
+    const Freshness state = freshness(*view, query_.snapshot);
+    if (const std::optional<Read> stored = stored_read(*view, state)) {
+      option.reads.push_back(*stored);
+      return nullptr;
+    }
+    if (state.standing != Standing::pending) return state.reason;
+    option.reads.push_back({relid, Route::compensated, state.reason});
+    option.cost += overlay_startup_cost;
+    if (worth_running(option.cost)) {
+      option.cost +=
+          overlay_cost_per_change * static_cast<double>(backlog(*view, query_.snapshot).changes);
+    }
+    if (worth_running(option.cost)) return nullptr;
+    return psprintf("%s, and the sources are cheaper than compensating", state.reason);
+  }
+
+  bool worth_running(Cost cost) const {
+    return settings::rewrite() == settings::Rewrite::force || cost < routes_->written_cost;
+  }
+
+  std::optional<Option> open(const Alternative& alternative) {
+    const char* reason = why_not_now(alternative, &query_);
+    if (reason == nullptr && !try_lock(alternative.locks)) reason = locked_reason;
+    if (reason != nullptr) {
+      pass_over(alternative, reason);
+      return std::nullopt;
+    }
+    Option option{&alternative, {}, alternative.cost};
+    for (const Oid view : each<Oid>(alternative.views)) {
+      if (const char* objection = add_read(option, view)) {
+        pass_over(view, objection);
+        unlock(alternative.locks);
+        return std::nullopt;
+      }
+    }
+    return option;
+  }
+
+  bool compute_overlays(Option& option) {
+    for (Read& read : option.reads) {
+      if (read.route != Route::compensated) continue;
+      const LiveView* view = find_live_view(read.view);
+      const std::optional<Overlay> overlay = view != nullptr ? overlay_of(*view) : std::nullopt;
+      if (!overlay) {
+        pass_over(read.view, psprintf("%s, and cannot be compensated", read.reason));
+        return false;
+      }
+      read.overlay = *overlay;
+    }
+    return true;
+  }
+
+  void take(const Option& option) {
+    for (Read read : option.reads) {
+      read.substituted = true;
+      if (passage_.find(read.view) == nullptr) passage_.reads.push_back(read);
+      if (!only_explaining()) count(read.view, Counter::rewrites);
+      const auto earlier = std::ranges::find(passage_.passed_over, read.view, &Read::view);
+      if (earlier != passage_.passed_over.end()) passage_.passed_over.erase(earlier);
+    }
+  }
+
+  const Alternative* choose_alternative() {
+    for (const Oid view : each<Oid>(routes_->waiting)) {
+      if (const char* reason = why_waiting(view)) pass_over(view, reason);
+    }
+    Vector<Option> options;
+    Cost best = std::numeric_limits<Cost>::infinity();
+    for (const Alternative* alternative : each<Alternative>(routes_->alternatives)) {
+      if (alternative->cost >= best) break;
+      if (std::optional<Option> option = open(*alternative)) {
+        best = std::min(best, option->cost);
+        options.push_back(std::move(*option));
+      }
+    }
+    std::ranges::sort(options, {}, &Option::cost);
+
+    const Alternative* chosen = nullptr;
+    for (Option& option : options) {
+      if (chosen == nullptr && compute_overlays(option)) {
+        chosen = option.alternative;
+        take(option);
+      } else {
+        unlock(option.alternative->locks);
+      }
+    }
+    return chosen;
+  }
+
+  Passage& passage_;
+  QueryDesc& query_;
+  Routes* routes_;
+  int flags_;
+  bool rights_checked_ = false;
+};
+
+}  // namespace
+
+Passage* pass_gate(QueryDesc* query, int flags) {
+  Routes* routes = routes_of(query->plannedstmt);
+  if (routes == nullptr || query->snapshot == nullptr) return nullptr;
+  if (routes->alternatives != NIL) query->plannedstmt->planTree->total_cost = routes->written_total;
+
+  const InContext in_passage(create_context(CurrentMemoryContext, "livemv passage"));
+  auto* passage = create<Passage>();
+  passage->query = query;
+  passage->written = query->plannedstmt;
+  passage->callers_environment = query->queryEnv;
+  Gate(*passage, *routes, flags).pass();
+  return passage;
+}
+
+void start_through_gate(QueryDesc* query, int flags, ExecutorStart_hook_type start) {
+  Passage* passage = pass_gate(query, flags);
+  start(query, flags);
+  if (passage != nullptr) accompany(passage);
+}
+
+}  // namespace livemv

@@ -1,0 +1,93 @@
+#include "rewrite/hooks.hpp"
+
+#include "pg/features.hpp"
+#include "rewrite/conditions.hpp"
+#include "rewrite/gate.hpp"
+#include "rewrite/planning.hpp"
+
+namespace livemv {
+namespace {
+
+ExecutorStart_hook_type next_start = standard_ExecutorStart;
+ProcessUtility_hook_type next_utility = standard_ProcessUtility;
+
+PlannedStmt* on_plan(Query* query, const char* text, int cursor_options, ParamListInfo parameters) {
+  return plan_statement(query, {text, cursor_options, parameters});
+}
+
+// Plans are made with their routes even during maintenance, because a function's may outlive it.
+void on_start(QueryDesc* query, int flags) {
+  if (query->plannedstmt->subplans == NIL || maintaining()) {
+    next_start(query, flags);
+  } else {
+    start_through_gate(query, flags, next_start);
+  }
+}
+
+// COPY view TO reads the heap without a plan, so a live view's becomes COPY (SELECT ...) TO.
+PlannedStmt* copy_through_gate(PlannedStmt* plan) {
+  const auto* command = reinterpret_cast<const CopyStmt*>(plan->utilityStmt);
+  if (!copies_materialized_views || command->is_from || command->relation == nullptr) return plan;
+  const Oid relid = RangeVarGetRelid(command->relation, NoLock, true);
+  const LiveView* view =
+      get_rel_relkind(relid) == RELKIND_MATVIEW ? find_live_view(relid) : nullptr;
+  if (view == nullptr || !view->populated) return plan;
+
+  PlannedStmt* changed = copy(plan);
+  auto* statement = reinterpret_cast<CopyStmt*>(changed->utilityStmt);
+  SelectStmt* select = makeNode(SelectStmt);
+  const List* columns = statement->attlist != NIL ? statement->attlist : list_of(makeNode(A_Star));
+  for (Node* column : each<Node>(columns)) {
+    ColumnRef* reference = makeNode(ColumnRef);
+    reference->fields = list_of(column);
+    reference->location = -1;
+    ResTarget* output = makeNode(ResTarget);
+    output->val = as_node(reference);
+    output->location = -1;
+    select->targetList = lappend(select->targetList, output);
+  }
+  select->fromClause = list_of(statement->relation);
+  statement->query = as_node(select);
+  statement->relation = nullptr;
+  statement->attlist = NIL;
+  return changed;
+}
+
+void on_utility(PlannedStmt* plan, const char* text, bool read_only_tree,
+                ProcessUtilityContext context, ParamListInfo parameters,
+                QueryEnvironment* environment, DestReceiver* receiver,
+                QueryCompletion* completion) {
+  if (IsA(plan->utilityStmt, CopyStmt)) plan = copy_through_gate(plan);
+  if (!IsA(plan->utilityStmt, AlterTableStmt)) {
+    next_utility(plan, text, read_only_tree, context, parameters, environment, receiver,
+                 completion);
+    return;
+  }
+  // ALTER TABLE validates a foreign key by a query, while the catalog already calls the key valid.
+  ++exact_commands;
+  PG_TRY();
+  {
+    next_utility(plan, text, read_only_tree, context, parameters, environment, receiver,
+                 completion);
+  }
+  PG_FINALLY();
+  { --exact_commands; }
+  PG_END_TRY();
+}
+
+template <class Hook>
+void chain(Hook& hook, Hook& next, Hook ours) {
+  if (hook != nullptr) next = hook;
+  hook = ours;
+}
+
+}  // namespace
+
+void install_rewrite() {
+  register_routes();
+  chain(planner_hook, next_planner, on_plan);
+  chain(ExecutorStart_hook, next_start, on_start);
+  chain(ProcessUtility_hook, next_utility, on_utility);
+}
+
+}  // namespace livemv

@@ -1,0 +1,200 @@
+#include "rewrite/variants.hpp"
+
+#include "pg/query.hpp"
+#include "pg/seal.hpp"
+#include "rewrite/alternatives.hpp"
+#include "rewrite/statement.hpp"
+
+namespace livemv {
+namespace {
+
+// Outdated ones count too: an open cursor may still run one, so they go only with the Routes.
+constexpr int max_variants = 8;
+
+struct Variant {
+  const Alternative* alternative;
+  bool backwards;
+  List* detours;  // view, route, view, route...
+  PlannedStmt* plan;
+  List* relations;
+  Stamp stamp;
+};
+
+List* detours_of(const Passage& passage) {
+  List* detours = NIL;
+  for (const Read& read : passage.reads) {
+    if (read.route == Route::stored || read.route == Route::refused) continue;
+    detours = lappend_oid(lappend_oid(detours, read.view), static_cast<Oid>(read.route));
+  }
+  return detours;
+}
+
+const char* fenced_name(Oid view) { return psprintf("livemv definition %u", view); }
+
+Query* fenced_query(Oid view) {
+  Relation relation = table_open(view, NoLock);
+  const double stored = relation->rd_rel->reltuples;
+  RangeTblEntry* entry =
+      tuplestore_entry(fenced_name(view), RelationGetDescr(relation), stored > 0 ? stored : 1000);
+  entry->eref->aliasname = pstrdup(RelationGetRelationName(relation));
+  table_close(relation, NoLock);
+  return select_all(entry);
+}
+
+// System columns and samples describe stored rows, and these rows are stored nowhere.
+void require_plain_columns(const Query* query, int rtindex) {
+  const RangeTblEntry* entry = rte_at(query, rtindex);
+  const bool system_column = any_node(query, [&](Node* node, int depth) {
+    const Var* var = as<Var>(node);
+    return var != nullptr && var->varattno < 0 && var->varno == rtindex &&
+           std::cmp_equal(var->varlevelsup, depth);
+  });
+  if (!system_column && entry->tablesample == nullptr) return;
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("live view \"%s\" is stale", get_rel_name(entry->relid)),
+          errdetail("System columns and TABLESAMPLE apply only to stored rows."),
+          errhint("Refresh the view, or set livemv.on_stale to \"serve\"."));
+}
+
+void reroute(Query* statement, const Passage& passage);
+
+void replace_entry(RangeTblEntry* entry, const Read& read, const Passage& passage) {
+  Query* rows = nullptr;
+  if (read.route == Route::inlined) {
+    rows = copy(find_live_view(read.view)->definition->query);
+  } else {
+    rows = read.route == Route::compensated ? overlay_query(read.view) : fenced_query(read.view);
+  }
+  seal(rows);
+  if (read.route == Route::inlined) reroute(rows, passage);
+
+  RangeTblEntry* replacement = subquery_entry(rows);
+  replacement->alias = entry->alias;
+  replacement->eref = entry->eref;
+  replacement->inFromCl = entry->inFromCl;
+  replacement->securityQuals = entry->securityQuals;
+  // The reader's conditions must not see source rows that the definition leaves out.
+  replacement->security_barrier = read.route == Route::inlined;
+  *entry = *replacement;
+}
+
+void reroute(Query* statement, const Passage& passage) {
+  // An overlay reads the view itself, so the entries are all found before any is replaced.
+  Vector<std::pair<RangeTblEntry*, const Read*>> found;
+  any_node(statement, [&](Node* node, int) {
+    const Query* query = as<Query>(node);
+    for (int index = 1; query != nullptr && index <= list_length(query->rtable); ++index) {
+      RangeTblEntry* entry = rte_at(query, index);
+      if (entry->rtekind != RTE_RELATION || entry->rellockmode != AccessShareLock) continue;
+      const Read* read = passage.find(entry->relid);
+      if (read == nullptr || read->route == Route::stored || read->route == Route::refused)
+        continue;
+      require_plain_columns(query, index);
+      found.emplace_back(entry, read);
+    }
+    return false;
+  });
+  for (const auto& [entry, read] : found) replace_entry(entry, *read, passage);
+}
+
+PlannedStmt* make_plan(const Routes& routes, const Alternative* alternative, const Passage& passage,
+                       bool backwards) {
+  Query* query = copy(alternative != nullptr ? alternative->query : routes.statement);
+  reroute(query, passage);
+  for_each_entry(query, [](RangeTblEntry* entry) {
+    if (entry->rtekind == RTE_RELATION) LockRelationOid(entry->relid, entry->rellockmode);
+  });
+  const PlanRequest request{passage.query->sourceText,
+                            routes.cursor_options | (backwards ? CURSOR_OPT_SCROLL : 0),
+                            routes.bound ? passage.query->params : nullptr};
+  PushActiveSnapshot(passage.query->snapshot);
+  PlannedStmt* plan = plan_stand_in(query, passage.written, request);
+  PopActiveSnapshot();
+  return plan;
+}
+
+const Variant* find_variant(const Routes& routes, const Alternative* alternative,
+                            const List* detours, bool backwards) {
+  for (const Variant* variant : each<Variant>(routes.variants)) {
+    if (variant->alternative != alternative || variant->backwards != backwards ||
+        !equal(variant->detours, detours) || !unchanged_since(variant->stamp, variant->relations)) {
+      continue;
+    }
+    for (const RangeTblEntry* entry : each<RangeTblEntry>(variant->plan->rtable)) {
+      if (entry->rtekind == RTE_RELATION) LockRelationOid(entry->relid, entry->rellockmode);
+    }
+    if (unchanged_since(variant->stamp, variant->relations)) return variant;
+  }
+  return nullptr;
+}
+
+void keep(Routes& routes, Variant variant, const Passage& passage) {
+  const InContext with_routes(GetMemoryChunkContext(&routes));
+  variant.detours = list_copy(variant.detours);
+  variant.plan = copy(variant.plan);
+  variant.relations = relations_of(variant.plan);
+  for (const Read& read : passage.reads) {
+    variant.relations = list_append_unique_oid(variant.relations, read.view);
+    if (read.route != Route::inlined) continue;
+    for (const Oid relid : find_live_view(read.view)->definition->relations) {
+      variant.relations = list_append_unique_oid(variant.relations, relid);
+    }
+  }
+  variant.stamp = watch(variant.relations);
+  routes.variants = lappend(routes.variants, create<Variant>(variant));
+
+  // The plan cache then starts afresh when a variant is outdated.
+  const InContext with_plan(GetMemoryChunkContext(passage.written));
+  copy_dependencies(passage.written, variant.plan);
+}
+
+}  // namespace
+
+PlannedStmt* plan_for(Routes& routes, const Alternative* alternative, Passage& passage,
+                      bool backwards) {
+  List* detours = detours_of(passage);
+  if (detours == NIL && alternative == nullptr) return passage.written;
+  if (detours == NIL && (!backwards || ExecSupportsBackwardScan(alternative->plan->planTree))) {
+    return alternative->plan;
+  }
+  if (const Variant* known = find_variant(routes, alternative, detours, backwards)) {
+    return known->plan;
+  }
+
+  const uint64 heard = invalidations_heard();
+  PlannedStmt* plan = make_plan(routes, alternative, passage, backwards);
+  passage.owns_plan = true;
+  const bool reusable = !routes.bound && !plan->transientPlan && invalidations_heard() == heard &&
+                        (!plan->dependsOnRole || passage.written->dependsOnRole);
+  if (reusable && &routes == routes_of(passage.written) &&
+      list_length(routes.variants) < max_variants) {
+    keep(routes, {alternative, backwards, detours, plan, NIL, 0}, passage);
+  }
+  return plan;
+}
+
+QueryEnvironment* environment_for(const PlannedStmt* plan, const Passage& passage) {
+  if (passage.stores.empty()) return passage.callers_environment;
+  QueryEnvironment* environment = create_queryEnv();
+  for (const Read& read : passage.reads) {
+    if (read.route == Route::compensated) register_overlay(environment, read.view, read.overlay);
+    if (read.route != Route::fenced) continue;
+    auto* rows = create<EphemeralNamedRelationData>();
+    rows->md.name = const_cast<char*>(fenced_name(read.view));
+    rows->md.reliddesc = read.view;
+    rows->md.enrtype = ENR_NAMED_TUPLESTORE;
+    rows->reldata = read.rows;
+    register_ENR(environment, rows);
+  }
+  for (const RangeTblEntry* entry : each<RangeTblEntry>(plan->rtable)) {
+    if (entry->rtekind != RTE_NAMEDTUPLESTORE || get_ENR(environment, entry->enrname) != nullptr) {
+      continue;
+    }
+    if (EphemeralNamedRelation own = get_ENR(passage.callers_environment, entry->enrname)) {
+      register_ENR(environment, own);
+    }
+  }
+  return environment;
+}
+
+}  // namespace livemv

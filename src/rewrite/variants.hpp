@@ -1,0 +1,17 @@
+// Plans in which a view's entry has given way to an overlay or to its definition. Which of them an
+// execution needs depends on its snapshot, so each is made on first use, and kept with the Routes.
+#pragma once
+
+#include "rewrite/passage.hpp"
+
+namespace livemv {
+
+// The plan that reads each view by the passage's route, with its locks held. `alternative` is null
+// for the statement as written.
+PlannedStmt* plan_for(Routes& routes, const Alternative* alternative, Passage& passage,
+                      bool backwards);
+
+// What that plan reads besides relations: overlays, fenced rows, and the caller's own tuplestores.
+QueryEnvironment* environment_for(const PlannedStmt* plan, const Passage& passage);
+
+}  // namespace livemv
