@@ -27,6 +27,9 @@ Expr* decompose(const Aggref* call);
 // `partial`, its result over each one. Right over no groups too. Null if it does not roll up.
 Expr* roll_up(const Aggref* call, Expr* partial);
 
+// Whether the result may depend on the order in which rows arrive, like array_agg's.
+bool depends_on_order(const Aggref* call);
+
 // count(*), filtered if `filter` is not null.
 Aggref* count_rows(Expr* filter = nullptr);
 

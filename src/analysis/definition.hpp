@@ -12,7 +12,9 @@ struct Source {
   char relkind;
   Vector<AttrNumber> columns;  // the user columns that are read, ascending
   bool opaque;                 // a system column or the whole row is read too
-  Vector<Oid> tables;          // where its rows are stored: itself, its partitions, its children
+  // Where its rows are stored: itself, then its partitions or children at every level. Those that
+  // are partitioned are listed too. One whose detach is pending is not.
+  Vector<Oid> tables;
 };
 
 struct Refusal {
@@ -33,7 +35,19 @@ struct Definition {
   // Differs after any DDL that may change the result without a write. A rename, an added column
   // that is not read, an index, VACUUM FULL and ANALYZE leave it alone.
   uint64 fingerprint;
+
+  // Which right the owner, or a plain view's owner, lacks on what it reads; or null. This and the
+  // refusal for a row-level policy also depend on roles and their memberships.
+  const char* denied;
+  // The functions, aggregates and types that are not built in and that the fingerprint covers.
+  // String bodies are followed by name, so a new function may join them.
+  Vector<Oid> functions;
+  Vector<Oid> types;
 };
+
+// A definition past either limit is refused. Plain views count as often as they are expanded.
+inline constexpr int max_nesting = 64;
+inline constexpr int max_relation_references = 4096;
 
 // Reads the catalog caches alone: it takes no lock on the view or its sources, and waits for none.
 Definition* analyze_definition(Oid view);

@@ -15,6 +15,15 @@ namespace livemv {
 //   - a whole-row reference to a table or subquery is a ROW of its columns, wherever that keeps its
 //     meaning, and a virtual generated column is its expression;
 //   - an entry is LATERAL only if it has lateral references.
+// Below a query's one FromExpr there are only RangeTblRefs and JoinExprs, numbered from left to
+// right, each join after its sides. A join has an entry with no columns, so ruleutils cannot print
+// the result. References to enclosing queries stay. Of an INSERT, UPDATE, DELETE or MERGE, only
+// the CTEs and the SELECTs inside are flattened.
+//
+// A CTE also stays if it is read twice and depends on row order, or if copying it would make the
+// query huge. One marked MATERIALIZED becomes a security barrier. From 16 on, a Var still refers
+// to a join if it is the whole row of one that an outer join nulls; that entry keeps its columns.
+//
 // Constants are not folded. It takes no lock. seal() the result before planning it.
 Query* flatten(const Query* query);
 

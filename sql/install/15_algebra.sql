@@ -1,0 +1,42 @@
+-- The states of built-in aggregates, which src/analysis/algebra.cpp names.
+
+CREATE FUNCTION livemv.numeric_sum_lift(numeric) RETURNS bytea
+  AS 'MODULE_PATHNAME', 'livemv_numeric_sum_lift' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION livemv.numeric_sum_merge(bytea, bytea) RETURNS bytea
+  AS 'MODULE_PATHNAME', 'livemv_numeric_sum_merge' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION livemv.numeric_sum_negate(bytea) RETURNS bytea
+  AS 'MODULE_PATHNAME', 'livemv_numeric_sum_negate' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION livemv.numeric_sum_decode(bytea) RETURNS numeric
+  AS 'MODULE_PATHNAME', 'livemv_numeric_sum_decode' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION livemv.exact_spread(count bigint, sum numeric, squares numeric, sample boolean, root boolean)
+  RETURNS numeric
+  AS 'MODULE_PATHNAME', 'livemv_exact_spread' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION livemv.money_negate(money) RETURNS money
+  AS 'MODULE_PATHNAME', 'livemv_money_negate' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION livemv.bit_counts_lift(bigint) RETURNS bytea
+  AS 'MODULE_PATHNAME', 'livemv_bit_counts_lift' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION livemv.bit_counts_merge(bytea, bytea) RETURNS bytea
+  AS 'MODULE_PATHNAME', 'livemv_bit_counts_merge' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION livemv.bit_counts_negate(bytea) RETURNS bytea
+  AS 'MODULE_PATHNAME', 'livemv_bit_counts_negate' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION livemv.bit_counts_and_int2(bytea) RETURNS int2
+  AS 'MODULE_PATHNAME', 'livemv_bit_counts_and_int2' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION livemv.bit_counts_and_int4(bytea) RETURNS int4
+  AS 'MODULE_PATHNAME', 'livemv_bit_counts_and_int4' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION livemv.bit_counts_and_int8(bytea) RETURNS int8
+  AS 'MODULE_PATHNAME', 'livemv_bit_counts_and_int8' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION livemv.bit_counts_or_int2(bytea) RETURNS int2
+  AS 'MODULE_PATHNAME', 'livemv_bit_counts_or_int2' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION livemv.bit_counts_or_int4(bytea) RETURNS int4
+  AS 'MODULE_PATHNAME', 'livemv_bit_counts_or_int4' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION livemv.bit_counts_or_int8(bytea) RETURNS int8
+  AS 'MODULE_PATHNAME', 'livemv_bit_counts_or_int8' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+
+-- Every view's owner and reader runs these, whatever the default privileges say.
+GRANT EXECUTE ON FUNCTION
+  livemv.numeric_sum_lift, livemv.numeric_sum_merge, livemv.numeric_sum_negate,
+  livemv.numeric_sum_decode, livemv.exact_spread, livemv.money_negate, livemv.bit_counts_lift,
+  livemv.bit_counts_merge, livemv.bit_counts_negate, livemv.bit_counts_and_int2,
+  livemv.bit_counts_and_int4, livemv.bit_counts_and_int8, livemv.bit_counts_or_int2,
+  livemv.bit_counts_or_int4, livemv.bit_counts_or_int8
+  TO PUBLIC;

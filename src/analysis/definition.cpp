@@ -1,0 +1,123 @@
+#include "analysis/definition.hpp"
+
+#include "analysis/effects.hpp"
+#include "analysis/expand_views.hpp"
+#include "analysis/fingerprint.hpp"
+#include "analysis/flatten.hpp"
+#include "analysis/flatten_steps.hpp"
+#include "analysis/inheritance.hpp"
+#include "analysis/tree_hash.hpp"
+#include "pg/catalogs.hpp"
+
+namespace livemv {
+namespace {
+
+template <class T>
+void sort_unique(Vector<T>& items) {
+  std::sort(items.begin(), items.end());
+  items.erase(std::unique(items.begin(), items.end()), items.end());
+}
+
+void refuse(Definition& definition, const char* cause, const char* hint) {
+  if (!definition.refusal) definition.refusal = Refusal{cause, hint};
+}
+
+Source& source_for(Definition& definition, const RangeTblEntry* entry) {
+  for (Source& source : definition.sources) {
+    if (source.relid == entry->relid && source.inherit == entry->inh) return source;
+  }
+  return definition.sources.emplace_back(
+      Source{entry->relid, entry->inh, entry->relkind, {}, false, {}});
+}
+
+bool is_source(const RangeTblEntry* entry) {
+  return entry->rtekind == RTE_RELATION && entry->relkind != RELKIND_VIEW;
+}
+
+void find_sources_in(const Query* query, Definition& definition) {
+  for (RangeTblEntry* entry : each<RangeTblEntry>(query->rtable)) {
+    if (is_source(entry)) source_for(definition, entry);
+    if (entry->joinaliasvars != NIL) {
+      refuse(definition, "It reads the whole row of a join on the nullable side of an outer join.",
+             "Name the columns instead.");
+    }
+  }
+  for_each_var(query, [&](Var* var) {
+    const RangeTblEntry* entry = rte_at(query, var->varno);
+    if (!is_source(entry)) return;
+    Source& source = source_for(definition, entry);
+    if (var->varattno <= 0 || virtual_column_expression(entry->relid, var->varattno) != nullptr) {
+      source.opaque = true;
+    } else {
+      source.columns.push_back(var->varattno);
+    }
+  });
+}
+
+void check_table(const FormData_pg_class* table, Definition& definition) {
+  const char* name = NameStr(table->relname);
+  if (is_built_in(table->oid) || table->relkind == RELKIND_TOASTVALUE) {
+    refuse(definition, psprintf("It reads \"%s\", a system table, which has no triggers.", name),
+           "Keep it a plain materialized view.");
+  } else if (table->relkind == RELKIND_SEQUENCE) {
+    refuse(definition, psprintf("It reads \"%s\", a sequence, which has no triggers.", name),
+           "Keep it a plain materialized view.");
+  } else if (table->relpersistence == RELPERSISTENCE_TEMP) {
+    refuse(definition,
+           psprintf("It reads \"%s\", a temporary table, which one connection alone sees.", name),
+           "Read its parent with ONLY, or drop the temporary table.");
+  }
+  definition.has_foreign_table |= table->relkind == RELKIND_FOREIGN_TABLE;
+}
+
+void find_tables(Source& source, Definition& definition, TreeHash& hash) {
+  const Family family = family_of(source.relid, source.inherit);
+  for (const Oid relid : family.tables) {
+    HeapTuple row = cached_row(RELOID, relid);
+    if (row == nullptr) continue;
+    const auto* table = form_of<FormData_pg_class>(row);
+    check_table(table, definition);
+    source.tables.push_back(relid);
+    definition.relations.push_back(relid);
+    hash.add(relid);
+    hash.add(table->relpersistence);
+  }
+  for (const Oid relid : family.detaching) {
+    definition.relations.push_back(relid);
+    hash.add_text("detaching");
+    hash.add(relid);
+  }
+}
+
+}  // namespace
+
+Definition* analyze_definition(Oid view) {
+  auto* definition = new (palloc(sizeof(Definition))) Definition();
+  definition->stated = stored_query(view);
+  definition->query = flatten(expand_views(view, *definition));
+  any_node(definition->query, [&](Node* node, int) {
+    if (const Query* query = as<Query>(node)) find_sources_in(query, *definition);
+    return false;
+  });
+
+  TreeHash hash;
+  hash.add_tree(definition->query);
+  for (Source& source : definition->sources) {
+    sort_unique(source.columns);
+    find_tables(source, *definition, hash);
+  }
+
+  const Effects effects = find_effects(as_node(definition->query));
+  if (!definition->refusal) definition->refusal = effects.refusal;
+  definition->unstable = effects.unstable;
+  definition->calls_user_code = effects.calls_user_code;
+  for (size_t bit = 0; bit < setting::names.size(); ++bit) {
+    if ((effects.settings >> bit & 1) != 0) definition->settings.push_back(setting::names[bit]);
+  }
+  hash.add(hash_user_objects(effects, *definition));
+  definition->fingerprint = hash.value();
+  sort_unique(definition->relations);
+  return definition;
+}
+
+}  // namespace livemv

@@ -1,0 +1,81 @@
+#include "pg/range_table.hpp"
+
+namespace livemv {
+namespace {
+
+#if PG_VERSION_NUM >= 160000
+RTEPermissionInfo* permissions_of(const Query* query, const RangeTblEntry* entry) {
+  return nth<RTEPermissionInfo>(query->rteperminfos, static_cast<int>(entry->perminfoindex) - 1);
+}
+#else
+RangeTblEntry* permissions_of(const Query* /*query*/, const RangeTblEntry* entry) {
+  return const_cast<RangeTblEntry*>(entry);
+}
+#endif
+
+}  // namespace
+
+void move_entries(Query* target, [[maybe_unused]] const Query* source, const List* entries) {
+  for (RangeTblEntry* entry : each<RangeTblEntry>(entries)) {
+#if PG_VERSION_NUM >= 160000
+    if (entry->perminfoindex != 0) {
+      target->rteperminfos = lappend(target->rteperminfos, permissions_of(source, entry));
+      entry->perminfoindex = list_length(target->rteperminfos);
+    }
+#endif
+    target->rtable = lappend(target->rtable, entry);
+  }
+}
+
+const Bitmapset* selected_columns(const Query* query, const RangeTblEntry* entry) {
+  return permissions_of(query, entry)->selectedCols;
+}
+
+void set_reader(const Query* query, RangeTblEntry* entry, Oid role) {
+  permissions_of(query, entry)->checkAsUser = role;
+}
+
+void make_subquery(RangeTblEntry* entry, Query* subquery) {
+  RangeTblEntry* fresh = makeNode(RangeTblEntry);
+  fresh->rtekind = RTE_SUBQUERY;
+  fresh->subquery = subquery;
+  fresh->alias = entry->alias;
+  fresh->eref = entry->eref;
+  fresh->inFromCl = entry->inFromCl;
+  *entry = *fresh;
+}
+
+int add_join_entry(Query* query, JoinType type) {
+  RangeTblEntry* entry = makeNode(RangeTblEntry);
+  entry->rtekind = RTE_JOIN;
+  entry->jointype = type;
+  entry->eref = makeAlias("unnamed_join", NIL);
+  entry->inFromCl = true;
+  query->rtable = lappend(query->rtable, entry);
+  return list_length(query->rtable);
+}
+
+List* group_expressions([[maybe_unused]] const RangeTblEntry* entry) {
+#if PG_VERSION_NUM >= 180000
+  return entry->groupexprs;
+#else
+  return NIL;
+#endif
+}
+
+void forget_group_entry([[maybe_unused]] Query* query) {
+#if PG_VERSION_NUM >= 180000
+  query->hasGroupRTE = false;
+  for (RangeTblEntry* entry : each<RangeTblEntry>(query->rtable)) entry->groupexprs = NIL;
+#endif
+}
+
+void clear_marks(Var* var) {
+  var->varnosyn = var->varno;
+  var->varattnosyn = var->varattno;
+#if PG_VERSION_NUM >= 160000
+  var->varnullingrels = nullptr;
+#endif
+}
+
+}  // namespace livemv

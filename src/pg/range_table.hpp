@@ -1,0 +1,37 @@
+// The parts of a range table that differ between server versions.
+#pragma once
+
+#include "pg/nodes.hpp"
+
+namespace livemv {
+
+inline constexpr bool has_virtual_columns = PG_VERSION_NUM >= 180000;
+
+// Whether the whole row of a join that an outer join nulls is NULL, and not a row of NULLs.
+inline constexpr bool nulls_whole_joins = PG_VERSION_NUM >= 160000;
+
+// Appends entries of `source` to the range table of `target`, with their permission records.
+void move_entries(Query* target, const Query* source, const List* entries);
+
+// The columns on which a relation entry needs SELECT, less FirstLowInvalidHeapAttributeNumber.
+const Bitmapset* selected_columns(const Query* query, const RangeTblEntry* entry);
+
+// Names the role whose rights, policies and user mappings apply to a relation entry.
+void set_reader(const Query* query, RangeTblEntry* entry, Oid role);
+
+// Turns an entry for a plain view or a CTE, or for a table that moves down, into a subquery.
+void make_subquery(RangeTblEntry* entry, Query* subquery);
+
+// Adds the entry that a JoinExpr needs, with no columns, and returns its index.
+int add_join_entry(Query* query, JoinType type);
+
+// What the Vars of a grouping entry stand for. NIL for any other entry.
+List* group_expressions(const RangeTblEntry* entry);
+
+// Forgets the grouping entry, to which no Var refers any more.
+void forget_group_entry(Query* query);
+
+// Removes what records how a Var was spelled, and which outer joins null it.
+void clear_marks(Var* var);
+
+}  // namespace livemv

@@ -1,0 +1,17 @@
+// The SQL/JSON expressions of PostgreSQL 16 and later.
+#pragma once
+
+#include "pg/nodes.hpp"
+
+namespace livemv {
+
+struct JsonUse {
+  List* printed;        // the values that it turns into JSON
+  Oid parsed;           // the type into which it turns JSON, or invalid
+  bool compares_times;  // its path may convert between time zones
+};
+
+// None for any other node.
+std::optional<JsonUse> sql_json_use(const Node* node);
+
+}  // namespace livemv
