@@ -98,7 +98,8 @@ void PageWriter::start_page() {
 }
 
 void PageWriter::freeze(HeapTupleHeader tuple) const {
-  tuple->t_infomask |= HEAP_XMIN_FROZEN | HEAP_XMAX_INVALID;
+  tuple->t_infomask = (tuple->t_infomask & ~HEAP_XACT_MASK) | HEAP_XMIN_FROZEN | HEAP_XMAX_INVALID;
+  tuple->t_infomask2 &= ~HEAP2_XACT_MASK;
   HeapTupleHeaderSetXmin(tuple, xid_);
   HeapTupleHeaderSetXmax(tuple, InvalidTransactionId);
   HeapTupleHeaderSetCmin(tuple, command_);
