@@ -1,5 +1,9 @@
 // Loads the library: settings, then hooks.
+#include "api/ddl.hpp"
+#include "api/option_syntax.hpp"
 #include "api/refresh.hpp"
+#include "catalog/settings.hpp"
+#include "catalog/statistics.hpp"
 #include "catalog/wake.hpp"
 
 extern "C" {
@@ -9,7 +13,12 @@ PGDLLEXPORT void _PG_init();  // NOLINT(bugprone-reserved-identifier)
 }
 
 void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
+  livemv::settings::define();
+  livemv::install_statistics();
   livemv::install_wakeups();
+  livemv::install_ddl_hooks();
   livemv::install_refresh();
   livemv::install_refresh_command();  // before our other utility hooks, which then enclose it
+  livemv::install_option_syntax();
+  MarkGUCPrefixReserved("livemv");
 }

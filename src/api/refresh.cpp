@@ -1,6 +1,7 @@
 // livemv.refresh, and the refresh of a materialized view that is not live.
 #include "api/refresh.hpp"
 
+#include "api/lifecycle.hpp"
 #include "capture/outdate.hpp"
 #include "pg/maintenance_rights.hpp"
 #include "pg/nodes.hpp"
@@ -149,6 +150,7 @@ Refreshed refresh_view(Oid view, Method method) {
     check_view(view);
     if (find_live_view(view) == nullptr) return refresh_plain_view(view, method);
   }
+  revive(view);
   return refresh_live_view(view, method);
 }
 

@@ -5,7 +5,20 @@
 
 namespace livemv {
 
+struct Extension {
+  Oid schema;
+  Oid store;             // the schema of side relations
+  Oid options_function;  // named by every options index
+  Oid capture_function;  // called by every capture trigger
+};
+
+// None if the extension is not installed here. Cached.
+std::optional<Extension> find_extension();
+
 // The function of this name in the extension's schema. It must exist, and not be overloaded.
 Oid extension_function(const char* name);
+
+// Says how the installed SQL's version differs from the library's. Null if it does not.
+const char* version_mismatch();
 
 }  // namespace livemv

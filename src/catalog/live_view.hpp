@@ -3,26 +3,10 @@
 #pragma once
 
 #include "analysis/definition.hpp"
+#include "catalog/options.hpp"
 #include "pg/function_ref.hpp"
 
 namespace livemv {
-
-enum class Maintenance { immediate, deferred, manual };
-enum class OnStale { compute, serve, error };
-
-struct Options {
-  Maintenance maintenance = Maintenance::immediate;
-  bool rewrite = true;
-  std::optional<OnStale> on_stale;
-  std::optional<int64> max_staleness;  // microseconds, like the next two
-  std::optional<int64> refresh_every;
-  int64 fold_timeout = 10 * USECS_PER_SEC;
-};
-
-struct PinnedSetting {
-  const char* name;
-  const char* value;
-};
 
 // Immutable. A pointer to one stays good until the transaction ends, even once it is outdated.
 struct LiveView {
@@ -39,7 +23,10 @@ struct LiveView {
   Oid journal;  // the side relation "journal"; invalid if it is missing
   // Why capture or the definition cannot be trusted now, or null: a disabled or missing trigger, a
   // refusal that DDL has brought about, rights that the owner lost, a version mismatch.
+  // The definition's fingerprint also covers whether there is one and, if a source is unlogged,
+  // whether the server has started again.
   const char* problem;
+  const char* search_path;  // for as_owner; null if maintenance runs no code of a user's
 
   // Deleted when the transaction in which this entry was outdated ends. Higher layers may keep
   // what they derive from it in a child context.
@@ -59,12 +46,17 @@ struct LiveView {
 // side relations.
 const LiveView* find_live_view(Oid relid);
 
+// Grows whenever an entry is outdated.
+uint64 live_view_epoch();
+
 // Every live view in this database, by depth and then OID.
 Vector<Oid> all_live_views();
 
 // The live views that have this relation among their definition's `relations`, found through
 // pg_depend. Not cached. Whatever changes the answer invalidates the relation's relcache entry.
 Vector<Oid> live_views_reading(Oid relid);
+// One of them, or invalid.
+Oid first_live_view_reading(Oid relid);
 
 // Runs `work` as the view's owner, in a restricted operation, under its pinned settings and a safe
 // search_path. It is on the write path, and cheap when there is nothing to set.

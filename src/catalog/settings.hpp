@@ -14,4 +14,7 @@ std::optional<OnStale> on_stale();
 bool parallel_refresh();
 bool paused();
 
+// Whether shared_preload_libraries loaded the library.
+bool preloaded();
+
 }  // namespace livemv::settings

@@ -23,4 +23,18 @@ Oid find_side_index(const LiveView& view, Oid relid, const char* label);
 Oid create_side_index(const LiveView& view, Oid relid, const char* label, const char* method,
                       const List* keys);
 
+// The side relations that are named for this id, whoever owns them.
+Vector<Oid> side_relations_of(uint64 id);
+
+// Drops what a view that is gone, or no longer live, has left: its side relations, and its indexes
+// if it still exists.
+void drop_remains(Oid view, uint64 id, Oid owner);
+
+// Gives the side relations to the view's owner, and takes away every grant on them.
+void secure_side_relations(uint64 id, Oid owner);
+
+// Whether a side relation or one of our indexes has this OID. If so, the live view that it serves,
+// which is invalid if there is none.
+std::optional<Oid> view_served_by(Oid relid);
+
 }  // namespace livemv

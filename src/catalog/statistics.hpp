@@ -10,4 +10,18 @@ enum class Counter { rewrites, folds, fold_microseconds, rows_written, recomputa
 // Cheap, and never fails. Does nothing where the library is not preloaded.
 void count(Oid view, Counter counter, uint64 amount = 1);
 
+// Since the server started. None where the library is not preloaded.
+std::optional<uint64> counted(Oid view, Counter counter);
+
+// Frees the counters of one view of this database, or of a whole database.
+void forget_counters(Oid view);
+void forget_database_counters(Oid database);
+
+// The same in every process, and different after each start or crash of the server. None where the
+// library is not preloaded.
+std::optional<uint64> server_incarnation();
+
+// Asks for the shared memory, while the library is being preloaded.
+void install_statistics();
+
 }  // namespace livemv

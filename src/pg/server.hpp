@@ -13,6 +13,7 @@
 #include <boost/container/flat_set.hpp>
 #include <boost/container/small_vector.hpp>
 #include <boost/container/vector.hpp>
+#include <charconv>
 #include <cmath>
 #include <cstdint>
 #include <cstring>

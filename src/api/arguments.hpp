@@ -1,0 +1,24 @@
+// Checks on the view that a SQL function is given. Each raises the error that a user should see.
+#pragma once
+
+#include "catalog/live_view.hpp"
+
+namespace livemv {
+
+// The first argument of a function that is not strict.
+Oid view_argument(FunctionCallInfo fcinfo);
+
+void require_materialized_view(Oid relid);
+
+// Checks that the current user owns the materialized view, and only then waits for its lock.
+void lock_own_view(Oid relid, LOCKMODE mode);
+
+// Locks a materialized view for reading. The current user must own it or be allowed to read it.
+void lock_readable_view(Oid relid);
+
+const LiveView& require_live_view(Oid relid);
+
+// For a function that changes a view: refuses a read-only transaction, a standby and parallel mode.
+void require_writable(const char* function);
+
+}  // namespace livemv

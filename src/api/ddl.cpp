@@ -1,0 +1,190 @@
+// No command is understood here. The notes lead to the views that a command may have affected, each
+// of those is analyzed again, and it is outdated if its fingerprint is no longer the one under
+// which its rows were computed. For example, ALTER TABLE sales ATTACH PARTITION sales_june:
+//   1. the hook notes `sales`, and pg_depend leads from there to the live view `daily`;
+//   2. `daily` now reads sales_june too, which gets its triggers;
+//   3. the set of tables is part of the fingerprint, so `daily` is outdated.
+#include "api/ddl.hpp"
+
+#include "api/guard.hpp"
+#include "api/sources.hpp"
+#include "api/touched.hpp"
+#include "capture/freshness.hpp"
+#include "capture/outdate.hpp"
+#include "catalog/candidates.hpp"
+#include "catalog/dependents.hpp"
+#include "catalog/extension.hpp"
+#include "catalog/options_index.hpp"
+#include "catalog/side_relation.hpp"
+#include "catalog/statistics.hpp"
+#include "catalog/triggers.hpp"
+#include "maintain/maintain.hpp"
+#include "pg/errors.hpp"
+#include "pg/objects.hpp"
+
+namespace livemv {
+
+std::optional<uint64> recorded_fingerprint(const LiveView& view);
+
+namespace {
+
+// Others are being restored or are paused. Their next refresh revives them.
+bool is_running(const LiveView* view) {
+  return view != nullptr && view->populated && OidIsValid(view->journal);
+}
+
+void add_users(Oid catalog, Oid object, Set<Oid>& relations) {
+  for (const Oid relid : relations_using(catalog, object)) relations.insert(relid);
+}
+
+Set<Oid> affected_views(const Touched& notes) {
+  Set<Oid> relations = notes.relations;
+  for (const auto& [catalog, object] : notes.objects) {
+    if (const Oid relid = relation_of(catalog, object); OidIsValid(relid)) {
+      relations.insert(relid);
+    } else {
+      add_users(catalog, object, relations);
+    }
+  }
+  for (const Oid relid : notes.relations) {
+    const Oid row_type = get_rel_type_id(relid);
+    if (OidIsValid(row_type)) add_users(TypeRelationId, row_type, relations);
+  }
+
+  Set<Oid> views;
+  for (const Oid relid : relations) {
+    if (get_rel_relkind(relid) == RELKIND_MATVIEW) views.insert(relid);
+    for (const Oid view : materialized_views_over(relid)) views.insert(view);
+  }
+  return views;
+}
+
+bool reads_column(const Source& source, Oid table, AttrNumber column) {
+  if (std::ranges::count(source.tables, table) == 0) return false;
+  const char* name = get_attname(table, column, true);
+  return source.opaque || (name != nullptr &&
+                           std::ranges::count(source.columns, get_attnum(source.relid, name)) > 0);
+}
+
+// ALTER COLUMN ... USING and SET EXPRESSION can change values and leave the catalogs as they were.
+bool reads_rewritten_column(const Definition& definition, const Touched& notes) {
+  for (const auto& [table, column] : notes.columns) {
+    if (!notes.rewritten.contains(table)) continue;
+    for (const Source& source : definition.sources) {
+      if (reads_column(source, table, column)) return true;
+    }
+  }
+  return false;
+}
+
+void follow_owner(const OptionsIndex& options) {
+  const auto row = relation_row(options.view);
+  if (row && views_with_id(options.enrollment.id).size() == 1) {
+    secure_side_relations(options.enrollment.id, row->relowner);
+  }
+}
+
+// Returns whether the view's storage changed.
+bool repair(const LiveView& view, Enrollment enrollment) {
+  if (pin_settings(enrollment, *view.definition)) store_enrollment(view.relid, enrollment);
+  install_capture(view, false);
+  return !view.definition->refusal && prepare_storage(view.relid);
+}
+
+const char* reason_to_outdate(const LiveView& view, const Touched& notes) {
+  if (view.problem != nullptr) return "DDL interrupted its maintenance";
+  if (notes.troubled.contains(view.relid)) return "its maintenance was interrupted";
+  if (reads_rewritten_column(*view.definition, notes)) return "DDL rewrote a column that it reads";
+  const auto recorded = recorded_fingerprint(view);
+  if (recorded && *recorded != view.definition->fingerprint) return "DDL changed what it reads";
+  return nullptr;
+}
+
+void settle_view(Oid relid, const Touched& notes) {
+  const auto options = find_options_index(relid);
+  if (!options) return;
+  if (notes.relations.contains(relid)) follow_owner(*options);
+  // Some DDL invalidates nothing that the entry watches: a replaced function, a renamed label.
+  CacheInvalidateRelcacheByRelid(relid);
+  CommandCounterIncrement();
+  const LiveView* view = find_live_view(relid);
+  if (!is_running(view)) return;
+
+  // Writers that are under way keep the old definition's columns, of the old definition's sources.
+  const auto is_redefined = [&](Oid read) { return notes.redefined.contains(read); };
+  if (std::ranges::any_of(view->definition->relations, is_redefined)) {
+    lock_sources(relid, ShareRowExclusiveLock);
+  }
+
+  const char* reason = nullptr;
+  const ErrorData* error = attempt([&] {
+    view = find_live_view(relid);
+    if (view == nullptr) return;
+    const bool may_repair = !restoring() && version_mismatch() == nullptr;
+    if (may_repair && repair(*view, options->enrollment)) reason = "DDL changed how it is kept";
+    view = find_live_view(relid);
+    if (view != nullptr && reason == nullptr) reason = reason_to_outdate(*view, notes);
+  });
+  view = find_live_view(relid);
+  if (view == nullptr) return;
+  if (error != nullptr) {
+    ereport(WARNING, errmsg("live view %s could not follow this command", view->name),
+            errdetail_log("%s", error->message),
+            errhint("It is stale until REFRESH MATERIALIZED VIEW succeeds."));
+    reason = "it could not follow DDL";
+  }
+  if (reason != nullptr) {
+    announce_to_sources(*view->definition);
+    outdate(relid, reason);
+  }
+}
+
+void bury(const GoneView& gone) {
+  if (find_options_index(gone.relid)) return;
+  forget_counters(gone.relid);
+  if (find_extension() && views_with_id(gone.id).empty()) forget_candidate(gone.id);
+  // A restore that cleans first goes on to drop the rest by name.
+  if (restoring() && relation_row(gone.relid) && find_extension()) return;
+  drop_remains(gone.relid, gone.id, gone.owner);
+}
+
+void release(const Set<Oid>& tables, bool wait_for_lock) {
+  for (const Oid table : tables) {
+    if (!relation_row(table) || capture_of(table) == Capture::missing) continue;
+    CacheInvalidateRelcacheByRelid(table);
+    if (wait_for_lock || !restoring()) release_triggers(table, wait_for_lock);
+  }
+}
+
+void on_transaction_event(XactEvent event, void* /*argument*/) {
+  if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) settle_ddl();
+}
+
+}  // namespace
+
+void settle_ddl() {
+  const Touched* notes = take_touched();
+  if (notes == nullptr) return;
+
+  MemoryContext context = create_context(CurrentMemoryContext, "livemv DDL");
+  with_snapshot([&] {
+    const InContext in_scratch(context);
+    CommandCounterIncrement();
+    for (const GoneView& gone : notes->gone) bury(gone);
+    if (!find_extension()) return;
+    if (any_enrolled_view()) {
+      for (const Oid view : affected_views(*notes)) settle_view(view, *notes);
+    }
+    release(notes->abandoned, true);
+    release(notes->unlinked, false);
+  });
+  MemoryContextDelete(context);
+  take_touched();  // these tell of nothing but the work above
+}
+
+void install_ddl_hooks() {
+  install_object_hook();
+  RegisterXactCallback(on_transaction_event, nullptr);
+}
+
+}  // namespace livemv

@@ -1,0 +1,70 @@
+// livemv.enable, enable_concurrently and disable.
+#include "api/arguments.hpp"
+#include "api/lifecycle.hpp"
+#include "pg/nodes.hpp"
+
+namespace livemv {
+namespace {
+
+// An argument that is null leaves its option alone.
+Vector<OptionChange> option_arguments(FunctionCallInfo fcinfo) {
+  Vector<OptionChange> changes;
+  const auto add_text = [&](int argument, const char* name) {
+    if (PG_ARGISNULL(argument)) return;
+    changes.push_back({name, TextDatumGetCString(PG_GETARG_DATUM(argument))});
+  };
+  const auto add_interval = [&](int argument, const char* name) {
+    if (!PG_ARGISNULL(argument)) changes.push_back({name, PG_GETARG_INTERVAL_P(argument)});
+  };
+  add_text(1, "maintenance");
+  if (!PG_ARGISNULL(2)) changes.push_back({"rewrite", PG_GETARG_BOOL(2) ? "true" : "false"});
+  add_text(3, "on_stale");
+  add_interval(4, "max_staleness");
+  add_interval(5, "refresh_every");
+  add_interval(6, "fold_timeout");
+  return changes;
+}
+
+void require_own_transaction(FunctionCallInfo fcinfo) {
+  const auto* call = as<CallContext>(fcinfo->context);
+  if (call != nullptr && !call->atomic && !IsSubTransaction()) return;
+  ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+          errmsg("livemv.enable_concurrently() cannot run inside a transaction block"),
+          errhint("Call it on its own, or use livemv.enable()."));
+}
+
+}  // namespace
+
+LIVEMV_FUNCTION(livemv_enable) {
+  require_writable("livemv.enable()");
+  const Vector<OptionChange> changes = option_arguments(fcinfo);
+  enable_view(view_argument(fcinfo), {changes.data(), changes.size()}, Population::fill);
+  PG_RETURN_VOID();
+}
+
+LIVEMV_FUNCTION(livemv_enable_concurrently) {
+  require_writable("livemv.enable_concurrently()");
+  require_own_transaction(fcinfo);
+  const Oid view = view_argument(fcinfo);
+  {
+    const Vector<OptionChange> changes = option_arguments(fcinfo);
+    start_following(view, {changes.data(), changes.size()});
+  }
+  SPI_connect_ext(SPI_OPT_NONATOMIC);
+  SPI_commit();
+  EnsurePortalSnapshotExists();
+  catch_up_view(view);
+  SPI_finish();
+  PG_RETURN_VOID();
+}
+
+LIVEMV_FUNCTION(livemv_disable) {
+  require_writable("livemv.disable()");
+  const Oid view = view_argument(fcinfo);
+  if (!disable_view(view)) {
+    ereport(NOTICE, errmsg("materialized view \"%s\" is not live, skipping", get_rel_name(view)));
+  }
+  PG_RETURN_VOID();
+}
+
+}  // namespace livemv

@@ -1,0 +1,112 @@
+// The event triggers. They load the library where it is not preloaded, in time for its hook to see
+// the command, and note what that hook is not told.
+#include "api/ddl.hpp"
+#include "api/guard.hpp"
+#include "api/lifecycle.hpp"
+#include "api/refresh.hpp"
+#include "api/touched.hpp"
+#include "catalog/extension.hpp"
+#include "catalog/options_index.hpp"
+#include "catalog/settings.hpp"
+#include "maintain/maintain.hpp"
+#include "pg/objects.hpp"
+
+namespace livemv {
+namespace {
+
+// The command that may have loaded the library, until another one starts.
+const Node* first_command = nullptr;
+
+Oid relation_named(const RangeVar* name) { return RangeVarGetRelid(name, NoLock, true); }
+
+// The hook hears nothing of grants, of row-level security, or of a concurrent detach's first half.
+Vector<Oid> relations_altered_by(const Node* statement) {
+  Vector<Oid> relations;
+  if (const auto* alter = as<AlterTableStmt>(statement)) {
+    relations.push_back(relation_named(alter->relation));
+  } else if (const auto* grant = as<GrantStmt>(statement)) {
+    if (grant->objtype != OBJECT_TABLE || grant->targtype != ACL_TARGET_OBJECT) return relations;
+    for (const auto* name : each<RangeVar>(grant->objects)) {
+      relations.push_back(relation_named(name));
+    }
+  }
+  return relations;
+}
+
+void before_command(const Node* statement) {
+  static bool is_first = true;
+  first_command = std::exchange(is_first, false) ? statement : nullptr;
+  guard_statement(statement);
+  if (IsA(statement, IndexStmt)) touched().created.clear();
+  for (const Oid relid : relations_altered_by(statement)) {
+    if (!OidIsValid(relid)) continue;
+    touched().relations.insert(relid);
+    for (const Oid reader : live_views_reading(relid)) {
+      const LiveView* view = find_live_view(reader);
+      if (view != nullptr && view->problem != nullptr) touched().troubled.insert(reader);
+    }
+  }
+}
+
+void after_create_index(const IndexStmt& statement) {
+  const Oid table = relation_named(statement.relation);
+  if (!OidIsValid(table)) return;
+  if (statement.unique) touched().relations.insert(table);
+
+  const auto options = find_options_index(table);
+  if (options && touched().created.contains(options->index)) claim_id(table);
+}
+
+// The library was loaded too late to take the command over, so the server ran it its own way.
+void after_missed_refresh(const RefreshMatViewStmt& statement) {
+  const Oid view = relation_named(statement.relation);
+  if (find_live_view(view) != nullptr && !statement.skipData) {
+    revive(view);
+    refresh_live_view(view, statement.concurrent ? Method::merge : Method::swap);
+  }
+  outdate_readers(view);
+}
+
+void after_extension_update() {
+  for (const Oid view : enrolled_views()) {
+    touched().relations.insert(view);
+    touched().troubled.insert(view);
+  }
+}
+
+void after_command(const Node* statement) {
+  CommandCounterIncrement();
+  for (const Oid relid : relations_altered_by(statement)) touched().relations.insert(relid);
+  if (const auto* index = as<IndexStmt>(statement)) after_create_index(*index);
+  if (const auto* refresh = as<RefreshMatViewStmt>(statement)) {
+    if (statement == first_command && !settings::preloaded()) after_missed_refresh(*refresh);
+  }
+  if (const auto* update = as<AlterExtensionStmt>(statement)) {
+    if (strcmp(update->extname, "livemv") == 0) after_extension_update();
+  }
+  settle_ddl();
+}
+
+}  // namespace
+
+LIVEMV_FUNCTION(livemv_follow_ddl) {
+  if (!CALLED_AS_EVENT_TRIGGER(fcinfo)) {
+    ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+            errmsg("livemv.follow_ddl() must be called as an event trigger"));
+  }
+  if (IsBinaryUpgrade || !find_extension()) PG_RETURN_VOID();
+
+  const auto* data = reinterpret_cast<EventTriggerData*>(fcinfo->context);
+  const std::string_view event = data->event;
+  if (event == "ddl_command_start") {
+    before_command(data->parsetree);
+  } else if (event == "table_rewrite") {
+    touched().rewritten.insert(
+        DatumGetObjectId(OidFunctionCall0(F_PG_EVENT_TRIGGER_TABLE_REWRITE_OID)));
+  } else {
+    after_command(data->parsetree);
+  }
+  PG_RETURN_VOID();
+}
+
+}  // namespace livemv

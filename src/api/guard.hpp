@@ -1,0 +1,18 @@
+// Keeps users' hands off the objects that a live view needs.
+#pragma once
+
+#include "pg/server.hpp"
+
+namespace livemv {
+
+// Whether a script of pg_dump's is running. It drops and creates our objects one by one.
+bool restoring();
+
+// Raises an error if the relation is a side relation or an index of ours that serves a live view.
+// `verb` completes "cannot ...".
+void refuse_if_ours(Oid relid, const char* verb);
+
+// The same for every object that a statement would drop, rename, move, refresh or give away.
+void guard_statement(const Node* statement);
+
+}  // namespace livemv

@@ -1,0 +1,264 @@
+#include "api/lifecycle.hpp"
+
+#include "api/arguments.hpp"
+#include "api/sources.hpp"
+#include "capture/freshness.hpp"
+#include "catalog/candidates.hpp"
+#include "catalog/dependents.hpp"
+#include "catalog/extension.hpp"
+#include "catalog/options_index.hpp"
+#include "catalog/settings.hpp"
+#include "catalog/side_relation.hpp"
+#include "catalog/statistics.hpp"
+#include "catalog/triggers.hpp"
+#include "catalog/wake.hpp"
+#include "maintain/maintain.hpp"
+#include "pg/errors.hpp"
+#include "pg/objects.hpp"
+#include "pg/rights.hpp"
+
+namespace livemv {
+namespace {
+
+// How long enable_concurrently lets writers queue behind it, and then lets them run.
+constexpr const char* brief_lock_timeout = "100ms";
+constexpr long pause_milliseconds = 200;
+
+void refuse(Oid view, const char* cause, const char* hint) {
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("materialized view \"%s\" cannot be live", get_rel_name(view)),
+          errdetail("%s", cause), hint != nullptr ? errhint("%s", hint) : 0);
+}
+
+void validate(Oid view, const Definition& definition, const Options& options) {
+  if (const char* mismatch = version_mismatch()) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("%s", mismatch),
+            errhint("Run ALTER EXTENSION livemv UPDATE."));
+  }
+  if (definition.refusal) refuse(view, definition.refusal->cause, definition.refusal->hint);
+  if (definition.unstable != nullptr && !options.refresh_every) {
+    refuse(view, definition.unstable,
+           "Set refresh_every to have it recomputed on a schedule, or move that part of the "
+           "definition into the queries that read the view.");
+  }
+  if (definition.denied != nullptr) {
+    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("permission denied to compute materialized view \"%s\"", get_rel_name(view)),
+            errdetail("%s", definition.denied));
+  }
+}
+
+void warn_of_floor(const LiveView& view) {
+  const Vector<Strategy> strategies = explain_strategies(*view.definition);
+  const auto is_floor = [](const Strategy& strategy) {
+    return strcmp(strategy.name, "floor") == 0;
+  };
+  if (strategies.empty() || !std::ranges::all_of(strategies, is_floor)) return;
+  ereport(WARNING,
+          errmsg("every change to its sources recomputes all of live view \"%s\"",
+                 get_rel_name(view.relid)),
+          errdetail("%s", strategies.front().reason),
+          view.options.maintenance == Maintenance::immediate
+              ? errhint("With maintenance => 'deferred', writers do not wait for that.")
+              : 0);
+}
+
+// Turns cost little unless commits are slow or writers are many, so say nothing otherwise.
+void warn_of_turns(const LiveView& view, int writers) {
+  const bool waits_for_standby =
+      synchronous_commit > SYNCHRONOUS_COMMIT_LOCAL_FLUSH &&
+      *GetConfigOption("synchronous_standby_names", false, false) != '\0';
+  if (!waits_for_standby && writers < 3) return;
+  ereport(WARNING,
+          errmsg("commits that change live view \"%s\" will take turns", get_rel_name(view.relid)),
+          waits_for_standby
+              ? errdetail("Each holds the view's lock while it waits for a synchronous standby.")
+              : errdetail("%d transactions were writing to one of its sources at once.", writers),
+          errhint("With maintenance => 'deferred', writers do not wait for each other."));
+}
+
+void warn_of_costs(const LiveView& view, int writers) {
+  if (view.options.maintenance != Maintenance::manual) warn_of_floor(view);
+  if (view.options.maintenance == Maintenance::immediate) warn_of_turns(view, writers);
+}
+
+void warn_of_trouble(const LiveView& view) {
+  if (!settings::preloaded()) {
+    ereport(WARNING, errmsg("livemv is not in shared_preload_libraries"),
+            errdetail("A connection that has not loaded it rewrites no query and reads stored rows "
+                      "as they are, and no background worker runs."),
+            errhint("Add livemv to shared_preload_libraries, and restart the server."));
+  }
+  if (view.problem != nullptr) {
+    ereport(WARNING,
+            errmsg("live view \"%s\" stays stale: %s", get_rel_name(view.relid), view.problem));
+  }
+}
+
+// Takes the locks in short tries, so that writers never queue for long behind a slow one.
+void lock_sources_politely(Oid view) {
+  for (;;) {
+    wait_for_writers(*analyze_definition(view));
+    ErrorData* error = attempt([&] {
+      const int level = NewGUCNestLevel();
+      set_config_option("lock_timeout", brief_lock_timeout, PGC_USERSET, PGC_S_SESSION,
+                        GUC_ACTION_SAVE, true, 0, false);
+      lock_sources(view, ShareRowExclusiveLock);
+      AtEOXact_GUC(false, level);
+    });
+    if (error == nullptr) return;
+    if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE) ReThrowError(error);
+    WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, pause_milliseconds,
+              PG_WAIT_EXTENSION);
+    ResetLatch(MyLatch);
+    CHECK_FOR_INTERRUPTS();
+  }
+}
+
+enum class Locking { at_once, politely };
+
+// Everything but the refresh. Returns whether only a recomputation can bring the view up to date.
+bool enroll(Oid view, std::span<const OptionChange> changes, Locking locking) {
+  lock_own_view(view, ExclusiveLock);
+  const auto stored = find_options_index(view);
+  Enrollment enrollment = stored ? stored->enrollment : Enrollment{unused_id(), {}, {}};
+  enrollment.options = with_changes(enrollment.options, changes);
+  const bool new_mode =
+      !stored || stored->enrollment.options.maintenance != enrollment.options.maintenance;
+
+  const auto record = [&] {
+    const Definition& definition = *analyze_definition(view);
+    validate(view, definition, enrollment.options);
+    if (!stored || !OidIsValid(require_live_view(view).journal) || lacks_triggers(definition)) {
+      require_trigger_rights(definition, owner_of_relation(view));
+    }
+    pin_settings(enrollment, definition);
+    store_enrollment(view, enrollment);
+  };
+  record();
+  const int writers = count_writers(*require_live_view(view).definition);
+
+  bool rebuilt = false;
+  if (locking == Locking::politely) {
+    rebuilt = prepare_storage(view);  // builds indexes, so it goes before the locks
+    lock_sources_politely(view);
+  } else {
+    lock_sources(view, ShareRowExclusiveLock);
+  }
+  record();  // the definition may have changed during the wait
+  if (!stored) forget_counters(view);
+
+  const bool had_problem = require_live_view(view).problem != nullptr;
+  install_capture(require_live_view(view), true);
+  announce_to_sources(*require_live_view(view).definition);
+  rebuilt = prepare_storage(view) || rebuilt;
+
+  const LiveView& live = require_live_view(view);
+  announce_candidate(live);
+  wake_worker();
+  if (new_mode) warn_of_costs(live, writers);
+  warn_of_trouble(live);
+  return rebuilt || had_problem;
+}
+
+uint64 bring_up_to_date(Oid view, bool must_recompute) {
+  if (!must_recompute) {
+    Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+    const Standing standing = freshness(require_live_view(view), snapshot).standing;
+    UnregisterSnapshot(snapshot);
+    if (standing == Standing::fresh) return 0;
+  }
+  return refresh_live_view(view, must_recompute ? Method::merge : Method::incremental)
+      .counts.inserted;
+}
+
+}  // namespace
+
+uint64 enable_view(Oid view, std::span<const OptionChange> changes, Population population) {
+  const bool must_recompute = enroll(view, changes, Locking::at_once);
+  if (population == Population::leave && !require_live_view(view).populated) return 0;
+  return bring_up_to_date(view, must_recompute);
+}
+
+void start_following(Oid view, std::span<const OptionChange> changes) {
+  lock_own_view(view, ExclusiveLock);
+  if (!relation_row(view).value_or(FormData_pg_class{}).relispopulated) {
+    ereport(
+        ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+        errmsg("materialized view \"%s\" cannot be enabled concurrently when it is not populated",
+               get_rel_name(view)),
+        errhint("Run REFRESH MATERIALIZED VIEW first, or call livemv.enable()."));
+  }
+  enroll(view, changes, Locking::politely);
+}
+
+void catch_up_view(Oid view) {
+  lock_own_view(view, AccessShareLock);
+  bring_up_to_date(view, false);
+}
+
+bool disable_view(Oid view) {
+  lock_own_view(view, AccessExclusiveLock);
+  const LiveView* live = find_live_view(view);
+  if (live == nullptr) return false;
+
+  Relation relation = table_open(view, NoLock);
+  CheckTableNotInUse(relation, "disable");
+  table_close(relation, NoLock);
+
+  drop_remains(view, live->id, live->owner);
+  announce_to_sources(*live->definition);
+  Set<Oid> tables;
+  for (const Oid relid : relations_named_by(get_rewrite_oid(view, ViewSelectRuleName, false))) {
+    add_tables_under(relid, tables);
+  }
+  for (const Oid table : tables) release_triggers(table, true);
+  return true;
+}
+
+void revive(Oid view) {
+  const LiveView* live = find_live_view(view);
+  if (live == nullptr || version_mismatch() != nullptr) return;
+  if (live->populated && OidIsValid(live->journal) && live->problem == nullptr) return;
+
+  LockRelationOid(view, live->populated ? ExclusiveLock : AccessExclusiveLock);
+  live = &require_live_view(view);
+  Enrollment enrollment = find_options_index(view).value_or(OptionsIndex{}).enrollment;
+  if (pin_settings(enrollment, *live->definition)) store_enrollment(view, enrollment);
+  const bool needs_triggers = lacks_triggers(*live->definition);
+  if (live->populated && OidIsValid(live->journal) && !needs_triggers) return;
+
+  if (!OidIsValid(live->journal)) {
+    require_trigger_rights(*live->definition, live->owner);
+    claim_id(view);
+  }
+  lock_sources(view, needs_triggers ? ShareRowExclusiveLock : ShareLock);
+  live = &require_live_view(view);
+  secure_side_relations(live->id, live->owner);
+  install_capture(*live, false);
+  announce_to_sources(*live->definition);
+  prepare_storage(view);
+  announce_candidate(require_live_view(view));
+  wake_worker();
+}
+
+void claim_id(Oid view) {
+  auto stored = find_options_index(view);
+  const auto row = relation_row(view);
+  if (!stored || !row) return;
+  Enrollment& enrollment = stored->enrollment;
+
+  const auto is_foreign = [&](Oid side) { return owner_of_relation(side) != row->relowner; };
+  const Vector<Oid> sides = side_relations_of(enrollment.id);
+  const bool shared = views_with_id(enrollment.id).size() > 1;
+  if (!shared && std::ranges::none_of(sides, is_foreign)) {
+    if (!row->relispopulated) return;
+    // Nothing has followed this view's sources, whatever a journal of that name says.
+    for (const Oid side : sides) drop_object(RelationRelationId, side, DROP_CASCADE);
+    return;
+  }
+  enrollment.id = unused_id();
+  store_enrollment(view, enrollment);
+}
+
+}  // namespace livemv

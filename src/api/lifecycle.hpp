@@ -1,0 +1,34 @@
+// How a materialized view becomes live, comes back after a restore, and becomes plain again.
+#pragma once
+
+#include "catalog/options.hpp"
+
+namespace livemv {
+
+enum class Population {
+  fill,   // an unpopulated view is filled
+  leave,  // it stays as it is until its next refresh
+};
+
+// Makes the view live, or changes its options, and brings it up to date. Checks rights and takes
+// locks. Returns how many rows it added to the view.
+uint64 enable_view(Oid view, std::span<const OptionChange> changes, Population population);
+
+// The first half of enabling a view without keeping its sources' writers waiting. The caller then
+// commits, and calls catch_up_view.
+void start_following(Oid view, std::span<const OptionChange> changes);
+void catch_up_view(Oid view);
+
+// Checks rights and takes locks. Returns whether the view was live.
+bool disable_view(Oid view);
+
+// Call it before a refresh that a user asked for. If the view is live but
+// unpopulated, or a restore has left it without triggers or side relations, it makes what is
+// missing and waits out the sources' writers. Otherwise it does nothing.
+void revive(Oid view);
+
+// Gives a view whose options index was restored or made by hand an id of its own, if the one that
+// it came with may name another view's objects, or objects that are out of date.
+void claim_id(Oid view);
+
+}  // namespace livemv

@@ -1,0 +1,142 @@
+#include "api/sources.hpp"
+
+#include "catalog/load_view.hpp"
+#include "catalog/triggers.hpp"
+#include "pg/objects.hpp"
+#include "pg/rights.hpp"
+
+namespace livemv {
+namespace {
+
+LOCKTAG tag_of(Oid relid) {
+  LOCKTAG tag;
+  SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+  return tag;
+}
+
+LOCKMODE mode_for(Oid relid, LOCKMODE table_mode) {
+  switch (get_rel_relkind(relid)) {
+    case RELKIND_RELATION:
+    case RELKIND_PARTITIONED_TABLE:
+      return table_mode;
+    case RELKIND_MATVIEW:
+      return ShareLock;
+    default:
+      return AccessShareLock;
+  }
+}
+
+// Parents first, as their writers lock them, and otherwise in one order for everybody.
+Vector<Oid> in_lock_order(const Definition& definition) {
+  Set<std::pair<bool, Oid>> ordered;
+  for (const Oid relid : definition.relations) {
+    const auto names_it = [&](const Source& source) { return source.relid == relid; };
+    ordered.emplace(std::ranges::none_of(definition.sources, names_it), relid);
+  }
+  Vector<Oid> relations;
+  for (const auto& [is_child, relid] : ordered) relations.push_back(relid);
+  return relations;
+}
+
+bool may_add_triggers(Oid relid, Oid owner) {
+  return pg_class_aclcheck(relid, GetUserId(), ACL_TRIGGER) == ACLCHECK_OK ||
+         pg_class_aclcheck(relid, owner, ACL_TRIGGER) == ACLCHECK_OK;
+}
+
+// The schemas that names resolve in now, with the temporary one moved to where it hides nothing.
+const char* safe_search_path() {
+  StringInfo path = makeStringInfo();
+  for (const Oid schema : each<Oid>(fetch_search_path(false))) {
+    if (isAnyTempNamespace(schema)) continue;
+    appendStringInfo(path, "%s, ", quote_identifier(get_namespace_name(schema)));
+  }
+  appendStringInfoString(path, "pg_temp");
+  return path->data;
+}
+
+}  // namespace
+
+void lock_sources(Oid view, LOCKMODE mode) {
+  // Until a relation is locked, it may gain children or, if it is a view, new sources.
+  Set<Oid> locked;
+  for (bool found_more = true; found_more;) {
+    found_more = false;
+    for (const Oid relid : in_lock_order(*analyze_definition(view))) {
+      if (relid == view || !locked.insert(relid).second) continue;
+      LockRelationOid(relid, mode_for(relid, mode));
+      found_more = true;
+    }
+  }
+}
+
+void wait_for_writers(const Definition& definition) {
+  List* tags = NIL;
+  for (const Oid relid : definition.relations) tags = lappend(tags, create<LOCKTAG>(tag_of(relid)));
+  WaitForLockersMultiple(tags, ShareLock, false);
+}
+
+int count_writers(const Definition& definition) {
+  int most = 0;
+  for (const Source& source : definition.sources) {
+    const LOCKTAG tag = tag_of(source.relid);
+    int writers = 0;
+    GetLockConflicts(&tag, ShareLock, &writers);
+    most = std::max(most, writers);
+  }
+  return most;
+}
+
+void require_trigger_rights(const Definition& definition, Oid owner) {
+  for (const Source& source : definition.sources) {
+    const bool captured =
+        source.relkind == RELKIND_RELATION || source.relkind == RELKIND_PARTITIONED_TABLE;
+    if (!captured || may_add_triggers(source.relid, owner)) continue;
+    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("permission denied for table %s", get_rel_name(source.relid)),
+            errdetail("A live view follows its sources through triggers."),
+            errhint("Ask the table's owner to grant the TRIGGER privilege on it."));
+  }
+}
+
+bool lacks_triggers(const Definition& definition) {
+  return std::ranges::any_of(captured_tables(definition), [](Oid table) {
+    const Capture capture = capture_of(table);
+    return capture == Capture::missing || capture == Capture::ordinary;
+  });
+}
+
+void install_capture(const LiveView& view, bool enable_disabled) {
+  for (const Source& source : view.definition->sources) {
+    for (const Oid table : source.tables) {
+      CHECK_FOR_INTERRUPTS();
+      const auto row = relation_row(table);
+      if (!row || row->relkind != RELKIND_RELATION || row->relpersistence == RELPERSISTENCE_TEMP) {
+        continue;
+      }
+      if (may_add_triggers(source.relid, view.owner) || may_add_triggers(table, view.owner)) {
+        install_triggers(table, enable_disabled && acts_as_owner(GetUserId(), table));
+      }
+    }
+  }
+}
+
+void announce_to_sources(const Definition& definition) {
+  for (const Oid relid : definition.relations) {
+    if (relation_row(relid)) CacheInvalidateRelcacheByRelid(relid);
+  }
+  CommandCounterIncrement();
+}
+
+bool pin_settings(Enrollment& enrollment, const Definition& definition) {
+  const size_t before = enrollment.pinned.size();
+  if (enrollment.pinned_value("search_path") == nullptr) {
+    enrollment.pinned.push_back({"search_path", safe_search_path()});
+  }
+  for (const char* name : definition.settings) {
+    if (enrollment.pinned_value(name) != nullptr) continue;
+    enrollment.pinned.push_back({name, pstrdup(GetConfigOption(name, false, false))});
+  }
+  return enrollment.pinned.size() != before;
+}
+
+}  // namespace livemv

@@ -1,0 +1,179 @@
+// livemv.status, is_fresh and explain_maintenance.
+#include "api/arguments.hpp"
+#include "api/result.hpp"
+#include "capture/freshness.hpp"
+#include "catalog/options_index.hpp"
+#include "catalog/side_relation.hpp"
+#include "catalog/statistics.hpp"
+#include "maintain/maintain.hpp"
+#include "pg/errors.hpp"
+#include "pg/objects.hpp"
+
+namespace livemv {
+namespace {
+
+// From cheapest to costliest.
+constexpr std::array<std::string_view, 4> strategy_names{"linear", "algebraic", "keyed", "floor"};
+
+template <std::integral T>
+std::optional<Datum> interval_of(std::optional<T> microseconds) {
+  if (!microseconds) return std::nullopt;
+  auto* interval = create<Interval>();
+  interval->time = static_cast<int64>(*microseconds);
+  return DirectFunctionCall1(interval_justify_hours, IntervalPGetDatum(interval));
+}
+
+// Runs `work` if all of the relations can be locked at once, and lets them go again.
+void if_unlocked(const Vector<Oid>& relations, FunctionRef<void()> work) {
+  size_t locked = 0;
+  while (locked < relations.size() &&
+         ConditionalLockRelationOid(relations[locked], AccessShareLock)) {
+    ++locked;
+  }
+  if (locked == relations.size()) work();
+  while (locked > 0) UnlockRelationOid(relations[--locked], AccessShareLock);
+}
+
+// With its TOAST table and indexes, leaving out whatever is locked.
+int64 bytes_of(Oid relid) {
+  int64 bytes = 0;
+  if_unlocked({relid}, [&] {
+    Relation relation = try_relation_open(relid, NoLock);
+    if (relation == nullptr) return;
+    bytes = int64{RelationGetNumberOfBlocks(relation)} * BLCKSZ;
+    const Oid toast = relation->rd_rel->reltoastrelid;
+    relation_close(relation, NoLock);
+    if (OidIsValid(toast)) bytes += bytes_of(toast);
+    for (const Oid index : indexes_of(relid)) bytes += bytes_of(index);
+  });
+  return bytes;
+}
+
+int64 storage_bytes(const LiveView& view) {
+  int64 bytes = 0;
+  for (const Oid side : side_relations_of(view.id)) bytes += bytes_of(side);
+  for (const Oid index : indexes_of(view.relid)) {
+    if (view_served_by(index)) bytes += bytes_of(index);
+  }
+  return bytes;
+}
+
+const char* costliest_strategy(const LiveView& view) {
+  if (view.definition->refusal) return nullptr;
+  if (view.options.maintenance == Maintenance::manual) return strategy_names.back().data();
+  const auto* costliest = strategy_names.begin();
+  bool known = false;
+  if_unlocked(view.definition->relations, [&] {
+    known = attempt([&] {
+              for (const Strategy& strategy : explain_strategies(*view.definition)) {
+                costliest = std::max(costliest, std::ranges::find(strategy_names, strategy.name));
+              }
+            }) == nullptr;
+  });
+  return known && costliest != strategy_names.end() ? costliest->data() : nullptr;
+}
+
+// What can be read only under the view's lock.
+struct State {
+  std::optional<bool> fresh;
+  const char* stale_reason = "it is locked";
+  std::optional<int64> lag;
+  std::optional<uint64> pending;
+  Backlog backlog;
+};
+
+State state_of(const LiveView& view) {
+  const Freshness found = freshness(view, GetActiveSnapshot());
+  State state{found.standing == Standing::fresh, found.reason, {}, {}, {}};
+  state.backlog = backlog(view, GetActiveSnapshot());
+  state.pending = state.backlog.changes;
+  if (found.standing == Standing::fresh) {
+    state.lag = 0;
+  } else if (found.since) {
+    state.lag = std::max<int64>(GetCurrentTimestamp() - *found.since, 0);
+  }
+  if (state.backlog.last_error != nullptr && !has_privs_of_role(GetUserId(), view.owner)) {
+    state.backlog.last_error = "<insufficient privilege>";
+  }
+  return state;
+}
+
+Datum text_array(const Vector<const char*>& texts) {
+  Vector<Datum> elements;
+  for (const char* text : texts) elements.push_back(CStringGetTextDatum(text));
+  return PointerGetDatum(construct_array(elements.data(), static_cast<int>(elements.size()),
+                                         TEXTOID, -1, false, TYPALIGN_INT));
+}
+
+}  // namespace
+
+LIVEMV_FUNCTION(livemv_is_fresh) {
+  const Oid view = PG_GETARG_OID(0);
+  require_materialized_view(view);
+  LockRelationOid(view, AccessShareLock);
+  const Freshness found = freshness(require_live_view(view), GetActiveSnapshot());
+  PG_RETURN_BOOL(found.standing == Standing::fresh);
+}
+
+LIVEMV_FUNCTION(livemv_live_views) {
+  ResultRows rows(fcinfo);
+  AcceptInvalidationMessages();
+  for (const Oid view : all_live_views()) rows.add({view});
+  PG_RETURN_VOID();
+}
+
+LIVEMV_FUNCTION(livemv_status_of) {
+  ResultRows rows(fcinfo);
+  const Oid relid = PG_GETARG_OID(0);
+  State state;
+  if_unlocked({relid}, [&] {
+    if (const LiveView* view = find_live_view(relid)) state = state_of(*view);
+  });
+  const LiveView* view = find_live_view(relid);
+  if (view == nullptr) PG_RETURN_VOID();
+
+  const Options& options = view->options;
+  rows.add({name_of(options.maintenance),
+            costliest_strategy(*view),
+            state.fresh,
+            state.stale_reason,
+            interval_of(state.lag),
+            state.pending,
+            counted(relid, Counter::rewrites),
+            state.backlog.last_error,
+            state.backlog.failed_at,
+            state.backlog.refreshed_at,
+            counted(relid, Counter::folds),
+            interval_of(counted(relid, Counter::fold_microseconds)),
+            counted(relid, Counter::rows_written),
+            counted(relid, Counter::recomputations),
+            counted(relid, Counter::collisions),
+            storage_bytes(*view),
+            options.rewrite,
+            name_of(view->on_stale()),
+            interval_of(options.max_staleness),
+            interval_of(options.refresh_every),
+            interval_of(std::optional(options.fold_timeout))});
+  PG_RETURN_VOID();
+}
+
+LIVEMV_FUNCTION(livemv_explain_maintenance) {
+  ResultRows rows(fcinfo);
+  const Oid view = PG_GETARG_OID(0);
+  require_materialized_view(view);
+  LockRelationOid(view, AccessShareLock);
+  require_materialized_view(view);
+
+  const Definition& definition = *analyze_definition(view);
+  if (definition.refusal) {
+    rows.add({std::optional<Oid>(), "refused", definition.refusal->cause, text_array({})});
+    PG_RETURN_VOID();
+  }
+  for (const Strategy& strategy : explain_strategies(definition)) {
+    rows.add(
+        {strategy.source, strategy.name, strategy.reason, text_array(strategy.missing_indexes)});
+  }
+  PG_RETURN_VOID();
+}
+
+}  // namespace livemv

@@ -1,0 +1,118 @@
+#include "api/touched.hpp"
+
+#include "catalog/dependents.hpp"
+#include "catalog/extension.hpp"
+#include "catalog/options_index.hpp"
+#include "catalog/statistics.hpp"
+#include "pg/objects.hpp"
+
+namespace livemv {
+namespace {
+
+Touched* notes = nullptr;
+object_access_hook_type next_hook = nullptr;
+
+void note_tables_read_by(Oid rule, Set<Oid>& tables) {
+  for (const Oid relid : relations_named_by(rule)) add_tables_under(relid, tables);
+}
+
+// It goes by the name alone, because DROP EXTENSION may have taken the rest of ours already.
+void note_if_options_index(Oid relid) {
+  const auto row = relation_row(relid);
+  const auto name = row ? parse_object_name(NameStr(row->relname)) : std::nullopt;
+  if (!name || name->label != nullptr || row->relkind != RELKIND_INDEX) return;
+  const Oid view = IndexGetRelation(relid, true);
+  if (get_rel_relkind(view) != RELKIND_MATVIEW) return;
+  touched().gone.push_back({view, name->id, row->relowner});
+}
+
+void on_create(Oid catalog, Oid object, int column) {
+  switch (catalog) {
+    case RelationRelationId:
+      (column == 0 ? touched().created : touched().relations).insert(object);
+      break;
+    case RewriteRelationId:
+      // Only a rule that is being replaced is visible yet, with its old dependencies.
+      if (const Oid view = relation_of(catalog, object); OidIsValid(view)) {
+        touched().relations.insert(view);
+        touched().redefined.insert(view);
+        note_tables_read_by(object, touched().unlinked);
+      }
+      break;
+    case ConstraintRelationId:
+    case PolicyRelationId:
+    case ProcedureRelationId:
+    case TriggerRelationId:
+      touched().objects.emplace(catalog, object);
+      break;
+    default:
+      break;
+  }
+}
+
+void on_alter(Oid catalog, Oid object, int column, Oid auxiliary) {
+  if (catalog == InheritsRelationId) {
+    touched().relations.insert(auxiliary);
+    add_tables_under(object, touched().unlinked);
+  } else if (catalog == RelationRelationId) {
+    touched().relations.insert(object);
+    if (column != 0) touched().columns.emplace(object, static_cast<AttrNumber>(column));
+  } else if (catalog != NamespaceRelationId && !IsSharedRelation(catalog)) {
+    touched().objects.emplace(catalog, object);
+  }
+}
+
+// The object will be gone when the notes are read, so note what it belongs to.
+void on_drop(Oid catalog, Oid object, int column) {
+  if (catalog != RelationRelationId) {
+    const Oid relid = relation_of(catalog, object);
+    if (!OidIsValid(relid)) return;
+    touched().relations.insert(relid);
+    if (catalog == RewriteRelationId && get_rel_relkind(relid) == RELKIND_MATVIEW) {
+      note_tables_read_by(object, touched().abandoned);
+    }
+  } else if (column != 0) {
+    touched().relations.insert(object);
+  } else if (const Oid table = IndexGetRelation(object, true); OidIsValid(table)) {
+    touched().relations.insert(table);
+  } else {
+    for (const Oid parent : parents_of(object)) touched().relations.insert(parent);
+  }
+}
+
+void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* extra) {
+  if (next_hook != nullptr) next_hook(access, catalog, object, column, extra);
+  if (access != OAT_POST_CREATE && access != OAT_POST_ALTER && access != OAT_DROP) return;
+  if (IsBinaryUpgrade || !IsNormalProcessingMode()) return;
+
+  if (access == OAT_DROP && catalog == DatabaseRelationId) forget_database_counters(object);
+  if (access == OAT_DROP && catalog == RelationRelationId) note_if_options_index(object);
+  if (!find_extension()) return;
+
+  if (access == OAT_POST_CREATE) {
+    on_create(catalog, object, column);
+  } else if (access == OAT_POST_ALTER) {
+    on_alter(catalog, object, column, static_cast<ObjectAccessPostAlter*>(extra)->auxiliary_id);
+  } else {
+    on_drop(catalog, object, column);
+  }
+}
+
+}  // namespace
+
+Touched& touched() {
+  if (notes == nullptr) {
+    const InContext in_transaction(TopTransactionContext);
+    auto* forget = create<MemoryContextCallback>();
+    forget->func = [](void*) { notes = nullptr; };
+    MemoryContextRegisterResetCallback(TopTransactionContext, forget);
+    notes = create<Touched>();
+  }
+  return *notes;
+}
+
+Touched* take_touched() { return std::exchange(notes, nullptr); }
+
+void install_object_hook() { next_hook = std::exchange(object_access_hook, on_object_access); }
+
+}  // namespace livemv

@@ -1,0 +1,37 @@
+// What DDL has touched since the live views were last brought in line with it. The server's object
+// access hook reports most of it, in the middle of a command, when little can safely be done. A
+// note may outlive a command that was rolled back, so each is a reason to look and no more.
+#pragma once
+
+#include "pg/memory.hpp"
+
+namespace livemv {
+
+struct GoneView {
+  Oid relid;
+  uint64 id;
+  Oid owner;
+};
+
+struct Touched {
+  Set<Oid> relations;
+  Set<std::pair<Oid, Oid>> objects;  // by catalog; some cannot be looked up until the command ends
+  Set<Oid> created;                  // relations and indexes
+  Set<Oid> redefined;                // plain views with a new query
+  Set<Oid> rewritten;                // tables whose rows were written anew
+  Set<std::pair<Oid, AttrNumber>> columns;
+  Set<Oid> troubled;      // live views that had a problem before the command
+  Set<Oid> unlinked;      // tables that some view may no longer read
+  Set<Oid> abandoned;     // tables that a dropped materialized view read
+  Vector<GoneView> gone;  // those whose options index was dropped
+};
+
+// This transaction's notes, for adding to.
+Touched& touched();
+
+// Hands the notes over, and starts new ones. Null if there are none.
+Touched* take_touched();
+
+void install_object_hook();
+
+}  // namespace livemv

@@ -1,0 +1,30 @@
+// Walks pg_depend and pg_inherits between views and what they read. Takes no lock on a relation,
+// and analyzes no view.
+#pragma once
+
+#include "pg/function_ref.hpp"
+#include "pg/memory.hpp"
+
+namespace livemv {
+
+Vector<Oid> parents_of(Oid relid);
+
+// The relation that a rule, trigger, constraint or policy is on. Invalid for any other object.
+Oid relation_of(Oid catalog, Oid object);
+
+// The materialized views that name this relation or an ancestor of it, directly or through plain
+// views. In OID order.
+Set<Oid> materialized_views_over(Oid relid);
+
+// The relations whose rule, columns or policies use a function, operator, type or collation, at
+// any remove.
+Set<Oid> relations_using(Oid catalog, Oid object);
+
+// The relations that a rule names.
+Vector<Oid> relations_named_by(Oid rule);
+
+// Adds the tables and materialized views that hold a relation's rows, through plain views and
+// inheritance.
+void add_tables_under(Oid relid, Set<Oid>& tables);
+
+}  // namespace livemv

@@ -1,0 +1,86 @@
+#include "catalog/extension.hpp"
+
+#include "pg/objects.hpp"
+
+namespace livemv {
+namespace {
+
+constexpr const char* extension_name = "livemv";
+constexpr const char* store_name = "livemv_store";
+
+std::optional<Extension> cached;
+uint64 invalidations = 1;
+uint64 cached_at = 0;
+
+// Only a member counts: the schema may be older than the extension, and belong to anybody.
+Oid member_function(Oid extension, Oid schema, const char* name) {
+  Oid found = InvalidOid;
+  CatCList* functions = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
+  for (int i = 0; i < functions->n_members; ++i) {
+    const auto* function = reinterpret_cast<Form_pg_proc>(GETSTRUCT(&functions->members[i]->tuple));
+    if (function->pronamespace == schema &&
+        getExtensionOfObject(ProcedureRelationId, function->oid) == extension) {
+      found = function->oid;
+    }
+  }
+  ReleaseSysCacheList(functions);
+  return found;
+}
+
+std::optional<Extension> read_extension() {
+  const Oid extension = get_extension_oid(extension_name, true);
+  if (!OidIsValid(extension)) return std::nullopt;
+  const Oid schema = get_namespace_oid(extension_name, true);
+  const Extension found{schema, get_namespace_oid(store_name, true),
+                        member_function(extension, schema, "options"),
+                        member_function(extension, schema, "capture")};
+  if (!OidIsValid(found.store) || !OidIsValid(found.options_function)) return std::nullopt;
+  return found;
+}
+
+}  // namespace
+
+std::optional<Extension> find_extension() {
+  if (cached_at == invalidations) return cached;
+
+  static bool listening = false;
+  if (!listening) {
+    const auto invalidate = [](Datum, int, uint32) { ++invalidations; };
+    CacheRegisterSyscacheCallback(PROCOID, invalidate, 0);
+    CacheRegisterSyscacheCallback(NAMESPACEOID, invalidate, 0);
+    listening = true;
+  }
+  const uint64 before = invalidations;
+  cached = read_extension();
+  cached_at = before;
+  return cached;
+}
+
+Oid extension_function(const char* name) {
+  const auto extension = find_extension();
+  const Oid function =
+      extension ? member_function(get_extension_oid(extension_name, false), extension->schema, name)
+                : InvalidOid;
+  if (!OidIsValid(function)) {
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
+            errmsg("function livemv.%s does not exist", name),
+            errhint("Run CREATE EXTENSION livemv, or ALTER EXTENSION livemv UPDATE."));
+  }
+  return function;
+}
+
+const char* version_mismatch() {
+  const char* installed = LIVEMV_VERSION;
+  scan_catalog(ExtensionRelationId, ExtensionOidIndexId,
+               {{Anum_pg_extension_oid, get_extension_oid(extension_name, true)}},
+               [&](HeapTuple row, TupleDesc columns) {
+                 bool missing = false;
+                 installed = TextDatumGetCString(
+                     heap_getattr(row, Anum_pg_extension_extversion, columns, &missing));
+               });
+  if (strcmp(installed, LIVEMV_VERSION) == 0) return nullptr;
+  return psprintf("the livemv library is version %s, but the extension is version %s",
+                  LIVEMV_VERSION, installed);
+}
+
+}  // namespace livemv

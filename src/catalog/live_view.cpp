@@ -1,0 +1,204 @@
+// The cache has a slot per relation, which says whether that relation is a live view and which
+// views' entries were built from it. An invalidation therefore costs one probe, plus one for each
+// entry that it outdates.
+//
+// Loading takes no lock, so DDL can commit in the middle of it. The latest invalidations are kept
+// in a ring, and a load that overlaps one of its own relations' is done again.
+#include "catalog/live_view.hpp"
+
+#include "catalog/dependents.hpp"
+#include "catalog/load_view.hpp"
+#include "catalog/options_index.hpp"
+#include "pg/nodes.hpp"
+
+namespace livemv {
+namespace {
+
+struct Slot {
+  Oid relid;
+  bool known;  // whether `view` is the answer
+  const LiveView* view;
+  List* watchers;  // the OIDs of views; may include some that no longer watch
+};
+
+constexpr Oid everything = InvalidOid;
+constexpr int most_loads = 10;
+
+MemoryContext cache_context = nullptr;
+HTAB* slots = nullptr;
+uint64 epoch = 0;
+uint64 invalidation_count = 0;
+std::array<Oid, 256> latest_invalidations;
+
+Slot* find_slot(Oid relid) {
+  return static_cast<Slot*>(hash_search(slots, &relid, HASH_FIND, nullptr));
+}
+
+Slot& enter_slot(Oid relid) {
+  bool found = false;
+  auto* slot = static_cast<Slot*>(hash_search(slots, &relid, HASH_ENTER, &found));
+  if (!found) *slot = {relid, false, nullptr, NIL};
+  return *slot;
+}
+
+// Whoever holds a pointer to the entry may use it until the transaction ends.
+void retire(const LiveView& view) {
+  ++epoch;
+  if (TopTransactionContext != nullptr) {
+    MemoryContextSetParent(view.context, TopTransactionContext);
+  } else {
+    MemoryContextDelete(view.context);
+  }
+}
+
+// Goes on downstream, where each entry's depth came from this one.
+void forget(Oid relid) {
+  const Slot* found = find_slot(relid);
+  if (found == nullptr) return;
+  const Slot slot = *found;
+  hash_search(slots, &relid, HASH_REMOVE, nullptr);
+  if (slot.view != nullptr) retire(*slot.view);
+  for (const Oid watcher : each<Oid>(slot.watchers)) forget(watcher);
+  list_free(slot.watchers);
+}
+
+void forget_all() {
+  HASH_SEQ_STATUS scan;
+  hash_seq_init(&scan, slots);
+  while (auto* slot = static_cast<Slot*>(hash_seq_search(&scan))) {
+    if (slot->view != nullptr) retire(*slot->view);
+    list_free(slot->watchers);
+    hash_search(slots, &slot->relid, HASH_REMOVE, nullptr);
+  }
+}
+
+void note_invalidation(Oid relid) {
+  latest_invalidations[invalidation_count++ % latest_invalidations.size()] = relid;
+}
+
+void on_relation_change(Datum /*argument*/, Oid relid) {
+  note_invalidation(relid);
+  if (relid == everything) {
+    forget_all();
+  } else {
+    forget(relid);
+  }
+}
+
+void on_role_or_schema_change(Datum argument, int /*cache*/, uint32 /*hash*/) {
+  on_relation_change(argument, everything);
+}
+
+// The DDL hooks invalidate the views that use a function. This covers one that was enabled by a
+// transaction that the DDL could not see yet.
+void on_code_change(Datum argument, int /*cache*/, uint32 /*hash*/) {
+  on_relation_change(argument, ProcedureRelationId);
+}
+
+void start_cache() {
+  cache_context = create_context(CacheMemoryContext, "livemv views");
+  HASHCTL control{};
+  control.keysize = sizeof(Oid);
+  control.entrysize = sizeof(Slot);
+  control.hcxt = cache_context;
+  slots = hash_create("livemv view slots", 256, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+
+  CacheRegisterRelcacheCallback(on_relation_change, 0);
+  for (const int cache : {AUTHOID, AUTHMEMROLEMEM, NAMESPACEOID}) {
+    CacheRegisterSyscacheCallback(cache, on_role_or_schema_change, 0);
+  }
+  for (const int cache : {PROCOID, ENUMOID}) {
+    CacheRegisterSyscacheCallback(cache, on_code_change, 0);
+  }
+}
+
+bool invalidated_since(uint64 start, Oid relid, const Vector<Oid>& watched) {
+  if (invalidation_count - start > latest_invalidations.size()) return true;
+  for (uint64 i = start; i < invalidation_count; ++i) {
+    const Oid changed = latest_invalidations[i % latest_invalidations.size()];
+    if (changed == everything || changed == relid || std::ranges::count(watched, changed) > 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void remember(Oid relid, const LoadedView& loaded) {
+  const InContext in_cache(cache_context);
+  for (const Oid watched : loaded.watched) {
+    Slot& slot = enter_slot(watched);
+    slot.watchers = list_append_unique_oid(slot.watchers, relid);
+  }
+  Slot& slot = enter_slot(relid);
+  slot.known = true;
+  slot.view = loaded.view;
+  if (loaded.view != nullptr) MemoryContextSetParent(loaded.view->context, cache_context);
+}
+
+const LiveView* load(Oid relid) {
+  check_stack_depth();
+  for (int loads = 1;; ++loads) {
+    const uint64 start = invalidation_count;
+    MemoryContext context = create_context(TopTransactionContext, "livemv view");
+    const LiveView* view = nullptr;
+    bool done = false;
+    {
+      const InContext in_entry(context);
+      const LoadedView loaded = load_view(relid);
+      const bool torn = invalidated_since(start, relid, loaded.watched);
+      if (!torn && !loaded.failed) {
+        remember(relid, loaded);
+      } else {
+        ++epoch;  // it lasts for this transaction alone
+      }
+      view = loaded.view;
+      done = !torn || loads == most_loads;
+    }
+    if (!done || view == nullptr) MemoryContextDelete(context);
+    if (done) return view;
+  }
+}
+
+bool reads(Oid view, Oid relid) {
+  const LiveView* live = find_live_view(view);
+  return live != nullptr && std::ranges::count(live->definition->relations, relid) > 0;
+}
+
+}  // namespace
+
+const LiveView* find_live_view(Oid relid) {
+  if (relid < FirstNormalObjectId) return nullptr;
+  if (slots == nullptr) start_cache();
+  const Slot* slot = find_slot(relid);
+  return slot != nullptr && slot->known ? slot->view : load(relid);
+}
+
+uint64 live_view_epoch() { return epoch; }
+
+Vector<Oid> all_live_views() {
+  Set<std::pair<int, Oid>> ordered;
+  for (const Oid relid : enrolled_views()) {
+    CHECK_FOR_INTERRUPTS();
+    if (const LiveView* view = find_live_view(relid)) ordered.emplace(view->depth, relid);
+  }
+  Vector<Oid> views;
+  for (const auto& [depth, relid] : ordered) views.push_back(relid);
+  return views;
+}
+
+Vector<Oid> live_views_reading(Oid relid) {
+  Vector<Oid> views;
+  for (const Oid view : materialized_views_over(relid)) {
+    if (reads(view, relid)) views.push_back(view);
+  }
+  return views;
+}
+
+Oid first_live_view_reading(Oid relid) {
+  for (const Oid view : materialized_views_over(relid)) {
+    if (reads(view, relid)) return view;
+  }
+  return InvalidOid;
+}
+
+}  // namespace livemv

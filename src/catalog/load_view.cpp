@@ -1,0 +1,214 @@
+#include "catalog/load_view.hpp"
+
+#include "analysis/expand_views.hpp"
+#include "catalog/dependents.hpp"
+#include "catalog/extension.hpp"
+#include "catalog/options_index.hpp"
+#include "catalog/side_relation.hpp"
+#include "catalog/statistics.hpp"
+#include "catalog/triggers.hpp"
+#include "pg/errors.hpp"
+#include "pg/objects.hpp"
+
+namespace livemv {
+namespace {
+
+constexpr const char* safest_search_path = "pg_catalog, pg_temp";
+
+const char* table_problem(Oid table) {
+  const char persistence = get_rel_persistence(table);
+  const char* format = nullptr;
+  if (persistence == RELPERSISTENCE_UNLOGGED && !server_incarnation()) {
+    format = "table %s is unlogged, and livemv is not preloaded";
+  } else {
+    switch (capture_of(table)) {
+      case Capture::sound:
+        return nullptr;
+      case Capture::missing:
+        format = "a capture trigger on table %s is missing";
+        break;
+      case Capture::ordinary:
+      case Capture::disabled:
+        format = "a capture trigger on table %s is disabled";
+        break;
+      case Capture::irregular:
+        format = "table %s has an extra trigger that calls livemv.capture()";
+        break;
+    }
+  }
+  return psprintf(format, qualified_name(table));
+}
+
+// Until it is over, whether the partition's rows count depends on each statement's snapshot.
+const char* detach_problem(Oid relid) {
+  const char* problem = nullptr;
+  if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE) return problem;
+  scan_rows<FormData_pg_inherits>(
+      InheritsRelationId, InheritsParentIndexId, {{Anum_pg_inherits_inhparent, relid}},
+      [&](const FormData_pg_inherits& row) {
+        if (!row.inhdetachpending) return;
+        problem = psprintf("partition %s is being detached", qualified_name(row.inhrelid));
+      });
+  return problem;
+}
+
+void warn_once(const char* mismatch) {
+  static bool warned = false;
+  if (std::exchange(warned, true)) return;
+  ereport(WARNING, errmsg("%s", mismatch),
+          errdetail("Live views are stale, and answer no other queries, until the two agree."),
+          errhint("Run ALTER EXTENSION livemv UPDATE, or restart the server to load a library that "
+                  "was upgraded."));
+}
+
+const char* find_problem(const LiveView& view, const Enrollment& enrollment) {
+  const Definition& definition = *view.definition;
+  if (const char* mismatch = version_mismatch()) {
+    if (!creating_extension) warn_once(mismatch);
+    return mismatch;
+  }
+  if (definition.refusal) return definition.refusal->cause;
+  for (const Oid table : captured_tables(definition)) {
+    if (const char* problem = table_problem(table)) return problem;
+  }
+  for (const Oid relid : definition.relations) {
+    if (const char* problem = detach_problem(relid)) return problem;
+  }
+  for (const char* setting : definition.settings) {
+    if (enrollment.pinned_value(setting) == nullptr) {
+      return psprintf("its definition depends on %s, which is not pinned", setting);
+    }
+  }
+  return definition.denied;
+}
+
+// A crash empties an unlogged table and fires no trigger, and a standby never has its rows.
+void cover_restarts(Definition& definition) {
+  for (const Oid table : captured_tables(definition)) {
+    if (get_rel_persistence(table) != RELPERSISTENCE_UNLOGGED) continue;
+    definition.fingerprint =
+        hash_combine64(definition.fingerprint, server_incarnation().value_or(0));
+    return;
+  }
+}
+
+bool has_user_expression_index(Oid view) {
+  bool found = false;
+  scan_catalog(IndexRelationId, IndexIndrelidIndexId, {{Anum_pg_index_indrelid, view}},
+               [&](HeapTuple row, TupleDesc columns) {
+                 for (const int column : {Anum_pg_index_indexprs, Anum_pg_index_indpred}) {
+                   if (heap_attisnull(row, column, columns)) continue;
+                   const auto* index = reinterpret_cast<Form_pg_index>(GETSTRUCT(row));
+                   const char* name = get_rel_name(index->indexrelid);
+                   found = found || name == nullptr || !parse_object_name(name);
+                 }
+               });
+  return found;
+}
+
+// The error's message, or null. Parallel mode has no subtransactions, but nothing writes in it.
+const char* failure_of(FunctionRef<void()> work) {
+  if (IsInParallelMode()) {
+    work();
+    return nullptr;
+  }
+  const ErrorData* error = attempt(work);
+  return error != nullptr ? error->message : nullptr;
+}
+
+// Stands in for a definition whose analysis failed. Reads by name can still run it, and writers
+// still mark the view.
+Definition* unanalyzed(Oid view, const char* problem) {
+  auto* definition = create<Definition>();
+  failure_of([&] { definition->stated = stored_query(view); });
+  definition->query = definition->stated;
+  definition->refusal = Refusal{problem, "Redefine the view."};
+  definition->calls_user_code = true;
+
+  Set<Oid> tables;
+  for (const Oid relid : relations_named_by(get_rewrite_oid(view, ViewSelectRuleName, true))) {
+    if (relid != view) add_tables_under(relid, tables);
+  }
+  for (const Oid table : tables) {
+    definition->sources.push_back({table, false, get_rel_relkind(table), {}, true, {table}});
+    definition->relations.push_back(table);
+  }
+  return definition;
+}
+
+void link_upstream(LiveView& view) {
+  for (const Source& source : view.definition->sources) {
+    const LiveView* upstream =
+        source.relkind == RELKIND_MATVIEW ? find_live_view(source.relid) : nullptr;
+    if (upstream == nullptr || std::ranges::count(view.upstream, source.relid) > 0) continue;
+    view.upstream.push_back(source.relid);
+    view.depth = std::max(view.depth, upstream->depth + 1);
+  }
+}
+
+}  // namespace
+
+Set<Oid> captured_tables(const Definition& definition) {
+  Set<Oid> tables;
+  for (const Source& source : definition.sources) {
+    for (const Oid table : source.tables) {
+      if (get_rel_relkind(table) == RELKIND_RELATION) tables.insert(table);
+    }
+  }
+  return tables;
+}
+
+LoadedView load_view(Oid relid) {
+  LoadedView loaded;
+  const auto options = find_options_index(relid);
+  const auto row = options ? relation_row(relid) : std::nullopt;
+  if (!row) return loaded;
+  const Enrollment& enrollment = options->enrollment;
+
+  auto* view = create<LiveView>();
+  view->relid = relid;
+  view->owner = row->relowner;
+  view->name = qualified_name(relid);
+  view->id = enrollment.id;
+  view->options = enrollment.options;
+  view->populated = row->relispopulated;
+  view->journal = find_side_relation(*view, "journal");
+  view->context = CurrentMemoryContext;
+
+  Definition* definition = nullptr;
+  const char* failure = failure_of([&] {
+    view->definition = definition = analyze_definition(relid);
+    view->problem = find_problem(*view, enrollment);
+    cover_restarts(*definition);
+    link_upstream(*view);
+  });
+  if (failure != nullptr) {
+    loaded.failed = true;
+    view->problem = psprintf("its definition could not be analyzed: %s", failure);
+    view->definition = definition = unanalyzed(relid, view->problem);
+  }
+  if (definition->stated == nullptr) return loaded;  // dropped meanwhile
+
+  // A refresh under a problem must not count once the problem is gone: writes went unseen.
+  if (view->problem != nullptr) definition->fingerprint = ~definition->fingerprint;
+
+  for (const char* setting : definition->settings) {
+    if (const char* value = enrollment.pinned_value(setting)) {
+      view->pinned.push_back({setting, value});
+    }
+  }
+  if (definition->calls_user_code || definition->unstable != nullptr ||
+      has_user_expression_index(relid)) {
+    const char* pinned = enrollment.pinned_value("search_path");
+    view->search_path = pinned != nullptr ? pinned : safest_search_path;
+  }
+
+  loaded.view = view;
+  loaded.watched = side_relations_of(view->id);
+  loaded.watched.insert(loaded.watched.end(), definition->relations.begin(),
+                        definition->relations.end());
+  if (definition->calls_user_code) loaded.watched.push_back(ProcedureRelationId);
+  return loaded;
+}
+
+}  // namespace livemv

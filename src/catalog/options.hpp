@@ -1,0 +1,53 @@
+// A live view's options: as a user gives them, and as they are stored.
+#pragma once
+
+#include "pg/memory.hpp"
+
+namespace livemv {
+
+enum class Maintenance { immediate, deferred, manual };
+enum class OnStale { compute, serve, error };
+
+struct Options {
+  Maintenance maintenance = Maintenance::immediate;
+  bool rewrite = true;
+  std::optional<OnStale> on_stale;
+  std::optional<int64> max_staleness;  // microseconds, like the next two
+  std::optional<int64> refresh_every;
+  int64 fold_timeout = 10 * USECS_PER_SEC;
+
+  bool operator==(const Options&) const = default;
+};
+
+const char* name_of(Maintenance maintenance);
+const char* name_of(OnStale on_stale);
+
+// One option as a user gave it. A null value asks for the default.
+struct OptionChange {
+  const char* name;
+  std::variant<const char*, const Interval*> value;
+};
+
+// Raises an error that lists the valid names or values if a change has neither.
+Options with_changes(Options options, std::span<const OptionChange> changes);
+
+struct PinnedSetting {
+  const char* name;
+  const char* value;
+};
+
+// All that a live view keeps about itself.
+struct Enrollment {
+  uint64 id = 0;
+  Options options;
+  Vector<PinnedSetting> pinned;  // search_path among them
+
+  const char* pinned_value(const char* name) const;  // null if it is not pinned
+};
+
+// For example: id=09f1c2d3a4b5e6f7,maintenance=deferred,...,"set.DateStyle=ISO, MDY"
+const char* encode(const Enrollment& enrollment);
+// None if the text is malformed. Raises no error.
+std::optional<Enrollment> decode(const char* text);
+
+}  // namespace livemv

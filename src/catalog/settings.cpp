@@ -1,0 +1,68 @@
+#include "catalog/settings.hpp"
+
+namespace livemv::settings {
+namespace {
+
+constexpr int unset = -1;
+
+constexpr config_enum_entry choice(const char* name, auto value, bool hidden = false) {
+  return {name, static_cast<int>(value), hidden};
+}
+
+constexpr std::array rewrite_choices{
+    choice("on", Rewrite::on),           choice("off", Rewrite::off),
+    choice("force", Rewrite::force),     choice("true", Rewrite::on, true),
+    choice("false", Rewrite::off, true), choice("yes", Rewrite::on, true),
+    choice("no", Rewrite::off, true),    choice("1", Rewrite::on, true),
+    choice("0", Rewrite::off, true),     choice(nullptr, 0)};
+
+constexpr std::array on_stale_choices{choice("", unset, true), choice("compute", OnStale::compute),
+                                      choice("serve", OnStale::serve),
+                                      choice("error", OnStale::error), choice(nullptr, 0)};
+
+int rewrite_value = static_cast<int>(Rewrite::on);
+int on_stale_value = unset;
+bool parallel_refresh_value = false;
+bool paused_value = false;
+bool was_preloaded = false;
+
+// A cached plan holds the choices that were made under the old value.
+void replan(int value, void* /*extra*/) {
+  if (value != rewrite_value) ResetPlanCache();
+}
+
+}  // namespace
+
+void define() {
+  was_preloaded = process_shared_preload_libraries_in_progress;
+
+  DefineCustomEnumVariable(
+      "livemv.rewrite", "Answers queries from live views that they do not name.",
+      "\"on\" does so where that is cheaper, and \"force\" wherever it is right.", &rewrite_value,
+      static_cast<int>(Rewrite::on), rewrite_choices.data(), PGC_USERSET, GUC_EXPLAIN, nullptr,
+      replan, nullptr);
+  DefineCustomEnumVariable("livemv.on_stale", "Sets what a read by name of a stale live view gets.",
+                           "Empty leaves it to each view's on_stale option.", &on_stale_value,
+                           unset, on_stale_choices.data(), PGC_USERSET, GUC_EXPLAIN, nullptr,
+                           nullptr, nullptr);
+  DefineCustomBoolVariable("livemv.parallel_refresh",
+                           "Refreshes plain materialized views the way live ones are refreshed.",
+                           nullptr, &parallel_refresh_value, false, PGC_USERSET, 0, nullptr,
+                           nullptr, nullptr);
+  DefineCustomBoolVariable("livemv.paused", "Stops the maintenance of all live views.",
+                           "Writers only mark views stale, and nothing is folded.", &paused_value,
+                           false, PGC_SIGHUP, 0, nullptr, nullptr, nullptr);
+}
+
+Rewrite rewrite() { return static_cast<Rewrite>(rewrite_value); }
+
+std::optional<OnStale> on_stale() {
+  if (on_stale_value == unset) return std::nullopt;
+  return static_cast<OnStale>(on_stale_value);
+}
+
+bool parallel_refresh() { return parallel_refresh_value; }
+bool paused() { return paused_value; }
+bool preloaded() { return was_preloaded; }
+
+}  // namespace livemv::settings

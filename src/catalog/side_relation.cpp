@@ -1,0 +1,207 @@
+#include "catalog/side_relation.hpp"
+
+#include "catalog/extension.hpp"
+#include "catalog/options_index.hpp"
+#include "pg/objects.hpp"
+#include "pg/query.hpp"
+
+namespace livemv {
+namespace {
+
+constexpr size_t longest_label = 30;
+
+Oid store_schema() {
+  const auto extension = find_extension();
+  return extension ? extension->store : InvalidOid;
+}
+
+const char* labelled_name(const LiveView& view, const char* label) {
+  if (strlen(label) > longest_label) elog(ERROR, "label \"%s\" is too long", label);
+  return object_name(view.id, label);
+}
+
+bool is_owned_by(Oid relid, Oid owner) {
+  const auto row = relation_row(relid);
+  return row && row->relowner == owner;
+}
+
+std::optional<ObjectName> object_name_of(Oid relid) {
+  const char* name = get_rel_name(relid);
+  return name != nullptr ? parse_object_name(name) : std::nullopt;
+}
+
+void announce_change(Oid view) {
+  CacheInvalidateRelcacheByRelid(view);
+  CommandCounterIncrement();
+}
+
+// Truncation takes an ACCESS EXCLUSIVE lock, which cancels queries on standbys.
+Datum storage_options(const char* option_namespace) {
+  DefElem* option =
+      makeDefElem(pstrdup("vacuum_truncate"), as_node(makeString(pstrdup("off"))), -1);
+  option->defnamespace = const_cast<char*>(option_namespace);
+  return transformRelOptions(0, list_of(option), option->defnamespace, nullptr, false, false);
+}
+
+// What pg_dump needs to make the relation again.
+Query* typed_nulls(TupleDesc columns) {
+  Query* query = make_select();
+  for (int i = 0; i < columns->natts; ++i) {
+    const auto* column = TupleDescAttr(columns, i);
+    add_output(query, makeNullConst(column->atttypid, column->atttypmod, column->attcollation),
+               NameStr(column->attname));
+  }
+  return query;
+}
+
+// Without what a descriptor that was copied from a table may carry: defaults, NOT NULL, and so on.
+TupleDesc plain_columns(TupleDesc columns) {
+  TupleDesc plain = CreateTemplateTupleDesc(columns->natts);
+  for (int i = 0; i < columns->natts; ++i) {
+    const auto* column = TupleDescAttr(columns, i);
+    const auto number = static_cast<AttrNumber>(i + 1);
+    TupleDescInitEntry(plain, number, NameStr(column->attname), column->atttypid, column->atttypmod,
+                       0);
+    TupleDescInitEntryCollation(plain, number, column->attcollation);
+  }
+  return plain;
+}
+
+void revoke_all(Oid relid) {
+  Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
+  HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+  bool is_null = true;
+  const Datum grants =
+      row != nullptr ? heap_getattr(row, Anum_pg_class_relacl, RelationGetDescr(catalog), &is_null)
+                     : 0;
+  if (!is_null) {
+    LockRelationOid(relid, ShareUpdateExclusiveLock);
+    Oid* grantees = nullptr;
+    const int count = aclmembers(DatumGetAclPCopy(grants), &grantees);
+    const Oid owner = reinterpret_cast<Form_pg_class>(GETSTRUCT(row))->relowner;
+    int column = Anum_pg_class_relacl;
+    Datum none = 0;
+    is_null = true;
+    row = heap_modify_tuple_by_cols(row, RelationGetDescr(catalog), 1, &column, &none, &is_null);
+    CatalogTupleUpdate(catalog, &row->t_self, row);
+    updateAclDependencies(RelationRelationId, relid, 0, owner, count, grantees, 0, nullptr);
+    CommandCounterIncrement();
+  }
+  table_close(catalog, RowExclusiveLock);
+}
+
+}  // namespace
+
+Oid find_side_relation(const LiveView& view, const char* label) {
+  const auto row = relation_row(get_relname_relid(labelled_name(view, label), store_schema()));
+  const bool fits = row && row->relkind == RELKIND_MATVIEW && row->relowner == view.owner;
+  return fits ? row->oid : InvalidOid;
+}
+
+Oid create_side_relation(const LiveView& view, const char* label, TupleDesc columns) {
+  Oid relid = InvalidOid;
+  const auto create = [&] {
+    relid = heap_create_with_catalog(
+        labelled_name(view, label), store_schema(), get_rel_tablespace(view.relid), InvalidOid,
+        InvalidOid, InvalidOid, view.owner, HEAP_TABLE_AM_OID, plain_columns(columns), NIL,
+        RELKIND_MATVIEW, RELPERSISTENCE_PERMANENT, false, false, ONCOMMIT_NOOP,
+        storage_options(nullptr), /*use_user_acl=*/false, false, true, InvalidOid, nullptr);
+    CommandCounterIncrement();
+    NewRelationCreateToastTable(relid, storage_options("toast"));
+    StoreViewQuery(relid, typed_nulls(columns), false);
+    CommandCounterIncrement();
+
+    Relation relation = table_open(relid, AccessExclusiveLock);
+    SetMatViewPopulatedState(relation, false);
+    table_close(relation, NoLock);
+  };
+  with_snapshot([&] { as_role(view.owner, create); });
+  // Another extension's script may be enabling the view.
+  deleteDependencyRecordsForClass(RelationRelationId, relid, ExtensionRelationId,
+                                  DEPENDENCY_EXTENSION);
+  announce_change(view.relid);
+  return relid;
+}
+
+bool drop_side_objects(const LiveView& view, FunctionRef<bool(const char* label)> keep) {
+  Vector<Oid> objects = indexes_of(view.relid);
+  for (const Oid relid : side_relations_of(view.id)) {
+    if (is_owned_by(relid, view.owner)) objects.push_back(relid);
+  }
+
+  bool dropped = false;
+  for (const Oid object : objects) {
+    const auto name = object_name_of(object);
+    if (!name || name->label == nullptr || (name->id == view.id && keep(name->label))) continue;
+    drop_object(RelationRelationId, object, DROP_CASCADE);
+    dropped = true;
+  }
+  if (dropped) announce_change(view.relid);
+  return dropped;
+}
+
+Oid find_side_index(const LiveView& view, Oid relid, const char* label) {
+  const Oid index = get_relname_relid(labelled_name(view, label), get_rel_namespace(relid));
+  return OidIsValid(index) && IndexGetRelation(index, true) == relid ? index : InvalidOid;
+}
+
+Oid create_side_index(const LiveView& view, Oid relid, const char* label, const char* method,
+                      const List* keys) {
+  auto* statement = makeNode(IndexStmt);
+  statement->idxname = pstrdup(labelled_name(view, label));
+  statement->accessMethod = pstrdup(method);
+  const Oid tablespace = get_rel_tablespace(relid);
+  statement->tableSpace =
+      get_tablespace_name(OidIsValid(tablespace) ? tablespace : MyDatabaseTableSpace);
+  for (const Node* key : each<Node>(keys)) {
+    auto* element = makeNode(IndexElem);
+    element->expr = copy(key);
+    element->indexcolname = pstrdup("key");
+    statement->indexParams = lappend(statement->indexParams, element);
+  }
+  const Oid index = define_index(relid, statement);
+  announce_change(view.relid);
+  return index;
+}
+
+Vector<Oid> side_relations_of(uint64 id) {
+  Vector<Oid> relations;
+  const Oid store = store_schema();
+  scan_relations_named(object_name(id, ""), [&](const FormData_pg_class& row) {
+    if (row.relnamespace == store && row.relkind == RELKIND_MATVIEW) relations.push_back(row.oid);
+  });
+  return relations;
+}
+
+void drop_remains(Oid view, uint64 id, Oid owner) {
+  for (const Oid index : indexes_of(view)) {
+    if (object_name_of(index)) drop_object(RelationRelationId, index);
+  }
+  if (!views_with_id(id).empty()) return;
+  for (const Oid relid : side_relations_of(id)) {
+    if (is_owned_by(relid, owner)) drop_object(RelationRelationId, relid, DROP_CASCADE);
+  }
+}
+
+void secure_side_relations(uint64 id, Oid owner) {
+  for (const Oid relid : side_relations_of(id)) {
+    revoke_all(relid);
+    if (is_owned_by(relid, owner)) continue;
+    ATExecChangeOwner(relid, owner, /*recursing=*/true, AccessExclusiveLock);
+    CommandCounterIncrement();
+  }
+}
+
+std::optional<Oid> view_served_by(Oid relid) {
+  const auto name = object_name_of(relid);
+  if (!name) return std::nullopt;
+  if (get_rel_namespace(relid) == store_schema()) {
+    const Vector<Oid> views = views_with_id(name->id);
+    return views.empty() ? InvalidOid : views.front();
+  }
+  const auto options = find_options_index(IndexGetRelation(relid, true));
+  if (!options || options->enrollment.id != name->id) return std::nullopt;
+  return options->view;
+}
+
+}  // namespace livemv

@@ -1,0 +1,137 @@
+#include "catalog/triggers.hpp"
+
+#include "catalog/extension.hpp"
+#include "catalog/live_view.hpp"
+#include "pg/objects.hpp"
+
+namespace livemv {
+namespace {
+
+struct Kind {
+  const char* name;
+  int16 type;
+};
+constexpr std::array<Kind, 2> kinds{{
+    {"livemv_capture",
+     TRIGGER_TYPE_ROW | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE},
+    {"livemv_capture_truncate", TRIGGER_TYPE_TRUNCATE},
+}};
+
+struct Found {
+  Oid oid;
+  NameData name;
+  char firing;
+
+  bool disabled() const { return firing == TRIGGER_DISABLED || firing == TRIGGER_FIRES_ON_REPLICA; }
+};
+
+struct Installed {
+  std::array<std::optional<Found>, kinds.size()> triggers;
+  bool irregular = false;
+};
+
+Installed read_triggers(Oid table) {
+  Installed installed;
+  const auto extension = find_extension();
+  if (!extension) return installed;
+  const auto visit = [&](HeapTuple row, TupleDesc columns) {
+    const auto* trigger = reinterpret_cast<Form_pg_trigger>(GETSTRUCT(row));
+    if (trigger->tgfoid != extension->capture_function) return;
+    const bool plain = trigger->tgnargs == 0 && trigger->tgattr.dim1 == 0 &&
+                       !OidIsValid(trigger->tgconstraint) && !OidIsValid(trigger->tgparentid) &&
+                       heap_attisnull(row, Anum_pg_trigger_tgqual, columns);
+    for (size_t i = 0; i < kinds.size(); ++i) {
+      if (plain && trigger->tgtype == kinds[i].type && !installed.triggers[i]) {
+        installed.triggers[i] = Found{trigger->oid, trigger->tgname, trigger->tgenabled};
+        return;
+      }
+    }
+    installed.irregular = true;
+  };
+  scan_catalog(TriggerRelationId, TriggerRelidNameIndexId, {{Anum_pg_trigger_tgrelid, table}},
+               visit);
+  return installed;
+}
+
+char* unused_name(Oid table, const char* wanted) {
+  char* name = pstrdup(wanted);
+  for (int i = 1; OidIsValid(get_trigger_oid(table, name, true)); ++i) {
+    name = psprintf("%s%d", wanted, i);
+  }
+  return name;
+}
+
+void create_trigger(Oid table, const Kind& kind) {
+  auto* statement = makeNode(CreateTrigStmt);
+  statement->trigname = unused_name(table, kind.name);
+  statement->row = TRIGGER_FOR_ROW(kind.type) != 0;
+  statement->timing = TRIGGER_TYPE_AFTER;
+  statement->events = static_cast<int16>(kind.type & TRIGGER_TYPE_EVENT_MASK);
+  const Oid function = extension_function("capture");
+  as_role(BOOTSTRAP_SUPERUSERID, [&] {
+    CreateTriggerFiringOn(statement, nullptr, table, InvalidOid, InvalidOid, InvalidOid, function,
+                          InvalidOid, nullptr, false, false, TRIGGER_FIRES_ALWAYS);
+  });
+  CommandCounterIncrement();
+}
+
+}  // namespace
+
+Capture capture_of(Oid table) {
+  const Installed installed = read_triggers(table);
+  Capture worst = installed.irregular ? Capture::irregular : Capture::sound;
+  for (const auto& trigger : installed.triggers) {
+    if (!trigger) {
+      worst = std::max(worst, Capture::missing);
+    } else if (trigger->firing != TRIGGER_FIRES_ALWAYS) {
+      worst = std::max(worst, trigger->disabled() ? Capture::disabled : Capture::ordinary);
+    }
+  }
+  return worst;
+}
+
+void install_triggers(Oid table, bool enable_disabled) {
+  const auto needs_work = [&](const std::optional<Found>& trigger) {
+    return !trigger ||
+           (trigger->firing != TRIGGER_FIRES_ALWAYS && (enable_disabled || !trigger->disabled()));
+  };
+  if (std::ranges::none_of(read_triggers(table).triggers, needs_work)) return;
+
+  LockRelationOid(table, ShareRowExclusiveLock);
+  if (!relation_row(table)) return;
+  const Installed installed = read_triggers(table);
+  for (size_t i = 0; i < kinds.size(); ++i) {
+    const auto& trigger = installed.triggers[i];
+    if (!trigger) {
+      create_trigger(table, kinds[i]);
+    } else if (needs_work(trigger)) {
+      enable_trigger_always(table, NameStr(trigger->name));
+    }
+  }
+}
+
+void release_triggers(Oid table, bool wait_for_lock) {
+  const auto exists = [](const auto& trigger) { return trigger.has_value(); };
+  if (std::ranges::none_of(read_triggers(table).triggers, exists)) return;
+
+  // Two transactions that drop the last two views must not each leave the triggers to the other.
+  if (wait_for_lock) LockDatabaseObject(TriggerRelationId, table, 0, ExclusiveLock);
+  if (OidIsValid(first_live_view_reading(table)) || AfterTriggerPendingOnRel(table)) return;
+
+  if (wait_for_lock) {
+    LockRelationOid(table, AccessExclusiveLock);
+  } else if (!ConditionalLockRelationOid(table, AccessExclusiveLock)) {
+    return;
+  }
+  if (OidIsValid(first_live_view_reading(table))) return;
+  for (const auto& trigger : read_triggers(table).triggers) {
+    if (trigger) drop_object(TriggerRelationId, trigger->oid);
+  }
+}
+
+bool is_capture_trigger(Oid table, Oid trigger) {
+  return std::ranges::any_of(read_triggers(table).triggers,
+                             [&](const auto& found) { return found && found->oid == trigger; });
+}
+
+}  // namespace livemv

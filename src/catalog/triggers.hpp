@@ -1,0 +1,30 @@
+// The capture triggers. Every plain table that holds rows of a source has one for rows and one for
+// TRUNCATE, which all its views share. They are known by their function, not by their names.
+#pragma once
+
+#include "pg/memory.hpp"
+
+namespace livemv {
+
+// From best to worst.
+enum class Capture {
+  sound,
+  ordinary,  // a trigger would not fire for a replica's writes
+  missing,
+  disabled,
+  irregular,  // somebody else's trigger calls the capture function too
+};
+
+// Takes no lock.
+Capture capture_of(Oid table);
+
+// Creates the triggers that are missing, and makes ordinary ones fire always. Checks no rights.
+void install_triggers(Oid table, bool enable_disabled);
+
+// Drops the triggers if no live view reads the table any longer.
+void release_triggers(Oid table, bool wait_for_lock);
+
+// Whether this is one of the two.
+bool is_capture_trigger(Oid table, Oid trigger);
+
+}  // namespace livemv
