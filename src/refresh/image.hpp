@@ -44,12 +44,6 @@ inline Bytes image_in(Bytes record) {
 }
 inline Bytes tid_in(Bytes record) { return {image_in(record).end(), sizeof(ItemPointerData)}; }
 
-// Different seeds give independent hashes.
-inline uint64 hash_image(Bytes image, uint64 seed) {
-  return hash_bytes_extended(reinterpret_cast<const unsigned char*>(image.data()),
-                             static_cast<int>(image.size()), seed);
-}
-
 template <class T>
 T load(const char* bytes) {
   T value;
@@ -62,6 +56,26 @@ template <class T>
 char* store(char* bytes, T value) {
   memcpy(bytes, &value, sizeof(T));
   return bytes + sizeof(T);
+}
+
+// Different seeds give independent hashes. Each row is hashed twice, and the server's function
+// for bytes would take a seventh of a merge's time.
+inline uint64 hash_image(Bytes image, uint64 seed) {
+  const auto mix = [](uint64 hash, uint64 word) {
+    hash = (hash ^ word) * 0x9E3779B97F4A7C15;
+    return hash ^ hash >> 29;
+  };
+  uint64 hash = mix(seed << 32, image.size());
+  if (image.size() < sizeof(uint64)) {
+    for (const char byte : image) hash = mix(hash, static_cast<uint8>(byte));
+  } else {
+    const char* last = image.end() - sizeof(uint64);  // it may overlap the word before
+    for (const char* word = image.data(); word < last; word += sizeof(uint64)) {
+      hash = mix(hash, load<uint64>(word));
+    }
+    hash = mix(hash, load<uint64>(last));
+  }
+  return mix(mix(hash, 0), seed);
 }
 
 constexpr size_t max_length_bytes = 1 + sizeof(uint32);

@@ -5,7 +5,7 @@ namespace {
 
 constexpr size_t min_chunk_bytes = 4096;
 constexpr size_t max_chunk_bytes = 65536;
-constexpr double partition_bytes = 512 * 1024;
+constexpr double partition_bytes = 256 * 1024;
 
 const char* file_name(const Spool::Name& name) { return psprintf("%s%u", name.kind, name.number); }
 

@@ -37,6 +37,8 @@ class Spool {
     char* data = store_length(target.buffer + target.used, record.size());
     memcpy(data, record.data(), record.size());
     target.used = data + record.size() - target.buffer;
+    // The processor cannot foresee writes that alternate between hundreds of buffers.
+    __builtin_prefetch(target.buffer + std::min(target.used + 64, target.capacity), 1);
   }
 
   // Writes out and frees the buffers. Nothing may be added afterwards.
