@@ -1,0 +1,398 @@
+"""Random view definitions, each with exactly one right result.
+
+The one freedom left is spelling. Where equal values collapse into one, as 1.0 and 1.00 do in a
+group, the result is `loose`: it is compared by value, and feeds only what does not show spelling.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from itertools import count
+from random import Random
+
+from _sources import LITERALS, Sources
+
+# The kinds in which equal values can be spelled differently, each with a way to one spelling.
+CANONICAL = {"numeric": "trim_scale({})", "ci": 'lower({} COLLATE "C")',
+             "interval": "extract(epoch FROM {})"}
+MOST_JOINED = 3
+
+
+@dataclass(frozen=True)
+class Value:
+    sql: str
+    kind: str
+    loose: bool = False
+    origin: tuple[str, str] | None = None  # the table and column that it is copied from
+
+    def collapsed(self) -> Value:
+        return replace(self, loose=self.kind in CANONICAL)
+
+
+Scope = list[Value]
+
+
+@dataclass
+class Relation:
+    sql: str
+    columns: Scope  # named c0, c1 and so on
+    joined: int = 1  # how many tables' sizes multiply in its own
+    parts: list[Relation] = field(default_factory=list)  # simpler ones to try in its place
+
+
+@dataclass
+class From:
+    sql: str
+    scope: Scope
+    joined: int = 1
+    parts: list[Relation] = field(default_factory=list)
+
+
+def derived(sql: str, kind: str, *inputs: Value) -> Value:
+    return Value(sql, kind, kind in CANONICAL and any(v.loose for v in inputs))
+
+
+def listed(values: Scope) -> str:
+    return ", ".join(v.sql for v in values)
+
+
+def select(outputs: Scope, source: From, tail: str = "", head: str = "") -> Relation:
+    named = ", ".join(f"{v.sql} AS c{i}" for i, v in enumerate(outputs))
+    columns = [replace(v, sql=f"c{i}") for i, v in enumerate(outputs)]
+    return Relation(f"SELECT {head}{named} FROM {source.sql}{tail}", columns, source.joined,
+                    source.parts)
+
+
+class Definitions:
+    def __init__(self, random: Random, sources: Sources) -> None:
+        self.random = random
+        self.sources = sources
+        self.views: dict[str, Relation] = {}  # those that a new one may read
+        self.serial = count()
+
+    def chance(self, probability: float) -> bool:
+        return self.random.random() < probability
+
+    def alias(self) -> str:
+        return f"r{next(self.serial)}"
+
+    # Expressions
+
+    def literal(self, kind: str) -> Value:
+        text = self.random.choice(LITERALS[kind])
+        return Value(f"({text} COLLATE ci)" if kind == "ci" else f"({text})::{kind}", kind)
+
+    def column(self, scope: Scope, kind: str, exact: bool = False) -> Value:
+        found = [v for v in scope if v.kind == kind and not (exact and v.loose)]
+        return self.random.choice(found) if found else self.literal(kind)
+
+    def comparable(self, scope: Scope) -> Value:
+        return self.random.choice([v for v in scope if v.kind != "json"] or [self.literal("int")])
+
+    def expression(self, scope: Scope, kind: str = "") -> Value:
+        kind = kind or self.random.choice(scope).kind
+        a, b = self.column(scope, kind), self.column(scope, kind)
+        if self.chance(0.7):
+            return a
+        number = self.column(scope, "int").sql
+        forms = [f"coalesce({a.sql}, {self.literal(kind).sql})",
+                 f"CASE WHEN {self.comparison(scope)} THEN {a.sql} ELSE {b.sql} END"]
+        forms += {
+            "int": [f"({a.sql} + {b.sql})", f"({a.sql} % 2)", f"shift(({a.sql} % 9)::int)",
+                    f"nullif({a.sql}, 1)", f"greatest({a.sql}, {b.sql})"],
+            "numeric": [f"({a.sql} + {b.sql})", f"({a.sql} * {number})", f"(-{a.sql})"],
+            "text": [f"({a.sql} || {b.sql})", f"upper({a.sql})", f"concat({number}, {a.sql})",
+                     f"{self.column(scope, 'numeric', exact=True).sql}::text"],
+            "ci": [f"(left({self.column(scope, 'text').sql}, 1) COLLATE ci)"],
+            "bool": [f"({self.comparison(scope)})"],
+            "date": [f"date_trunc('month', {a.sql})::date"],
+        }.get(kind, [])
+        return derived(self.random.choice(forms), kind, a, b)
+
+    def outputs(self, scope: Scope) -> Scope:
+        values = [self.expression(scope) for _ in range(self.random.randint(1, 3))]
+        return [self.expression(scope, "int")] + values
+
+    def comparison(self, scope: Scope) -> str:
+        a = self.comparable(scope)
+        b = self.column(scope, a.kind) if self.chance(0.3) else self.literal(a.kind)
+        op = self.random.choice(["=", "<>", "<>", "<=", ">=", ">", "IS DISTINCT FROM"])
+        return self.random.choice([f"{a.sql} {op} {b.sql}"] * 5 + [
+            f"{a.sql} IS NULL", f"{a.sql} IS NOT NULL",
+            f"{a.sql} IN ({b.sql}, {self.literal(a.kind).sql})"])
+
+    def match(self, left: Scope, right: Scope, equality: bool = False) -> str:
+        shared = sorted(({v.kind for v in left} & {v.kind for v in right}) - {"json"})
+        kind = self.random.choice(shared) if shared and self.chance(0.25) else "int"
+        odd = not equality and self.chance(0.1)
+        op = self.random.choice(["<", "IS NOT DISTINCT FROM", "= 1 +" if kind == "int" else "<>"])
+        text = f"{self.column(left, kind).sql} {op if odd else '='} {self.column(right, kind).sql}"
+        if self.chance(0.2):
+            text += f" AND {self.comparison(self.random.choice([left, right, left + right]))}"
+        return text
+
+    def condition(self, scope: Scope, depth: int) -> str:
+        roll = self.random.random()
+        if roll < 0.15:
+            word = self.random.choice(["AND", "OR"])
+            return f"({self.comparison(scope)} {word} {self.condition(scope, depth)})"
+        if roll < 0.55 or depth < 0:
+            return self.comparison(scope)
+        inner = self.source(depth - 1)
+        body = self.correlated(inner, scope)
+        a, b = self.column(scope, "int").sql, self.column(inner.scope, "int").sql
+        return self.random.choice([
+            f"EXISTS (SELECT FROM {inner.sql} WHERE {self.match(scope, inner.scope)})",
+            f"NOT EXISTS (SELECT FROM {inner.sql} WHERE {self.match(scope, inner.scope)})",
+            f"{a} IN (SELECT {b} FROM {body})", f"{a} NOT IN (SELECT {b} FROM {body})",
+            f"{a} >= ALL (SELECT {b} FROM {body})", f"{a} < (SELECT max({b}) FROM {body})"])
+
+    def correlated(self, inner: From, outer: Scope) -> str:
+        test = self.match(outer, inner.scope) if self.chance(0.6) else self.comparison(inner.scope)
+        return f"{inner.sql} WHERE {test}"
+
+    def where(self, scope: Scope, depth: int) -> str:
+        return f" WHERE {self.condition(scope, depth - 1)}" if self.chance(0.45) else ""
+
+    def scalar_subquery(self, scope: Scope, depth: int) -> Value:
+        inner = self.source(depth - 1)
+        body = self.correlated(inner, scope)
+        if self.chance(0.7):
+            value = self.aggregate(inner.scope)
+            return replace(value, sql=f"(SELECT {value.sql} FROM {body})")
+        value = self.comparable(inner.scope).collapsed()
+        return replace(value, sql=f"(SELECT {value.sql} FROM {body} ORDER BY 1 LIMIT 1)")
+
+    def aggregate(self, scope: Scope) -> Value:
+        pick = self.random.choice
+        i, any_value = self.expression(scope, "int").sql, self.comparable(scope)
+        n, exact = self.expression(scope, "numeric"), self.column(scope, "numeric", True).sql
+        s, span = self.column(scope, "text").sql, self.column(scope, "interval", True).sql
+        ordered = any_value if any_value.kind != "bool" else self.column(scope, "int")
+        spread = pick(["avg", "avg", "variance", "stddev", "var_pop", "stddev_pop"])
+        value = pick([
+            Value("count(*)", "int"), Value("count(*)", "int"),
+            Value(f"count({pick(scope).sql})", "int"),
+            Value(f"count(DISTINCT {any_value.sql})", "int"),
+            Value(f"sum(({i} % 99)::int)", "int"), Value(f"sum({i}::bigint)", "numeric"),
+            Value(f"sum(DISTINCT ({i} % 99)::int)", "int"),
+            derived(f"sum({n.sql})", "numeric", n), derived(f"sum({n.sql})", "numeric", n),
+            Value(f"sum(DISTINCT {n.sql})", "numeric", True),
+            Value(f"{spread}({i})", "numeric"), Value(f"{spread}({exact})", "numeric"),
+            Value(f"{pick(['sum', 'avg'])}({span})", "interval"),
+            Value(f"sum({self.column(scope, 'float8').sql})", "float8"),
+            replace(ordered, sql=f"min({ordered.sql})").collapsed(),
+            replace(ordered, sql=f"max({ordered.sql})").collapsed(),
+            Value(f"{pick(['min', 'max'])}({i})", "int"),
+            Value(f"{pick(['bool_and', 'bool_or', 'every'])}({self.comparison(scope)})", "bool"),
+            Value(f"{pick(['bit_and', 'bit_or', 'bit_xor'])}({i})", "int"),
+            Value(f"percentile_disc(0.5) WITHIN GROUP (ORDER BY {i})", "int"),
+            Value(f"string_agg({s}, ',' ORDER BY {s})", "text"),
+            Value(f"jsonb_agg({i} ORDER BY {i})", "json"),
+        ])
+        sql = value.sql + f" FILTER (WHERE {self.comparison(scope)})" * self.chance(0.15)
+        return replace(value, sql=f"to_json({sql})" if value.kind == "json" else sql)
+
+    # FROM
+
+    def table(self) -> From:
+        alias = self.alias()
+        if self.views and self.chance(0.3):
+            name = self.random.choice(sorted(self.views))
+            return self.aliased(f"@{name}@", self.views[name], [])
+        if self.chance(0.07):
+            return From(f"plain {alias}", [Value(f"{alias}.{c}", "int") for c in ("id", "k", "j")])
+        table = self.random.choice(self.sources.tables)
+        scope = [Value(f"{alias}.{c}", kind, False, (table.name, c))
+                 for c, kind, _ in table.columns]
+        if self.chance(0.04):
+            scope.append(Value(f"to_jsonb({alias})::text", "text"))
+        only = "ONLY " * (table.layout == "inherited" and self.chance(0.2))
+        return From(f"{only}{table.name} {alias}", scope)
+
+    def aliased(self, sql: str, relation: Relation, parts: list[Relation]) -> From:
+        alias = self.alias()
+        scope = [replace(v, sql=f"{alias}.{v.sql}") for v in relation.columns]
+        return From(f"{sql} {alias}", scope, relation.joined, parts)
+
+    def item(self, depth: int) -> From:
+        if depth <= 0 or self.chance(0.45):
+            return self.table()
+        relation = self.relation(depth - 1)
+        return self.aliased(f"({relation.sql})", relation, [relation])
+
+    def lateral(self, left: From, depth: int) -> From:
+        alias = self.alias()
+        number = self.column(left.scope, "int").sql
+        if self.chance(0.3):
+            call = self.random.choice([f"generate_series(1, {number} % 3)",
+                                       f"unnest(ARRAY[{number}, 1])"])
+            return From(f"LATERAL {call} {alias} (x)", [Value(f"{alias}.x", "int")], 0)
+        inner = self.source(depth - 1)
+        tail = f" WHERE {self.match(left.scope, inner.scope)}"
+        roll = self.random.random()
+        if roll < 0.35:
+            relation = select([self.aggregate(inner.scope), Value("count(*)", "int")], inner, tail)
+        else:
+            relation = select(self.outputs(inner.scope + left.scope[:1]), inner, tail)
+            relation = self.first_rows(relation) if roll < 0.65 else relation
+        return self.aliased(f"LATERAL ({relation.sql})", relation, [])
+
+    def source(self, depth: int) -> From:
+        left = self.item(depth)
+        while self.chance(0.45 if depth >= 0 else 0.1):
+            if self.chance(0.15):
+                right, word = self.lateral(left, depth), self.random.choice(["JOIN", "LEFT JOIN"])
+                test = "true"
+            else:
+                right = self.source(depth - 2) if self.chance(0.2) else self.item(depth)
+                word = self.random.choice(["JOIN"] * 4 + ["LEFT JOIN"] * 3
+                                          + ["RIGHT JOIN", "FULL JOIN"])
+                test = self.match(left.scope, right.scope, word == "FULL JOIN")
+            if left.joined + right.joined > MOST_JOINED:
+                break
+            left = From(f"{left.sql} {word} {right.sql} ON {test}", left.scope + right.scope,
+                        left.joined + right.joined, left.parts + right.parts)
+        return left
+
+    # Queries. The first column of each is an integer, so that any two can be joined.
+
+    def projection(self, depth: int) -> Relation:
+        source = self.source(depth)
+        outputs = self.outputs(source.scope)
+        if self.chance(0.15):
+            outputs.append(self.scalar_subquery(source.scope, depth))
+        if self.chance(0.05):
+            outputs.append(Value(f"generate_series(1, {outputs[0].sql} % 3)", "int"))
+        return select(outputs, source, self.where(source.scope, depth))
+
+    def keys(self, scope: Scope, most: int) -> Scope:
+        found = [self.column(scope, "int")] + [self.comparable(scope) for _ in range(most)]
+        self.random.shuffle(found)
+        return list({v.sql: v.collapsed() for v in found[:self.random.randint(1, most)]}.values())
+
+    def grouped(self, depth: int) -> Relation:
+        source = self.source(depth)
+        tail = self.where(source.scope, depth)
+        keys = self.keys(source.scope, 2) if self.chance(0.85) else []
+        values = [self.aggregate(source.scope) for _ in range(self.random.randint(1, 3))]
+        if keys and self.chance(0.15):
+            all_keys = listed(keys)
+            tail += " GROUP BY " + self.random.choice([
+                f"ROLLUP ({all_keys})", f"CUBE ({all_keys})",
+                f"GROUPING SETS (({all_keys}), ({keys[-1].sql}), ({keys[-1].sql}))"])
+            values += [Value(f"grouping({all_keys})", "int")] * self.chance(0.5)
+        elif keys:
+            if self.chance(0.2):
+                keys[0] = Value(f"({self.column(source.scope, 'int').sql} % 2)", "int")
+            tail += f" GROUP BY {listed(keys)}"
+        if self.chance(0.2):
+            tail += f" HAVING {self.comparison(values + [Value('count(*)', 'int')])}"
+        if self.chance(0.25):
+            values.append(self.expression(values))
+        shown = [key for key in keys if self.chance(0.85)] + values
+        first = next((v for v in shown if v.kind == "int"), Value("count(*)", "int"))
+        return select([first] + [v for v in shown if v is not first], source, tail)
+
+    @staticmethod
+    def sortable(values: Scope) -> Scope:
+        return [v.collapsed() for v in values if v.kind != "json"]
+
+    def order(self, values: Scope) -> str:
+        return ", ".join(v.sql + self.random.choice(["", "", " DESC", " NULLS FIRST"])
+                         for v in self.random.sample(values, len(values)))
+
+    def distinct(self, depth: int) -> Relation:
+        source = self.source(depth)
+        tail = self.where(source.scope, depth)
+        outputs = self.sortable(self.outputs(source.scope))
+        if self.chance(0.5):
+            return select(outputs, source, tail, "DISTINCT ")
+        keys = listed(self.keys(source.scope, 2))
+        return select(outputs, source, f"{tail} ORDER BY {keys}, {self.order(outputs)}",
+                      f"DISTINCT ON ({keys}) ")
+
+    def windowed(self, depth: int) -> Relation:
+        source = self.source(depth)
+        pick = self.random.choice
+        outputs = self.outputs(source.scope)
+        number = outputs[0].sql
+        partition = f"PARTITION BY {listed(self.keys(source.scope, 2))} " * self.chance(0.85)
+        if self.chance(0.5):  # these treat peers alike
+            order = f"ORDER BY {self.order(self.keys(source.scope, 2))}" * self.chance(0.7)
+            calls = ["rank()", "dense_rank()", "count(*)", f"max({number})",
+                     f"sum(({number} % 99)::int)"]
+        else:  # these do not, so peers must be indistinguishable
+            outputs = self.sortable(outputs)
+            order = f"ORDER BY {self.order(outputs)}" + pick(["", " ROWS 1 PRECEDING"])
+            calls = ["row_number()", f"lag({number})", f"first_value({number})", "ntile(2)",
+                     f"sum(({number} % 99)::int)"]
+        outputs += [Value(f"{pick(calls)} OVER w", "int") for _ in range(pick([1, 1, 2]))]
+        return select(outputs, source,
+                      f"{self.where(source.scope, depth)} WINDOW w AS ({partition}{order})")
+
+    def first_rows(self, relation: Relation) -> Relation:
+        source = self.aliased(f"({relation.sql})", relation, [relation])
+        outputs, count = self.sortable(source.scope), self.random.randint(1, 4)
+        limit = self.random.choice([f"LIMIT {count}"] * 3 + [f"LIMIT {count} OFFSET 1"])
+        if self.chance(0.2):
+            return select(source.scope, source,
+                          f" ORDER BY {outputs[0].sql} FETCH FIRST {count} ROWS WITH TIES")
+        return select(outputs, source, f" ORDER BY {self.order(outputs)} {limit}")
+
+    def top(self, depth: int) -> Relation:
+        if self.chance(0.5):
+            return self.first_rows(self.relation(depth - 1))
+        source = self.source(depth)
+        outputs = self.sortable(self.outputs(source.scope))
+        return select(outputs, source,
+                      f" ORDER BY {self.order(outputs)} LIMIT {self.random.randint(1, 5)}")
+
+    def set_operation(self, depth: int) -> Relation:
+        left = self.relation(depth - 1)
+        source = self.source(depth - 1)
+        right = select([self.expression(source.scope, v.kind) for v in left.columns], source,
+                       self.where(source.scope, depth))
+        word = self.random.choice(["UNION ALL", "UNION ALL", "UNION", "INTERSECT", "INTERSECT ALL",
+                                   "EXCEPT", "EXCEPT ALL"])
+        if any(v.kind == "json" for v in left.columns):
+            word = "UNION ALL"
+        columns = [derived(a.sql, a.kind, a, b) for a, b in zip(left.columns, right.columns)]
+        return Relation(f"({left.sql}) {word} ({right.sql})",
+                        columns if word == "UNION ALL" else self.sortable(columns),
+                        max(left.joined, right.joined), [left, right])
+
+    def with_clause(self, depth: int) -> Relation:
+        inner, name = self.relation(depth - 1), self.alias()
+        source = self.aliased(name, inner, [inner])
+        if inner.joined == 1 and self.chance(0.6):
+            other = self.aliased(name, inner, [])
+            word = self.random.choice(["JOIN", "LEFT JOIN"])
+            source = From(f"{source.sql} {word} {other.sql}"
+                          f" ON {self.match(source.scope, other.scope)}",
+                          source.scope + other.scope, 2, [inner])
+        body = select(self.outputs(source.scope), source, self.where(source.scope, depth))
+        mode = self.random.choice(["", "", "MATERIALIZED ", "NOT MATERIALIZED "])
+        return replace(body, sql=f"WITH {name} AS {mode}({inner.sql}) {body.sql}")
+
+    def using(self, _depth: int) -> Relation:
+        a, b = (self.random.choice(self.sources.tables).name for _ in range(2))
+        word = self.random.choice(["JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"])
+        source = From(f"{a} a {word} {b} b USING (k)",
+                      [Value(c, "int") for c in ("k", "k", "a.j", "b.j", "b.k")], 2)
+        return select(self.outputs(source.scope), source)
+
+    def recursive(self, _depth: int) -> Relation:
+        table = self.random.choice(self.sources.tables).name
+        return Relation(
+            f"WITH RECURSIVE path (c0, c1) AS (SELECT k, j FROM {table} WHERE id < 9 UNION"
+            f" SELECT c0, j FROM path JOIN {table} ON k = c1) SELECT c0, c1 FROM path",
+            [Value("c0", "int"), Value("c1", "int")])
+
+    def relation(self, depth: int) -> Relation:
+        forms = ([self.projection] * 7 + [self.grouped] * 8 + [self.distinct] * 2
+                 + [self.windowed] * 2 + [self.using])
+        if depth >= 0:
+            forms += [self.top, self.top, self.with_clause] + [self.set_operation] * 3
+            forms += [self.recursive] * self.chance(0.3)
+        return self.random.choice(forms)(depth)
