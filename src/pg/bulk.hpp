@@ -34,13 +34,17 @@ inline BlockNumber extend(Relation relation, int count) {
   const BlockNumber first = smgrnblocks(RelationGetSmgr(relation), MAIN_FORKNUM);
 #if PG_VERSION_NUM >= 160000
   smgrzeroextend(RelationGetSmgr(relation), MAIN_FORKNUM, first, count, false);
+  UnlockRelationForExtension(relation, ExclusiveLock);
 #else
+  // The last block claims the range. Writing the others finds a full disk now, not in a checkpoint.
   static PGAlignedBlock zeros;
-  for (int i = 0; i < count; i++) {
-    smgrextend(RelationGetSmgr(relation), MAIN_FORKNUM, first + i, zeros.data, false);
+  const BlockNumber last = first + count - 1;
+  smgrextend(RelationGetSmgr(relation), MAIN_FORKNUM, last, zeros.data, false);
+  UnlockRelationForExtension(relation, ExclusiveLock);
+  for (BlockNumber block = first; block < last; block++) {
+    smgrwrite(RelationGetSmgr(relation), MAIN_FORKNUM, block, zeros.data, false);
   }
 #endif
-  UnlockRelationForExtension(relation, ExclusiveLock);
   return first;
 }
 

@@ -111,6 +111,8 @@ void PageWriter::write_batch() {
   const BlockNumber first = bulk::extend(heap_, pages_);
   for (int i = 0; i < pages_; i++) write_page(batch_[i].data, first + i);
   pages_ = 0;
+  // Wakes the WAL writer, so that it does the writing before the WAL buffers are full.
+  if (RelationNeedsWAL(heap_)) XLogSetAsyncXactLSN(XactLastRecEnd);
 }
 
 void PageWriter::write_page(Page page, BlockNumber block) {
