@@ -1,10 +1,13 @@
 // livemv.refresh, and the refresh of a materialized view that is not live.
 #include "api/refresh.hpp"
 
+#include "api/arguments.hpp"
+#include "api/guard.hpp"
 #include "api/lifecycle.hpp"
 #include "capture/outdate.hpp"
 #include "pg/maintenance_rights.hpp"
 #include "pg/nodes.hpp"
+#include "pg/rights.hpp"
 
 namespace livemv {
 namespace {
@@ -22,16 +25,9 @@ Method parse_method(const char* name) {
 }
 
 void check_view(Oid view) {
-  const char relkind = get_rel_relkind(view);
-  if (relkind == '\0') {
-    ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-            errmsg("relation with OID %u does not exist", view));
-  }
-  if (relkind != RELKIND_MATVIEW) {
-    ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-            errmsg("\"%s\" is not a materialized view", get_rel_name(view)));
-  }
+  require_materialized_view(view);
   check_may_refresh(view);
+  refuse_if_ours(view, "refresh");
 }
 
 Query* rewritten_definition(Relation view) {
@@ -108,19 +104,12 @@ Refreshed refresh_plain_rows(Oid relid, Method method) {
   return result;
 }
 
-Oid owner_of(Oid relid) {
-  Relation view = table_open(relid, NoLock);
-  const Oid owner = view->rd_rel->relowner;
-  table_close(view, NoLock);
-  return owner;
-}
-
 // After an error, the transaction's abort restores the user and the settings.
 Refreshed refresh_plain_view(Oid view, Method method) {
   Oid user = InvalidOid;
   int security = 0;
   GetUserIdAndSecContext(&user, &security);
-  SetUserIdAndSecContext(owner_of(view), security | SECURITY_RESTRICTED_OPERATION);
+  SetUserIdAndSecContext(owner_of_relation(view), security | SECURITY_RESTRICTED_OPERATION);
   const int level = NewGUCNestLevel();
   use_search_path_of_refresh();
 
@@ -155,12 +144,10 @@ Refreshed refresh_view(Oid view, Method method) {
 }
 
 LIVEMV_FUNCTION(livemv_refresh) {
-  PreventCommandDuringRecovery("livemv.refresh()");
-  PreventCommandIfReadOnly("livemv.refresh()");
-  PreventCommandIfParallelMode("livemv.refresh()");
-  if (PG_ARGISNULL(0) || PG_ARGISNULL(1)) {
-    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-            errmsg("%s must not be null", PG_ARGISNULL(0) ? "view" : "method"));
+  require_writable("livemv.refresh()");
+  const Oid view = view_argument(fcinfo);
+  if (PG_ARGISNULL(1)) {
+    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("method must not be null"));
   }
   TupleDesc columns = nullptr;
   if (get_call_result_type(fcinfo, nullptr, &columns) != TYPEFUNC_COMPOSITE) {
@@ -168,7 +155,7 @@ LIVEMV_FUNCTION(livemv_refresh) {
   }
 
   const Method method = parse_method(text_to_cstring(PG_GETARG_TEXT_PP(1)));
-  const Refreshed result = refresh_view(PG_GETARG_OID(0), method);
+  const Refreshed result = refresh_view(view, method);
 
   std::array values{CStringGetTextDatum(method_names[static_cast<int>(result.method)]),
                     UInt64GetDatum(result.counts.inserted), UInt64GetDatum(result.counts.deleted),

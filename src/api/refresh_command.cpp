@@ -1,10 +1,12 @@
 // REFRESH MATERIALIZED VIEW. Core runs it, and reports what is wrong with it, unless it recomputes
 // a live view or livemv.parallel_refresh is on.
+#include "api/guard.hpp"
 #include "api/refresh.hpp"
 #include "capture/outdate.hpp"
 #include "catalog/settings.hpp"
 #include "pg/maintenance_rights.hpp"
 #include "pg/nodes.hpp"
+#include "pg/objects.hpp"
 
 namespace livemv {
 namespace {
@@ -22,20 +24,13 @@ bool is_ours(const RefreshMatViewStmt* command) {
   return settings::parallel_refresh() || find_live_view(view) != nullptr;
 }
 
-bool is_populated(Oid view) {
-  HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(view));
-  if (tuple == nullptr) return false;
-  const bool populated = reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple))->relispopulated;
-  ReleaseSysCache(tuple);
-  return populated;
-}
-
 // Returns the view.
 Oid refresh(const RefreshMatViewStmt* command, QueryCompletion* completion) {
   // An event trigger may have run since is_ours(), so look again.
   const Oid view = view_named(command, false);
   check_may_refresh(view);
-  if (command->concurrent && !is_populated(view)) {
+  refuse_if_ours(view, "refresh");
+  if (const auto row = relation_row(view); command->concurrent && row && !row->relispopulated) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("CONCURRENTLY cannot be used when the materialized view is not populated"));
   }
