@@ -79,10 +79,10 @@ SELECT id FROM sorted ORDER BY ctid LIMIT 3;
 
 -- Pages are as full as core makes them.
 CREATE MATERIALIZED VIEW sparse WITH (fillfactor = 40) AS SELECT id, kind FROM item;
-SELECT pg_relation_size('sparse') AS core_size \gset
+SELECT max(ctid) AS cores_last FROM sparse \gset
 SET max_parallel_workers_per_gather = 0;
 SELECT inserted FROM livemv.refresh('sparse', 'swap');
-SELECT pg_relation_size('sparse') = :core_size;
+SELECT max(ctid) = :'cores_last' AS same FROM sparse;
 SET max_parallel_workers_per_gather = 2;
 
 -- Another access method gets ordinary insertions.
