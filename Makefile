@@ -72,7 +72,7 @@ endif
 # The server's inline functions rely on -fwrapv and -fno-strict-aliasing.
 LIVEMV_CXXFLAGS = -std=c++20 -fPIC -fno-exceptions -fno-rtti -fwrapv -fno-strict-aliasing \
 	-fvisibility=hidden -fvisibility-inlines-hidden -fstack-protector-strong \
-	-Wall -Wextra $(OPT)
+	-Wall -Wextra -Wno-missing-field-initializers $(OPT)
 COMPILE = $(CXX) $(LIVEMV_CPPFLAGS) $(LIVEMV_CXXFLAGS) $(COPT)
 
 # Writes $(1) to the target only if it differs, so that its dependents are rebuilt when it changes.

@@ -35,6 +35,7 @@ upgrade_scripts = run_command(list_files, 'sql', 'livemv--*--*.sql', check: true
 
 # The server's inline functions rely on -fwrapv and -fno-strict-aliasing.
 flags = [
+  '-Wno-missing-field-initializers',
   '-fwrapv',
   '-fno-strict-aliasing',
   '-fstack-protector-strong',

@@ -40,7 +40,9 @@ Datum storage_options(const char* option_namespace) {
   DefElem* option =
       makeDefElem(pstrdup("vacuum_truncate"), as_node(makeString(pstrdup("off"))), -1);
   option->defnamespace = const_cast<char*>(option_namespace);
-  return transformRelOptions(0, list_of(option), option->defnamespace, nullptr, false, false);
+  std::array<char*, 2> allowed{option->defnamespace, nullptr};
+  return transformRelOptions(0, list_of(option), option->defnamespace, allowed.data(), false,
+                             false);
 }
 
 // What pg_dump needs to make the relation again.
