@@ -35,7 +35,11 @@ struct Backlog {
 };
 Backlog backlog(const LiveView& view, Snapshot snapshot);
 
-// Notes an error for livemv.status, until the view is next brought up to date.
-void record_failure(const LiveView& view, const char* message);
+// The fingerprint of the definition as it was last recomputed. It waits for no lock.
+std::optional<uint64> recorded_fingerprint(const LiveView& view);
+
+// Notes an error for livemv.status, until the view is next brought up to date. Writers leave
+// a view alone for a while after a failure that took long.
+void record_failure(const LiveView& view, const char* message, int64 microseconds_spent = 0);
 
 }  // namespace livemv

@@ -1,0 +1,84 @@
+#include "capture/change_buffer.hpp"
+
+namespace livemv {
+namespace {
+
+// Well under a StringInfo's limit, whatever work_mem is.
+constexpr size_t largest_chunk = size_t{64} << 20;
+
+File open_for_transaction() {
+  PrepareTempTablespaces();
+  ResourceOwner owner = std::exchange(CurrentResourceOwner, TopTransactionResourceOwner);
+  const File file = OpenTemporaryFile(false);
+  CurrentResourceOwner = owner;
+  return file;
+}
+
+}  // namespace
+
+bool ChangeBuffer::append(Record header, TupleDesc columns, Row row) {
+  const bool full = static_cast<size_t>(tail_.len) >= std::min(work_mem_bytes(), largest_chunk);
+  if (full && !spill()) return false;
+  append_record(&tail_, header, columns, row);
+  return true;
+}
+
+// A full disk or temp_file_limit must not fail the write. The file calls hold no lock or pin, so
+// their errors can be caught without a subtransaction.
+bool ChangeBuffer::spill() {
+  MemoryContext context = CurrentMemoryContext;
+  ResourceOwner owner = CurrentResourceOwner;
+  volatile bool written = false;
+  PG_TRY();
+  {
+    if (file_ < 0) file_ = open_for_transaction();
+    written = FileWrite(file_, tail_.data, tail_.len, static_cast<off_t>(spilled()),
+                        WAIT_EVENT_BUFFILE_WRITE) == tail_.len;
+  }
+  PG_CATCH();
+  {
+    CurrentResourceOwner = owner;
+    if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_INSUFFICIENT_RESOURCES) PG_RE_THROW();
+    MemoryContextSwitchTo(context);
+    FlushErrorState();
+  }
+  PG_END_TRY();
+  if (!written) return false;
+  chunk_ends_.push_back(end());
+  resetStringInfo(&tail_);
+  return true;
+}
+
+void ChangeBuffer::scan(uint64 from, FunctionRef<void(const Record&)> visit) const {
+  for (const uint64 chunk_end : chunk_ends_) {
+    if (chunk_end <= from) continue;
+    const int size = static_cast<int>(chunk_end - from);
+    char* chunk = static_cast<char*>(palloc(size));
+    if (FileRead(file_, chunk, size, static_cast<off_t>(from), WAIT_EVENT_BUFFILE_READ) != size) {
+      ereport(ERROR, errcode_for_file_access(),
+              errmsg("could not read captured changes from a temporary file: %m"));
+    }
+    for_each_record({chunk, static_cast<size_t>(size)}, visit);
+    pfree(chunk);
+    from = chunk_end;
+  }
+  for_each_record({tail_.data + (from - spilled()), tail_.data + tail_.len}, visit);
+}
+
+void ChangeBuffer::truncate(uint64 position) {
+  if (position >= spilled()) {
+    tail_.len = static_cast<int>(position - spilled());
+    return;
+  }
+  // This runs during an abort, so it must not allocate.
+  chunk_ends_.erase(std::lower_bound(chunk_ends_.begin(), chunk_ends_.end(), position) + 1,
+                    chunk_ends_.end());
+  chunk_ends_.back() = position;
+  tail_.len = 0;
+}
+
+void ChangeBuffer::close() {
+  if (file_ >= 0) FileClose(std::exchange(file_, -1));
+}
+
+}  // namespace livemv

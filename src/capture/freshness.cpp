@@ -1,0 +1,165 @@
+#include "capture/freshness.hpp"
+
+#include "capture/pending.hpp"
+#include "capture/source_versions.hpp"
+#include "catalog/settings.hpp"
+
+namespace livemv {
+namespace {
+
+// Gathers findings. The worst gives the reason, and one of unknown age leaves no bound on the rest.
+class Findings {
+ public:
+  void add(const Freshness& finding) {
+    if (finding.standing == Standing::fresh) return;
+    if (result_.standing == Standing::fresh) {
+      result_.since = finding.since;
+    } else {
+      result_.since = std::min(result_.since, finding.since);  // unset sorts first
+    }
+    if (finding.standing > result_.standing) {
+      result_.standing = finding.standing;
+      result_.reason = finding.reason;
+    }
+    result_.own_changes |= finding.own_changes;
+  }
+  void stale(const char* reason, std::optional<TimestampTz> since = {}) {
+    add({Standing::stale, reason, since});
+  }
+  const Freshness& result() const { return result_; }
+
+ private:
+  Freshness result_;
+};
+
+const char* reason_to_distrust(const LiveView& view) {
+  if (!view.populated) return "it is not populated";
+  if (view.problem != nullptr) return view.problem;
+  if (settings::paused()) return "livemv.paused is on";
+  return nullptr;
+}
+
+// A manual view has no side relations to fold with, whatever it logged in another mode.
+Standing standing_with_changes(const LiveView& view) {
+  return view.options.maintenance == Maintenance::manual ? Standing::stale : Standing::pending;
+}
+
+void examine_transaction(const LiveView& view, Snapshot snapshot, Findings& findings) {
+  const auto own = [&](Standing standing, const char* reason) {
+    findings.add({standing, reason, GetCurrentTransactionStartTimestamp(), true});
+  };
+  const Debt debt = debt_to(view);
+  if (debt.refreshed_by && (debt.refreshed_ahead || *debt.refreshed_by >= snapshot->curcid)) {
+    findings.stale("this transaction refreshed it after taking its snapshot");
+  }
+  if (debt.must_recompute != nullptr) own(Standing::stale, debt.must_recompute);
+  if (debt.has_changes) {
+    own(sees_own_changes(snapshot) ? standing_with_changes(view) : Standing::stale,
+        "this transaction has changed a source");
+  }
+  if (has_uncaptured_writes(view)) own(Standing::stale, "a write to a source is under way");
+}
+
+void examine_foreign_tables(const LiveView& view, const Entry& refreshed, Findings& findings) {
+  const std::optional<const char*> versions = source_versions(view);
+  if (!versions || refreshed.note == nullptr) {
+    findings.stale("it reads a foreign table whose version is not known", refreshed.at);
+  } else if (strcmp(*versions, refreshed.note) != 0) {
+    findings.stale("a foreign table has a new version", refreshed.at);
+  }
+}
+
+void examine_journal(const LiveView& view, Snapshot snapshot, Findings& findings) {
+  const Journal journal(view, Journal::Access::peek);
+  if (!journal.is_open()) return findings.stale("its journal is missing or locked");
+  if (!journal.sees_latest_generation(snapshot)) {
+    return findings.stale("it or a source was replaced after this snapshot was taken");
+  }
+  std::optional<Entry> refreshed;
+  bool failed = false;
+  journal.scan_from(snapshot, EntryKind::refreshed, [&](const Entry& entry) {
+    if (entry.kind == EntryKind::refreshed) refreshed = entry;
+    if (entry.kind == EntryKind::marker) findings.stale(entry.note, entry.at);
+    if (entry.kind == EntryKind::failure) failed = true;
+    if (entry.kind != EntryKind::changes) return true;
+    const char* reason = entry.note != nullptr ? entry.note : "changes are waiting to be folded";
+    findings.add({standing_with_changes(view), failed ? "a fold failed" : reason, entry.at});
+    return false;
+  });
+  if (const char* fault = fault_in_refresh(view, refreshed)) return findings.stale(fault);
+  if (view.definition->unstable != nullptr)
+    findings.stale(view.definition->unstable, refreshed->at);
+  if (view.definition->has_foreign_table) examine_foreign_tables(view, *refreshed, findings);
+}
+
+// A view that reads another is right only if it shows what a read of that one by name would.
+Freshness inherited_from(const LiveView& upstream, Snapshot snapshot) {
+  const OnStale route = settings::on_stale().value_or(upstream.on_stale());
+  if (route == OnStale::serve && upstream.on_stale() == OnStale::serve) return {};
+  Freshness finding = freshness(upstream, snapshot);
+  if (finding.standing == Standing::fresh) return finding;
+  if (route != OnStale::compute) finding.standing = Standing::stale;
+  finding.reason = psprintf("it reads %s, which is not fresh", upstream.name);
+  return finding;
+}
+
+}  // namespace
+
+Freshness freshness(const LiveView& view, Snapshot snapshot) {
+  check_stack_depth();
+  CHECK_FOR_INTERRUPTS();
+  Findings findings;
+  if (const char* reason = reason_to_distrust(view)) {
+    findings.stale(reason);
+    return findings.result();
+  }
+  examine_transaction(view, snapshot, findings);
+  examine_journal(view, snapshot, findings);
+  for (const Oid relid : view.upstream) {
+    if (const LiveView* upstream = find_live_view(relid)) {
+      findings.add(inherited_from(*upstream, snapshot));
+    }
+  }
+  return findings.result();
+}
+
+Backlog backlog(const LiveView& view, Snapshot snapshot) {
+  Backlog result;
+  const Journal journal(view, Journal::Access::peek);
+  if (!journal.is_open()) return result;
+  journal.scan_from(snapshot, EntryKind::refreshed, [&](const Entry& entry) {
+    if (entry.kind == EntryKind::refreshed) result.refreshed_at = entry.at;
+    if (entry.kind == EntryKind::failure) {
+      result.failed_at = entry.at;
+      result.last_error = entry.note;
+    }
+    if (entry.kind == EntryKind::changes) {
+      result.changes += entry.rows;
+      result.bytes += toast_raw_datum_size(PointerGetDatum(entry.records));
+    }
+    return true;
+  });
+  return result;
+}
+
+std::optional<uint64> recorded_fingerprint(const LiveView& view) {
+  std::optional<uint64> fingerprint;
+  const Journal journal(view, Journal::Access::peek);
+  if (!journal.is_open()) return fingerprint;
+  journal.scan(SnapshotSelf, EntryKind::refreshed, [&](const Entry& entry) {
+    fingerprint = entry.stamp;
+    return true;
+  });
+  return fingerprint;
+}
+
+void record_failure(const LiveView& view, const char* message, int64 microseconds_spent) {
+  const Journal journal(view, Journal::Access::write);
+  if (!journal.is_open()) return;
+  journal.replace({.kind = EntryKind::failure,
+                   .at = GetCurrentTimestamp(),
+                   .stamp = static_cast<uint64>(microseconds_spent),
+                   .note = message});
+}
+
+}  // namespace livemv

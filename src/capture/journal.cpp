@@ -1,0 +1,166 @@
+#include "capture/journal.hpp"
+
+#include "catalog/side_relation.hpp"
+#include "pg/nodes.hpp"
+#include "pg/rows.hpp"
+
+namespace livemv {
+namespace {
+
+enum Column {
+  kind_column,
+  at_column,
+  stamp_column,
+  source_column,
+  rows_column,
+  note_column,
+  records_column,
+  column_count
+};
+
+TupleDesc journal_columns() {
+  TupleDesc columns = CreateTemplateTupleDesc(column_count);
+  describe_column(columns, kind_column, "kind", INT4OID);
+  describe_column(columns, at_column, "at", TIMESTAMPTZOID);
+  describe_column(columns, stamp_column, "stamp", INT8OID);
+  describe_column(columns, source_column, "source", INT4OID);
+  describe_column(columns, rows_column, "rows", INT4OID);
+  describe_column(columns, note_column, "note", TEXTOID);
+  describe_column(columns, records_column, "records", BYTEAOID);
+  return columns;
+}
+
+Entry entry_of(TupleTableSlot* slot) {
+  const auto [values, nulls] = row_of(slot);
+  return {static_cast<EntryKind>(DatumGetInt32(values[kind_column])),
+          DatumGetTimestampTz(values[at_column]),
+          DatumGetUInt64(values[stamp_column]),
+          nulls[note_column] ? nullptr : TextDatumGetCString(values[note_column]),
+          DatumGetInt32(values[source_column]),
+          DatumGetInt32(values[rows_column]),
+          nulls[records_column]
+              ? nullptr
+              : reinterpret_cast<varlena*>(DatumGetPointer(values[records_column])),
+          slot->tts_tid};
+}
+
+Relation open_if_free(Oid relid, LOCKMODE mode, bool wait) {
+  if (!OidIsValid(relid)) return nullptr;
+  if (wait) return try_relation_open(relid, mode);
+  if (!ConditionalLockRelationOid(relid, mode)) return nullptr;
+  Relation relation = try_relation_open(relid, NoLock);
+  if (relation == nullptr) UnlockRelationOid(relid, mode);
+  return relation;
+}
+
+}  // namespace
+
+bool create_journal(const LiveView& view) {
+  Oid journal = find_side_relation(view, journal_label);
+  if (!OidIsValid(journal)) journal = create_side_relation(view, journal_label, journal_columns());
+  if (OidIsValid(find_side_index(view, journal, "journal_order"))) return false;
+  create_side_index(view, journal, "journal_order", "btree",
+                    list_of(makeVar(1, kind_column + 1, INT4OID, -1, InvalidOid, 0),
+                            makeVar(1, at_column + 1, TIMESTAMPTZOID, -1, InvalidOid, 0)));
+  return true;
+}
+
+Journal::Journal(const LiveView& view, Access access) {
+  const bool write = access == Access::write;
+  const LOCKMODE mode = write ? RowExclusiveLock : AccessShareLock;
+  if (!write) lock_to_release_ = mode;
+  table_ = open_if_free(view.journal, mode, write);
+  if (table_ == nullptr) return;
+  List* indexes = RelationGetIndexList(table_);
+  if (indexes != NIL) index_ = open_if_free(linitial_oid(indexes), mode, write);
+  list_free(indexes);
+}
+
+Journal::~Journal() {
+  if (index_ != nullptr) relation_close(index_, lock_to_release_);
+  if (table_ != nullptr) relation_close(table_, lock_to_release_);
+}
+
+void Journal::find(Snapshot snapshot, EntryKind kind, StrategyNumber strategy,
+                   FunctionRef<bool(TupleTableSlot*)> visit) const {
+  const std::array key{static_cast<int32>(kind)};
+  IndexProbe(table_, index_, snapshot).find(key, visit, strategy);
+}
+
+void Journal::scan(Snapshot snapshot, EntryKind kind, Visitor visit) const {
+  find(snapshot, kind, BTEqualStrategyNumber,
+       [&](TupleTableSlot* slot) { return visit(entry_of(slot)); });
+}
+
+void Journal::scan_from(Snapshot snapshot, EntryKind kind, Visitor visit) const {
+  find(snapshot, kind, BTGreaterEqualStrategyNumber,
+       [&](TupleTableSlot* slot) { return visit(entry_of(slot)); });
+}
+
+// Finding none means that the entries were replaced during the scan, or that there never was one.
+bool Journal::sees_latest_generation(Snapshot snapshot) const {
+  bool sees = false;
+  find(SnapshotSelf, EntryKind::generation, BTEqualStrategyNumber, [&](TupleTableSlot* slot) {
+    sees = table_tuple_satisfies_snapshot(table_, slot, snapshot);
+    return sees;
+  });
+  return sees;
+}
+
+ItemPointerData Journal::add(const Entry& entry) const {
+  const RowBuffer row(column_count);
+  row.set(kind_column, Int32GetDatum(static_cast<int32>(entry.kind)));
+  row.set(at_column, TimestampTzGetDatum(entry.at));
+  row.set(stamp_column, UInt64GetDatum(entry.stamp));
+  row.set(source_column, Int32GetDatum(entry.source));
+  row.set(rows_column, Int32GetDatum(entry.rows));
+  row.set(note_column, entry.note != nullptr ? CStringGetTextDatum(entry.note) : 0,
+          entry.note == nullptr);
+  row.set(records_column, PointerGetDatum(entry.records), entry.records == nullptr);
+
+  TupleTableSlot* slot = MakeSingleTupleTableSlot(RelationGetDescr(table_), &TTSOpsVirtual);
+  store_row(slot, row);
+  simple_table_tuple_insert(table_, slot);
+  ItemPointerData tid = slot->tts_tid;
+  ExecDropSingleTupleTableSlot(slot);
+  index_insert(index_, row.values, row.nulls, &tid, table_, UNIQUE_CHECK_NO, false, nullptr);
+  return tid;
+}
+
+bool Journal::remove(Snapshot snapshot, EntryKind kind) const {
+  bool all = true;
+  find(snapshot, kind, BTEqualStrategyNumber, [&](TupleTableSlot* slot) {
+    TM_FailureData failure;
+    all &= table_tuple_delete(table_, &slot->tts_tid, GetCurrentCommandId(true), snapshot,
+                              InvalidSnapshot, false, &failure, false) != TM_BeingModified;
+    return true;
+  });
+  return all;
+}
+
+// SnapshotSelf, here and below, sees what has committed by now and takes no predicate lock.
+void Journal::replace(const Entry& entry) const {
+  CommandCounterIncrement();
+  remove(SnapshotSelf, entry.kind);
+  add(entry);
+}
+
+// A refresh removes the markers that it can lock, and then takes its snapshot. So it either leaves
+// this one, or sees this transaction's writes. A marker that is merely visible promises nothing.
+bool Journal::hold_marker() const {
+  bool held = false;
+  find(SnapshotSelf, EntryKind::marker, BTEqualStrategyNumber, [&](TupleTableSlot* slot) {
+    ItemPointerData tid = slot->tts_tid;
+    TM_FailureData failure;
+    held = table_tuple_lock(table_, &tid, SnapshotSelf, slot, GetCurrentCommandId(true),
+                            LockTupleExclusive, LockWaitSkip, 0, &failure) == TM_Ok;
+    return !held;
+  });
+  return held;
+}
+
+void Journal::mark(const char* reason) const {
+  if (!hold_marker()) add({.kind = EntryKind::marker, .at = GetCurrentTimestamp(), .note = reason});
+}
+
+}  // namespace livemv

@@ -1,0 +1,78 @@
+// A live view's journal: the side relation that says how its stored rows relate to its sources.
+// Its entries are ordinary heap rows, so each snapshot sees the truth of its own time.
+#pragma once
+
+#include "catalog/live_view.hpp"
+#include "pg/index_scan.hpp"
+
+namespace livemv {
+
+// A stored format, in the order of the journal's index.
+enum class EntryKind : int32 {
+  generation,  // a snapshot that does not see every one of these cannot trust the view
+  refreshed,   // the last recomputation; `stamp` is the fingerprint, `note` the source_versions
+  marker,      // a change was made that is not in the log; `note` says why
+  failure,     // the last fold that failed; `note` is its error, `stamp` the microseconds it took
+  changes,     // `rows` records of one source, in the change_layout `stamp`
+};
+
+struct Entry {
+  EntryKind kind;
+  TimestampTz at = 0;
+  uint64 stamp = 0;
+  const char* note = nullptr;
+  int source = 0;
+  int rows = 0;
+  varlena* records = nullptr;  // perhaps toasted
+  ItemPointerData tid{};
+};
+
+constexpr const char* journal_label = "journal";
+
+// Makes the journal or its index, if either is missing. Returns whether it made any.
+bool create_journal(const LiveView& view);
+
+class Journal {
+ public:
+  enum class Access {
+    peek,   // waits for no lock, and keeps none
+    write,  // waits, which only VACUUM FULL or REINDEX of the journal can cause
+  };
+
+  // Check is_open(): it may be missing, or locked.
+  Journal(const LiveView& view, Access access);
+  ~Journal();
+  Journal(const Journal&) = delete;
+  Journal& operator=(const Journal&) = delete;
+
+  bool is_open() const { return index_ != nullptr; }
+
+  // Entries of one kind, or from one kind on, oldest first while `visit` returns true.
+  using Visitor = FunctionRef<bool(const Entry&)>;
+  void scan(Snapshot snapshot, EntryKind kind, Visitor visit) const;
+  void scan_from(Snapshot snapshot, EntryKind kind, Visitor visit) const;
+
+  bool sees_latest_generation(Snapshot snapshot) const;
+
+  // Returns where it went.
+  ItemPointerData add(const Entry& entry) const;
+  // Deletes the entries of a kind that nobody else has locked. Returns whether that was all.
+  bool remove(Snapshot snapshot, EntryKind kind) const;
+  // The new entry takes the place of the others of its kind.
+  void replace(const Entry& entry) const;
+
+  // Keeps some marker from being removed until this transaction ends, if there is one to be had.
+  bool hold_marker() const;
+  // Makes sure that every snapshot that sees this transaction commit also sees a marker.
+  void mark(const char* reason) const;
+
+ private:
+  void find(Snapshot snapshot, EntryKind kind, StrategyNumber strategy,
+            FunctionRef<bool(TupleTableSlot*)> visit) const;
+
+  LOCKMODE lock_to_release_ = NoLock;
+  Relation table_ = nullptr;
+  Relation index_ = nullptr;
+};
+
+}  // namespace livemv

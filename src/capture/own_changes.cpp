@@ -1,0 +1,245 @@
+#include "capture/own_changes.hpp"
+
+#include "capture/change_buffer.hpp"
+#include "capture/outdate.hpp"
+#include "capture/route.hpp"
+
+namespace livemv {
+namespace {
+
+struct Savepoint {
+  SubTransactionId id;
+  uint64 position;
+  size_t undo_size;
+};
+
+struct Transaction {
+  ChangeBuffer buffer;
+  Vector<Route*> routes;  // by Record::route
+  Map<Oid, Debt> debts;
+  Vector<std::pair<Oid, Debt>> undo;
+  Vector<Savepoint> savepoints;  // those begun since this object was made
+  std::optional<CommandId> last_write;
+  Scratch scratch;
+};
+
+Transaction* current = nullptr;
+uint64 transaction_number = 0;
+
+// A route tells its subscribers of each kind of change once, not for every row. A new epoch makes
+// it tell them again, after their debts were settled or rolled back.
+uint64 epoch = 1;
+
+Transaction& transaction() {
+  if (current == nullptr) {
+    const InContext scope(TopTransactionContext);
+    current = create<Transaction>();
+    ++transaction_number;
+    ++epoch;
+  }
+  return *current;
+}
+
+ColumnMask changed_columns(const Route& route, TupleDesc table, Row before, Row after) {
+  ColumnMask changed = 0;
+  for (size_t i = 0; i < route.attnos.size(); ++i) {
+    if (!same_image(table, route.attnos[i] - 1, before, after)) changed |= column_bit(i);
+  }
+  return changed;
+}
+
+void announce(Route& route, ColumnMask changed) {
+  if (route.epoch != epoch) route.announced = 0;
+  route.epoch = epoch;
+  const ColumnMask news = changed & ~route.announced;
+  if (news == 0) return;
+  for (const Subscriber& subscriber : route.subscribers) {
+    if ((subscriber.wanted & news) == 0) continue;
+    amend_debt(subscriber.view, [&](Debt& debt) {
+      if (!subscriber.recorded || (debt.has_changes && debt.layout != subscriber.layout)) {
+        if (debt.must_recompute == nullptr) debt.must_recompute = "a source has changed";
+        return;
+      }
+      if (!debt.has_changes) debt.from = current->buffer.end();
+      debt.has_changes = true;
+      debt.layout = subscriber.layout;
+    });
+  }
+  route.announced |= news;
+}
+
+void record(Route& route, ColumnMask changed, TupleTableSlot* slot, bool removed) {
+  if (route.transaction != transaction_number) {
+    current->routes.push_back(&route);
+    route.transaction = transaction_number;
+    route.number = current->routes.size() - 1;
+  }
+  const RowBuffer row(route.recorded->natts);
+  for (int i = 0; i < route.recorded->natts; ++i) row.set(i, row_of(slot), route.attnos[i] - 1);
+  if (current->buffer.append({0, route.number, removed, changed}, route.recorded, row)) return;
+  for (const Subscriber& subscriber : route.subscribers) {
+    amend_debt(subscriber.view, [](Debt& debt) {
+      debt.must_recompute = "there was no temporary space for a transaction's changes";
+    });
+  }
+}
+
+void for_each_owed(Oid view, FunctionRef<void(const Record&, const Route&, const Subscriber&)> f) {
+  if (current == nullptr) return;
+  const auto debt = current->debts.find(view);
+  if (debt == current->debts.end() || !debt->second.has_changes) return;
+  current->buffer.scan(debt->second.from, [&](const Record& record) {
+    const Route& route = *current->routes[record.route];
+    auto subscriber = std::partition_point(route.subscribers.begin(), route.subscribers.end(),
+                                           [&](const Subscriber& s) { return s.view < view; });
+    for (; subscriber != route.subscribers.end() && subscriber->view == view; ++subscriber) {
+      if (subscriber->recorded && (subscriber->wanted & record.changed) != 0) {
+        f(record, route, *subscriber);
+      }
+    }
+  });
+}
+
+void roll_back(const Savepoint& savepoint) {
+  current->buffer.truncate(savepoint.position);
+  for (; current->undo.size() > savepoint.undo_size; current->undo.pop_back()) {
+    const auto& [view, debt] = current->undo.back();
+    current->debts.find(view)->second = debt;
+  }
+  ++epoch;
+}
+
+}  // namespace
+
+void capture_change(Relation table, TupleTableSlot* old_row, TupleTableSlot* new_row) {
+  Route& route = route_of(table);
+  if (route.subscribers.empty()) return;
+  transaction().scratch.run([&] {
+    ColumnMask changed = row_came_or_went;
+    if (old_row != nullptr && new_row != nullptr) {
+      changed = changed_columns(route, RelationGetDescr(table), row_of(old_row), row_of(new_row));
+    }
+    announce(route, changed | any_write);
+    // Marking the command used gives every later statement a snapshot that sees this write.
+    current->last_write = GetCurrentCommandId(true);
+    if (route.recorded == nullptr || changed == 0) return;
+    if (old_row != nullptr) record(route, changed, old_row, true);
+    if (new_row != nullptr) record(route, changed, new_row, false);
+  });
+}
+
+bool has_readers(Relation table) { return !route_of(table).subscribers.empty(); }
+
+void outdate(Oid view, const char* reason) {
+  amend_debt(view, [&](Debt& debt) {
+    debt.must_recompute = reason;
+    debt.new_generation = true;
+  });
+}
+
+void outdate_readers(Relation table, const char* reason) {
+  for (const Subscriber& subscriber : route_of(table).subscribers) outdate(subscriber.view, reason);
+}
+
+Debt debt_to(const LiveView& view) {
+  if (current == nullptr) return {};
+  const auto found = current->debts.find(view.relid);
+  if (found == current->debts.end()) return {};
+  Debt debt = found->second;
+  if (debt.has_changes && debt.must_recompute == nullptr &&
+      (view.definition == nullptr || debt.layout != change_layout(*view.definition))) {
+    debt.must_recompute = "its definition has changed";
+  }
+  return debt;
+}
+
+void amend_debt(Oid view, FunctionRef<void(Debt&)> amend) {
+  Debt& debt = transaction().debts[view];
+  if (IsSubTransaction()) current->undo.emplace_back(view, debt);
+  amend(debt);
+}
+
+void settle_changes(Oid view) {
+  amend_debt(view, [](Debt& debt) {
+    debt.has_changes = false;
+    debt.must_recompute = nullptr;
+  });
+  ++epoch;
+}
+
+Vector<Oid> creditors() {
+  Vector<Oid> views;
+  if (current == nullptr) return views;
+  views.reserve(current->debts.size());
+  for (const auto& [view, debt] : current->debts) views.push_back(view);
+  return views;
+}
+
+size_t creditor_count() { return current != nullptr ? current->debts.size() : 0; }
+
+void scan_own_changes(Oid view, std::optional<int> source, ChangeVisitor visit) {
+  Scratch scratch;
+  for_each_owed(view, [&](const Record& record, const Route& route, const Subscriber& subscriber) {
+    if (source && *source != subscriber.source) return;
+    scratch.run([&] {
+      const RowBuffer recorded(route.recorded->natts);
+      const RowBuffer row(subscriber.columns->natts);
+      record.read(route.recorded, recorded);
+      for (int i = 0; i < subscriber.columns->natts; ++i) {
+        row.set(i, recorded, subscriber.positions[i]);
+      }
+      visit(subscriber.source, subscriber.columns, row, record.weight());
+    });
+  });
+}
+
+uint64 count_own_changes(Oid view, std::span<uint64> counts) {
+  uint64 bytes = 0;
+  for_each_owed(view, [&](const Record& record, const Route&, const Subscriber& subscriber) {
+    CHECK_FOR_INTERRUPTS();
+    ++counts[subscriber.source];
+    bytes += record.size;
+  });
+  return bytes;
+}
+
+bool sees_own_changes(Snapshot snapshot) {
+  return current == nullptr || !current->last_write || *current->last_write < snapshot->curcid;
+}
+
+bool has_uncaptured_writes(const LiveView& view) {
+  if (!TransactionIdIsValid(GetTopTransactionIdIfAny())) return false;
+  if (IsParallelWorker()) return true;  // only the leader knows
+  for (const Source& source : view.definition->sources) {
+    if (std::any_of(source.tables.begin(), source.tables.end(), AfterTriggerPendingOnRel)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void follow_savepoint(SubXactEvent event, SubTransactionId id) {
+  if (current == nullptr || event == SUBXACT_EVENT_PRE_COMMIT_SUB) return;
+  Vector<Savepoint>& savepoints = current->savepoints;
+  if (event == SUBXACT_EVENT_START_SUB) {
+    savepoints.push_back({id, current->buffer.end(), current->undo.size()});
+    return;
+  }
+  Savepoint savepoint{id, 0, 0};  // one that began before anything was captured
+  if (!savepoints.empty() && savepoints.back().id == id) {
+    savepoint = savepoints.back();
+    savepoints.pop_back();
+  }
+  if (event == SUBXACT_EVENT_ABORT_SUB) {
+    roll_back(savepoint);
+  } else if (GetCurrentTransactionNestLevel() == 2) {
+    current->undo.clear();
+  }
+}
+
+void forget_own_changes() {
+  if (Transaction* ended = std::exchange(current, nullptr)) ended->buffer.close();
+  sweep_routes();
+}
+
+}  // namespace livemv

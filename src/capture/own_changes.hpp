@@ -1,0 +1,54 @@
+// What the running transaction has done to live views and their sources, and has not yet folded,
+// logged or marked. All of it follows savepoints.
+#pragma once
+
+#include "capture/record.hpp"
+#include "catalog/live_view.hpp"
+
+namespace livemv {
+
+// The transaction's debt to one view, which it settles as it commits.
+struct Debt {
+  bool has_changes = false;              // there are records for it,
+  uint64 from = 0;                       // at or after this position,
+  uint64 layout = 0;                     // laid out so
+  const char* must_recompute = nullptr;  // why records are not enough
+  bool new_generation = false;
+  NameData collision{};  // a column whose keys collided, to be announced
+
+  // The last refresh of the view in this transaction.
+  std::optional<CommandId> refreshed_by;
+  bool refreshed_ahead = false;  // it saw commits that the transaction's snapshot does not
+};
+
+// A row of `table` came, went, or both.
+void capture_change(Relation table, TupleTableSlot* old_row, TupleTableSlot* new_row);
+
+bool has_readers(Relation table);
+
+// Every view that reads the table is outdate()d.
+void outdate_readers(Relation table, const char* reason);
+
+Debt debt_to(const LiveView& view);
+void amend_debt(Oid view, FunctionRef<void(Debt&)> amend);
+// The view's stored rows, log or marker now account for every change so far.
+void settle_changes(Oid view);
+// Every view that has or had a Debt, by OID.
+Vector<Oid> creditors();
+size_t creditor_count();
+
+// Visits the records that the view is owed, in the columns of their source.
+using ChangeVisitor = FunctionRef<void(int source, TupleDesc columns, Row row, int weight)>;
+void scan_own_changes(Oid view, std::optional<int> source, ChangeVisitor visit);
+// Adds their number to `counts`, by source, and returns their size in bytes.
+uint64 count_own_changes(Oid view, std::span<uint64> counts);
+
+// Whether a snapshot of this transaction sees every write that has been captured.
+bool sees_own_changes(Snapshot snapshot);
+// Whether a source has been written by a statement whose triggers are still to fire.
+bool has_uncaptured_writes(const LiveView& view);
+
+void follow_savepoint(SubXactEvent event, SubTransactionId id);
+void forget_own_changes();
+
+}  // namespace livemv

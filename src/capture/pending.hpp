@@ -1,0 +1,42 @@
+// The changes that a view's stored rows lack: those in its log, and the transaction's own.
+#pragma once
+
+#include "capture/journal.hpp"
+#include "capture/own_changes.hpp"
+
+namespace livemv {
+
+// Moves the transaction's own changes to the view's log, with the reason why they were not folded.
+// It leaves a marker instead where there is one already, or the log would cost more than a
+// recomputation. Returns false in the last case: the log is then of no more use.
+bool log_own_changes(const LiveView& view, const Journal& journal, const char* reason);
+
+class PendingChanges {
+ public:
+  PendingChanges(const LiveView& view, const Journal& journal, Snapshot snapshot);
+
+  // Why these changes do not account for the difference from the definition, or null.
+  const char* must_recompute() const { return must_recompute_; }
+  bool is_marked() const { return marked_; }
+  bool has_log() const { return logged_; }
+  const std::optional<Entry>& last_failure() const { return failure_; }
+
+  uint64 count(int source) const { return counts_[source]; }
+  // Not netted, and in no particular order. `columns` are the source's change_columns.
+  void scan(int source, TupleDesc columns, RowSink sink) const;
+
+ private:
+  const LiveView& view_;
+  const Journal& journal_;
+  Snapshot snapshot_;
+  Vector<uint64> counts_;
+  const char* must_recompute_ = nullptr;
+  bool marked_ = false;
+  bool logged_ = false;
+  std::optional<Entry> failure_;
+};
+
+// Why a `refreshed` entry, or the lack of one, says that the stored rows are of no use; or null.
+const char* fault_in_refresh(const LiveView& view, const std::optional<Entry>& refreshed);
+
+}  // namespace livemv

@@ -1,0 +1,60 @@
+#include "capture/record.hpp"
+
+namespace livemv {
+
+static_assert(sizeof(Record) == 16);
+
+void Record::read(TupleDesc columns, const RowBuffer& row) const {
+  HeapTupleData tuple{};
+  tuple.t_len = size - sizeof(Record);
+  tuple.t_data = reinterpret_cast<HeapTupleHeader>(const_cast<Record*>(this) + 1);
+  heap_deform_tuple(&tuple, columns, row.values, row.nulls);
+}
+
+void append_record(StringInfo buffer, Record header, TupleDesc columns, Row row) {
+  HeapTuple tuple =
+      heap_form_tuple(columns, const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls));
+  if (HeapTupleHasExternal(tuple)) tuple = toast_flatten_tuple(tuple, columns);
+  header.size = sizeof(Record) + MAXALIGN(tuple->t_len);
+  enlargeStringInfo(buffer, static_cast<int>(header.size));
+  char* end = buffer->data + buffer->len;
+  memset(end + header.size - MAXIMUM_ALIGNOF, 0, MAXIMUM_ALIGNOF);
+  memcpy(end, &header, sizeof(Record));
+  memcpy(end + sizeof(Record), tuple->t_data, tuple->t_len);
+  buffer->len += static_cast<int>(header.size);
+}
+
+void for_each_record(std::span<const char> bytes, FunctionRef<void(const Record&)> visit) {
+  while (!bytes.empty()) {
+    const auto* record = reinterpret_cast<const Record*>(bytes.data());
+    if (bytes.size() < sizeof(Record) || record->size <= sizeof(Record) ||
+        record->size > bytes.size()) {
+      ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("a captured change is damaged"));
+    }
+    visit(*record);
+    bytes = bytes.subspan(record->size);
+  }
+}
+
+TupleDesc change_columns(const Source& source) {
+  TupleDesc columns = CreateTemplateTupleDesc(static_cast<int>(source.columns.size()));
+  for (int i = 0; i < columns->natts; ++i) {
+    Oid type = InvalidOid;
+    int32 typmod = -1;
+    Oid collation = InvalidOid;
+    get_atttypetypmodcoll(source.relid, source.columns[i], &type, &typmod, &collation);
+    describe_column(columns, i, "change", type, typmod, collation);
+  }
+  return columns;
+}
+
+uint64 change_layout(const Definition& definition) {
+  uint64 layout = 1;
+  for (const Source& source : definition.sources) {
+    layout = hash_combine64(layout, (uint64{source.relid} << 1) | (source.inherit ? 1 : 0));
+    for (const AttrNumber attno : source.columns) layout = hash_combine64(layout, attno);
+  }
+  return layout;
+}
+
+}  // namespace livemv

@@ -1,0 +1,41 @@
+// How one changed row is laid out, in a transaction's buffer and in the journal's log rows alike:
+// a header, then the row as a heap tuple, padded to MAXALIGN. Log rows outlive upgrades, so this
+// layout is a stored format.
+#pragma once
+
+#include "analysis/definition.hpp"
+#include "pg/rows.hpp"
+
+namespace livemv {
+
+// What a write changed of a table's captured columns. Columns past the 61st share the last bit.
+using ColumnMask = uint64;
+constexpr ColumnMask row_came_or_went = 1;
+constexpr ColumnMask any_write = 2;  // matters to a view that reads system columns
+constexpr ColumnMask column_bit(size_t column) {
+  return ColumnMask{1} << std::min<size_t>(column + 2, 63);
+}
+
+struct Record {
+  uint32 size;  // with this header and the padding
+  uint32 route : 31;
+  uint32 removed : 1;
+  ColumnMask changed;
+
+  int weight() const { return removed != 0 ? -1 : 1; }
+  void read(TupleDesc columns, const RowBuffer& row) const;
+};
+
+// Values that are stored out of line are copied in.
+void append_record(StringInfo buffer, Record header, TupleDesc columns, Row row);
+
+// `bytes` must be MAXALIGNed.
+void for_each_record(std::span<const char> bytes, FunctionRef<void(const Record&)> visit);
+
+// The columns of a source's changes: those that the view reads.
+TupleDesc change_columns(const Source& source);
+
+// Differs between definitions whose changes are not laid out alike.
+uint64 change_layout(const Definition& definition);
+
+}  // namespace livemv

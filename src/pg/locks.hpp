@@ -1,0 +1,17 @@
+#pragma once
+
+#include "pg/function_ref.hpp"
+#include "pg/server.hpp"
+
+namespace livemv {
+
+// Runs `work` so that it raises lock_not_available where it would wait for a lock: at once in
+// lock_relation, and after a millisecond for the locks that the server takes by itself.
+void without_waiting(FunctionRef<void()> work);
+
+void lock_relation(Oid relid, LOCKMODE mode);
+
+// For a plan that is to be made, or run.
+void lock_relations(const void* query_or_range_table);
+
+}  // namespace livemv

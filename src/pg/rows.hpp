@@ -1,0 +1,88 @@
+// Rows as plain arrays, and their binary images.
+#pragma once
+
+#include "pg/function_ref.hpp"
+#include "pg/memory.hpp"
+
+namespace livemv {
+
+// Borrowed: it is good until the call that received it returns.
+struct Row {
+  const Datum* values;
+  const bool* nulls;
+};
+
+// Receives signed rows: `weight` copies came, or went if it is negative. It is called in a memory
+// context that is reset between rows.
+using RowSink = FunctionRef<void(Row row, int64 weight)>;
+
+// Room for one row, in the current context.
+struct RowBuffer {
+  explicit RowBuffer(int width)
+      : values(static_cast<Datum*>(palloc(width * (sizeof(Datum) + sizeof(bool))))),
+        nulls(reinterpret_cast<bool*>(values + width)) {}
+
+  operator Row() const { return {values, nulls}; }  // NOLINT(*-explicit-*)
+  void set(int column, Datum value, bool is_null = false) const {
+    values[column] = value;
+    nulls[column] = is_null;
+  }
+  void set(int column, Row from, int from_column) const {
+    set(column, from.values[from_column], from.nulls[from_column]);
+  }
+  void fill(Row from, int width) const {
+    std::copy_n(from.values, width, values);
+    std::copy_n(from.nulls, width, nulls);
+  }
+
+  Datum* values;
+  bool* nulls;
+};
+
+inline Row row_of(TupleTableSlot* slot) {
+  slot_getallattrs(slot);
+  return {slot->tts_values, slot->tts_isnull};
+}
+
+// Points a virtual slot at a row.
+void store_row(TupleTableSlot* slot, Row row);
+
+// A context for one loop's garbage. Its parent frees it if an ERROR skips the destructor.
+class Scratch {
+ public:
+  Scratch() : context_(create_context(CurrentMemoryContext, "livemv scratch")) {}
+  ~Scratch() { MemoryContextDelete(context_); }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+
+  template <class Work>
+  void run(const Work& work) {
+    CHECK_FOR_INTERRUPTS();
+    {
+      const InContext scope(context_);
+      work();
+    }
+    MemoryContextReset(context_);
+  }
+
+ private:
+  MemoryContext context_;
+};
+
+// A column's name, type and collation. Collatable types get the default collation if they lack one.
+void describe_column(TupleDesc columns, int column, const char* name, Oid type, int32 typmod = -1,
+                     Oid collation = InvalidOid);
+// `columns` and then a column of each of these types.
+TupleDesc with_columns(TupleDesc columns, std::initializer_list<Oid> types);
+
+// An image is a value's bytes once it is detoasted. 1.0 and 1.00 are equal, but differ in image.
+bool same_image(Datum left, Datum right, int16 length, bool by_value);
+uint32 hash_image(Datum value, int16 length, bool by_value);
+bool same_image(TupleDesc columns, int column, Row left, Row right);
+
+// A detoasted copy in `context`.
+Datum copy_value(Datum value, int16 length, bool by_value, MemoryContext context);
+// The same for a row's first `width` columns.
+RowBuffer copy_row(TupleDesc columns, Row row, int width, MemoryContext context);
+
+}  // namespace livemv
