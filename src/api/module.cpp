@@ -5,6 +5,7 @@
 #include "catalog/settings.hpp"
 #include "catalog/statistics.hpp"
 #include "catalog/wake.hpp"
+#include "maintain/maintain.hpp"
 
 extern "C" {
 PG_MODULE_MAGIC;
@@ -16,6 +17,7 @@ void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
   livemv::settings::define();
   livemv::install_statistics();
   livemv::install_wakeups();
+  livemv::install_maintenance();
   livemv::install_ddl_hooks();
   livemv::install_refresh();
   livemv::install_refresh_command();  // before our other utility hooks, which then enclose it

@@ -40,6 +40,8 @@ struct Overlay {
   Tuplestorestate* added;   // rows of the view's own shape
 };
 
+TupleDesc hidden_columns();
+
 // For a view whose standing is `pending`. It writes nothing. None if that raised an error, would
 // wait for a lock, or costs more than computing the definition. The result lives in the current
 // memory context and resource owner; the caller ends both tuplestores.

@@ -1,0 +1,7 @@
+CREATE FUNCTION livemv.capture() RETURNS trigger
+  LANGUAGE c AS 'MODULE_PATHNAME', 'livemv_capture';
+COMMENT ON FUNCTION livemv.capture() IS 'internal: records a change for the live views on a table';
+
+CREATE FUNCTION livemv.hash(VARIADIC "any") RETURNS integer
+  LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'livemv_hash';
+COMMENT ON FUNCTION livemv.hash("any") IS 'internal: finds a stored row of a live view';

@@ -1,0 +1,49 @@
+// The functions that livemv's own triggers and indexes call.
+#include "capture/own_changes.hpp"
+#include "maintain/row_key.hpp"
+#include "pg/nodes.hpp"
+
+namespace livemv {
+
+LIVEMV_FUNCTION(livemv_capture) {
+  const auto* trigger =
+      CALLED_AS_TRIGGER(fcinfo) ? reinterpret_cast<TriggerData*>(fcinfo->context) : nullptr;
+  const TriggerEvent event = trigger != nullptr ? trigger->tg_event : 0;
+  if (trigger == nullptr || !TRIGGER_FIRED_AFTER(event) ||
+      TRIGGER_FIRED_FOR_ROW(event) == TRIGGER_FIRED_BY_TRUNCATE(event)) {
+    ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+            errmsg("livemv.capture() must be fired after each row, or after TRUNCATE"));
+  }
+  Relation table = trigger->tg_relation;
+  if (TRIGGER_FIRED_BY_TRUNCATE(event)) {
+    outdate_readers(table, "a source was truncated");
+  } else if (TRIGGER_FIRED_BY_INSERT(event)) {
+    capture_change(table, nullptr, trigger->tg_trigslot);
+  } else {
+    capture_change(table, trigger->tg_trigslot,
+                   TRIGGER_FIRED_BY_UPDATE(event) ? trigger->tg_newslot : nullptr);
+  }
+  return PointerGetDatum(nullptr);
+}
+
+// The same as a RowKey's hash by equality.
+LIVEMV_FUNCTION(livemv_hash) {
+  FmgrInfo* function = fcinfo->flinfo;
+  if (function->fn_extra == nullptr) {
+    const InContext scope(function->fn_mcxt);
+    auto* keys = create<Vector<ColumnKey>>();
+    for (const Node* argument : each<Node>(cast<FuncExpr>(function->fn_expr)->args)) {
+      keys->emplace_back(exprType(argument), -1, exprCollation(argument), ColumnKey::By::equality);
+    }
+    function->fn_extra = keys;
+  }
+  uint32 hash = 0;
+  int argument = 0;
+  for (const ColumnKey& key : *static_cast<Vector<ColumnKey>*>(function->fn_extra)) {
+    hash = key.hash(hash, PG_GETARG_DATUM(argument), PG_ARGISNULL(argument));
+    ++argument;
+  }
+  PG_RETURN_UINT32(hash);
+}
+
+}  // namespace livemv

@@ -1,0 +1,111 @@
+// A row that leaves and one that comes with the same key are written as an update, which can be
+// HOT. Every old row is gone before any index gets a new one, or a unique index of the user's could
+// refuse a key that only moves.
+#include "maintain/apply.hpp"
+
+#include "pg/heap_writer.hpp"
+
+namespace livemv {
+namespace {
+
+struct Leaving {
+  int32 key_hash;
+  ItemPointerData tid;
+  bool replaced = false;
+  Reindex reindex = Reindex::none;  // of the new version, which `tid` then names
+  uint64 replaced_by = 0;           // the new row's place in the delta
+};
+
+class Applier {
+ public:
+  Applier(Delta& delta, StoredRows& stored)
+      : delta_(delta), stored_(stored), heap_(stored.table()) {}
+
+  RefreshCounts run(bool key_is_unique) {
+    find_leaving(key_is_unique ? work_mem_bytes() / sizeof(Leaving) : 0);
+    if (!leaving_.empty()) replace_leaving();
+    if (counts_.inserted > replaced_ || reindexes_) add_coming();
+    return counts_;
+  }
+
+ private:
+  void find_leaving(size_t most_kept) {
+    delta_.scan([&](Row row, int64 weight) {
+      (weight > 0 ? counts_.inserted : counts_.deleted) += std::abs(weight);
+      if (weight > 0) return;
+      stored_.locate(row, -weight, [&](ItemPointer tid) {
+        if (leaving_.size() < most_kept) return leaving_.push_back({stored_.hashes(row)[0], *tid});
+        heap_.remove(*tid);
+      });
+    });
+  }
+
+  void replace_leaving() {
+    std::sort(leaving_.begin(), leaving_.end(),
+              [](const Leaving& a, const Leaving& b) { return a.key_hash < b.key_hash; });
+    uint64 place = 0;
+    delta_.scan([&](Row row, int64 weight) {
+      ++place;
+      if (weight != 1) return;
+      const int32 hash = stored_.hashes(row)[0];
+      const auto old = std::partition_point(leaving_.begin(), leaving_.end(),
+                                            [&](const Leaving& l) { return l.key_hash < hash; });
+      if (old == leaving_.end() || old->key_hash != hash || old->replaced) return;
+      old->reindex = heap_.update(old->tid, row);
+      old->replaced = true;
+      old->replaced_by = place;
+      reindexes_ |= old->reindex != Reindex::none;
+      ++replaced_;
+    });
+    for (const Leaving& old : leaving_) {
+      CHECK_FOR_INTERRUPTS();
+      if (!old.replaced) heap_.remove(old.tid);
+    }
+  }
+
+  void add_coming() {
+    std::sort(leaving_.begin(), leaving_.end(),
+              [](const Leaving& a, const Leaving& b) { return a.replaced_by < b.replaced_by; });
+    auto updated = leaving_.end() - static_cast<ptrdiff_t>(replaced_);
+    uint64 place = 0;
+    delta_.scan([&](Row row, int64 weight) {
+      ++place;
+      if (updated != leaving_.end() && updated->replaced_by == place) {
+        index(row, updated->tid, updated->reindex);
+        ++updated;
+        return;
+      }
+      for (; weight > 0; --weight) {
+        CHECK_FOR_INTERRUPTS();
+        index(row, heap_.insert(row), Reindex::all);
+      }
+    });
+  }
+
+  void index(Row row, ItemPointerData tid, Reindex which) {
+    if (which == Reindex::all) {
+      const StoredRows::Hashes hashes = stored_.hashes(row);
+      std::array values{Int32GetDatum(hashes[0]), Int32GetDatum(hashes[1])};
+      std::array nulls{false, false};
+      index_insert(stored_.locator(), values.data(), nulls.data(), &tid, stored_.table(),
+                   UNIQUE_CHECK_NO, false, nullptr);
+    }
+    heap_.index(row, tid, which, RelationGetRelid(stored_.locator()));
+  }
+
+  Delta& delta_;
+  StoredRows& stored_;
+  HeapWriter heap_;
+  Vector<Leaving> leaving_;
+  uint64 replaced_ = 0;
+  bool reindexes_ = false;
+  RefreshCounts counts_;
+};
+
+}  // namespace
+
+RefreshCounts apply_delta(Delta& delta, StoredRows& stored, bool key_is_unique) {
+  return Applier(delta, stored).run(key_is_unique);
+}
+
+}  // namespace livemv

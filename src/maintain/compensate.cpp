@@ -1,0 +1,163 @@
+// Runs a view's program for a reader: each stored stage's delta becomes an overlay, through which
+// the later stages read it. A lagging view upstream is one more input with an overlay.
+#include "capture/freshness.hpp"
+#include "maintain/evaluation.hpp"
+#include "pg/errors.hpp"
+#include "pg/locks.hpp"
+
+namespace livemv {
+namespace {
+
+Overlay empty_overlay() {
+  return {tuplestore_begin_heap(false, false, work_mem),
+          tuplestore_begin_heap(false, false, work_mem)};
+}
+
+void end_overlay(const Overlay& overlay) {
+  tuplestore_end(overlay.hidden);
+  tuplestore_end(overlay.added);
+}
+
+// The executor hashes the hidden rows, and cannot spill them.
+uint64 most_hidden_rows() { return get_hash_memory_limit() / 64; }
+
+bool fill_overlay(const Overlay& overlay, Delta& delta, StoredRows& stored, TupleDesc columns) {
+  TupleDesc tids = hidden_columns();
+  uint64 hidden = 0;
+  delta.scan([&](Row row, int64 weight) {
+    if (weight < 0 && (hidden += -weight) <= most_hidden_rows()) {
+      stored.locate(row, -weight, [&](ItemPointer tid) {
+        Datum value = PointerGetDatum(tid);
+        bool is_null = false;
+        tuplestore_putvalues(overlay.hidden, tids, &value, &is_null);
+      });
+    }
+    for (; weight > 0; --weight) {
+      CHECK_FOR_INTERRUPTS();
+      tuplestore_putvalues(overlay.added, columns, const_cast<Datum*>(row.values),
+                           const_cast<bool*>(row.nulls));
+    }
+  });
+  return hidden <= most_hidden_rows();
+}
+
+class Compensation {
+ public:
+  ~Compensation() {
+    for (const Overlay& overlay : overlays_) end_overlay(overlay);
+    for (Delta* delta : deltas_) std::destroy_at(delta);
+    for (Evaluation* evaluation : evaluations_) std::destroy_at(evaluation);
+  }
+
+  // Fills `overlay`, and gives the view's delta, which is null if it has none. False if it cannot.
+  bool run(const LiveView& view, const Overlay& overlay, Delta*& delta) {
+    check_stack_depth();
+    for (const Oid upstream : view.upstream) {
+      if (!compensate_upstream(upstream)) return false;
+    }
+    const Journal journal(view, Journal::Access::peek);
+    if (!journal.is_open()) return false;
+    const PendingChanges pending(view, journal, GetActiveSnapshot());
+    if (pending.must_recompute() != nullptr) return false;
+    bool done = false;
+    as_owner(view, [&] {
+      evaluations_.push_back(create<Evaluation>(prepared_for(view), &pending));
+      done = inherit(*evaluations_.back()) && evaluate(*evaluations_.back(), overlay, delta);
+    });
+    return done;
+  }
+
+ private:
+  struct Upstream {
+    Overlay overlay;
+    Delta* delta = nullptr;
+  };
+
+  Overlay new_overlay() { return overlays_.emplace_back(empty_overlay()); }
+
+  bool compensate_upstream(Oid relid) {
+    const LiveView* view = find_live_view(relid);
+    if (view == nullptr || view->on_stale() == OnStale::serve || upstream_.contains(relid))
+      return true;
+    lock_relation(relid, AccessShareLock);
+    const Standing standing = freshness(*view, GetActiveSnapshot()).standing;
+    if (standing != Standing::pending) return standing == Standing::fresh;
+    Upstream upstream{new_overlay()};
+    if (!run(*view, upstream.overlay, upstream.delta)) return false;
+    upstream_.emplace(relid, upstream);
+    return true;
+  }
+
+  bool inherit(Evaluation& evaluation) {
+    const Program& program = evaluation.program();
+    for (InputId input = 0; input < program.source_count(); ++input) {
+      const Source& source = program.source(input);
+      const auto found = upstream_.find(source.relid);
+      if (found == upstream_.end() || found->second.delta == nullptr) continue;
+      if (source.opaque) return false;
+      const PreparedInput& prepared = evaluation.prepared().inputs[input];
+      Delta* changes = deltas_.emplace_back(create<Delta>(prepared.columns, prepared.image));
+      const RowBuffer read(prepared.columns->natts);
+      found->second.delta->scan([&](Row row, int64 weight) {
+        for (int i = 0; i < prepared.columns->natts; ++i) read.set(i, row, source.columns[i] - 1);
+        changes->add(read, weight);
+      });
+      changes->seal();
+      evaluation.add_changes(input, *changes);
+      evaluation.read_through(input, found->second.overlay);
+    }
+    return true;
+  }
+
+  bool evaluate(Evaluation& evaluation, const Overlay& result, Delta*& result_delta) {
+    const Program& program = evaluation.program();
+    for (InputId id = program.source_count(); id < program.input_count(); ++id) {
+      if (!program.is_stored(id) || !evaluation.is_reached(id)) continue;
+      const PreparedInput& input = evaluation.prepared().inputs[id];
+      StoredRows stored(input, AccessShareLock);
+      Delta* delta = evaluation.evaluate(id, stored, false);
+      if (delta == nullptr) return false;
+      if (delta->size() == 0) continue;
+      const Overlay overlay = id == program.view() ? result : new_overlay();
+      if (!fill_overlay(overlay, *delta, stored, input.columns)) return false;
+      if (id == program.view()) {
+        result_delta = delta;
+      } else {
+        evaluation.read_through(id, overlay);
+      }
+    }
+    return true;
+  }
+
+  Map<Oid, Upstream> upstream_;
+  Vector<Overlay> overlays_;
+  Vector<Delta*> deltas_;
+  Vector<Evaluation*> evaluations_;
+};
+
+}  // namespace
+
+std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot) {
+  const Overlay overlay = empty_overlay();  // outside the subtransaction, which it outlives
+  bool done = false;
+  const ErrorData* error = attempt([&] {
+    PushActiveSnapshot(snapshot);
+    without_waiting([&] {
+      Scratch().run([&] {
+        Delta* delta = nullptr;
+        done = Compensation().run(view, overlay, delta);
+      });
+    });
+    PopActiveSnapshot();
+  });
+  if (error != nullptr) {
+    discard_prepared(view);
+    ereport(DEBUG1, errmsg_internal("livemv: reading the sources of %s after an error: %s",
+                                    view.name, unpack_sql_state(error->sqlerrcode)));
+  }
+  if (done && error == nullptr) return overlay;
+  end_overlay(overlay);
+  return std::nullopt;
+}
+
+}  // namespace livemv

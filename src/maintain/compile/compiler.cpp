@@ -1,0 +1,170 @@
+#include "maintain/compile/compiler.hpp"
+
+#include "maintain/compile/from_clause.hpp"
+#include "maintain/compile/probes.hpp"
+#include "pg/rows.hpp"
+
+namespace livemv {
+namespace {
+
+TupleDesc columns_of(const Query* query) {
+  const List* outputs = outputs_of(query);
+  TupleDesc columns = CreateTemplateTupleDesc(list_length(outputs));
+  for (const TargetEntry* output : each<TargetEntry>(outputs)) {
+    Node* expr = as_node(output->expr);
+    describe_column(columns, output->resno - 1, output->resname ? output->resname : "?column?",
+                    exprType(expr), exprTypmod(expr), exprCollation(expr));
+  }
+  return columns;
+}
+
+// A stage's hidden columns would show in such a reference.
+bool reads_whole_subquery_row(const Query* query) {
+  return any_node(query, [](Node* node, int /*depth*/) {
+    const Query* level = as<Query>(node);
+    return level != nullptr && any_node(level, [&](Node* inner, int depth) {
+             const Var* var = as<Var>(inner);
+             if (var == nullptr || var->varattno != 0 ||
+                 static_cast<int>(var->varlevelsup) != depth) {
+               return false;
+             }
+             const RTEKind kind = rte_at(level, var->varno)->rtekind;
+             return kind == RTE_SUBQUERY || kind == RTE_JOIN;
+           });
+  });
+}
+
+}  // namespace
+
+const char* Compiler::reason_for_floor() const {
+  const Definition& definition = *program_.definition;
+  if (definition.unstable != nullptr) return definition.unstable;
+  if (definition.has_foreign_table) return "it reads a foreign table";
+  for (const Source& source : definition.sources) {
+    if (source.opaque) return "it reads a system column or a whole row of a table";
+  }
+  if (reads_whole_subquery_row(definition.query)) return "it reads a whole row of a subquery";
+  return nullptr;
+}
+
+bool Compiler::can_be_stored() const {
+  for (InputId input = program_.source_count(); input < program_.input_count(); ++input) {
+    TupleDesc columns = program_.stage(input).columns;
+    if (columns->natts > MaxHeapAttributeNumber) return false;
+    for (int i = 0; program_.is_stored(input) && i < columns->natts; ++i) {
+      if (get_typtype(TupleDescAttr(columns, i)->atttypid) == TYPTYPE_PSEUDO) return false;
+    }
+  }
+  return true;
+}
+
+Program Compiler::run() {
+  const Query* definition = program_.definition->query;
+  const int width = list_length(outputs_of(definition));
+  const char* reason = reason_for_floor();
+  if (reason == nullptr) {
+    const InputId top = stage_for(copy(definition));
+    if (top != program_.view() || program_.stage(top).columns->natts != width) {
+      add_linear({select_from(top, width)});
+    }
+    if (can_be_stored()) return std::move(program_);
+    reason = "a subquery has a column that no table could store";
+    program_.stages.clear();
+  }
+  floor(copy(definition), reason);
+  return std::move(program_);
+}
+
+InputId Compiler::add_stage(Stage stage) {
+  program_.stages.push_back(std::move(stage));
+  return program_.view();
+}
+
+InputId Compiler::add_linear(Vector<Query*> branches) {
+  Stage stage{Linear{branches}, columns_of(branches.front()), {}, {}};
+  for (const Query* branch : branches) {
+    program_.for_each_leaf(branch,
+                           [&](RangeTblEntry*, InputId input) { stage.inputs.insert(input); });
+  }
+  if (branches.size() == 1) {
+    if (std::optional<Columns> key = unique_outputs(program_, branches.front())) {
+      stage.key = std::move(*key);
+      stage.key_is_unique = true;
+    }
+  }
+  return add_stage(std::move(stage));
+}
+
+// `key` are expressions over one leaf of the query's FROM, which no outer join nulls.
+Query* Compiler::keyed(Query* query, List* key, bool key_is_unique, const char* reason) {
+  const int width = list_length(outputs_of(query));
+  Stage stage{Keyed{query, {}, {}, {}, reason}, nullptr, {}, {}, key_is_unique};
+  Keyed& how = std::get<Keyed>(stage.how);
+  if (key != NIL) {
+    how.merges_equal_keys = key_is_unique && (is_grouped(query) || query->hasDistinctOn);
+    if (list_length(key) > most_key_columns) {
+      key = list_truncate(key, most_key_columns);
+      stage.key_is_unique = false;
+    }
+    expose_junk(query);
+    for (const Expr* expr : each<Expr>(key)) stage.key.push_back(find_or_add_output(query, expr));
+    how.probes = derive_probes(program_, query, key);
+  }
+  how.linear_in = inputs_read_linearly(program_, query);
+  stage.columns = columns_of(query);
+  program_.for_each_leaf(query, [&](RangeTblEntry*, InputId input) { stage.inputs.insert(input); });
+  return select_from(add_stage(std::move(stage)), width);
+}
+
+Query* Compiler::select_from(InputId input, int width) const {
+  Query* query = select_all(program_.leaf_for(input));
+  query->targetList = list_truncate(query->targetList, width);
+  return query;
+}
+
+Program compile(const Definition& definition) { return Compiler(definition).run(); }
+
+void expose_junk(Query* query) {
+  for (TargetEntry* entry : each<TargetEntry>(query->targetList)) entry->resjunk = false;
+}
+
+int find_or_add_output(Query* query, const void* expr) {
+  const TargetEntry* found = tlist_member(as_expr(expr), query->targetList);
+  return (found != nullptr ? found : add_output(query, copy(as_node(expr))))->resno - 1;
+}
+
+void group_by_outputs(Query* query, int count) {
+  query->groupClause = NIL;
+  for (int i = 0; i < count; ++i) {
+    auto* output = nth<TargetEntry>(query->targetList, i);
+    SortGroupClause* clause = makeNode(SortGroupClause);
+    clause->tleSortGroupRef = assignSortGroupRef(output, query->targetList);
+    get_sort_group_operators(exprType(as_node(output->expr)), false, true, false, &clause->sortop,
+                             &clause->eqop, nullptr, &clause->hashable);
+    query->groupClause = lappend(query->groupClause, clause);
+  }
+}
+
+Query* rows_of(const Query* query) {
+  Query* rows = make_select();
+  rows->rtable = copy(query->rtable);
+  rows->jointree = copy(query->jointree);
+  return rows;
+}
+
+void read_only(Query* query, RangeTblEntry* leaf) {
+  query->rtable = NIL;
+  query->jointree = makeFromExpr(NIL, nullptr);
+  add_from(query, leaf);
+}
+
+bool has_node(const void* expr, NodeTag tag) {
+  return any_node(expr, [&](Node* node, int depth) { return depth == 0 && nodeTag(node) == tag; });
+}
+
+bool is_grouped(const Query* query) {
+  return query->groupClause != NIL || query->groupingSets != NIL || query->havingQual != nullptr ||
+         query->hasAggs || has_node(query->targetList, T_Aggref);
+}
+
+}  // namespace livemv

@@ -1,0 +1,98 @@
+#include "maintain/compile/lookups.hpp"
+
+#include "maintain/compile/from_clause.hpp"
+#include "maintain/row_key.hpp"
+#include "pg/query.hpp"
+
+namespace livemv {
+namespace {
+
+class LookupFinder {
+ public:
+  explicit LookupFinder(const Program& program) : program_(program) {}
+
+  Vector<Lookup> run() {
+    for (const Stage& stage : program_.stages) {
+      std::visit(Overloaded{[&](const Linear& how) {
+                              for (const Query* branch : how.branches) add_joins(branch);
+                            },
+                            [&](const Algebraic& how) {
+                              if (may_recompute(how)) add(how.input, stage.key);
+                            },
+                            [&](const Keyed& how) {
+                              add_outputs(how.query, stage.key);
+                              for (const Probe& probe : how.probes) add_joins(probe.query);
+                            }},
+                 stage.how);
+    }
+    return std::move(lookups_);
+  }
+
+ private:
+  static bool may_recompute(const Algebraic& how) {
+    return std::any_of(how.aggregates.begin(), how.aggregates.end(),
+                       [](const Algebra& algebra) { return algebra.negate == nullptr; });
+  }
+
+  void add(InputId input, const Columns& columns) {
+    check_stack_depth();
+    if (columns.empty()) return;
+    if (program_.is_source(input) || program_.is_stored(input)) {
+      const Lookup lookup{input, columns};
+      if (std::count(lookups_.begin(), lookups_.end(), lookup) == 0) lookups_.push_back(lookup);
+      return;
+    }
+    for (const Query* branch : std::get<Linear>(program_.stage(input).how).branches) {
+      add_outputs(branch, columns);
+    }
+  }
+
+  // Variables are grouped by their leaf and by `partner`.
+  using Groups = Map<std::pair<int, int>, Columns>;
+
+  void note(Groups& groups, const Query* query, const Var* var, int partner) const {
+    if (const std::optional<InputId> input = program_.input_of(rte_at(query, var->varno))) {
+      Columns& columns = groups[{var->varno, partner}];
+      const int column = program_.column_at(*input, var->varattno);
+      if (std::count(columns.begin(), columns.end(), column) == 0) columns.push_back(column);
+    }
+  }
+
+  void add_groups(const Query* query, const Groups& groups) {
+    for (const auto& [leaves, columns] : groups) {
+      add(*program_.input_of(rte_at(query, leaves.first)), columns);
+    }
+  }
+
+  void add_outputs(const Query* query, const Columns& outputs) {
+    Groups groups;
+    for (const int output : outputs) {
+      const Var* var = as<Var>(nth<TargetEntry>(query->targetList, output)->expr);
+      if (var != nullptr) note(groups, query, var, 0);
+    }
+    // The joins lead from one leaf to the others.
+    while (groups.size() > 1) groups.erase(groups.end() - 1);
+    add_groups(query, groups);
+  }
+
+  void add_joins(const Query* query) {
+    Groups groups;
+    for (const Node* condition : each<Node>(conditions_of(query->jointree))) {
+      for_each_equated(condition, [&](const Var* column, const Node* other) {
+        const Set<int> read = entries_read(other);
+        if (!read.empty() && !read.contains(column->varno))
+          note(groups, query, column, *read.begin());
+      });
+    }
+    add_groups(query, groups);
+  }
+
+  const Program& program_;
+  Vector<Lookup> lookups_;
+};
+
+}  // namespace
+
+Vector<Lookup> lookups_of(const Program& program) { return LookupFinder(program).run(); }
+
+}  // namespace livemv

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "maintain/program.hpp"
+
+namespace livemv {
+
+// Columns of a source or a stored stage by which a fold looks rows up. An index on any one of them
+// keeps that from being a scan.
+struct Lookup {
+  InputId input;
+  Columns columns;
+
+  bool operator==(const Lookup&) const = default;
+};
+
+Vector<Lookup> lookups_of(const Program& program);
+
+}  // namespace livemv

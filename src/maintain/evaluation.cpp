@@ -1,0 +1,235 @@
+#include "maintain/evaluation.hpp"
+
+#include "maintain/stages.hpp"
+#include "pg/query.hpp"
+
+namespace livemv {
+namespace {
+
+// A change of fewer rows is never worth weighing against a recomputation.
+constexpr uint64 small_change = 1000;
+// In the planner's units: about what it charges for scanning one row.
+constexpr double cost_per_changed_row = 0.02;
+
+const char* delta_name(InputId input) { return psprintf("livemv delta %d", input); }
+
+}  // namespace
+
+Evaluation::Evaluation(Prepared& prepared, const PendingChanges* pending)
+    : prepared_(prepared), pending_(pending), inputs_(prepared.inputs.size()) {
+  for (const Source& source : program().definition->sources) {
+    if (source.relkind != RELKIND_MATVIEW) continue;
+    // The flag that lets the executor scan side relations would let it scan this as empty.
+    HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(source.relid));
+    const bool populated = HeapTupleIsValid(tuple) &&
+                           reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple))->relispopulated;
+    if (HeapTupleIsValid(tuple)) ReleaseSysCache(tuple);
+    if (populated) continue;
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("materialized view \"%s\" has not been populated", get_rel_name(source.relid)),
+            errhint("Use the REFRESH MATERIALIZED VIEW command."));
+  }
+}
+
+Evaluation::~Evaluation() {
+  for (Delta* delta : deltas_) std::destroy_at(delta);
+}
+
+uint64 Evaluation::change_count(InputId input) const {
+  const Input& state = inputs_[input];
+  if (state.delta != nullptr) return state.delta->size();
+  if (program().is_source(input)) {
+    return pending_->count(input) + (state.inherited != nullptr ? state.inherited->size() : 0);
+  }
+  uint64 count = 0;
+  if (program().is_stored(input)) return count;
+  for (const InputId below : program().stage(input).inputs) count += change_count(below);
+  return count;
+}
+
+bool Evaluation::is_reached(InputId stage) const {
+  const Set<InputId>& inputs = program().stage(stage).inputs;
+  return pending_ == nullptr || std::any_of(inputs.begin(), inputs.end(),
+                                            [&](InputId id) { return change_count(id) > 0; });
+}
+
+bool Evaluation::reads_source(InputId stage) const {
+  const Set<InputId>& inputs = program().stage(stage).inputs;
+  return std::any_of(inputs.begin(), inputs.end(), [&](InputId input) {
+    return program().is_source(input) || (!program().is_stored(input) && reads_source(input));
+  });
+}
+
+Delta* Evaluation::new_delta(InputId input) {
+  const InContext scope(context_);
+  deltas_.push_back(create<Delta>(prepared_.inputs[input].columns, prepared_.inputs[input].image));
+  return deltas_.back();
+}
+
+Delta* Evaluation::evaluate(InputId id, StoredRows& stored, bool may_recompute) {
+  const Stage& stage = program().stage(id);
+  gave_up = pending_ == nullptr;
+  if (!gave_up) {
+    uint64 changes = 0;
+    for (const InputId input : stage.inputs) changes += change_count(input);
+    gave_up = changes > small_change &&
+              static_cast<double>(changes) * cost_per_changed_row > recomputation_cost(id);
+  }
+
+  Delta* delta = new_delta(id);
+  const auto add = [&](Row row, int64 weight) { delta->add(row, weight); };
+  if (!gave_up) {
+    std::visit(Overloaded{[&](const Linear& how) {
+                            for (const Query* branch : how.branches)
+                              linear_change(*this, branch, add);
+                          },
+                          [&](const Algebraic&) { algebraic_change(*this, id, stored, *delta); },
+                          [&](const Keyed&) { keyed_change(*this, id, stored, *delta); }},
+               stage.how);
+  }
+  if (std::exchange(gave_up, false)) {
+    if (!may_recompute && reads_source(id)) return nullptr;
+    recomputed_ = true;
+    delta = new_delta(id);
+    if (std::holds_alternative<Algebraic>(stage.how)) {
+      algebraic_rows(*this, id, *delta);
+    } else {
+      run(whole_plan(id), nullptr, [&](Row row) { return add(row, 1), true; });
+    }
+    stored.scan(add);
+  }
+  delta->seal();
+  return inputs_[id].delta = delta;
+}
+
+void Evaluation::stream(InputId input, RowSink sink) {
+  check_stack_depth();
+  Input& state = inputs_[input];
+  if (state.delta != nullptr) return state.delta->scan(sink);
+  if (change_count(input) == 0) return;
+  if (program().is_source(input)) {
+    pending_->scan(input, prepared_.inputs[input].columns, sink);
+    if (state.inherited != nullptr) state.inherited->scan(sink);
+    return;
+  }
+  for (const Query* branch : std::get<Linear>(program().stage(input).how).branches) {
+    linear_change(*this, branch, sink);
+  }
+}
+
+Delta& Evaluation::delta(InputId input) {
+  if (inputs_[input].delta != nullptr) return *inputs_[input].delta;
+  Delta* made = new_delta(input);
+  stream(input, [&](Row row, int64 weight) { made->add(row, weight); });
+  made->seal();
+  // One that was cut short must not mislead another stage.
+  if (!gave_up) inputs_[input].delta = made;
+  return *made;
+}
+
+QueryEnvironment* Evaluation::environment() {
+  const InContext scope(context_);
+  if (environment_ == nullptr) environment_ = create_queryEnv();
+  return environment_;
+}
+
+RangeTblEntry* Evaluation::delta_entry(InputId input) {
+  Delta& changes = delta(input);
+  // Plans are kept by order of magnitude, so they are made for one.
+  const double rows = std::exp2(3 * size_class(changes.size()));
+  return tuplestore_entry(delta_name(input), changes.weighted_shape(), rows);
+}
+
+void Evaluation::offer_delta(InputId input) {
+  if (std::exchange(inputs_[input].is_registered, true)) return;
+  Delta& changes = delta(input);
+  const InContext scope(context_);
+  register_tuplestore(environment(), delta_name(input), changes.weighted_shape(),
+                      changes.tuplestore());
+}
+
+void Evaluation::read_through(InputId input, const Overlay& overlay) {
+  const Oid relid = program().is_source(input) ? program().source(input).relid
+                                               : prepared_.inputs[input].storage.relation;
+  register_overlay(environment(), relid, overlay);
+  overlaid_.insert(input);
+  Vector<Set<InputId>>& sets = prepared_.overlay_sets;
+  overlay_set_ = std::find(sets.begin(), sets.end(), overlaid_) - sets.begin() + 1;
+  const InContext scope(prepared_.context);
+  if (overlay_set_ > sets.size()) sets.push_back(overlaid_);
+}
+
+// Null for a source that is read as it is.
+RangeTblEntry* Evaluation::current_entry(InputId input) const {
+  if (program().is_source(input)) {
+    if (!overlaid_.contains(input)) return nullptr;
+    return subquery_entry(overlay_query(program().source(input).relid));
+  }
+  if (!program().is_stored(input)) return subquery_entry(whole_query(input));
+  const Oid relid = prepared_.inputs[input].storage.relation;
+  return overlaid_.contains(input) ? subquery_entry(overlay_query(relid))
+                                   : relation_entry(relid, false);
+}
+
+Query* Evaluation::instantiate(const Query* query,
+                               FunctionRef<RangeTblEntry*(int, InputId)> other) const {
+  check_stack_depth();
+  Query* result = copy(query);
+  // Nothing refers to join aliases, and they may name columns that a replacement lacks.
+  any_node(result, [](Node* node, int /*depth*/) {
+    if (auto* entry = as<RangeTblEntry>(node)) entry->joinaliasvars = NIL;
+    return false;
+  });
+  program().for_each_leaf(result, [&](RangeTblEntry* entry, InputId input) {
+    RangeTblEntry* replacement = nullptr;
+    for (int rtindex = 1; rtindex <= list_length(result->rtable); ++rtindex) {
+      if (rte_at(result, rtindex) == entry) replacement = other(rtindex, input);
+    }
+    if (replacement == nullptr) replacement = current_entry(input);
+    if (replacement != nullptr) *entry = *replacement;
+  });
+  return result;
+}
+
+Query* Evaluation::instantiate(const Query* query) const {
+  return instantiate(query, [](int, InputId) -> RangeTblEntry* { return nullptr; });
+}
+
+Query* Evaluation::whole_query(InputId stage) const {
+  return std::visit(
+      Overloaded{[&](const Linear& how) {
+                   List* arms = NIL;
+                   for (const Query* branch : how.branches)
+                     arms = lappend(arms, instantiate(branch));
+                   return union_all(arms);
+                 },
+                 [&](const Algebraic& how) { return select_all(current_entry(how.input)); },
+                 [&](const Keyed& how) { return instantiate(how.query); }},
+      program().stage(stage).how);
+}
+
+PlannedStmt* Evaluation::plan(PlanKey key, FunctionRef<Query*()> build) {
+  key.variant.back() = overlay_set_;
+  return prepared_.plans.get(key, build);
+}
+
+void Evaluation::run(PlannedStmt* plan, ParamListInfo parameters, FunctionRef<bool(Row)> visit) {
+  run_plan(plan, parameters, environment_, visit);
+}
+
+PlannedStmt* Evaluation::whole_plan(InputId stage) {
+  return plan({&program().stage(stage)}, [&] { return whole_query(stage); });
+}
+
+// Planned afresh, since a kept plan knows the tables' sizes as they were.
+double Evaluation::recomputation_cost(InputId stage) {
+  double cost = 0;
+  Scratch().run([&] {
+    const Plan* whole = plan_query(whole_query(stage))->planTree;
+    const bool groups = std::holds_alternative<Algebraic>(program().stage(stage).how);
+    cost = whole->total_cost + (groups ? 0.5 : 2) * cost_per_changed_row * whole->plan_rows;
+  });
+  return cost;
+}
+
+}  // namespace livemv

@@ -1,0 +1,101 @@
+// One run of a program, in the active snapshot. Folding and compensating are both this: they differ
+// in what they do with a stored stage's delta, before the stages after it run.
+#pragma once
+
+#include <bit>
+
+#include "capture/pending.hpp"
+#include "maintain/delta.hpp"
+#include "maintain/maintain.hpp"
+#include "maintain/prepared.hpp"
+#include "maintain/stored_rows.hpp"
+
+namespace livemv {
+
+// 0 for up to 4 rows, 1 for up to 32, 2 for up to 256, and so on.
+inline uint32 size_class(uint64 rows) { return std::bit_width(std::max<uint64>(rows, 1) - 1) / 3; }
+
+class Evaluation {
+ public:
+  // With no `pending`, every stage is recomputed.
+  Evaluation(Prepared& prepared, const PendingChanges* pending);
+  ~Evaluation();
+  Evaluation(const Evaluation&) = delete;
+  Evaluation& operator=(const Evaluation&) = delete;
+
+  // Whether a stored stage has anything to do.
+  bool is_reached(InputId stage) const;
+  // A stored stage's delta. Null if that takes recomputing it from a source, and `may_recompute` is
+  // false. The stages before it must have had their turn.
+  Delta* evaluate(InputId stage, StoredRows& stored, bool may_recompute = true);
+  // Later stages read this stored stage, or this source, through an overlay.
+  void read_through(InputId input, const Overlay& overlay);
+  // More changes of a source.
+  void add_changes(InputId source, Delta& changes) { inputs_[source].inherited = &changes; }
+
+  // A stage's result, from its inputs as they are now. For an algebraic one, the rows to group.
+  Query* whole_query(InputId stage) const;
+
+  bool recomputed_a_stage() const { return recomputed_; }
+
+  // What follows is for the stages.
+
+  const Program& program() const { return prepared_.program; }
+  Prepared& prepared() const { return prepared_; }
+
+  // An upper bound on the changed rows that reach an input.
+  uint64 change_count(InputId input) const;
+  // An input's change, not netted.
+  void stream(InputId input, RowSink sink);
+  Delta& delta(InputId input);
+  // An entry that reads delta(input), and has the weight after the input's own columns.
+  RangeTblEntry* delta_entry(InputId input);
+  // Before a plan with that entry runs.
+  void offer_delta(InputId input);
+  // A copy of the query, whose leaves read their inputs as they are now unless `other` has an
+  // entry.
+  Query* instantiate(const Query* query,
+                     FunctionRef<RangeTblEntry*(int rtindex, InputId input)> other) const;
+  Query* instantiate(const Query* query) const;
+
+  PlannedStmt* plan(PlanKey key, FunctionRef<Query*()> build);
+  void run(PlannedStmt* plan, ParamListInfo parameters, FunctionRef<bool(Row)> visit);
+  PlannedStmt* whole_plan(InputId stage);
+  // What the planner would put on recomputing a stored stage and comparing the result.
+  double recomputation_cost(InputId stage);
+
+  // Different spellings of a key have met in one group.
+  void note_collision(const char* column) {
+    ++collisions;
+    collided_column = column;
+  }
+  uint64 collisions = 0;
+  const char* collided_column = nullptr;
+
+  // Set by a stage, and its sinks, when going on would cost more than recomputing it.
+  bool gave_up = false;
+
+ private:
+  struct Input {
+    Delta* delta = nullptr;
+    Delta* inherited = nullptr;
+    bool is_registered = false;
+  };
+
+  Delta* new_delta(InputId input);
+  RangeTblEntry* current_entry(InputId input) const;
+  bool reads_source(InputId stage) const;
+  QueryEnvironment* environment();
+
+  Prepared& prepared_;
+  const PendingChanges* pending_;
+  MemoryContext context_ = CurrentMemoryContext;
+  Vector<Input> inputs_;
+  Vector<Delta*> deltas_;
+  Set<InputId> overlaid_;
+  uint32 overlay_set_ = 0;
+  QueryEnvironment* environment_ = nullptr;
+  bool recomputed_ = false;
+};
+
+}  // namespace livemv

@@ -1,0 +1,231 @@
+#include "maintain/fold.hpp"
+
+#include "capture/source_versions.hpp"
+#include "catalog/statistics.hpp"
+#include "maintain/apply.hpp"
+#include "maintain/evaluation.hpp"
+#include "pg/locks.hpp"
+#include "pg/seal.hpp"
+#include "refresh/definition.hpp"
+
+namespace livemv {
+namespace {
+
+enum LockNumber : uint16 { refresh_lock = 1, fold_lock = 2 };
+
+bool acquire(Oid view, LockNumber number, LOCKMODE mode, bool wait) {
+  LOCKTAG tag;
+  SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, view, number);
+  if (LockAcquire(&tag, mode, false, !wait) == LOCKACQUIRE_NOT_AVAIL) return false;
+  AcceptInvalidationMessages();
+  return true;
+}
+
+// After a fold that failed slowly, writers spend at most a tenth of their time trying again.
+bool is_backing_off(const std::optional<Entry>& failure) {
+  constexpr uint64 quick_microseconds = 100'000;
+  return failure && failure->stamp > quick_microseconds &&
+         GetCurrentTimestamp() < failure->at + static_cast<int64>(failure->stamp) * 10;
+}
+
+void push_latest_snapshot() {
+  CommandCounterIncrement();
+  PushCopiedSnapshot(GetLatestSnapshot());
+}
+
+void see_own_writes() {
+  CommandCounterIncrement();
+  UpdateActiveSnapshotCommandId();
+}
+
+// Writers hold a marker only while they commit. Under steady writing one would always be held, and
+// a view that logs its changes would never get back to doing so.
+void remove_markers(const Journal& journal, bool insist) {
+  for (int tries = insist ? 50 : 0; !journal.remove(SnapshotSelf, EntryKind::marker) && tries > 0;
+       --tries) {
+    pg_usleep(1000);
+  }
+}
+
+// The views on this one get its delta as they get a table's.
+void pass_on(Relation view, Delta& delta) {
+  if (!has_readers(view)) return;
+  TupleTableSlot* slot = MakeSingleTupleTableSlot(RelationGetDescr(view), &TTSOpsVirtual);
+  delta.scan([&](Row row, int64 weight) {
+    store_row(slot, row);
+    for (int64 i = 0; i < std::abs(weight); ++i) {
+      capture_change(view, weight < 0 ? slot : nullptr, weight > 0 ? slot : nullptr);
+    }
+  });
+  ExecDropSingleTupleTableSlot(slot);
+}
+
+RefreshCounts refill(const LiveView& view, Query* query, Method method, int executor_flags) {
+  const Fill fill{view.relid, query, RegisterSnapshot(GetActiveSnapshot()), executor_flags};
+  RefreshCounts counts;
+  if (method == Method::swap) counts = swap_rows(fill);
+  Relation relation = table_open(view.relid, NoLock);
+  if (method == Method::swap) {
+    outdate_readers(relation, "a view that it reads was refreshed");
+  } else {
+    counts = merge_rows(fill, [&](TupleTableSlot* row, int weight) {
+      capture_change(relation, weight < 0 ? row : nullptr, weight > 0 ? row : nullptr);
+    });
+  }
+  table_close(relation, NoLock);
+  UnregisterSnapshot(fill.snapshot);
+  return counts;
+}
+
+void report(const LiveView& view, const Evaluation& evaluation) {
+  if (evaluation.recomputed_a_stage()) count(view.relid, Counter::recomputations);
+  if (evaluation.collisions == 0) return;
+  count(view.relid, Counter::collisions, evaluation.collisions);
+  amend_debt(view.relid,
+             [&](Debt& debt) { namestrcpy(&debt.collision, evaluation.collided_column); });
+}
+
+// With no `pending`, every stage is recomputed, and the last by `method` if there is one.
+RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
+                          std::optional<Method> method) {
+  Evaluation evaluation(prepared_for(view), pending);
+  const Program& program = evaluation.program();
+  RefreshCounts counts;
+  for (InputId id = program.source_count(); id < program.input_count(); ++id) {
+    if (!program.is_stored(id) || !evaluation.is_reached(id)) continue;
+    const bool is_view = id == program.view();
+    if (is_view && method) {
+      Query* query = evaluation.whole_query(id);
+      lock_relations(query);
+      seal(query);
+      counts = refill(view, query, *method, EXEC_FLAG_WITH_NO_DATA);
+      break;
+    }
+    {
+      StoredRows stored(evaluation.prepared().inputs[id], RowExclusiveLock);
+      Delta& delta = *evaluation.evaluate(id, stored);
+      if (delta.size() == 0) continue;
+      const RefreshCounts written = apply_delta(delta, stored, program.stage(id).key_is_unique);
+      if (is_view) {
+        counts = written;
+        pass_on(stored.table(), delta);
+      }
+    }
+    see_own_writes();
+  }
+  if (method) count(view.relid, Counter::recomputations);
+  report(view, evaluation);
+  return counts;
+}
+
+bool same_transactions(Snapshot left, Snapshot right) {
+  return left->xmax == right->xmax && left->xcnt == right->xcnt &&
+         std::is_permutation(left->xip, left->xip + left->xcnt, right->xip);
+}
+
+void note_in_transaction(const LiveView& view) {
+  const bool ahead = IsolationUsesXactSnapshot() &&
+                     !same_transactions(GetTransactionSnapshot(), GetActiveSnapshot());
+  settle_changes(view.relid);
+  amend_debt(view.relid, [&](Debt& debt) {
+    debt.refreshed_by = GetCurrentCommandId(true);
+    debt.refreshed_ahead |= ahead;
+  });
+}
+
+void remove_log(const Journal& journal) {
+  if (!journal.remove(GetActiveSnapshot(), EntryKind::changes)) {
+    elog(ERROR, "a live view's log was changed during its fold");
+  }
+}
+
+Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<Method> method) {
+  const bool has_program =
+      view.problem == nullptr && view.options.maintenance != Maintenance::manual;
+  remove_markers(journal, has_program && method);
+  Entry refreshed{.kind = EntryKind::refreshed, .at = GetCurrentTransactionStartTimestamp()};
+  if (view.problem == nullptr) {
+    refreshed.stamp = view.definition->fingerprint;
+    if (view.definition->has_foreign_table)
+      refreshed.note = source_versions(view).value_or(nullptr);
+  }
+
+  push_latest_snapshot();
+  RefreshCounts counts;
+  as_owner(view, [&] {
+    counts = has_program ? run_program(view, nullptr, method)
+                         : refill(view, rewritten_definition(view.relid), method.value(), 0);
+  });
+  remove_log(journal);
+  journal.remove(GetActiveSnapshot(), EntryKind::failure);
+  journal.replace(refreshed);
+  if (method == Method::swap || !journal.sees_latest_generation(SnapshotSelf)) {
+    journal.replace({.kind = EntryKind::generation, .at = refreshed.at});
+  }
+  note_in_transaction(view);
+  PopActiveSnapshot();
+  return {method.value_or(Method::merge), counts};
+}
+
+}  // namespace
+
+bool try_lock_for_writer(Oid view) {
+  return ConditionalLockRelationOid(view, RowExclusiveLock) &&
+         acquire(view, refresh_lock, ShareLock, false);
+}
+
+void lock_for_fold(Oid view) { acquire(view, fold_lock, ExclusiveLock, true); }
+
+bool lock_for_refresh(Oid view, bool wait) {
+  return acquire(view, refresh_lock, ExclusiveLock, wait);
+}
+
+std::optional<Refreshed> fold(const LiveView& view, const FoldRequest& request) {
+  const TimestampTz started = GetCurrentTimestamp();
+  const Journal journal(view, Journal::Access::write);
+  if (!journal.is_open()) elog(ERROR, "the journal of live view %s is missing", view.name);
+
+  std::optional<Refreshed> result;
+  if (request.what == Fold::changes) {
+    push_latest_snapshot();
+    const PendingChanges pending(view, journal, GetActiveSnapshot());
+    if (request.respects_backoff && is_backing_off(pending.last_failure())) {
+      PopActiveSnapshot();
+      return std::nullopt;
+    }
+    if (pending.must_recompute() == nullptr) {
+      as_owner(view, [&] { result = {Method::incremental, run_program(view, &pending, {})}; });
+      if (pending.has_log()) remove_log(journal);
+      if (pending.last_failure()) journal.remove(GetActiveSnapshot(), EntryKind::failure);
+      note_in_transaction(view);
+    } else {
+      ereport(DEBUG1,
+              errmsg_internal("livemv: recomputing %s: %s", view.name, pending.must_recompute()));
+    }
+    PopActiveSnapshot();
+  }
+  if (!result) result = recompute(view, journal, request.method);
+  CommandCounterIncrement();
+
+  count(view.relid, Counter::folds);
+  count(view.relid, Counter::fold_microseconds, GetCurrentTimestamp() - started);
+  count(view.relid, Counter::rows_written, result->counts.inserted + result->counts.deleted);
+  return result;
+}
+
+// A delta can raise an error that the definition never would, by joining an old row to a new one.
+bool is_worth_recomputing_after(const LiveView& view, const ErrorData* error) {
+  const int code = error->sqlerrcode;
+  if (code == ERRCODE_LOCK_NOT_AVAILABLE || code == ERRCODE_QUERY_CANCELED ||
+      code == ERRCODE_T_R_DEADLOCK_DETECTED || code == ERRCODE_UNIQUE_VIOLATION) {
+    return false;
+  }
+  // The message may hold data that this connection's role cannot read.
+  ereport(DEBUG1,
+          errmsg_internal("livemv: recomputing %s after an error: %s", view.name,
+                          has_privs_of_role(GetUserId(), view.owner) ? error->message
+                                                                     : unpack_sql_state(code)));
+  return true;
+}
+
+}  // namespace livemv

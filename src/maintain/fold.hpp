@@ -1,0 +1,34 @@
+#pragma once
+
+#include "maintain/maintain.hpp"
+
+namespace livemv {
+
+// Writers share the refresh lock, never waiting for it, and then queue for the fold lock. A refresh
+// takes the refresh lock alone. Both are held until the transaction ends, so whoever gets one next
+// sees the rows that were written under it.
+bool try_lock_for_writer(Oid view);
+void lock_for_fold(Oid view);
+bool lock_for_refresh(Oid view, bool wait);
+
+enum class Fold {
+  changes,  // the pending ones; or recompute, if they do not tell the whole story
+  recompute,
+};
+
+struct FoldRequest {
+  Fold what = Fold::changes;
+  // How the view itself is recomputed. Unset, it is done as side relations are: in this process,
+  // with no DDL.
+  std::optional<Method> method;
+  // Return nothing if a slow fold failed a short while ago.
+  bool respects_backoff = false;
+};
+
+// Brings the stored rows up to the latest snapshot. The caller holds the locks.
+std::optional<Refreshed> fold(const LiveView& view, const FoldRequest& request);
+
+// Whether the definition might succeed where a fold of changes raised this error.
+bool is_worth_recomputing_after(const LiveView& view, const ErrorData* error);
+
+}  // namespace livemv

@@ -1,0 +1,118 @@
+#include "maintain/grouper.hpp"
+
+namespace livemv {
+
+Grouper::Grouper(TupleDesc shape, const RowKey& key)
+    : shape_(shape), key_(key), context_(create_context(CurrentMemoryContext, "livemv groups")) {}
+
+Grouper::~Grouper() {
+  if (overflow_ != nullptr) tuplesort_end(overflow_);
+  MemoryContextDelete(context_);
+}
+
+Grouper::Group* Grouper::find(Row row, uint32 hash) const {
+  if (buckets_.empty()) return nullptr;
+  Group* group = buckets_[hash & (buckets_.size() - 1)];
+  while (group != nullptr && (group->hash != hash || !key_.same(group->key, row))) {
+    group = group->next;
+  }
+  return group;
+}
+
+Grouper::Group* Grouper::insert(Row row, uint32 hash) {
+  const RowBuffer key = copy_row(shape_, row, static_cast<int>(key_.columns().size()), context_);
+  const InContext scope(context_);
+  const auto link = [this](Group* group) {
+    group->next = std::exchange(buckets_[group->hash & (buckets_.size() - 1)], group);
+  };
+  if (size_ == buckets_.size()) {
+    const size_t count = std::max<size_t>(8, size_ * 2);
+    const std::span<Group*> old = std::exchange(buckets_, {create_array<Group*>(count), count});
+    for (Group* group : old) {
+      while (group != nullptr) link(std::exchange(group, group->next));
+    }
+    if (!old.empty()) pfree(old.data());
+  }
+  auto* group = create<Group>(key);
+  group->hash = hash;
+  link(group);
+  ++size_;
+  return group;
+}
+
+bool Grouper::is_full() const {
+  constexpr size_t most_groups = size_t{1} << 26;  // so that the buckets are one allocation
+  return size_ >= most_groups || MemoryContextMemAllocated(context_, false) > work_mem_bytes();
+}
+
+void Grouper::put_aside(Row row, int64 weight, uint32 hash) {
+  const int width = shape_->natts;
+  if (overflow_ == nullptr) {
+    const InContext scope(parent_);
+    TupleDesc columns = with_columns(shape_, {INT8OID, INT4OID});
+    auto hash_column = static_cast<AttrNumber>(width + 2);
+    Oid order = Int4LessOperator;
+    Oid collation = InvalidOid;
+    bool nulls_first = false;
+    overflow_ = tuplesort_begin_heap(columns, 1, &hash_column, &order, &collation, &nulls_first,
+                                     work_mem, nullptr, TUPLESORT_NONE);
+    overflow_slot_ = MakeSingleTupleTableSlot(columns, &TTSOpsVirtual);
+  }
+  const RowBuffer wide(width + 2);
+  wide.fill(row, width);
+  wide.set(width, Int64GetDatum(weight));
+  wide.set(width + 1, Int32GetDatum(static_cast<int32>(hash)));
+  store_row(overflow_slot_, wide);
+  tuplesort_puttupleslot(overflow_, overflow_slot_);
+}
+
+void Grouper::add(Row row, int64 weight, Absorb absorb) {
+  const uint32 hash = key_.hash(row);
+  Group* group = find(row, hash);
+  if (group == nullptr && (has_spilled() || is_full())) return put_aside(row, weight, hash);
+  absorb(group != nullptr ? *group : *insert(row, hash), row, weight);
+}
+
+void Grouper::emit_all(Emit emit) const {
+  if (size_ == 0) return;
+  Scratch scratch;
+  for (Group* group : buckets_) {
+    for (; group != nullptr; group = group->next) scratch.run([&] { emit(*group); });
+  }
+}
+
+void Grouper::clear() {
+  MemoryContextReset(context_);
+  buckets_ = {};
+  size_ = 0;
+}
+
+void Grouper::finish(Absorb absorb, Emit emit) {
+  emit_all(emit);
+  if (!has_spilled()) return;
+  clear();
+  tuplesort_performsort(overflow_);
+  TupleTableSlot* slot =
+      MakeSingleTupleTableSlot(overflow_slot_->tts_tupleDescriptor, &TTSOpsMinimalTuple);
+  Scratch scratch;
+  uint32 last_hash = 0;
+  while (tuplesort_gettupleslot(overflow_, true, false, slot, nullptr)) {
+    scratch.run([&] {
+      const Row row = row_of(slot);
+      const uint32 hash = DatumGetUInt32(row.values[shape_->natts + 1]);
+      if (std::exchange(last_hash, hash) != hash && is_full()) {
+        emit_all(emit);
+        clear();
+      }
+      Group* group = find(row, hash);
+      absorb(group != nullptr ? *group : *insert(row, hash), row,
+             DatumGetInt64(row.values[shape_->natts]));
+    });
+  }
+  emit_all(emit);
+  clear();
+  ExecDropSingleTupleTableSlot(slot);
+  tuplesort_end(std::exchange(overflow_, nullptr));
+}
+
+}  // namespace livemv

@@ -1,0 +1,102 @@
+#include "maintain/plans.hpp"
+
+#include "pg/locks.hpp"
+#include "pg/nodes.hpp"
+#include "pg/seal.hpp"
+
+namespace livemv {
+namespace {
+
+constexpr size_t most_plans = 1500;
+
+// The rows that a fold looks up were mostly just written, or are read again by the next one.
+constexpr std::array<std::pair<const char*, const char*>, 4> planner_settings{{
+    {"random_page_cost", "1.1"},
+    {"jit", "off"},
+    {"join_collapse_limit", "11"},
+    {"from_collapse_limit", "11"},
+}};
+
+void lock_plan(const PlannedStmt* plan) {
+  for (const RangeTblEntry* entry : each<RangeTblEntry>(plan->rtable)) {
+    if (entry->rtekind == RTE_RELATION) lock_relation(entry->relid, AccessShareLock);
+  }
+}
+
+}  // namespace
+
+PlannedStmt* plan_query(Query* query) {
+  lock_relations(query);
+  seal(query);
+  const int level = NewGUCNestLevel();
+  for (const auto& [name, value] : planner_settings) {
+    set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+  }
+  PlannedStmt* plan = standard_planner(query, nullptr, 0, nullptr);
+  AtEOXact_GUC(false, level);
+  return plan;
+}
+
+PlannedStmt* PlanCache::get(const PlanKey& key, FunctionRef<Query*()> build) {
+  if (const auto found = entries_.find(key); found != entries_.end()) {
+    const Entry entry = found->second;
+    if (entry.watch->intact()) lock_plan(entry.plan);
+    if (entry.watch->intact()) return entry.plan;  // taking the locks may have told us more
+    entries_.erase(found);
+    MemoryContextDelete(entry.context);
+  }
+  if (entries_.size() >= most_plans) {
+    for (const auto& [unused, entry] : entries_) MemoryContextDelete(entry.context);
+    entries_.clear();
+  }
+
+  Entry entry{create_context(CurrentMemoryContext, "livemv plan"), nullptr, nullptr};
+  {
+    const InContext scope(entry.context);
+    entry.watch = create<Watch>();
+    Scratch().run([&] {
+      const PlannedStmt* plan = plan_query(build());
+      const InContext kept(entry.context);
+      entry.plan = copy(plan);
+    });
+  }
+  for (const Oid relid : each<Oid>(entry.plan->relationOids)) entry.watch->add(relid);
+  entries_.emplace(key, entry);
+  MemoryContextSetParent(entry.context, context_);
+  return entry.plan;
+}
+
+void run_plan(PlannedStmt* plan, ParamListInfo parameters, QueryEnvironment* environment,
+              FunctionRef<bool(Row)> visit) {
+  QueryDesc* query = CreateQueryDesc(plan, "", GetActiveSnapshot(), InvalidSnapshot, None_Receiver,
+                                     parameters, environment, 0);
+  // Side relations are unpopulated, and the executor scans those only under this flag.
+  standard_ExecutorStart(query, EXEC_FLAG_WITH_NO_DATA | EXEC_FLAG_SKIP_TRIGGERS);
+  {
+    const InContext scope(query->estate->es_query_cxt);
+    Scratch scratch;
+    for (bool more = true; more;) {
+      ResetPerTupleExprContext(query->estate);
+      TupleTableSlot* slot = ExecProcNode(query->planstate);
+      if (TupIsNull(slot)) break;
+      const Row row = row_of(slot);
+      scratch.run([&] { more = visit(row); });
+    }
+  }
+  standard_ExecutorFinish(query);
+  standard_ExecutorEnd(query);
+  FreeQueryDesc(query);
+}
+
+void register_tuplestore(QueryEnvironment* environment, const char* name, TupleDesc columns,
+                         Tuplestorestate* rows) {
+  unregister_ENR(environment, name);
+  auto* relation = create<EphemeralNamedRelationData>();
+  relation->md.name = pstrdup(name);
+  relation->md.tupdesc = columns;
+  relation->md.enrtype = ENR_NAMED_TUPLESTORE;
+  relation->reldata = rows;
+  register_ENR(environment, relation);
+}
+
+}  // namespace livemv

@@ -1,0 +1,44 @@
+// Plans a query once, and runs it without the server's hooks.
+#pragma once
+
+#include "pg/rows.hpp"
+#include "pg/watch.hpp"
+
+namespace livemv {
+
+// Which query a plan is for: an object of the program, and how it was varied.
+struct PlanKey {
+  const void* query;
+  std::array<uint32, 12> variant{};
+
+  auto operator<=>(const PlanKey&) const = default;
+};
+
+class PlanCache {
+ public:
+  // Its relations are locked. It is good until the next call.
+  PlannedStmt* get(const PlanKey& key, FunctionRef<Query*()> build);
+
+ private:
+  struct Entry {
+    MemoryContext context;
+    PlannedStmt* plan;
+    Watch* watch;
+  };
+
+  MemoryContext context_ = CurrentMemoryContext;
+  Map<PlanKey, Entry> entries_;
+};
+
+// Seals the query, locks its relations and plans it, in the current context.
+PlannedStmt* plan_query(Query* query);
+
+// Runs in the active snapshot, for as long as `visit` returns true. `visit` is called in a context
+// that is reset between rows.
+void run_plan(PlannedStmt* plan, ParamListInfo parameters, QueryEnvironment* environment,
+              FunctionRef<bool(Row)> visit);
+
+void register_tuplestore(QueryEnvironment* environment, const char* name, TupleDesc columns,
+                         Tuplestorestate* rows);
+
+}  // namespace livemv

@@ -1,0 +1,45 @@
+#include "maintain/prepared.hpp"
+
+#include "capture/record.hpp"
+
+namespace livemv {
+namespace {
+
+PreparedInput prepare_input(const LiveView& view, const Program& program, InputId id) {
+  TupleDesc columns =
+      program.is_source(id) ? change_columns(program.source(id)) : program.stage(id).columns;
+  PreparedInput input{
+      columns, {columns, first_columns(columns->natts), ColumnKey::By::image}, {}, {}};
+  if (program.is_stored(id)) {
+    input.storage = find_storage(view, program, id);
+    for (const Columns& hashed : locator_columns(program.stage(id))) {
+      input.locator.emplace_back(columns, hashed, ColumnKey::By::equality);
+    }
+  }
+  return input;
+}
+
+}  // namespace
+
+Prepared& prepared_for(const LiveView& view) {
+  auto* prepared = static_cast<Prepared*>(view.program);
+  if (prepared != nullptr && prepared->watch.intact()) return *prepared;
+  discard_prepared(view);
+
+  const InContext scope(create_context(CurrentMemoryContext, "livemv program"));
+  prepared = create<Prepared>(compile(*view.definition));
+  for (InputId id = 0; id < prepared->program.input_count(); ++id) {
+    prepared->inputs.push_back(prepare_input(view, prepared->program, id));
+  }
+  MemoryContextSetParent(prepared->context, view.context);
+  view.program = prepared;
+  return *prepared;
+}
+
+void discard_prepared(const LiveView& view) {
+  if (void* prepared = std::exchange(view.program, nullptr)) {
+    MemoryContextDelete(static_cast<Prepared*>(prepared)->context);
+  }
+}
+
+}  // namespace livemv

@@ -1,0 +1,38 @@
+// A view's program with all that running it needs, kept from one transaction to the next, so that
+// the write path parses and plans nothing.
+#pragma once
+
+#include "maintain/plans.hpp"
+#include "maintain/projection.hpp"
+#include "maintain/row_key.hpp"
+#include "maintain/storage.hpp"
+
+namespace livemv {
+
+struct PreparedInput {
+  TupleDesc columns;
+  RowKey image;
+
+  // For a stored stage.
+  Storage storage;
+  Vector<RowKey> locator;
+};
+
+struct Prepared {
+  Program program;
+  Vector<PreparedInput> inputs;
+  PlanCache plans;
+  Map<const Query*, Projection*> projections;
+  Map<InputId, void*> stage_caches;   // each stage's own
+  Vector<Set<InputId>> overlay_sets;  // numbered, for the plans' keys
+  Watch watch;
+  MemoryContext context = CurrentMemoryContext;
+};
+
+// Good until the next call for this view. Call it as the view's owner.
+Prepared& prepared_for(const LiveView& view);
+
+// After an ERROR, a function may have left its cached state half made.
+void discard_prepared(const LiveView& view);
+
+}  // namespace livemv

@@ -1,0 +1,87 @@
+// A refresh that someone asked for, as opposed to a writer's fold.
+#include "capture/freshness.hpp"
+#include "capture/own_changes.hpp"
+#include "catalog/settings.hpp"
+#include "maintain/fold.hpp"
+#include "maintain/prepared.hpp"
+#include "pg/errors.hpp"
+
+namespace livemv {
+namespace {
+
+const LiveView& live_view(Oid relid) {
+  const LiveView* view = find_live_view(relid);
+  if (view == nullptr) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("the materialized view stopped being live during its refresh"));
+  }
+  return *view;
+}
+
+void refresh_upstream(const LiveView& view) {
+  for (const Oid relid : view.upstream) {
+    LockRelationOid(relid, AccessShareLock);
+    const LiveView* upstream = find_live_view(relid);
+    if (upstream == nullptr || upstream->options.maintenance == Maintenance::manual ||
+        !upstream->populated || upstream->problem != nullptr || !OidIsValid(upstream->journal)) {
+      continue;
+    }
+    CommandCounterIncrement();
+    Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
+    const bool lags = freshness(*upstream, latest).standing != Standing::fresh;
+    UnregisterSnapshot(latest);
+    if (lags && upstream->definition->unstable == nullptr)
+      refresh_live_view(relid, Method::incremental);
+  }
+}
+
+bool can_fold_changes(const LiveView& view) {
+  return view.problem == nullptr && view.options.maintenance != Maintenance::manual &&
+         view.definition->unstable == nullptr && !view.definition->has_foreign_table &&
+         !settings::paused() && !has_uncaptured_writes(view);
+}
+
+Refreshed fold_or_merge(const LiveView& view) {
+  std::optional<Refreshed> result;
+  ErrorData* error = attempt([&] { result = fold(view, {Fold::changes, Method::merge}); });
+  if (error == nullptr) return *result;
+  discard_prepared(view);
+  if (!is_worth_recomputing_after(view, error)) ReThrowError(error);
+  return *fold(live_view(view.relid), {Fold::recompute, Method::merge});
+}
+
+}  // namespace
+
+Refreshed refresh_live_view(Oid relid, Method method) {
+  check_stack_depth();
+  refresh_upstream(live_view(relid));
+  if (method != Method::swap) LockRelationOid(relid, RowExclusiveLock);
+  if (!live_view(relid).populated) method = Method::swap;
+  if (method == Method::swap) LockRelationOid(relid, AccessExclusiveLock);
+  lock_for_refresh(relid, true);
+
+  // Storage is missing only after a restore, an upgrade or DDL that no hook saw.
+  const bool new_storage = prepare_storage(relid);
+  const LiveView& view = live_view(relid);
+  if (method == Method::incremental && (new_storage || !can_fold_changes(view)))
+    method = Method::merge;
+
+  Refreshed result{};
+  Scratch().run([&] {
+    if (method == Method::incremental) {
+      result = fold_or_merge(view);
+    } else {
+      discard_prepared(view);
+      result = *fold(view, {Fold::recompute, method});
+    }
+  });
+  // Those writes are in the stored rows now, and will still be captured.
+  if (view.problem == nullptr && has_uncaptured_writes(view)) {
+    amend_debt(relid, [](Debt& debt) {
+      debt.must_recompute = "it was refreshed during a write to a source";
+    });
+  }
+  return result;
+}
+
+}  // namespace livemv

@@ -1,0 +1,97 @@
+// Describes a program for explain_maintenance.
+#include "analysis/keys.hpp"
+#include "maintain/compile/lookups.hpp"
+#include "maintain/maintain.hpp"
+
+namespace livemv {
+namespace {
+
+// From the cheapest.
+enum class Kind { linear, algebraic, keyed, floor };
+constexpr std::array kind_names{"linear", "algebraic", "keyed", "floor"};
+
+struct Step {
+  Kind kind;
+  const char* reason;
+};
+
+Step keyed_step(const Program& program, const Stage& stage, const Keyed& how, InputId input) {
+  if (how.linear_in.contains(input)) return {Kind::linear, "a change costs the rows that it joins"};
+  if (stage.key.empty()) return {how.cutoff ? Kind::keyed : Kind::floor, how.reason};
+  for (const Probe& probe : how.probes) {
+    if (!probe.is_selective && program.input_of(rte_at(probe.query, probe.leaf)) == input) {
+      return {Kind::floor, "no condition ties its rows to the rows that they affect"};
+    }
+  }
+  return {Kind::keyed, how.reason};
+}
+
+Step step_of(const Program& program, const Stage& stage, InputId input) {
+  return std::visit(
+      Overloaded{
+          [](const Linear&) -> Step {
+            return {Kind::linear, "a change costs the rows that it joins"};
+          },
+          [](const Algebraic& how) -> Step {
+            for (const Algebra& algebra : how.aggregates) {
+              if (algebra.negate != nullptr) continue;
+              return {Kind::algebraic,
+                      "a change updates one group, which is recomputed only if an extreme leaves"};
+            }
+            return {Kind::algebraic, "a change updates one group"};
+          },
+          [&](const Keyed& how) { return keyed_step(program, stage, how, input); }},
+      stage.how);
+}
+
+Step costliest_step(const Program& program, InputId source) {
+  std::optional<Step> costliest;
+  Set<InputId> reached{source};
+  for (InputId id = program.source_count(); id < program.input_count(); ++id) {
+    for (const InputId input : program.stage(id).inputs) {
+      if (!reached.contains(input)) continue;
+      reached.insert(id);
+      const Step step = step_of(program, program.stage(id), input);
+      if (!costliest || step.kind > costliest->kind) costliest = step;
+    }
+  }
+  return costliest.value_or(Step{Kind::linear, "no change to it reaches the view"});
+}
+
+// Null if there is one already.
+const char* missing_index(const Program& program, const Lookup& lookup) {
+  const Oid table = program.source(lookup.input).relid;
+  StringInfoData columns;
+  initStringInfo(&columns);
+  for (const int column : lookup.columns) {
+    const AttrNumber attno = program.attno_of(lookup.input, column);
+    if (has_index_on(table, attno)) return nullptr;
+    if (!OidIsValid(GetDefaultOpClass(get_atttype(table, attno), BTREE_AM_OID))) continue;
+    appendStringInfo(&columns, "%s%s", columns.len > 0 ? ", " : "",
+                     quote_identifier(get_attname(table, attno, false)));
+  }
+  if (columns.len == 0 || program.source(lookup.input).relkind == RELKIND_FOREIGN_TABLE)
+    return nullptr;
+  const char* schema = get_namespace_name(get_rel_namespace(table));
+  return psprintf("CREATE INDEX ON %s (%s)",
+                  quote_qualified_identifier(schema, get_rel_name(table)), columns.data);
+}
+
+}  // namespace
+
+Vector<Strategy> explain_strategies(const Definition& definition) {
+  const Program program = compile(definition);
+  Vector<Strategy> strategies;
+  for (InputId source = 0; source < program.source_count(); ++source) {
+    const Step step = costliest_step(program, source);
+    strategies.push_back(
+        {program.source(source).relid, kind_names[static_cast<int>(step.kind)], step.reason, {}});
+  }
+  for (const Lookup& lookup : lookups_of(program)) {
+    const char* index = program.is_source(lookup.input) ? missing_index(program, lookup) : nullptr;
+    if (index != nullptr) strategies[lookup.input].missing_indexes.push_back(index);
+  }
+  return strategies;
+}
+
+}  // namespace livemv
