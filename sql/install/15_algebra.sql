@@ -1,3 +1,4 @@
+
 -- The states of built-in aggregates, which src/analysis/algebra.cpp names.
 
 CREATE FUNCTION livemv.numeric_sum_lift(numeric) RETURNS bytea

@@ -3,6 +3,7 @@
 #include "analysis/algebra.hpp"
 
 #include "analysis/calls.hpp"
+#include "analysis/declared.hpp"
 #include "pg/catalogs.hpp"
 
 namespace livemv {
@@ -212,7 +213,7 @@ std::optional<Algebra> algebra_of(const Aggref* call) {
         null_result(call),
         true};
   }
-  return std::nullopt;
+  return declared_algebra(call);
 }
 
 Expr* decompose(const Aggref* call) {
@@ -230,7 +231,7 @@ Expr* decompose(const Aggref* call) {
     if (aggregate == row.var_pop) return spread(row, call, false, false);
     if (aggregate == row.stddev_pop) return spread(row, call, false, true);
   }
-  return nullptr;
+  return declared_decomposition(call);
 }
 
 Expr* roll_up(const Aggref* call, Expr* partial) {
@@ -243,7 +244,7 @@ Expr* roll_up(const Aggref* call, Expr* partial) {
     return as_expr(call_aggregate(call->aggfnoid, list_of(partial), nullptr, call->inputcollid,
                                   call->aggtype));
   }
-  return nullptr;
+  return declared_roll_up(call, partial);
 }
 
 bool depends_on_order(const Aggref* call) {

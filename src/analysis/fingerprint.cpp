@@ -3,6 +3,7 @@
 // symbols for operators. That finds too much, which only costs a needless rebuild.
 #include "analysis/fingerprint.hpp"
 
+#include "analysis/declared.hpp"
 #include "analysis/tree_hash.hpp"
 #include "pg/catalogs.hpp"
 
@@ -40,6 +41,7 @@ class Closure {
 
   Set<Oid> functions;
   Set<Oid> types;
+  uint64 declarations = 0;  // a hash
 
  private:
   void include(Oid function) {
@@ -121,6 +123,20 @@ class Closure {
     return function->prolang != INTERNALlanguageId && function->prolang != ClanguageId;
   }
 
+  // The state that a view keeps for an aggregate follows from its declaration.
+  void follow_declaration(Oid aggregate) {
+    const auto declaration = find_declaration(aggregate);
+    if (!declaration) return;
+    for (const Oid function : declaration->functions()) include(function);
+    TreeHash hash;
+    for (const Oid function : {aggregate, declaration->lift, declaration->merge,
+                               declaration->negate, declaration->decode, declaration->decompose})
+      hash.add_function(function);
+    for (const Oid part : declaration->parts) hash.add_function(part);
+    hash.add(declaration->selects ? 1 : 0);
+    declarations += hash.value();
+  }
+
   void follow(Oid oid) {
     HeapTuple row = cached_row(PROCOID, oid);
     if (row == nullptr) return;
@@ -133,6 +149,7 @@ class Closure {
     if (HeapTuple aggregate = cached_row(AGGFNOID, oid)) {
       include(form_of<FormData_pg_aggregate>(aggregate)->aggtransfn);
       include(form_of<FormData_pg_aggregate>(aggregate)->aggfinalfn);
+      follow_declaration(oid);
     }
   }
 
@@ -188,7 +205,7 @@ uint64 hash_type(const FormData_pg_type* type) {
 uint64 hash_user_objects(const Effects& effects, Definition& definition) {
   Closure closure(effects);
   closure.complete();
-  uint64 sum = 0;
+  uint64 sum = closure.declarations;
   for (const Oid function : closure.functions) {
     TreeHash hash;
     hash.add_function(function);
