@@ -50,3 +50,7 @@ CREATE FUNCTION livemv.merge_step(state anyelement, value anyelement, merge oid)
 CREATE AGGREGATE livemv.merge_all(value anyelement, merge oid) (
   SFUNC = livemv.merge_step, STYPE = anyelement);
 GRANT EXECUTE ON FUNCTION livemv.merge_step, livemv.merge_all TO PUBLIC;
+
+COMMENT ON FUNCTION livemv.declare_aggregate IS 'states the algebra of a user''s aggregate';
+COMMENT ON FUNCTION livemv.undeclare_aggregate IS 'withdraws the declared algebra of an aggregate';
+COMMENT ON VIEW livemv.declared_aggregates IS 'declared algebras, and whether each is in force';

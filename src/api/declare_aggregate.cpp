@@ -241,6 +241,11 @@ Vector<Oid> oids_in(ArrayType* array) {
   return oids;
 }
 
+template <size_t... Columns>
+void insert_row(const DeclarationRow& row, std::index_sequence<Columns...> /*columns*/) {
+  declarations.insert({row[Columns]...});
+}
+
 void forget_dropped_aggregates() {
   for (const auto& row : declarations.read().value_or(Vector<ConfigTable::Row>())) {
     if (!OidIsValid(function_with_signature(row[0]))) declarations.remove({row[0]});
@@ -281,7 +286,7 @@ LIVEMV_FUNCTION(livemv_declare_aggregate) {
   declarations.lock();
   forget_dropped_aggregates();
   declarations.remove({row[0]});
-  std::apply([](auto... columns) { declarations.insert({columns...}); }, row);
+  insert_row(row, std::make_index_sequence<row.size()>());
   rebuild_views();
   PG_RETURN_VOID();
 }

@@ -1,0 +1,47 @@
+// What the analysis of a materialized view's definition finds. All of it is in the catalogs, which
+// everybody may read.
+#include "analysis/definition.hpp"
+#include "api/arguments.hpp"
+#include "api/result.hpp"
+
+namespace livemv {
+namespace {
+
+Datum as_array(const Vector<const char*>& texts) {
+  Vector<Datum> items;
+  for (const char* item : texts) items.push_back(CStringGetTextDatum(item));
+  return PointerGetDatum(construct_array(items.data(), static_cast<int>(items.size()), TEXTOID, -1,
+                                         false, TYPALIGN_INT));
+}
+
+// As in "ONLY orders (shop, total)". A * stands for the whole row or a system column.
+const char* describe(const Source& source) {
+  StringInfo result = makeStringInfo();
+  appendStringInfo(
+      result, "%s%s (%s", source.inherit ? "" : "ONLY ",
+      DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(source.relid))),
+      source.opaque ? "*" : "");
+  const char* separator = source.opaque ? ", " : "";
+  for (const AttrNumber column : source.columns) {
+    appendStringInfo(result, "%s%s", std::exchange(separator, ", "),
+                     quote_identifier(get_attname(source.relid, column, false)));
+  }
+  appendStringInfoChar(result, ')');
+  return result->data;
+}
+
+}  // namespace
+
+LIVEMV_FUNCTION(livemv_explain_definition) {
+  const Oid view = PG_GETARG_OID(0);
+  require_materialized_view(view);
+  const Definition& definition = *analyze_definition(view);
+  Vector<const char*> reads;
+  for (const Source& source : definition.sources) reads.push_back(describe(source));
+  ResultRows(fcinfo).add({as_array(reads), as_array(definition.settings), definition.unstable,
+                          definition.refusal ? definition.refusal->cause : definition.denied,
+                          definition.fingerprint});
+  PG_RETURN_VOID();
+}
+
+}  // namespace livemv
