@@ -55,6 +55,10 @@ Node* substitute(Node* node, Query* inner, int depth, FunctionRef<Node*(const Va
 // Makes every RIGHT JOIN a LEFT JOIN, and adds the entries that an outer join nulls to `nullable`.
 void orient_joins(Query* query, Node* item, bool nulled, Bitmapset*& nullable) {
   check_stack_depth();
+  if (const FromExpr* from = as<FromExpr>(item)) {
+    for (Node* child : each<Node>(from->fromlist)) orient_joins(query, child, nulled, nullable);
+    return;
+  }
   JoinExpr* join = as<JoinExpr>(item);
   const int index = join != nullptr ? join->rtindex : cast<RangeTblRef>(item)->rtindex;
   if (nulled) nullable = bms_add_member(nullable, index);
@@ -204,6 +208,8 @@ void number_entries(Query* query, Node* item, List*& kept, Vector<int>& numbers)
     number_entries(query, join->larg, kept, numbers);
     number_entries(query, join->rarg, kept, numbers);
     keep(join->rtindex);
+  } else if (const FromExpr* from = as<FromExpr>(item)) {
+    for (Node* child : each<Node>(from->fromlist)) number_entries(query, child, kept, numbers);
   } else if (const SetOperationStmt* operation = as<SetOperationStmt>(item)) {
     number_entries(query, operation->larg, kept, numbers);
     number_entries(query, operation->rarg, kept, numbers);
@@ -216,9 +222,7 @@ void drop_unused_entries(Query* query) {
   List* kept = NIL;
   Vector<int> numbers(list_length(query->rtable) + 1, 0);
   if (query->setOperations != nullptr) number_entries(query, query->setOperations, kept, numbers);
-  for (Node* item : each<Node>(query->jointree->fromlist)) {
-    number_entries(query, item, kept, numbers);
-  }
+  number_entries(query, as_node(query->jointree), kept, numbers);
   query->rtable = kept;
   for (RowMarkClause* mark : each<RowMarkClause>(query->rowMarks)) mark->rti = numbers[mark->rti];
   for_each_var(query, [&](Var* var) {
@@ -257,9 +261,7 @@ void flatten_level(Query* query, int& budget) {
   if (query->commandType != CMD_SELECT) return;
 
   Bitmapset* nullable = nullptr;
-  for (Node* item : each<Node>(query->jointree->fromlist)) {
-    orient_joins(query, item, false, nullable);
-  }
+  orient_joins(query, as_node(query->jointree), false, nullable);
   if (resolve_vars(query, nullable) == nullptr) {
     compute_virtual_columns(query);
     merge_subqueries(query);

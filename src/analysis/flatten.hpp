@@ -15,7 +15,7 @@ namespace livemv {
 //   - a whole-row reference to a table or subquery is a ROW of its columns, wherever that keeps its
 //     meaning, and a virtual generated column is its expression;
 //   - an entry is LATERAL only if it has lateral references.
-// Below a query's one FromExpr there are only RangeTblRefs and JoinExprs, numbered from left to
+// It nests no FromExpr in a join tree that had none. Entries are numbered from left to
 // right, each join after its sides. A join has an entry with no columns, so ruleutils cannot print
 // the result. References to enclosing queries stay. Of an INSERT, UPDATE, DELETE or MERGE, only
 // the CTEs and the SELECTs inside are flattened.

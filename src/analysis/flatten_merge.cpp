@@ -102,11 +102,7 @@ class Merger {
 
   void run() {
     find_uses();
-    List* items = NIL;
-    for (Node* item : each<Node>(query_->jointree->fromlist)) {
-      items = list_concat(items, merge(item, {&query_->jointree->quals, nullptr, false, true}));
-    }
-    query_->jointree->fromlist = items;
+    merge_list(query_->jointree, {&query_->jointree->quals, nullptr, false, true});
     if (!merged_any_) return;
     substitute_vars(query_, [&](const Var* var) -> Node* {
       const List* outputs = var->varno <= entries_ ? uses_[var->varno].merged : NIL;
@@ -232,8 +228,20 @@ class Merger {
     return list_of(join->larg);
   }
 
+  void merge_list(FromExpr* from, const Place& place) {
+    List* items = NIL;
+    for (Node* item : each<Node>(from->fromlist)) items = list_concat(items, merge(item, place));
+    from->fromlist = items;
+  }
+
   static Bitmapset* entries_under(Node* item) {
     check_stack_depth();
+    if (const FromExpr* from = as<FromExpr>(item)) {
+      Bitmapset* entries = nullptr;
+      for (Node* child : each<Node>(from->fromlist))
+        entries = bms_join(entries, entries_under(child));
+      return entries;
+    }
     const JoinExpr* join = as<JoinExpr>(item);
     if (join == nullptr) return bms_make_singleton(cast<RangeTblRef>(item)->rtindex);
     return bms_join(entries_under(join->larg), entries_under(join->rarg));
@@ -244,6 +252,10 @@ class Merger {
     check_stack_depth();
     CHECK_FOR_INTERRUPTS();
     if (JoinExpr* join = as<JoinExpr>(item)) return merge_join(join, place);
+    if (FromExpr* from = as<FromExpr>(item)) {
+      merge_list(from, {&from->quals, entries_under(item), place.nullable, false});
+      return list_of(item);
+    }
     const int index = cast<RangeTblRef>(item)->rtindex;
     return can_merge(index, place) ? merge_entry(index, place) : list_of(item);
   }
