@@ -10,6 +10,7 @@
 #include "api/sources.hpp"
 #include "api/touched.hpp"
 #include "capture/freshness.hpp"
+#include "capture/journal.hpp"
 #include "capture/outdate.hpp"
 #include "catalog/candidates.hpp"
 #include "catalog/dependents.hpp"
@@ -23,8 +24,6 @@
 #include "pg/objects.hpp"
 
 namespace livemv {
-
-std::optional<uint64> recorded_fingerprint(const LiveView& view);
 
 namespace {
 
@@ -42,6 +41,8 @@ Set<Oid> affected_views(const Touched& notes) {
   for (const auto& [catalog, object] : notes.objects) {
     if (const Oid relid = relation_of(catalog, object); OidIsValid(relid)) {
       relations.insert(relid);
+    } else if (catalog == ConstraintRelationId) {
+      add_users(TypeRelationId, domain_of(object), relations);
     } else {
       add_users(catalog, object, relations);
     }
@@ -85,18 +86,53 @@ void follow_owner(const OptionsIndex& options) {
 }
 
 // Returns whether the view's storage changed.
-bool repair(const LiveView& view, Enrollment enrollment) {
-  if (pin_settings(enrollment, *view.definition)) store_enrollment(view.relid, enrollment);
-  install_capture(view, false);
+bool repair(const LiveView& view) {
+  if (version_mismatch() != nullptr) return false;
+  if (restoring()) {
+    install_capture(view, Repair::ordinary);  // what is missing, the script dropped or will create
+    return false;
+  }
+  pin_new_settings(view);
+  install_capture(view, Repair::missing);
   return !view.definition->refusal && prepare_storage(view.relid);
+}
+
+// Writers that are under way capture only what the view read before.
+void wait_out_writers(const LiveView& view, const Touched& notes) {
+  const Vector<Oid>& relations = view.definition->relations;
+  if (std::ranges::any_of(relations, [&](Oid read) { return notes.redefined.contains(read); })) {
+    lock_sources(view.relid, ShareRowExclusiveLock);
+    return;
+  }
+  for (const Oid relid : relations) {
+    if (notes.relinked.contains(relid)) LockRelationOid(relid, ShareRowExclusiveLock);
+  }
+}
+
+// As an immediate view does whose problem this DDL has ended.
+bool awaits_rebuild(const LiveView& view) {
+  const Definition& definition = *view.definition;
+  if (view.options.maintenance != Maintenance::immediate || definition.unstable != nullptr ||
+      definition.has_foreign_table) {
+    return false;
+  }
+  const Journal journal(view, Journal::Access::peek);
+  bool marked = false;
+  if (journal.is_open()) {
+    journal.scan(SnapshotSelf, EntryKind::marker, [&](const Entry&) {
+      marked = true;
+      return false;
+    });
+  }
+  return marked;
 }
 
 const char* reason_to_outdate(const LiveView& view, const Touched& notes) {
   if (view.problem != nullptr) return "DDL interrupted its maintenance";
-  if (notes.troubled.contains(view.relid)) return "its maintenance was interrupted";
+  if (awaits_rebuild(view)) return "its maintenance was interrupted";
   if (reads_rewritten_column(*view.definition, notes)) return "DDL rewrote a column that it reads";
   const auto recorded = recorded_fingerprint(view);
-  if (recorded && *recorded != view.definition->fingerprint) return "DDL changed what it reads";
+  if (recorded != view.definition->fingerprint) return "DDL changed what it reads";
   return nullptr;
 }
 
@@ -104,24 +140,16 @@ void settle_view(Oid relid, const Touched& notes) {
   const auto options = find_options_index(relid);
   if (!options) return;
   if (notes.relations.contains(relid)) follow_owner(*options);
-  // Some DDL invalidates nothing that the entry watches: a replaced function, a renamed label.
-  CacheInvalidateRelcacheByRelid(relid);
-  CommandCounterIncrement();
   const LiveView* view = find_live_view(relid);
   if (!is_running(view)) return;
 
-  // Writers that are under way keep the old definition's columns, of the old definition's sources.
-  const auto is_redefined = [&](Oid read) { return notes.redefined.contains(read); };
-  if (std::ranges::any_of(view->definition->relations, is_redefined)) {
-    lock_sources(relid, ShareRowExclusiveLock);
-  }
+  wait_out_writers(*view, notes);
 
   const char* reason = nullptr;
   const ErrorData* error = attempt([&] {
     view = find_live_view(relid);
     if (view == nullptr) return;
-    const bool may_repair = !restoring() && version_mismatch() == nullptr;
-    if (may_repair && repair(*view, options->enrollment)) reason = "DDL changed how it is kept";
+    if (repair(*view)) reason = "DDL changed how it is kept";
     view = find_live_view(relid);
     if (view != nullptr && reason == nullptr) reason = reason_to_outdate(*view, notes);
   });
@@ -134,23 +162,30 @@ void settle_view(Oid relid, const Touched& notes) {
     reason = "it could not follow DDL";
   }
   if (reason != nullptr) {
+    CacheInvalidateRelcacheByRelid(relid);
     announce_to_sources(*view->definition);
     outdate(relid, reason);
   }
 }
 
-void bury(const GoneView& gone) {
-  if (find_options_index(gone.relid)) return;
-  forget_counters(gone.relid);
+void bury(const GoneView& gone, const Set<Oid>& tables) {
+  const auto options = find_options_index(gone.relid);
+  if (options && options->enrollment.id == gone.id) return;  // the drop was rolled back
+  if (!options) forget_counters(gone.relid);
   if (find_extension() && views_with_id(gone.id).empty()) forget_candidate(gone.id);
   // A restore that cleans first goes on to drop the rest by name.
   if (restoring() && relation_row(gone.relid) && find_extension()) return;
+  // A writer that is under way will want the journal at commit. If this transaction held that and
+  // went on to lock the writer's table, they would deadlock.
+  for (const Oid table : tables) {
+    if (get_rel_relkind(table) == RELKIND_RELATION) LockRelationOid(table, ShareLock);
+  }
   drop_remains(gone.relid, gone.id, gone.owner);
 }
 
 void release(const Set<Oid>& tables, bool wait_for_lock) {
   for (const Oid table : tables) {
-    if (!relation_row(table) || capture_of(table) == Capture::missing) continue;
+    if (!relation_row(table)) continue;
     CacheInvalidateRelcacheByRelid(table);
     if (wait_for_lock || !restoring()) release_triggers(table, wait_for_lock);
   }
@@ -170,13 +205,14 @@ void settle_ddl() {
   with_snapshot([&] {
     const InContext in_scratch(context);
     CommandCounterIncrement();
-    for (const GoneView& gone : notes->gone) bury(gone);
-    if (!find_extension()) return;
-    if (any_enrolled_view()) {
-      for (const Oid view : affected_views(*notes)) settle_view(view, *notes);
+    if (find_extension()) {
+      if (any_enrolled_view()) {
+        for (const Oid view : affected_views(*notes)) settle_view(view, *notes);
+      }
+      release(notes->abandoned, true);
+      release(notes->relinked, false);
     }
-    release(notes->abandoned, true);
-    release(notes->unlinked, false);
+    for (const GoneView& gone : notes->gone) bury(gone, notes->abandoned);
   });
   MemoryContextDelete(context);
   take_touched();  // these tell of nothing but the work above

@@ -50,10 +50,14 @@ LIVEMV_FUNCTION(livemv_enable_concurrently) {
     const Vector<OptionChange> changes = option_arguments(fcinfo);
     start_following(view, {changes.data(), changes.size()});
   }
+  // Held across the commit, or a writer might get in between and recompute the view in its own.
+  LockRelId lock{view, MyDatabaseId};
+  LockRelationIdForSession(&lock, ExclusiveLock);
   SPI_connect_ext(SPI_OPT_NONATOMIC);
   SPI_commit();
   EnsurePortalSnapshotExists();
   catch_up_view(view);
+  UnlockRelationIdForSession(&lock, ExclusiveLock);
   SPI_finish();
   PG_RETURN_VOID();
 }

@@ -20,17 +20,15 @@ const Node* first_command = nullptr;
 Oid relation_named(const RangeVar* name) { return RangeVarGetRelid(name, NoLock, true); }
 
 // The hook hears nothing of grants, of row-level security, or of a concurrent detach's first half.
-Vector<Oid> relations_altered_by(const Node* statement) {
-  Vector<Oid> relations;
+void note_altered(const Node* statement) {
   if (const auto* alter = as<AlterTableStmt>(statement)) {
-    relations.push_back(relation_named(alter->relation));
+    touched().relations.insert(relation_named(alter->relation));
   } else if (const auto* grant = as<GrantStmt>(statement)) {
-    if (grant->objtype != OBJECT_TABLE || grant->targtype != ACL_TARGET_OBJECT) return relations;
+    if (grant->objtype != OBJECT_TABLE || grant->targtype != ACL_TARGET_OBJECT) return;
     for (const auto* name : each<RangeVar>(grant->objects)) {
-      relations.push_back(relation_named(name));
+      touched().relations.insert(relation_named(name));
     }
   }
-  return relations;
 }
 
 void before_command(const Node* statement) {
@@ -38,14 +36,7 @@ void before_command(const Node* statement) {
   first_command = std::exchange(is_first, false) ? statement : nullptr;
   guard_statement(statement);
   if (IsA(statement, IndexStmt)) touched().created.clear();
-  for (const Oid relid : relations_altered_by(statement)) {
-    if (!OidIsValid(relid)) continue;
-    touched().relations.insert(relid);
-    for (const Oid reader : live_views_reading(relid)) {
-      const LiveView* view = find_live_view(reader);
-      if (view != nullptr && view->problem != nullptr) touched().troubled.insert(reader);
-    }
-  }
+  note_altered(statement);
 }
 
 void after_create_index(const IndexStmt& statement) {
@@ -70,13 +61,13 @@ void after_missed_refresh(const RefreshMatViewStmt& statement) {
 void after_extension_update() {
   for (const Oid view : enrolled_views()) {
     touched().relations.insert(view);
-    touched().troubled.insert(view);
+    CacheInvalidateRelcacheByRelid(view);
   }
 }
 
 void after_command(const Node* statement) {
   CommandCounterIncrement();
-  for (const Oid relid : relations_altered_by(statement)) touched().relations.insert(relid);
+  note_altered(statement);
   if (const auto* index = as<IndexStmt>(statement)) after_create_index(*index);
   if (const auto* refresh = as<RefreshMatViewStmt>(statement)) {
     if (statement == first_command && !settings::preloaded()) after_missed_refresh(*refresh);

@@ -1,8 +1,11 @@
 #include "api/lifecycle.hpp"
 
 #include "api/arguments.hpp"
+#include "api/ddl.hpp"
 #include "api/sources.hpp"
+#include "api/touched.hpp"
 #include "capture/freshness.hpp"
+#include "capture/journal.hpp"
 #include "catalog/candidates.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/extension.hpp"
@@ -24,10 +27,24 @@ namespace {
 constexpr const char* brief_lock_timeout = "100ms";
 constexpr long pause_milliseconds = 200;
 
+// A reason, fit to be a DETAIL.
+const char* as_sentence(const char* reason) {
+  char* sentence = psprintf("%s%s", reason, std::string_view(reason).ends_with('.') ? "" : ".");
+  sentence[0] = static_cast<char>(pg_ascii_toupper(sentence[0]));
+  return sentence;
+}
+
 void refuse(Oid view, const char* cause, const char* hint) {
   ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
           errmsg("materialized view \"%s\" cannot be live", get_rel_name(view)),
           errdetail("%s", cause), hint != nullptr ? errhint("%s", hint) : 0);
+}
+
+void require_schedule(Oid view, const Definition& definition, const Options& options) {
+  if (definition.unstable == nullptr || options.refresh_every) return;
+  refuse(view, psprintf("Its result can change with no write: %s.", definition.unstable),
+         "Set refresh_every to have it recomputed on a schedule, or move that part of the "
+         "definition into the queries that read the view.");
 }
 
 void validate(Oid view, const Definition& definition, const Options& options) {
@@ -36,15 +53,11 @@ void validate(Oid view, const Definition& definition, const Options& options) {
             errhint("Run ALTER EXTENSION livemv UPDATE."));
   }
   if (definition.refusal) refuse(view, definition.refusal->cause, definition.refusal->hint);
-  if (definition.unstable != nullptr && !options.refresh_every) {
-    refuse(view, definition.unstable,
-           "Set refresh_every to have it recomputed on a schedule, or move that part of the "
-           "definition into the queries that read the view.");
-  }
+  require_schedule(view, definition, options);
   if (definition.denied != nullptr) {
     ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
             errmsg("permission denied to compute materialized view \"%s\"", get_rel_name(view)),
-            errdetail("%s", definition.denied));
+            errdetail("%s", as_sentence(definition.denied)));
   }
 }
 
@@ -57,7 +70,7 @@ void warn_of_floor(const LiveView& view) {
   ereport(WARNING,
           errmsg("every change to its sources recomputes all of live view \"%s\"",
                  get_rel_name(view.relid)),
-          errdetail("%s", strategies.front().reason),
+          errdetail("%s", as_sentence(strategies.front().reason)),
           view.options.maintenance == Maintenance::immediate
               ? errhint("With maintenance => 'deferred', writers do not wait for that.")
               : 0);
@@ -78,6 +91,7 @@ void warn_of_turns(const LiveView& view, int writers) {
 }
 
 void warn_of_costs(const LiveView& view, int writers) {
+  if (view.definition->unstable != nullptr || view.definition->has_foreign_table) return;
   if (view.options.maintenance != Maintenance::manual) warn_of_floor(view);
   if (view.options.maintenance == Maintenance::immediate) warn_of_turns(view, writers);
 }
@@ -115,10 +129,9 @@ void lock_sources_politely(Oid view) {
   }
 }
 
-enum class Locking { at_once, politely };
-
-// Everything but the refresh. Returns whether only a recomputation can bring the view up to date.
-bool enroll(Oid view, std::span<const OptionChange> changes, Locking locking) {
+// Stores the options and installs the triggers. `lock` waits out the sources' writers. Returns
+// whether changes may have gone unseen until now.
+bool enroll(Oid view, std::span<const OptionChange> changes, FunctionRef<void()> lock) {
   lock_own_view(view, ExclusiveLock);
   const auto stored = find_options_index(view);
   Enrollment enrollment = stored ? stored->enrollment : Enrollment{unused_id(), {}, {}};
@@ -137,28 +150,21 @@ bool enroll(Oid view, std::span<const OptionChange> changes, Locking locking) {
   };
   record();
   const int writers = count_writers(*require_live_view(view).definition);
-
-  bool rebuilt = false;
-  if (locking == Locking::politely) {
-    rebuilt = prepare_storage(view);  // builds indexes, so it goes before the locks
-    lock_sources_politely(view);
-  } else {
-    lock_sources(view, ShareRowExclusiveLock);
-  }
+  lock();
   record();  // the definition may have changed during the wait
   if (!stored) forget_counters(view);
 
   const bool had_problem = require_live_view(view).problem != nullptr;
-  install_capture(require_live_view(view), true);
+  install_capture(require_live_view(view), Repair::disabled);
   announce_to_sources(*require_live_view(view).definition);
-  rebuilt = prepare_storage(view) || rebuilt;
+  const bool new_journal = create_journal(require_live_view(view));
 
   const LiveView& live = require_live_view(view);
   announce_candidate(live);
   wake_worker();
   if (new_mode) warn_of_costs(live, writers);
   warn_of_trouble(live);
-  return rebuilt || had_problem;
+  return had_problem || new_journal;
 }
 
 uint64 bring_up_to_date(Oid view, bool must_recompute) {
@@ -175,9 +181,25 @@ uint64 bring_up_to_date(Oid view, bool must_recompute) {
 }  // namespace
 
 uint64 enable_view(Oid view, std::span<const OptionChange> changes, Population population) {
-  const bool must_recompute = enroll(view, changes, Locking::at_once);
+  const bool unfit = enroll(view, changes, [&] { lock_sources(view, ShareRowExclusiveLock); });
+  const bool must_recompute = prepare_storage(view) || unfit;
   if (population == Population::leave && !require_live_view(view).populated) return 0;
   return bring_up_to_date(view, must_recompute);
+}
+
+void alter_options(Oid view, std::span<const OptionChange> changes) {
+  lock_own_view(view, ShareUpdateExclusiveLock);
+  auto stored = find_options_index(view);
+  const Options options = with_changes(stored ? stored->enrollment.options : Options{}, changes);
+  if (!stored || options.maintenance != stored->enrollment.options.maintenance) {
+    enable_view(view, changes, Population::leave);
+  } else if (options != stored->enrollment.options) {
+    require_schedule(view, *require_live_view(view).definition, options);
+    stored->enrollment.options = options;
+    store_enrollment(view, stored->enrollment);
+    announce_candidate(require_live_view(view));
+    wake_worker();
+  }
 }
 
 void start_following(Oid view, std::span<const OptionChange> changes) {
@@ -189,30 +211,38 @@ void start_following(Oid view, std::span<const OptionChange> changes) {
                get_rel_name(view)),
         errhint("Run REFRESH MATERIALIZED VIEW first, or call livemv.enable()."));
   }
-  enroll(view, changes, Locking::politely);
+  settle_ddl();
+  const auto before = find_options_index(view);
+  const bool unfit = enroll(view, changes, [&] { lock_sources_politely(view); });
+  // Storage may take long to build, so the refresh does that. Until then nothing may fold into it.
+  const LiveView& live = require_live_view(view);
+  if (unfit || !before || before->enrollment.options.maintenance != live.options.maintenance) {
+    const Journal journal(live, Journal::Access::write);
+    if (journal.is_open()) journal.mark("it is being enabled");
+  }
+  take_touched();  // or the commit would rebuild the view, with the writers locked out
 }
 
 void catch_up_view(Oid view) {
-  lock_own_view(view, AccessShareLock);
+  lock_own_view(view, ExclusiveLock);
   bring_up_to_date(view, false);
 }
 
 bool disable_view(Oid view) {
   lock_own_view(view, AccessExclusiveLock);
-  const LiveView* live = find_live_view(view);
-  if (live == nullptr) return false;
+  const auto options = find_options_index(view);
+  if (!options) return false;
 
   Relation relation = table_open(view, NoLock);
   CheckTableNotInUse(relation, "disable");
   table_close(relation, NoLock);
 
-  drop_remains(view, live->id, live->owner);
-  announce_to_sources(*live->definition);
-  Set<Oid> tables;
   for (const Oid relid : relations_named_by(get_rewrite_oid(view, ViewSelectRuleName, false))) {
-    add_tables_under(relid, tables);
+    if (relid != view) add_tables_under(relid, touched().abandoned);
   }
-  for (const Oid table : tables) release_triggers(table, true);
+  drop_object(RelationRelationId, options->index);
+  settle_ddl();
+  drop_remains(view, options->enrollment.id, owner_of_relation(view));  // even under restoring()
   return true;
 }
 
@@ -223,8 +253,7 @@ void revive(Oid view) {
 
   LockRelationOid(view, live->populated ? ExclusiveLock : AccessExclusiveLock);
   live = &require_live_view(view);
-  Enrollment enrollment = find_options_index(view).value_or(OptionsIndex{}).enrollment;
-  if (pin_settings(enrollment, *live->definition)) store_enrollment(view, enrollment);
+  pin_new_settings(*live);
   const bool needs_triggers = lacks_triggers(*live->definition);
   if (live->populated && OidIsValid(live->journal) && !needs_triggers) return;
 
@@ -235,10 +264,11 @@ void revive(Oid view) {
   lock_sources(view, needs_triggers ? ShareRowExclusiveLock : ShareLock);
   live = &require_live_view(view);
   secure_side_relations(live->id, live->owner);
-  install_capture(*live, false);
+  install_capture(*live, Repair::missing);
   announce_to_sources(*live->definition);
   prepare_storage(view);
-  announce_candidate(require_live_view(view));
+  live = &require_live_view(view);
+  if (!recorded_fingerprint(*live)) announce_candidate(*live);  // it has never run here
   wake_worker();
 }
 

@@ -14,6 +14,10 @@ enum class Population {
 // locks. Returns how many rows it added to the view.
 uint64 enable_view(Oid view, std::span<const OptionChange> changes, Population population);
 
+// Like enable_view, but it waits for no writer and refreshes nothing unless the view is not live
+// yet or changes its mode.
+void alter_options(Oid view, std::span<const OptionChange> changes);
+
 // The first half of enabling a view without keeping its sources' writers waiting. The caller then
 // commits, and calls catch_up_view.
 void start_following(Oid view, std::span<const OptionChange> changes);

@@ -104,21 +104,25 @@ void alter_view(PlannedStmt* statement, RunStatement run) {
   auto* alter = cast<AlterTableStmt>(statement->utilityStmt);
   Changes changes;
   bool sets = false;
+  List* others = NIL;
   for (auto* command : each<AlterTableCmd>(alter->cmds)) {
-    if (!sets_ours(command)) continue;
-    const bool reset = command->subtype == AT_ResetRelOptions;
-    sets = sets || !reset;
-    // With no options left it still checks the view, locks it and fires event triggers.
-    command->def = as_node(take_ours(as<List>(command->def), reset, changes));
+    if (sets_ours(command)) {
+      const bool reset = command->subtype == AT_ResetRelOptions;
+      sets = sets || !reset;
+      command->def = as_node(take_ours(as<List>(command->def), reset, changes));
+      if (command->def == nullptr) continue;  // an empty list would take ACCESS EXCLUSIVE
+    }
+    others = lappend(others, command);
   }
+  alter->cmds = others;
   check(changes);
 
   const Oid view = RangeVarGetRelid(alter->relation, NoLock, true);
   if (OidIsValid(view)) {
     require_writable("ALTER MATERIALIZED VIEW");
-    lock_own_view(view, ExclusiveLock);
+    require_materialized_view(view);
     if (sets || find_live_view(view) != nullptr) {
-      enable_view(view, {changes.data(), changes.size()}, Population::leave);
+      alter_options(view, {changes.data(), changes.size()});
     }
   }
   run(statement);

@@ -1,7 +1,7 @@
 #include "api/sources.hpp"
 
 #include "catalog/load_view.hpp"
-#include "catalog/triggers.hpp"
+#include "catalog/options_index.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
 
@@ -14,6 +14,20 @@ LOCKTAG tag_of(Oid relid) {
   return tag;
 }
 
+// Parents first, as their writers lock them, and otherwise in one order for everybody.
+Vector<Oid> in_lock_order(const Definition& definition) {
+  Set<std::pair<bool, Oid>> ordered;
+  for (const Source& source : definition.sources) {
+    for (const Oid table : source.tables) ordered.emplace(table != source.relid, table);
+  }
+  for (const Oid relid : definition.relations) {
+    if (get_rel_relkind(relid) == RELKIND_VIEW) ordered.emplace(false, relid);
+  }
+  Vector<Oid> relations;
+  for (const auto& [is_child, relid] : ordered) relations.push_back(relid);
+  return relations;
+}
+
 LOCKMODE mode_for(Oid relid, LOCKMODE table_mode) {
   switch (get_rel_relkind(relid)) {
     case RELKIND_RELATION:
@@ -24,18 +38,6 @@ LOCKMODE mode_for(Oid relid, LOCKMODE table_mode) {
     default:
       return AccessShareLock;
   }
-}
-
-// Parents first, as their writers lock them, and otherwise in one order for everybody.
-Vector<Oid> in_lock_order(const Definition& definition) {
-  Set<std::pair<bool, Oid>> ordered;
-  for (const Oid relid : definition.relations) {
-    const auto names_it = [&](const Source& source) { return source.relid == relid; };
-    ordered.emplace(std::ranges::none_of(definition.sources, names_it), relid);
-  }
-  Vector<Oid> relations;
-  for (const auto& [is_child, relid] : ordered) relations.push_back(relid);
-  return relations;
 }
 
 bool may_add_triggers(Oid relid, Oid owner) {
@@ -62,7 +64,7 @@ void lock_sources(Oid view, LOCKMODE mode) {
   for (bool found_more = true; found_more;) {
     found_more = false;
     for (const Oid relid : in_lock_order(*analyze_definition(view))) {
-      if (relid == view || !locked.insert(relid).second) continue;
+      if (!locked.insert(relid).second) continue;
       LockRelationOid(relid, mode_for(relid, mode));
       found_more = true;
     }
@@ -71,7 +73,8 @@ void lock_sources(Oid view, LOCKMODE mode) {
 
 void wait_for_writers(const Definition& definition) {
   List* tags = NIL;
-  for (const Oid relid : definition.relations) tags = lappend(tags, create<LOCKTAG>(tag_of(relid)));
+  for (const Oid relid : in_lock_order(definition))
+    tags = lappend(tags, create<LOCKTAG>(tag_of(relid)));
   WaitForLockersMultiple(tags, ShareLock, false);
 }
 
@@ -105,7 +108,7 @@ bool lacks_triggers(const Definition& definition) {
   });
 }
 
-void install_capture(const LiveView& view, bool enable_disabled) {
+void install_capture(const LiveView& view, Repair repair) {
   for (const Source& source : view.definition->sources) {
     for (const Oid table : source.tables) {
       CHECK_FOR_INTERRUPTS();
@@ -114,7 +117,8 @@ void install_capture(const LiveView& view, bool enable_disabled) {
         continue;
       }
       if (may_add_triggers(source.relid, view.owner) || may_add_triggers(table, view.owner)) {
-        install_triggers(table, enable_disabled && acts_as_owner(GetUserId(), table));
+        const bool owns = acts_as_owner(GetUserId(), table);
+        install_triggers(table, owns ? repair : std::min(repair, Repair::missing));
       }
     }
   }
@@ -137,6 +141,15 @@ bool pin_settings(Enrollment& enrollment, const Definition& definition) {
     enrollment.pinned.push_back({name, pstrdup(GetConfigOption(name, false, false))});
   }
   return enrollment.pinned.size() != before;
+}
+
+void pin_new_settings(const LiveView& view) {
+  if (view.pinned.size() == view.definition->settings.size()) return;
+  LockRelationOid(view.relid, ShareUpdateExclusiveLock);
+  auto stored = find_options_index(view.relid);
+  if (stored && pin_settings(stored->enrollment, *view.definition)) {
+    store_enrollment(view.relid, stored->enrollment);
+  }
 }
 
 }  // namespace livemv

@@ -36,7 +36,7 @@ void on_create(Oid catalog, Oid object, int column) {
       if (const Oid view = relation_of(catalog, object); OidIsValid(view)) {
         touched().relations.insert(view);
         touched().redefined.insert(view);
-        note_tables_read_by(object, touched().unlinked);
+        note_tables_read_by(object, touched().relinked);
       }
       break;
     case ConstraintRelationId:
@@ -53,7 +53,7 @@ void on_create(Oid catalog, Oid object, int column) {
 void on_alter(Oid catalog, Oid object, int column, Oid auxiliary) {
   if (catalog == InheritsRelationId) {
     touched().relations.insert(auxiliary);
-    add_tables_under(object, touched().unlinked);
+    add_tables_under(object, touched().relinked);
   } else if (catalog == RelationRelationId) {
     touched().relations.insert(object);
     if (column != 0) touched().columns.emplace(object, static_cast<AttrNumber>(column));
@@ -66,8 +66,11 @@ void on_alter(Oid catalog, Oid object, int column, Oid auxiliary) {
 void on_drop(Oid catalog, Oid object, int column) {
   if (catalog != RelationRelationId) {
     const Oid relid = relation_of(catalog, object);
-    if (!OidIsValid(relid)) return;
-    touched().relations.insert(relid);
+    if (OidIsValid(relid)) {
+      touched().relations.insert(relid);
+    } else if (catalog == ConstraintRelationId) {
+      touched().objects.emplace(TypeRelationId, domain_of(object));
+    }
     if (catalog == RewriteRelationId && get_rel_relkind(relid) == RELKIND_MATVIEW) {
       note_tables_read_by(object, touched().abandoned);
     }

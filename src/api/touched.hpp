@@ -20,8 +20,7 @@ struct Touched {
   Set<Oid> redefined;                // plain views with a new query
   Set<Oid> rewritten;                // tables whose rows were written anew
   Set<std::pair<Oid, AttrNumber>> columns;
-  Set<Oid> troubled;      // live views that had a problem before the command
-  Set<Oid> unlinked;      // tables that some view may no longer read
+  Set<Oid> relinked;      // tables that a view may have started or ceased to read
   Set<Oid> abandoned;     // tables that a dropped materialized view read
   Vector<GoneView> gone;  // those whose options index was dropped
 };

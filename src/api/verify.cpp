@@ -174,7 +174,13 @@ int64 verify(const LiveView& view, Snapshot snapshot) {
 LIVEMV_FUNCTION(livemv_verify) {
   const Oid view = PG_GETARG_OID(0);
   lock_readable_view(view);
-  PG_RETURN_INT64(verify(require_live_view(view), GetActiveSnapshot()));
+  // What this connection accepts from stale views has no bearing on whether one is right.
+  const int level = NewGUCNestLevel();
+  set_config_option("livemv.on_stale", "", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+                    false);
+  const int64 differences = verify(require_live_view(view), GetActiveSnapshot());
+  AtEOXact_GUC(false, level);
+  PG_RETURN_INT64(differences);
 }
 
 }  // namespace livemv

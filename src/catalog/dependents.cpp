@@ -99,6 +99,11 @@ Oid relation_of(Oid catalog, Oid object) {
   }
 }
 
+Oid domain_of(Oid constraint) {
+  return oid_column(ConstraintRelationId, ConstraintOidIndexId, constraint,
+                    &FormData_pg_constraint::contypid);
+}
+
 Set<Oid> materialized_views_over(Oid relid) {
   Set<Oid> views;
   explore<Oid>(relid, [&](const Oid& read, FunctionRef<void(const Oid&)> add) {
@@ -129,8 +134,7 @@ Set<Oid> relations_using(Oid catalog, Oid object) {
       } else if (const Oid relid = relation_of(user.first, user.second); OidIsValid(relid)) {
         relations.insert(relid);
       } else if (user.first == ConstraintRelationId) {
-        add({TypeRelationId, oid_column(user.first, ConstraintOidIndexId, user.second,
-                                        &FormData_pg_constraint::contypid)});
+        add({TypeRelationId, domain_of(user.second)});
       } else {
         add(user);
       }

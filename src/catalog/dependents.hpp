@@ -12,6 +12,9 @@ Vector<Oid> parents_of(Oid relid);
 // The relation that a rule, trigger, constraint or policy is on. Invalid for any other object.
 Oid relation_of(Oid catalog, Oid object);
 
+// Invalid unless the constraint is a domain's.
+Oid domain_of(Oid constraint);
+
 // The materialized views that name this relation or an ancestor of it, directly or through plain
 // views. In OID order.
 Set<Oid> materialized_views_over(Oid relid);

@@ -89,10 +89,15 @@ void on_role_or_schema_change(Datum argument, int /*cache*/, uint32 /*hash*/) {
   on_relation_change(argument, everything);
 }
 
-// The DDL hooks invalidate the views that use a function. This covers one that was enabled by a
-// transaction that the DDL could not see yet.
+// A function's body may name any other, so the views that call users' code watch all of pg_proc.
 void on_code_change(Datum argument, int /*cache*/, uint32 /*hash*/) {
   on_relation_change(argument, ProcedureRelationId);
+}
+
+// A type is watched under its hash value, which is zero when all are invalidated. One that equals a
+// relation's OID only costs a load.
+void on_type_change(Datum argument, int /*cache*/, uint32 hash) {
+  on_relation_change(argument, hash);
 }
 
 void start_cache() {
@@ -107,9 +112,10 @@ void start_cache() {
   for (const int cache : {AUTHOID, AUTHMEMROLEMEM, NAMESPACEOID}) {
     CacheRegisterSyscacheCallback(cache, on_role_or_schema_change, 0);
   }
-  for (const int cache : {PROCOID, ENUMOID}) {
+  for (const int cache : {PROCOID, ENUMOID, CASTSOURCETARGET}) {
     CacheRegisterSyscacheCallback(cache, on_code_change, 0);
   }
+  CacheRegisterSyscacheCallback(TYPEOID, on_type_change, 0);
 }
 
 bool invalidated_since(uint64 start, Oid relid, const Vector<Oid>& watched) {

@@ -207,7 +207,12 @@ LoadedView load_view(Oid relid) {
   loaded.watched = side_relations_of(view->id);
   loaded.watched.insert(loaded.watched.end(), definition->relations.begin(),
                         definition->relations.end());
-  if (definition->calls_user_code) loaded.watched.push_back(ProcedureRelationId);
+  if (view->search_path != nullptr || definition->refusal) {
+    loaded.watched.push_back(ProcedureRelationId);
+  }
+  for (const Oid type : definition->types) {
+    loaded.watched.push_back(GetSysCacheHashValue1(TYPEOID, ObjectIdGetDatum(type)));
+  }
   return loaded;
 }
 

@@ -177,7 +177,8 @@ Vector<Oid> side_relations_of(uint64 id) {
 
 void drop_remains(Oid view, uint64 id, Oid owner) {
   for (const Oid index : indexes_of(view)) {
-    if (object_name_of(index)) drop_object(RelationRelationId, index);
+    const auto name = object_name_of(index);
+    if (name && name->id == id) drop_object(RelationRelationId, index);
   }
   if (!views_with_id(id).empty()) return;
   for (const Oid relid : side_relations_of(id)) {

@@ -90,10 +90,11 @@ Capture capture_of(Oid table) {
   return worst;
 }
 
-void install_triggers(Oid table, bool enable_disabled) {
+void install_triggers(Oid table, Repair repair) {
   const auto needs_work = [&](const std::optional<Found>& trigger) {
-    return !trigger ||
-           (trigger->firing != TRIGGER_FIRES_ALWAYS && (enable_disabled || !trigger->disabled()));
+    if (!trigger) return repair >= Repair::missing;
+    return trigger->disabled() ? repair == Repair::disabled
+                               : trigger->firing != TRIGGER_FIRES_ALWAYS;
   };
   if (std::ranges::none_of(read_triggers(table).triggers, needs_work)) return;
 
@@ -102,10 +103,11 @@ void install_triggers(Oid table, bool enable_disabled) {
   const Installed installed = read_triggers(table);
   for (size_t i = 0; i < kinds.size(); ++i) {
     const auto& trigger = installed.triggers[i];
-    if (!trigger) {
-      create_trigger(table, kinds[i]);
-    } else if (needs_work(trigger)) {
+    if (!needs_work(trigger)) continue;
+    if (trigger) {
       enable_trigger_always(table, NameStr(trigger->name));
+    } else {
+      create_trigger(table, kinds[i]);
     }
   }
 }

@@ -18,8 +18,15 @@ enum class Capture {
 // Takes no lock.
 Capture capture_of(Oid table);
 
-// Creates the triggers that are missing, and makes ordinary ones fire always. Checks no rights.
-void install_triggers(Oid table, bool enable_disabled);
+// Each does what the one before it does, and more.
+enum class Repair {
+  ordinary,  // makes ordinary triggers fire always
+  missing,   // creates those that are missing
+  disabled,  // enables those that were turned off
+};
+
+// Checks no rights.
+void install_triggers(Oid table, Repair repair);
 
 // Drops the triggers if no live view reads the table any longer.
 void release_triggers(Oid table, bool wait_for_lock);
