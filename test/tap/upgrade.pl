@@ -1,0 +1,53 @@
+# pg_upgrade refreshes nothing, so rows, state and pending changes must all come through it.
+# LIVEMV_OLD_INSTALL may name another installation that has livemv, to upgrade from.
+use strict;
+use warnings;
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $old = PostgreSQL::Test::Cluster->new('old', install_path => $ENV{LIVEMV_OLD_INSTALL});
+my $new = PostgreSQL::Test::Cluster->new('new');
+for my $node ($old, $new) {
+    $node->init(extra => ['--data-checksums']);
+    $node->append_conf('postgresql.conf', "shared_preload_libraries = 'livemv'");
+}
+
+$old->start;
+$old->safe_psql('postgres', <<'SQL');
+CREATE EXTENSION livemv;
+CREATE TABLE t AS SELECT i % 3 AS k, i::numeric AS v FROM generate_series(1, 30) i;
+CREATE MATERIALIZED VIEW eager WITH (livemv.rewrite) AS SELECT k, avg(v) FROM t GROUP BY k;
+CREATE MATERIALIZED VIEW lazy WITH (livemv.maintenance = deferred, livemv.refresh_every = '1h')
+  AS SELECT k, avg(v) FROM t GROUP BY k;
+CREATE MATERIALIZED VIEW by_hand WITH (livemv.maintenance = manual) AS SELECT count(*) FROM t;
+INSERT INTO t VALUES (1, 100), (5, 5);
+SQL
+$old->stop;
+
+chdir ${PostgreSQL::Test::Utils::tmp_check} or BAIL_OUT('cannot enter the scratch folder');
+command_ok(
+    [
+        'pg_upgrade', '--no-sync', '-s', $new->host, '-p', $old->port, '-P', $new->port,
+        '-d', $old->data_dir, '-D', $new->data_dir,
+        '-b', $old->config_data('--bindir'), '-B', $new->config_data('--bindir'),
+    ],
+    'pg_upgrade');
+$new->start;
+
+sub run { return $new->safe_psql('postgres', shift) }
+
+is(run('SELECT count, livemv.is_fresh($$by_hand$$) FROM by_hand'), '30|f', 'stale stays stale');
+is(run("SELECT pending FROM livemv.status WHERE view = 'lazy'::regclass"), 2, 'the log is kept');
+run('INSERT INTO t VALUES (1, 7); DELETE FROM t WHERE k = 2');
+run("SELECT livemv.refresh('lazy')");
+is(run("SELECT livemv.is_fresh(v), livemv.verify(v) FROM unnest('{eager, lazy}'::regclass[]) v"),
+    "t|0\nt|0", 'maintenance goes on');
+
+run('DROP MATERIALIZED VIEW eager, lazy, by_hand');
+is( run(<<'SQL'), 0, 'upgraded views leave nothing behind');
+SELECT (SELECT count(*) FROM pg_class WHERE relname ~ '^livemv_')
+     + (SELECT count(*) FROM pg_trigger WHERE tgname ~ '^livemv_')
+SQL
+
+done_testing();
