@@ -241,9 +241,25 @@ void find_lateral_entries(Query* query) {
   }
 }
 
+// EXISTS reads no output, so SELECT * there must not count as reading every column.
+void drop_outputs(Query* query) {
+  if (query->setOperations != nullptr || query->hasAggs || query->hasWindowFuncs ||
+      query->hasTargetSRFs || query->groupClause != NIL || query->groupingSets != NIL ||
+      query->havingQual != nullptr || query->limitOffset != nullptr ||
+      query->limitOption == LIMIT_OPTION_WITH_TIES || has_outer_aggregate(query) ||
+      contain_volatile_functions(as_node(query->targetList))) {
+    return;
+  }
+  query->targetList = query->sortClause = query->distinctClause = query->windowClause = NIL;
+  query->hasDistinctOn = false;
+}
+
 void flatten_level(Query* query, int& budget);
 
 void flatten_below(Node* node, int& budget) {
+  if (const SubLink* link = as<SubLink>(node); link && link->subLinkType == EXISTS_SUBLINK) {
+    drop_outputs(cast<Query>(link->subselect));
+  }
   if (Query* query = as<Query>(node)) {
     flatten_level(query, budget);
   } else {

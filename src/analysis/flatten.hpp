@@ -14,6 +14,7 @@ namespace livemv {
 //     that keeps its meaning;
 //   - a whole-row reference to a table or subquery is a ROW of its columns, wherever that keeps its
 //     meaning, and a virtual generated column is its expression;
+//   - a simple EXISTS has no outputs;
 //   - an entry is LATERAL only if it has lateral references.
 // It nests no FromExpr in a join tree that had none. Entries are numbered from left to
 // right, each join after its sides. A join has an entry with no columns, so ruleutils cannot print
