@@ -180,7 +180,7 @@ class Finder {
         break;
       case Reads::input:
         parses_type(result);
-        if (result == RECORDOID && arguments != NIL) parses_fields(nth<Node>(arguments, 0));
+        if (arguments != NIL) parses_fields(nth<Node>(arguments, 0));
         break;
       case Reads::clock:
         reads_clock(psprintf("%s()", name));
@@ -191,7 +191,9 @@ class Finder {
     }
   }
 
+  // The first argument of json_populate_record and its kin shows what is parsed.
   void parses_fields(const Node* model) {
+    parses_type(exprType(model));
     any_node(model, [&](Node* node, int) {
       if (const RowExpr* row = as<RowExpr>(node)) {
         for (Node* field : each<Node>(row->args)) parses_type(exprType(field));
