@@ -63,10 +63,10 @@ Node* virtual_column_expression([[maybe_unused]] Oid relid, [[maybe_unused]] Att
     if (form_of<FormData_pg_attrdef>(stored)->adnum != attno) continue;
     Relation catalog = table_open(AttrDefaultRelationId, AccessShareLock);
     bool is_null = false;
-    const Datum text =
+    const Datum tree =
         heap_getattr(stored, Anum_pg_attrdef_adbin, RelationGetDescr(catalog), &is_null);
     table_close(catalog, AccessShareLock);
-    return applyRelabelType(as_node(stringToNode(TextDatumGetCString(text))), column->atttypid,
+    return applyRelabelType(as_node(stringToNode(TextDatumGetCString(tree))), column->atttypid,
                             column->atttypmod, column->attcollation, COERCE_IMPLICIT_CAST, -1,
                             false);
   }
