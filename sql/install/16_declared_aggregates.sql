@@ -54,3 +54,7 @@ GRANT EXECUTE ON FUNCTION livemv.merge_step, livemv.merge_all TO PUBLIC;
 COMMENT ON FUNCTION livemv.declare_aggregate IS 'states the algebra of a user''s aggregate';
 COMMENT ON FUNCTION livemv.undeclare_aggregate IS 'withdraws the declared algebra of an aggregate';
 COMMENT ON VIEW livemv.declared_aggregates IS 'declared algebras, and whether each is in force';
+COMMENT ON FUNCTION livemv.declaration_in_force IS 'whether a declared algebra still applies';
+COMMENT ON FUNCTION livemv.declarations_changed IS 'invalidates what relied on a declared algebra';
+COMMENT ON FUNCTION livemv.merge_step IS 'the transition function of merge_all';
+COMMENT ON AGGREGATE livemv.merge_all(anyelement, oid) IS 'merges values with a declared function';
