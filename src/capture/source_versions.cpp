@@ -8,8 +8,6 @@
 namespace livemv {
 namespace {
 
-constexpr ConfigTable tracked_sources("tracked_sources");
-
 enum Column : uint8 {
   source_schema,
   source_name,
@@ -65,12 +63,6 @@ const char* call_version_function(const ConfigTable::Row& row, Oid table) {
   bool is_null = false;
   const Datum value = ExecEvalExpr(ExecInitExpr(as_expr(call), nullptr), context, &is_null);
 
-  // Every connection must spell a version the same way.
-  set_for_call("TimeZone", "UTC");
-  set_for_call("DateStyle", "ISO");
-  set_for_call("IntervalStyle", "postgres");
-  set_for_call("extra_float_digits", "1");
-  set_for_call("bytea_output", "hex");
   Oid output = InvalidOid;
   bool is_varlena = false;
   getTypeOutputInfo(type, &output, &is_varlena);
@@ -94,6 +86,12 @@ const char* version_of(Oid table) {
   const int nest_level = NewGUCNestLevel();
   set_for_call("search_path", row[path]);
   set_for_call("lock_timeout", "1ms");
+  // Every connection must spell a version the same way.
+  set_for_call("TimeZone", "UTC");
+  set_for_call("DateStyle", "ISO");
+  set_for_call("IntervalStyle", "postgres");
+  set_for_call("extra_float_digits", "1");
+  set_for_call("bytea_output", "hex");
   PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
 
   const char* version = call_version_function(row, table);

@@ -9,8 +9,6 @@
 namespace livemv {
 namespace {
 
-constexpr ConfigTable withdrawn_views("withdrawn_views");
-
 struct Readers {
   Oid relid;
   bool any;
@@ -167,7 +165,7 @@ bool may_have_candidates(Oid relid) {
     return static_cast<const Readers*>(known)->any;
   }
   const uint64 before = invalidations;
-  const bool any = installed() && !live_views_reading(relid).empty();
+  const bool any = installed() && OidIsValid(first_live_view_reading(relid));
   if (any || invalidations == before) {
     static_cast<Readers*>(hash_search(readers, &relid, HASH_ENTER, nullptr))->any = any;
   }

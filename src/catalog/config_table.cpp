@@ -1,11 +1,9 @@
 #include "catalog/config_table.hpp"
 
-#include "pg/function_ref.hpp"
-
 namespace livemv {
 namespace {
 
-void scan(Relation table, ConfigTable::Key key,
+void scan(Relation table, const ConfigTable::Key& key,
           FunctionRef<void(HeapTuple, const ConfigTable::Row&)> visit) {
   SysScanDesc rows = systable_beginscan(table, InvalidOid, false, nullptr, 0, nullptr);
   while (HeapTuple tuple = systable_getnext(rows)) {
@@ -22,6 +20,27 @@ void scan(Relation table, ConfigTable::Key key,
   systable_endscan(rows);
 }
 
+struct SourceRow {
+  const ConfigTable* table;
+  ConfigTable::Row row;
+  Oid source;
+};
+
+void follow(SourceRow& known) {
+  const char* name = get_rel_name(known.source);
+  const char* schema =
+      name != nullptr ? get_namespace_name(get_rel_namespace(known.source)) : nullptr;
+  if (schema != nullptr && strcmp(schema, known.row[0]) == 0 && strcmp(name, known.row[1]) == 0)
+    return;
+  if (!OidIsValid(known.table->relid())) return;  // the extension went too
+
+  known.table->lock();
+  if (!known.table->remove(known.row) || schema == nullptr) return;
+  known.row[0] = schema;
+  known.row[1] = name;
+  known.table->insert(known.row);
+}
+
 }  // namespace
 
 Oid ConfigTable::relid() const {
@@ -36,7 +55,7 @@ Oid ConfigTable::relid() const {
   return ours ? relid : InvalidOid;
 }
 
-std::optional<Vector<ConfigTable::Row>> ConfigTable::read(Key key) const {
+std::optional<Vector<ConfigTable::Row>> ConfigTable::read(const Key& key) const {
   const Oid id = relid();
   if (!OidIsValid(id) || !ConditionalLockRelationOid(id, AccessShareLock)) return std::nullopt;
   std::optional<Vector<Row>> rows;
@@ -51,7 +70,7 @@ std::optional<Vector<ConfigTable::Row>> ConfigTable::read(Key key) const {
 
 void ConfigTable::lock() const { LockRelationOid(relid(), ShareRowExclusiveLock); }
 
-void ConfigTable::insert(Key values) const {
+void ConfigTable::insert(const Row& values) const {
   Relation table = table_open(relid(), RowExclusiveLock);
   if (std::cmp_not_equal(values.size(), RelationGetNumberOfAttributes(table))) {
     elog(ERROR, "table livemv.%s has unexpected columns", name_);
@@ -64,7 +83,7 @@ void ConfigTable::insert(Key values) const {
   CommandCounterIncrement();
 }
 
-bool ConfigTable::remove(Key key) const {
+bool ConfigTable::remove(const Key& key) const {
   Relation table = table_open(relid(), RowExclusiveLock);
   bool found = false;
   scan(table, key, [&](HeapTuple tuple, const Row&) {
@@ -74,6 +93,20 @@ bool ConfigTable::remove(Key key) const {
   table_close(table, NoLock);
   if (found) CommandCounterIncrement();
   return found;
+}
+
+void following_sources(FunctionRef<void()> command) {
+  Vector<SourceRow> known;
+  for (const ConfigTable* table : {&trusted_roles, &tracked_sources}) {
+    for (const ConfigTable::Row& row : table->read().value_or(Vector<ConfigTable::Row>())) {
+      const Oid source = get_relname_relid(row[1], get_namespace_oid(row[0], true));
+      if (OidIsValid(source)) known.push_back({table, row, source});
+    }
+  }
+  command();
+  if (known.empty()) return;
+  CommandCounterIncrement();
+  for (SourceRow& row : known) follow(row);
 }
 
 }  // namespace livemv

@@ -2,6 +2,7 @@
 // names and never OIDs, so that they come through a dump.
 #pragma once
 
+#include "pg/function_ref.hpp"
 #include "pg/memory.hpp"
 
 namespace livemv {
@@ -9,7 +10,7 @@ namespace livemv {
 class ConfigTable {
  public:
   using Row = Vector<const char*>;
-  using Key = std::initializer_list<const char*>;  // values of the leading columns
+  using Key = Row;  // values of the leading columns
 
   explicit constexpr ConfigTable(const char* name) : name_(name) {}
 
@@ -18,18 +19,26 @@ class ConfigTable {
 
   // The latest committed rows, whatever the transaction's snapshot is. None if the table is missing
   // or locked: a reader never waits.
-  std::optional<Vector<Row>> read(Key key = {}) const;
+  std::optional<Vector<Row>> read(const Key& key = {}) const;
 
   // Makes other writers wait until this transaction ends. Call it before the read that decides
   // what to write.
   void lock() const;
 
-  void insert(Key values) const;
+  void insert(const Row& values) const;
   // Returns whether there was such a row.
-  bool remove(Key key) const;
+  bool remove(const Key& key) const;
 
  private:
   const char* name_;
 };
+
+inline constexpr ConfigTable withdrawn_views("withdrawn_views");
+// The rows of these two start with a source's schema and name.
+inline constexpr ConfigTable trusted_roles("trusted_roles");
+inline constexpr ConfigTable tracked_sources("tracked_sources");
+
+// Runs a command that may rename, move or drop relations, and has those rows follow.
+void following_sources(FunctionRef<void()> command);
 
 }  // namespace livemv

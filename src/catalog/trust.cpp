@@ -6,8 +6,6 @@
 namespace livemv {
 namespace {
 
-constexpr ConfigTable trusted_roles("trusted_roles");
-
 struct Names {
   Names(Oid role_id, Oid relid)
       : schema(get_namespace_name(get_rel_namespace(relid))),

@@ -48,8 +48,9 @@ TupleDesc hidden_columns();
 std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot);
 
 // A subquery with the relation's columns that reads its stored rows through an overlay. The
-// planner can push conditions into it and use the relation's indexes.
-Query* overlay_query(Oid relid);
+// planner can push conditions into it and use the relation's indexes. If `guarded`, only leakproof
+// conditions are tested on rows that are gone, and only those can use an index.
+Query* overlay_query(Oid relid, bool guarded = false);
 
 // Gives the executor the overlay that overlay_query(relid) reads.
 void register_overlay(QueryEnvironment* environment, Oid relid, const Overlay& overlay);

@@ -44,7 +44,7 @@ TupleDesc hidden_columns() {
   return columns;
 }
 
-Query* overlay_query(Oid relid) {
+Query* overlay_query(Oid relid, bool guarded) {
   Query* stored = select_all(relation_entry(relid, false));
   const int width = list_length(stored->targetList);
   add_output(stored, makeVar(1, SelfItemPointerAttributeNumber, TIDOID, -1, InvalidOid, 0));
@@ -56,8 +56,13 @@ Query* overlay_query(Oid relid) {
   added->limitOffset = as_node(makeNullConst(INT8OID, -1, InvalidOid));
 
   Query* query = select_all(subquery_entry(union_all(list_of(stored, added))));
-  add_condition(query,
-                is_not_hidden(relid, column_of(query, 1, static_cast<AttrNumber>(width + 1))));
+  if (guarded) {
+    Var* tid = copy(cast<Var>(nth<TargetEntry>(stored->targetList, width)->expr));
+    rte_at(stored, 1)->securityQuals = list_of(is_not_hidden(relid, tid));
+  } else {
+    add_condition(query,
+                  is_not_hidden(relid, column_of(query, 1, static_cast<AttrNumber>(width + 1))));
+  }
   query->targetList = list_truncate(query->targetList, width);
   return query;
 }

@@ -11,6 +11,10 @@ constexpr const char* description = "the definition of a live view";
 // The rewriter applies the owner's policies, and the executor checks the owner's rights.
 PlannedStmt* plan_definition(const LiveView& view) {
   Query* query = copy(view.definition->stated);
+  // Before 16 a rule has unused entries for its own view, which the gate would take for reads.
+  for (RangeTblEntry* entry : each<RangeTblEntry>(query->rtable)) {
+    if (entry->rtekind == RTE_RELATION && entry->relid == view.relid) entry->rtekind = RTE_RESULT;
+  }
   AcquireRewriteLocks(query, true, false);
   query = nth<Query>(QueryRewrite(query), 0);
   query->queryId = 0;

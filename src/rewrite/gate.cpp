@@ -39,14 +39,6 @@ std::optional<Read> stored_read(const LiveView& view, const Freshness& state) {
   return std::nullopt;
 }
 
-bool reads_upstream(const LiveView& view, Oid other) {
-  check_stack_depth();
-  return std::ranges::any_of(view.upstream, [&](Oid relid) {
-    const LiveView* upstream = find_live_view(relid);
-    return relid == other || (upstream != nullptr && reads_upstream(*upstream, other));
-  });
-}
-
 // An alternative whose locks are held and whose conditions hold, bar computing its overlays.
 struct Option {
   const Alternative* alternative;
@@ -129,11 +121,12 @@ class Gate {
     check_rights();
     // Waiting for the sources may let DDL through, so the analysis is taken once they are locked.
     const LiveView* view = &known;
-    for (const LiveView* locked = nullptr; view != locked;) {
-      locked = view;
-      for (const Oid relid : locked->definition->relations) LockRelationOid(relid, AccessShareLock);
+    for (bool settled = false; !settled;) {
+      const Vector<Oid>& locked = view->definition->relations;
+      for (const Oid relid : locked) LockRelationOid(relid, AccessShareLock);
       view = find_live_view(known.relid);
       if (view == nullptr) return {known.relid, Route::stored, "no longer live"};
+      settled = view->definition->relations == locked;
     }
     if (can_inline(*view)) return {view->relid, Route::inlined, reason};
 
@@ -186,22 +179,6 @@ class Gate {
     for (const Oid view : each<Oid>(alternative.views)) pass_over(view, reason);
   }
 
-  // A substitute has its own idea of a stale view's rows, which may not be the one the reader
-  // chose.
-  const char* why_at_odds(const LiveView& view) const {
-    for (const Read& named : passage_.reads) {
-      if (named.fresh) continue;
-      const LiveView* other = find_live_view(named.view);
-      const bool serves = other != nullptr && other->on_stale() == OnStale::serve;
-      const bool agrees = serves == (named.route == Route::stored);
-      if (named.view == view.relid || (!agrees && reads_upstream(view, named.view))) {
-        return psprintf("the statement reads \"%s\" by name, and it may be stale",
-                        get_rel_name(named.view));
-      }
-    }
-    return nullptr;
-  }
-
   // Adds the view's read to the option, or returns why it cannot be read.
   const char* add_read(Option& option, Oid relid) const {
     const LiveView* view = find_live_view(relid);
@@ -209,7 +186,10 @@ class Gate {
       return "the view has just changed";
     }
     if (const char* reason = why_settings_differ(*view)) return reason;
-    if (const char* reason = why_at_odds(*view)) return reason;
+    // All of a view's entries take one route, and a read by name may accept what this one cannot.
+    if (const Read* named = passage_.find(relid); named != nullptr && !named->fresh) {
+      return "the statement also reads it by name, and it may be stale";
+    }
     const Freshness state = freshness(*view, query_.snapshot);
     if (const std::optional<Read> stored = stored_read(*view, state)) {
       option.reads.push_back(*stored);

@@ -1,5 +1,6 @@
 #include "rewrite/hooks.hpp"
 
+#include "catalog/config_table.hpp"
 #include "pg/features.hpp"
 #include "rewrite/conditions.hpp"
 #include "rewrite/gate.hpp"
@@ -53,26 +54,40 @@ PlannedStmt* copy_through_gate(PlannedStmt* plan) {
   return changed;
 }
 
+// ALTER TABLE validates a foreign key by a query, while the catalog already calls the key valid.
+void without_matching(FunctionRef<void()> command) {
+  ++exact_commands;
+  PG_TRY();
+  { command(); }
+  PG_FINALLY();
+  { --exact_commands; }
+  PG_END_TRY();
+}
+
 void on_utility(PlannedStmt* plan, const char* text, bool read_only_tree,
                 ProcessUtilityContext context, ParamListInfo parameters,
                 QueryEnvironment* environment, DestReceiver* receiver,
                 QueryCompletion* completion) {
-  if (IsA(plan->utilityStmt, CopyStmt)) plan = copy_through_gate(plan);
-  if (!IsA(plan->utilityStmt, AlterTableStmt)) {
+  const auto command = [&] {
     next_utility(plan, text, read_only_tree, context, parameters, environment, receiver,
                  completion);
-    return;
+  };
+  switch (nodeTag(plan->utilityStmt)) {
+    case T_AlterTableStmt:
+      without_matching(command);
+      break;
+    case T_RenameStmt:
+    case T_AlterObjectSchemaStmt:
+    case T_DropStmt:
+    case T_DropOwnedStmt:
+      following_sources(command);
+      break;
+    case T_CopyStmt:
+      plan = copy_through_gate(plan);
+      [[fallthrough]];
+    default:
+      command();
   }
-  // ALTER TABLE validates a foreign key by a query, while the catalog already calls the key valid.
-  ++exact_commands;
-  PG_TRY();
-  {
-    next_utility(plan, text, read_only_tree, context, parameters, environment, receiver,
-                 completion);
-  }
-  PG_FINALLY();
-  { --exact_commands; }
-  PG_END_TRY();
 }
 
 template <class Hook>

@@ -14,9 +14,9 @@ struct Survey {
       has_function = has_function || may_be_inlined(entry);
       return;
     }
-    // Core refuses to write or lock the rows of a materialized view, stale or not.
-    if (entry->relkind == RELKIND_MATVIEW && entry->rellockmode == AccessShareLock &&
-        find_live_view(entry->relid) != nullptr) {
+    // No view stands in for rows that are written or locked, and core refuses to do either to one.
+    if (entry->rellockmode != AccessShareLock) return;
+    if (entry->relkind == RELKIND_MATVIEW && find_live_view(entry->relid) != nullptr) {
       named = list_append_unique_oid(named, entry->relid);
     }
     if (matching && !has_source && entry->relkind != RELKIND_VIEW) {

@@ -58,12 +58,13 @@ void require_plain_columns(const Query* query, int rtindex) {
 
 void reroute(Query* statement, const Passage& passage);
 
-void replace_entry(RangeTblEntry* entry, const Read& read, const Passage& passage) {
+void replace_entry(RangeTblEntry* entry, const Read& read, const Passage& passage, bool guarded) {
   Query* rows = nullptr;
   if (read.route == Route::inlined) {
     rows = copy(find_live_view(read.view)->definition->query);
   } else {
-    rows = read.route == Route::compensated ? overlay_query(read.view) : fenced_query(read.view);
+    rows = read.route == Route::compensated ? overlay_query(read.view, guarded)
+                                            : fenced_query(read.view);
   }
   seal(rows);
   if (read.route == Route::inlined) reroute(rows, passage);
@@ -94,7 +95,8 @@ void reroute(Query* statement, const Passage& passage) {
     }
     return false;
   });
-  for (const auto& [entry, read] : found) replace_entry(entry, *read, passage);
+  const bool guarded = may_react_to_rows(statement);
+  for (const auto& [entry, read] : found) replace_entry(entry, *read, passage, guarded);
 }
 
 PlannedStmt* make_plan(const Routes& routes, const Alternative* alternative, const Passage& passage,
