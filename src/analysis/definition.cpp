@@ -89,6 +89,19 @@ void find_tables(Source& source, Definition& definition, TreeHash& hash) {
   }
 }
 
+// A whole row shows the virtual columns too, whose expressions flattening did not spell out.
+List* hidden_expressions(const Definition& definition) {
+  List* expressions = NIL;
+  for (const Source& source : definition.sources) {
+    if (!source.opaque) continue;
+    for (const auto* column : columns_of_relation(source.relid)) {
+      Node* expr = virtual_column_expression(source.relid, column->attnum);
+      if (expr != nullptr) expressions = lappend(expressions, expr);
+    }
+  }
+  return expressions;
+}
+
 }  // namespace
 
 Definition* analyze_definition(Oid view) {
@@ -101,7 +114,9 @@ Definition* analyze_definition(Oid view) {
   });
 
   TreeHash hash;
+  const List* hidden = hidden_expressions(*definition);
   hash.add_tree(definition->query);
+  hash.add_tree(hidden);
   for (Source& source : definition->sources) {
     sort_unique(source.columns);
     find_tables(source, *definition, hash);

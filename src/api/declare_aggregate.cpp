@@ -253,7 +253,10 @@ void forget_dropped_aggregates() {
 }
 
 // Whatever was derived from an aggregate's algebra is dropped when a function changes.
-void invalidate_algebra() { CacheInvalidateCatalog(ProcedureRelationId); }
+void invalidate_algebra() {
+  CacheInvalidateCatalog(ProcedureRelationId);
+  GetCurrentCommandId(true);  // or the next CommandCounterIncrement would not deliver it
+}
 
 // The views that use the aggregate, as a part too, keep another state from now on.
 void rebuild_views() {
