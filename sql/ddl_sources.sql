@@ -103,7 +103,25 @@ DROP MATERIALIZED VIEW m;
 CREATE TABLE p (k int, v int) PARTITION BY LIST (k);
 CREATE MATERIALIZED VIEW s WITH (livemv.rewrite) AS SELECT k, sum(v) FROM p GROUP BY k;
 CREATE MATERIALIZED VIEW by_hand WITH (livemv.maintenance = manual) AS SELECT sum(v) FROM p;
+SELECT * FROM state('s') UNION ALL SELECT * FROM state('by_hand');
+
+-- An empty one costs no rebuild, and hides no change that went before it.
 CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1);
+CREATE TABLE p9 (LIKE p);
+ALTER TABLE p ATTACH PARTITION p9 FOR VALUES IN (9);
+SELECT * FROM state('s') UNION ALL SELECT * FROM state('by_hand');
+BEGIN;
+INSERT INTO p VALUES (9, 90);
+CREATE TABLE p8 PARTITION OF p FOR VALUES IN (8);
+INSERT INTO p VALUES (8, 80);
+COMMIT;
+SELECT * FROM state('s');
+REFRESH MATERIALIZED VIEW by_hand;
+DROP TABLE p8, p9;
+CREATE TABLE p7 PARTITION OF p FOR VALUES IN (7);
+SELECT * FROM state('s') UNION ALL SELECT * FROM state('by_hand');
+DROP TABLE p7;
+
 CREATE TABLE p2 (v int, k int) PARTITION BY LIST (v);
 CREATE TABLE p2a PARTITION OF p2 DEFAULT;
 INSERT INTO p2 VALUES (20, 2);
@@ -170,6 +188,22 @@ SET timezone = 'UTC';
 INSERT INTO b VALUES (5, 'glad', '2024-01-01 22:00 UTC');
 SELECT * FROM m WHERE feels = 'glad';
 SELECT * FROM state('m');
+
+-- Our copies of values must not stand in the way of DDL on their types.
+CREATE DOMAIN code AS text;
+CREATE TYPE pair AS (x int, y int);
+CREATE TABLE typed (id int PRIMARY KEY, c code, p pair);
+INSERT INTO typed VALUES (1, 'a', (1, 2)), (2, 'gone', (3, 4));
+CREATE MATERIALIZED VIEW kinds WITH (livemv.rewrite) AS
+  SELECT count(DISTINCT c) AS codes, max(p::text) FROM typed;
+DELETE FROM typed WHERE id = 2;
+ALTER DOMAIN code ADD CHECK (VALUE <> 'gone');
+ALTER DOMAIN code SET NOT NULL;
+ALTER TYPE pair ADD ATTRIBUTE z int;
+SELECT * FROM state('kinds'), kinds;
+ALTER TYPE pair DROP ATTRIBUTE x;
+SELECT * FROM state('kinds'), kinds;
+DROP TABLE typed CASCADE;
 
 -- A plain materialized view has no triggers, and changes when it is refreshed.
 CREATE MATERIALIZED VIEW snapshot AS SELECT n FROM a;

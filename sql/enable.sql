@@ -35,7 +35,7 @@ TABLE options;
 
 -- A change of options leaves readers alone, and rolls back.
 BEGIN;
-SELECT livemv.enable('totals', rewrite => true);
+SELECT livemv.enable('totals', rewrite => true, maintenance => 'manual');
 SELECT count(*) FROM pg_locks WHERE relation = 'totals'::regclass AND mode = 'AccessExclusiveLock';
 ROLLBACK;
 SELECT rewrite FROM options;

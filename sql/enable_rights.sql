@@ -77,6 +77,21 @@ REASSIGN OWNED BY regress_heir TO regress_owner;
 INSERT INTO t VALUES (6, '6');
 SELECT * FROM sides, LATERAL (SELECT livemv.is_fresh('m'), livemv.verify('m')) state;
 
+-- Whoever adds a partition needs no right on the view.
+CREATE TABLE parted (k int) PARTITION BY LIST (k);
+ALTER TABLE parted OWNER TO regress_other;
+GRANT CREATE ON SCHEMA public TO regress_other;
+GRANT SELECT ON parted TO regress_heir;
+CREATE MATERIALIZED VIEW counted AS SELECT count(*) FROM parted;
+ALTER MATERIALIZED VIEW counted OWNER TO regress_heir;
+SELECT livemv.enable('counted');
+SET ROLE regress_other;
+CREATE TABLE part AS SELECT 1 AS k;
+ALTER TABLE parted ATTACH PARTITION part DEFAULT;
+INSERT INTO parted VALUES (2);
+RESET ROLE;
+SELECT *, livemv.is_fresh('counted') FROM counted;
+
 -- Replacing a plain view puts no trigger on a table where enable could not.
 CREATE TABLE guarded (k int);
 GRANT SELECT ON guarded TO regress_owner;

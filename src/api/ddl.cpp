@@ -3,9 +3,11 @@
 // which its rows were computed. For example, ALTER TABLE sales ATTACH PARTITION sales_june:
 //   1. the hook notes `sales`, and pg_depend leads from there to the live view `daily`;
 //   2. `daily` now reads sales_june too, which gets its triggers;
-//   3. the set of tables is part of the fingerprint, so `daily` is outdated.
+//   3. the set of tables is part of the fingerprint, so `daily` is outdated, unless sales_june is
+//      empty.
 #include "api/ddl.hpp"
 
+#include "api/empty_partition.hpp"
 #include "api/guard.hpp"
 #include "api/sources.hpp"
 #include "api/touched.hpp"
@@ -85,7 +87,7 @@ void follow_owner(const OptionsIndex& options) {
   }
 }
 
-// Returns whether the view's storage changed.
+// Returns whether the view's storage changed, or should have.
 bool repair(const LiveView& view) {
   if (version_mismatch() != nullptr) return false;
   if (restoring()) {
@@ -94,7 +96,10 @@ bool repair(const LiveView& view) {
   }
   pin_new_settings(view);
   install_capture(view, Repair::missing);
-  return !view.definition->refusal && prepare_storage(view.relid);
+  if (view.definition->refusal) return false;
+  // Whoever holds the view may be waiting for this command's locks. Its next refresh can do this.
+  bool changed = false;
+  return !within_lock_timeout("10ms", [&] { changed = prepare_storage(view.relid); }) || changed;
 }
 
 // Writers that are under way capture only what the view read before.
@@ -132,7 +137,8 @@ const char* reason_to_outdate(const LiveView& view, const Touched& notes) {
   if (awaits_rebuild(view)) return "its maintenance was interrupted";
   if (reads_rewritten_column(*view.definition, notes)) return "DDL rewrote a column that it reads";
   const auto recorded = recorded_fingerprint(view);
-  if (recorded != view.definition->fingerprint) return "DDL changed what it reads";
+  if (recorded != view.definition->fingerprint && !carry_over_fingerprint(view, notes))
+    return "DDL changed what it reads";
   return nullptr;
 }
 
@@ -187,7 +193,8 @@ void release(const Set<Oid>& tables, bool wait_for_lock) {
   for (const Oid table : tables) {
     if (!relation_row(table)) continue;
     CacheInvalidateRelcacheByRelid(table);
-    if (wait_for_lock || !restoring()) release_triggers(table, wait_for_lock);
+    if (!wait_for_lock && restoring()) continue;
+    with_borrowed_views([&] { release_triggers(table, wait_for_lock); });
   }
 }
 
@@ -207,7 +214,9 @@ void settle_ddl() {
     CommandCounterIncrement();
     if (find_extension()) {
       if (any_enrolled_view()) {
-        for (const Oid view : affected_views(*notes)) settle_view(view, *notes);
+        for (const Oid view : affected_views(*notes)) {
+          with_borrowed_views([&] { settle_view(view, *notes); });
+        }
       }
       release(notes->abandoned, true);
       release(notes->relinked, false);

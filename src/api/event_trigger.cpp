@@ -1,6 +1,7 @@
 // The event triggers. They load the library where it is not preloaded, in time for its hook to see
 // the command, and note what that hook is not told.
 #include "api/ddl.hpp"
+#include "api/empty_partition.hpp"
 #include "api/guard.hpp"
 #include "api/lifecycle.hpp"
 #include "api/refresh.hpp"
@@ -37,6 +38,7 @@ void before_command(const Node* statement) {
   guard_statement(statement);
   if (IsA(statement, IndexStmt)) touched().created.clear();
   note_altered(statement);
+  with_borrowed_views([&] { note_fingerprints(statement); });
 }
 
 void after_create_index(const IndexStmt& statement) {

@@ -16,7 +16,6 @@
 #include "catalog/triggers.hpp"
 #include "catalog/wake.hpp"
 #include "maintain/maintain.hpp"
-#include "pg/errors.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
 
@@ -113,15 +112,8 @@ void warn_of_trouble(const LiveView& view) {
 void lock_sources_politely(Oid view) {
   for (;;) {
     wait_for_writers(*analyze_definition(view));
-    ErrorData* error = attempt([&] {
-      const int level = NewGUCNestLevel();
-      set_config_option("lock_timeout", brief_lock_timeout, PGC_USERSET, PGC_S_SESSION,
-                        GUC_ACTION_SAVE, true, 0, false);
-      lock_sources(view, ShareRowExclusiveLock);
-      AtEOXact_GUC(false, level);
-    });
-    if (error == nullptr) return;
-    if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE) ReThrowError(error);
+    const auto lock = [&] { lock_sources(view, ShareRowExclusiveLock); };
+    if (within_lock_timeout(brief_lock_timeout, lock)) return;
     WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, pause_milliseconds,
               PG_WAIT_EXTENSION);
     ResetLatch(MyLatch);

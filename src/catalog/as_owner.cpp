@@ -1,10 +1,11 @@
 #include "catalog/live_view.hpp"
-#include "pg/objects.hpp"
 
 namespace livemv {
 namespace {
 
-bool is_maintaining = false;
+// A bit of the security context that the server does not use. Parallel workers inherit it, and the
+// abort after an ERROR restores it.
+constexpr int maintenance_bit = 0x4000;
 
 bool differs(const PinnedSetting& setting) {
   const char* current = GetConfigOption(setting.name, true, false);
@@ -33,16 +34,19 @@ void under_settings(const LiveView& view, FunctionRef<void()> work) {
 }  // namespace
 
 void as_owner(const LiveView& view, FunctionRef<void()> work) {
-  const bool was_maintaining = std::exchange(is_maintaining, true);
-  PG_TRY();
-  {
-    as_role(view.owner, [&] { under_settings(view, work); });
-  }
-  PG_FINALLY();
-  { is_maintaining = was_maintaining; }
-  PG_END_TRY();
+  Oid user = InvalidOid;
+  int security = 0;
+  GetUserIdAndSecContext(&user, &security);
+  SetUserIdAndSecContext(view.owner, security | SECURITY_RESTRICTED_OPERATION | maintenance_bit);
+  under_settings(view, work);
+  SetUserIdAndSecContext(user, security);
 }
 
-bool maintaining() { return is_maintaining; }
+bool maintaining() {
+  Oid user = InvalidOid;
+  int security = 0;
+  GetUserIdAndSecContext(&user, &security);
+  return (security & maintenance_bit) != 0;
+}
 
 }  // namespace livemv

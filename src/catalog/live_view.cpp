@@ -17,6 +17,7 @@ namespace {
 struct Slot {
   Oid relid;
   bool known;  // whether `view` is the answer
+  bool kept;   // `view` was given to a caller that may hold it until the transaction ends
   const LiveView* view;
   List* watchers;  // the OIDs of views; may include some that no longer watch
 };
@@ -26,7 +27,8 @@ constexpr int most_loads = 10;
 
 MemoryContext cache_context = nullptr;
 HTAB* slots = nullptr;
-uint64 epoch = 0;
+MemoryContext borrowed_context = nullptr;  // for outdated entries that were only borrowed
+bool borrowing = false;
 uint64 invalidation_count = 0;
 std::array<Oid, 256> latest_invalidations;
 
@@ -37,17 +39,19 @@ Slot* find_slot(Oid relid) {
 Slot& enter_slot(Oid relid) {
   bool found = false;
   auto* slot = static_cast<Slot*>(hash_search(slots, &relid, HASH_ENTER, &found));
-  if (!found) *slot = {relid, false, nullptr, NIL};
+  if (!found) *slot = {relid, false, false, nullptr, NIL};
   return *slot;
 }
 
 // Whoever holds a pointer to the entry may use it until the transaction ends.
-void retire(const LiveView& view) {
-  ++epoch;
-  if (TopTransactionContext != nullptr) {
-    MemoryContextSetParent(view.context, TopTransactionContext);
+void retire(const Slot& slot) {
+  MemoryContext context = slot.view->context;
+  if (!slot.kept && borrowing) {
+    MemoryContextSetParent(context, borrowed_context);
+  } else if (slot.kept && TopTransactionContext != nullptr) {
+    MemoryContextSetParent(context, TopTransactionContext);
   } else {
-    MemoryContextDelete(view.context);
+    MemoryContextDelete(context);
   }
 }
 
@@ -57,7 +61,7 @@ void forget(Oid relid) {
   if (found == nullptr) return;
   const Slot slot = *found;
   hash_search(slots, &relid, HASH_REMOVE, nullptr);
-  if (slot.view != nullptr) retire(*slot.view);
+  if (slot.view != nullptr) retire(slot);
   for (const Oid watcher : each<Oid>(slot.watchers)) forget(watcher);
   list_free(slot.watchers);
 }
@@ -66,7 +70,7 @@ void forget_all() {
   HASH_SEQ_STATUS scan;
   hash_seq_init(&scan, slots);
   while (auto* slot = static_cast<Slot*>(hash_seq_search(&scan))) {
-    if (slot->view != nullptr) retire(*slot->view);
+    if (slot->view != nullptr) retire(*slot);
     list_free(slot->watchers);
     hash_search(slots, &slot->relid, HASH_REMOVE, nullptr);
   }
@@ -102,6 +106,7 @@ void on_type_change(Datum argument, int /*cache*/, uint32 hash) {
 
 void start_cache() {
   cache_context = create_context(CacheMemoryContext, "livemv views");
+  borrowed_context = create_context(cache_context, "livemv borrowed views");
   HASHCTL control{};
   control.keysize = sizeof(Oid);
   control.entrysize = sizeof(Slot);
@@ -129,40 +134,42 @@ bool invalidated_since(uint64 start, Oid relid, const Vector<Oid>& watched) {
   return false;
 }
 
-void remember(Oid relid, const LoadedView& loaded) {
+void remember(Oid relid, const LiveView* view, const Vector<Oid>& watched_relations) {
   const InContext in_cache(cache_context);
-  for (const Oid watched : loaded.watched) {
+  for (const Oid watched : watched_relations) {
     Slot& slot = enter_slot(watched);
     slot.watchers = list_append_unique_oid(slot.watchers, relid);
   }
   Slot& slot = enter_slot(relid);
   slot.known = true;
-  slot.view = loaded.view;
-  if (loaded.view != nullptr) MemoryContextSetParent(loaded.view->context, cache_context);
+  slot.kept = !borrowing;
+  slot.view = view;
+  if (view != nullptr) MemoryContextSetParent(view->context, cache_context);
+}
+
+// None if it should be done again. An entry that may be wrong lasts for this transaction alone.
+std::optional<const LiveView*> load_once(Oid relid, bool last_try) {
+  const uint64 start = invalidation_count;
+  const LoadedView loaded = load_view(relid);
+  const bool torn = invalidated_since(start, relid, loaded.watched);
+  if (torn && !last_try) return std::nullopt;
+
+  const LiveView* view =
+      loaded.view != nullptr ? copy_view(*loaded.view, TopTransactionContext) : nullptr;
+  if (!torn && !loaded.failed) remember(relid, view, loaded.watched);
+  return view;
 }
 
 const LiveView* load(Oid relid) {
   check_stack_depth();
-  for (int loads = 1;; ++loads) {
-    const uint64 start = invalidation_count;
-    MemoryContext context = create_context(TopTransactionContext, "livemv view");
-    const LiveView* view = nullptr;
-    bool done = false;
-    {
-      const InContext in_entry(context);
-      const LoadedView loaded = load_view(relid);
-      const bool torn = invalidated_since(start, relid, loaded.watched);
-      if (!torn && !loaded.failed) {
-        remember(relid, loaded);
-      } else {
-        ++epoch;  // it lasts for this transaction alone
-      }
-      view = loaded.view;
-      done = !torn || loads == most_loads;
-    }
-    if (!done || view == nullptr) MemoryContextDelete(context);
-    if (done) return view;
+  MemoryContext scratch = create_context(CurrentMemoryContext, "livemv view load");
+  std::optional<const LiveView*> view;
+  for (int loads = 1; !view; ++loads) {
+    const InContext in_scratch(scratch);
+    view = load_once(relid, loads == most_loads);
   }
+  MemoryContextDelete(scratch);
+  return *view;
 }
 
 bool reads(Oid view, Oid relid) {
@@ -175,11 +182,21 @@ bool reads(Oid view, Oid relid) {
 const LiveView* find_live_view(Oid relid) {
   if (relid < FirstNormalObjectId) return nullptr;
   if (slots == nullptr) start_cache();
-  const Slot* slot = find_slot(relid);
-  return slot != nullptr && slot->known ? slot->view : load(relid);
+  Slot* slot = find_slot(relid);
+  if (slot == nullptr || !slot->known) return load(relid);
+  slot->kept = slot->kept || !borrowing;
+  return slot->view;
 }
 
-uint64 live_view_epoch() { return epoch; }
+void with_borrowed_views(FunctionRef<void()> work) {
+  const bool was_borrowing = std::exchange(borrowing, true);
+  PG_TRY();
+  { work(); }
+  PG_FINALLY();
+  { borrowing = was_borrowing; }
+  PG_END_TRY();
+  if (!was_borrowing && borrowed_context != nullptr) MemoryContextDeleteChildren(borrowed_context);
+}
 
 Vector<Oid> all_live_views() {
   Set<std::pair<int, Oid>> ordered;

@@ -16,6 +16,7 @@ struct LiveView {
   uint64 id;         // random; names its side relations, and survives a dump
   Options options;
   Vector<PinnedSetting> pinned;  // those that the definition depends on
+  // If a source is unlogged, its fingerprint also changes whenever the server starts.
   const Definition* definition;
   Vector<Oid> upstream;  // the live views among its sources
   int depth;             // greater than that of every view upstream
@@ -23,8 +24,6 @@ struct LiveView {
   Oid journal;  // the side relation "journal"; invalid if it is missing
   // Why capture or the definition cannot be trusted now, or null: a disabled or missing trigger, a
   // refusal that DDL has brought about, rights that the owner lost, a version mismatch.
-  // The definition's fingerprint also covers whether there is one and, if a source is unlogged,
-  // whether the server has started again.
   const char* problem;
   const char* search_path;  // for as_owner; null if maintenance runs no code of a user's
 
@@ -46,8 +45,9 @@ struct LiveView {
 // side relations.
 const LiveView* find_live_view(Oid relid);
 
-// Grows whenever an entry is outdated.
-uint64 live_view_epoch();
+// Runs `work`, which must keep no pointer to an entry. Those that nobody else was given are then
+// freed as soon as they are outdated, or a long migration would keep one per view and command.
+void with_borrowed_views(FunctionRef<void()> work);
 
 // Every live view in this database, by depth and then OID.
 Vector<Oid> all_live_views();

@@ -146,7 +146,40 @@ void link_upstream(LiveView& view) {
   }
 }
 
+void copy_text(const char*& text) {
+  if (text != nullptr) text = pstrdup(text);
+}
+
+const Definition* copy_definition(const Definition& original) {
+  auto* definition = new (palloc(sizeof(Definition))) Definition(original);
+  // Naming every field makes a new one, which may be a pointer, a compile error here.
+  auto& [stated, query, sources, relations, settings, refusal, unstable, has_foreign_table,
+         calls_user_code, fingerprint, denied, functions, types] = *definition;
+  stated = copy(stated);
+  query = copy(query);
+  if (refusal) {
+    copy_text(refusal->cause);
+    copy_text(refusal->hint);
+  }
+  copy_text(unstable);
+  copy_text(denied);
+  return definition;
+}
+
 }  // namespace
+
+const LiveView* copy_view(const LiveView& view, MemoryContext parent) {
+  MemoryContext context = create_context(parent, "livemv view");
+  const InContext in_entry(context);
+  auto* result = new (palloc(sizeof(LiveView))) LiveView(view);
+  result->context = context;
+  result->definition = copy_definition(*view.definition);
+  copy_text(result->name);
+  copy_text(result->problem);
+  copy_text(result->search_path);
+  for (PinnedSetting& setting : result->pinned) copy_text(setting.value);
+  return result;
+}
 
 Set<Oid> captured_tables(const Definition& definition) {
   Set<Oid> tables;
@@ -173,7 +206,6 @@ LoadedView load_view(Oid relid) {
   view->options = enrollment.options;
   view->populated = row->relispopulated;
   view->journal = find_side_relation(*view, "journal");
-  view->context = CurrentMemoryContext;
 
   Definition* definition = nullptr;
   const char* failure = failure_of([&] {
@@ -188,9 +220,6 @@ LoadedView load_view(Oid relid) {
     view->definition = definition = unanalyzed(relid, view->problem);
   }
   if (definition->stated == nullptr) return loaded;  // dropped meanwhile
-
-  // A refresh under a problem must not count once the problem is gone: writes went unseen.
-  if (view->problem != nullptr) definition->fingerprint = ~definition->fingerprint;
 
   for (const char* setting : definition->settings) {
     if (const char* value = enrollment.pinned_value(setting)) {

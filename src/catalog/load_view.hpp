@@ -11,8 +11,11 @@ struct LoadedView {
   bool failed = false;       // its analysis raised an error, which the next one may not
 };
 
-// Allocates in the current context, which becomes the view's.
+// Leaves much else in the current context.
 LoadedView load_view(Oid relid);
+
+// A copy with none of that, in a new child of `parent` that becomes its own context.
+const LiveView* copy_view(const LiveView& view, MemoryContext parent);
 
 // The plain tables that hold the rows of a definition's sources.
 Set<Oid> captured_tables(const Definition& definition);

@@ -30,6 +30,18 @@ std::optional<ObjectName> object_name_of(Oid relid) {
   return name != nullptr ? parse_object_name(name) : std::nullopt;
 }
 
+// A refresh and DDL on a source may both find that something is missing. Look again after this.
+void lock_storage(const LiveView& view) {
+  LockDatabaseObject(RewriteRelationId, view.relid, 0, ExclusiveLock);
+}
+
+bool is_locked_exclusively(Oid relid) {
+  Relation relation = table_open(relid, AccessShareLock);
+  const bool locked = CheckRelationLockedByMe(relation, AccessExclusiveLock, false);
+  table_close(relation, AccessShareLock);
+  return locked;
+}
+
 void announce_change(Oid view) {
   CacheInvalidateRelcacheByRelid(view);
   CommandCounterIncrement();
@@ -101,7 +113,10 @@ Oid find_side_relation(const LiveView& view, const char* label) {
 }
 
 Oid create_side_relation(const LiveView& view, const char* label, TupleDesc columns) {
-  Oid relid = InvalidOid;
+  lock_storage(view);
+  Oid relid = find_side_relation(view, label);
+  if (OidIsValid(relid)) return relid;
+
   const auto create = [&] {
     relid = heap_create_with_catalog(
         labelled_name(view, label), store_schema(), get_rel_tablespace(view.relid), InvalidOid,
@@ -135,7 +150,9 @@ bool drop_side_objects(const LiveView& view, FunctionRef<bool(const char* label)
   for (const Oid object : objects) {
     const auto name = object_name_of(object);
     if (!name || name->label == nullptr || (name->id == view.id && keep(name->label))) continue;
-    drop_object(RelationRelationId, object, DROP_CASCADE);
+    if (get_rel_relkind(object) == RELKIND_INDEX && !is_locked_exclusively(view.relid)) continue;
+    lock_storage(view);
+    if (relation_row(object)) drop_object(RelationRelationId, object, DROP_CASCADE);
     dropped = true;
   }
   if (dropped) announce_change(view.relid);
@@ -149,6 +166,9 @@ Oid find_side_index(const LiveView& view, Oid relid, const char* label) {
 
 Oid create_side_index(const LiveView& view, Oid relid, const char* label, const char* method,
                       const List* keys) {
+  lock_storage(view);
+  if (const Oid index = find_side_index(view, relid, label); OidIsValid(index)) return index;
+
   auto* statement = makeNode(IndexStmt);
   statement->idxname = pstrdup(labelled_name(view, label));
   statement->accessMethod = pstrdup(method);

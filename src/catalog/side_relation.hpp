@@ -14,7 +14,8 @@ Oid find_side_relation(const LiveView& view, const char* label);
 Oid create_side_relation(const LiveView& view, const char* label, TupleDesc columns);
 
 // Drops every side relation, and every labelled index on the view itself, that `keep` rejects.
-// Returns whether there was any.
+// Returns whether there was any. Dropping an index would block the view's readers, so one stays
+// until the caller holds ACCESS EXCLUSIVE anyway, as in a swap.
 bool drop_side_objects(const LiveView& view, FunctionRef<bool(const char* label)> keep);
 
 // An index on the view or on one of its side relations. Its label is unique within the view.

@@ -1,5 +1,7 @@
 #include "pg/objects.hpp"
 
+#include "pg/errors.hpp"
+
 namespace livemv {
 namespace {
 
@@ -85,6 +87,18 @@ void as_role(Oid role, FunctionRef<void()> work) {
   SetUserIdAndSecContext(role, security | SECURITY_RESTRICTED_OPERATION);
   work();
   SetUserIdAndSecContext(user, security);
+}
+
+bool within_lock_timeout(const char* timeout, FunctionRef<void()> work) {
+  ErrorData* error = attempt([&] {
+    const int level = NewGUCNestLevel();
+    set_config_option("lock_timeout", timeout, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+                      false);
+    work();
+    AtEOXact_GUC(false, level);
+  });
+  if (error != nullptr && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE) ReThrowError(error);
+  return error == nullptr;
 }
 
 void with_snapshot(FunctionRef<void()> work) {

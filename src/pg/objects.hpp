@@ -42,6 +42,10 @@ const char* qualified_name(Oid relid);
 // Runs `work` as `role`, in a restricted operation.
 void as_role(Oid role, FunctionRef<void()> work);
 
+// Runs `work` in a subtransaction in which no lock is waited for longer than `timeout`. Returns
+// false, having undone it, if one would have been.
+bool within_lock_timeout(const char* timeout, FunctionRef<void()> work);
+
 // Runs `work` with an active snapshot, which there may not be while a transaction commits.
 void with_snapshot(FunctionRef<void()> work);
 
