@@ -196,8 +196,11 @@ CREATE TABLE typed (id int PRIMARY KEY, c code, p pair);
 INSERT INTO typed VALUES (1, 'a', (1, 2)), (2, 'gone', (3, 4));
 CREATE MATERIALIZED VIEW kinds WITH (livemv.rewrite) AS
   SELECT count(DISTINCT c) AS codes, max(p::text) FROM typed;
+CREATE MATERIALIZED VIEW lagging WITH (livemv.maintenance = deferred, livemv.refresh_every = '1h') AS
+  SELECT count(*) FROM typed GROUP BY c;
 DELETE FROM typed WHERE id = 2;
 ALTER DOMAIN code ADD CHECK (VALUE <> 'gone');
+DROP MATERIALIZED VIEW lagging;
 ALTER DOMAIN code SET NOT NULL;
 ALTER TYPE pair ADD ATTRIBUTE z int;
 SELECT * FROM state('kinds'), kinds;

@@ -2,6 +2,7 @@
 
 #include "catalog/extension.hpp"
 #include "catalog/options_index.hpp"
+#include "pg/catalogs.hpp"
 #include "pg/objects.hpp"
 #include "pg/query.hpp"
 
@@ -81,6 +82,21 @@ TupleDesc plain_columns(TupleDesc columns) {
   return plain;
 }
 
+// ALTER DOMAIN checks every column that depends on the domain, and ours may hold values that the
+// sources no longer do. The relation's rule still keeps the domain from being dropped. A composite
+// type must go on knowing where its values are stored.
+void hide_from_domains(Oid relid) {
+  for (const auto* column : columns_of_relation(relid)) {
+    Oid stored = getBaseType(column->atttypid);
+    if (stored == column->atttypid) continue;
+    while (type_is_array(stored)) stored = getBaseType(get_element_type(stored));
+    if (get_typtype(stored) != TYPTYPE_BASE && get_typtype(stored) != TYPTYPE_ENUM) continue;
+    deleteDependencyRecordsForSpecific(RelationRelationId, relid, DEPENDENCY_NORMAL, TypeRelationId,
+                                       column->atttypid);
+    CommandCounterIncrement();
+  }
+}
+
 void revoke_all(Oid relid) {
   Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
   HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
@@ -133,6 +149,7 @@ Oid create_side_relation(const LiveView& view, const char* label, TupleDesc colu
     table_close(relation, NoLock);
   };
   with_snapshot([&] { as_role(view.owner, create); });
+  hide_from_domains(relid);
   // Another extension's script may be enabling the view.
   deleteDependencyRecordsForClass(RelationRelationId, relid, ExtensionRelationId,
                                   DEPENDENCY_EXTENSION);
@@ -209,6 +226,7 @@ void drop_remains(Oid view, uint64 id, Oid owner) {
 void secure_side_relations(uint64 id, Oid owner) {
   for (const Oid relid : side_relations_of(id)) {
     revoke_all(relid);
+    hide_from_domains(relid);
     if (is_owned_by(relid, owner)) continue;
     ATExecChangeOwner(relid, owner, /*recursing=*/true, AccessExclusiveLock);
     CommandCounterIncrement();

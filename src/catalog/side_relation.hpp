@@ -31,7 +31,8 @@ Vector<Oid> side_relations_of(uint64 id);
 // if it still exists.
 void drop_remains(Oid view, uint64 id, Oid owner);
 
-// Gives the side relations to the view's owner, and takes away every grant on them.
+// Makes side relations as create_side_relation would for this owner, after a restore or a change of
+// owner: above all, with no grants.
 void secure_side_relations(uint64 id, Oid owner);
 
 // Whether a side relation or one of our indexes has this OID. If so, the live view that it serves,
