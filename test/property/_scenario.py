@@ -245,6 +245,9 @@ class Runner:
         for view in self.scenario.views:
             for sql in view.create():
                 self.execute(Step(sql, "refresh"))
+            strategy = self.ask(
+                f"SELECT strategy FROM livemv.status WHERE view = '{view.name}'::regclass")
+            self.counts[f"views with strategy {strategy}"] += 1
 
     def run(self) -> None:
         try:
