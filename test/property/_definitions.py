@@ -145,10 +145,14 @@ class Definitions:
             f"EXISTS (SELECT FROM {inner.sql} WHERE {self.match(scope, inner.scope)})",
             f"NOT EXISTS (SELECT FROM {inner.sql} WHERE {self.match(scope, inner.scope)})",
             f"{a} IN (SELECT {b} FROM {body})", f"{a} NOT IN (SELECT {b} FROM {body})",
+            f"({a}, {self.column(scope, 'int').sql}) {self.random.choice(['IN', 'NOT IN'])}"
+            f" (SELECT {b}, {self.column(inner.scope, 'int').sql} FROM {body})",
             f"{a} >= ALL (SELECT {b} FROM {body})", f"{a} < (SELECT max({b}) FROM {body})"])
 
     def correlated(self, inner: From, outer: Scope) -> str:
         test = self.match(outer, inner.scope) if self.chance(0.6) else self.comparison(inner.scope)
+        if self.chance(0.15):  # may reach two levels up
+            test += f" {self.random.choice(['AND', 'OR'])} {self.condition(outer + inner.scope, 0)}"
         return f"{inner.sql} WHERE {test}"
 
     def where(self, scope: Scope, depth: int) -> str:
@@ -157,6 +161,9 @@ class Definitions:
     def scalar_subquery(self, scope: Scope, depth: int) -> Value:
         inner = self.source(depth - 1)
         body = self.correlated(inner, scope)
+        if self.chance(0.1):
+            number = self.column(inner.scope, "int").sql
+            return Value(f"ARRAY(SELECT {number} FROM {body} ORDER BY 1)::text", "text")
         if self.chance(0.7):
             value = self.aggregate(inner.scope)
             return replace(value, sql=f"(SELECT {value.sql} FROM {body})")
@@ -186,6 +193,7 @@ class Definitions:
             Value(f"{pick(['min', 'max'])}({i})", "int"),
             Value(f"{pick(['bool_and', 'bool_or', 'every'])}({self.comparison(scope)})", "bool"),
             Value(f"{pick(['bit_and', 'bit_or', 'bit_xor'])}({i})", "int"),
+            Value(f"squares(({i} % 9)::int)", "int"),
             Value(f"percentile_disc(0.5) WITHIN GROUP (ORDER BY {i})", "int"),
             Value(f"string_agg({s}, ',' ORDER BY {s})", "text"),
             Value(f"jsonb_agg({i} ORDER BY {i})", "json"),
@@ -202,6 +210,8 @@ class Definitions:
             return self.aliased(f"@{name}@", self.views[name], [])
         if self.chance(0.07):
             return From(f"plain {alias}", [Value(f"{alias}.{c}", "int") for c in ("id", "k", "j")])
+        if self.chance(0.02):
+            return From(f"(VALUES (1), (2), (2), (NULL)) {alias} (x)", [Value(f"{alias}.x", "int")])
         table = self.random.choice(self.sources.tables)
         scope = [Value(f"{alias}.{c}", kind, False, (table.name, c))
                  for c, kind, _ in table.columns]
@@ -249,6 +259,8 @@ class Definitions:
                 word = self.random.choice(["JOIN"] * 4 + ["LEFT JOIN"] * 3
                                           + ["RIGHT JOIN", "FULL JOIN"])
                 test = self.match(left.scope, right.scope, word == "FULL JOIN")
+                if word != "FULL JOIN" and self.chance(0.08):
+                    test += f" AND {self.condition(left.scope + right.scope, 0)}"
             if left.joined + right.joined > MOST_JOINED:
                 break
             left = From(f"{left.sql} {word} {right.sql} ON {test}", left.scope + right.scope,
@@ -286,13 +298,38 @@ class Definitions:
             if self.chance(0.2):
                 keys[0] = Value(f"({self.column(source.scope, 'int').sql} % 2)", "int")
             tail += f" GROUP BY {listed(keys)}"
-        if self.chance(0.2):
+        plain_keys = [key for key in keys if "(" not in key.sql]  # a sublink can read these
+        if self.chance(0.15):
             tail += f" HAVING {self.comparison(values + [Value('count(*)', 'int')])}"
+        elif self.chance(0.06):
+            tail += f" HAVING {self.condition(plain_keys + [self.literal('int')], 0)}"
+        if self.chance(0.06):
+            values.append(self.scalar_subquery(plain_keys + [self.literal("int")], 0))
+        if self.chance(0.06):
+            partition = f"PARTITION BY {keys[0].sql} " if keys and self.chance(0.7) else ""
+            values.append(Value(f"rank() OVER ({partition}ORDER BY count(*))", "int"))
         if self.chance(0.25):
             values.append(self.expression(values))
         shown = [key for key in keys if self.chance(0.85)] + values
         first = next((v for v in shown if v.kind == "int"), Value("count(*)", "int"))
-        return select([first] + [v for v in shown if v is not first], source, tail)
+        outputs = [first] + [v for v in shown if v is not first]
+        if self.chance(0.07):
+            return select(self.sortable(outputs), source, tail, "DISTINCT ")
+        if self.chance(0.08):
+            outputs = self.sortable(outputs)
+            tail += f" ORDER BY {self.order(outputs)}" + " LIMIT 3" * self.chance(0.7)
+        return select(outputs, source, tail)
+
+    def by_primary_key(self, _depth: int) -> Relation:
+        """Its second column is not grouped, but follows from the key."""
+        keyed = [t for t in self.sources.tables if t.key == "PRIMARY KEY" and t.layout == "plain"]
+        if not keyed:
+            return self.grouped(0)
+        other, alias = self.table(), self.alias()
+        own = [Value(f"{alias}.{c}", "int") for c in ("id", "j")]
+        source = From(f"{self.random.choice(keyed).name} {alias} LEFT JOIN {other.sql}"
+                      f" ON {self.match(own, other.scope)}", own + other.scope, 1 + other.joined)
+        return select(own + [self.aggregate(source.scope)], source, f" GROUP BY {alias}.id")
 
     @staticmethod
     def sortable(values: Scope) -> Scope:
@@ -318,16 +355,20 @@ class Definitions:
         outputs = self.outputs(source.scope)
         number = outputs[0].sql
         partition = f"PARTITION BY {listed(self.keys(source.scope, 2))} " * self.chance(0.85)
-        if self.chance(0.5):  # these treat peers alike
+        peers_alike = self.chance(0.5)
+        if peers_alike:
             order = f"ORDER BY {self.order(self.keys(source.scope, 2))}" * self.chance(0.7)
             calls = ["rank()", "dense_rank()", "count(*)", f"max({number})",
                      f"sum(({number} % 99)::int)"]
-        else:  # these do not, so peers must be indistinguishable
+        else:  # these tell peers apart, so peers must be indistinguishable
             outputs = self.sortable(outputs)
             order = f"ORDER BY {self.order(outputs)}" + pick(["", " ROWS 1 PRECEDING"])
             calls = ["row_number()", f"lag({number})", f"first_value({number})", "ntile(2)",
                      f"sum(({number} % 99)::int)"]
         outputs += [Value(f"{pick(calls)} OVER w", "int") for _ in range(pick([1, 1, 2]))]
+        if peers_alike and self.chance(0.3):
+            outputs.append(
+                Value(f"count(*) OVER (PARTITION BY {listed(self.keys(source.scope, 2))})", "int"))
         return select(outputs, source,
                       f"{self.where(source.scope, depth)} WINDOW w AS ({partition}{order})")
 
@@ -391,7 +432,7 @@ class Definitions:
 
     def relation(self, depth: int) -> Relation:
         forms = ([self.projection] * 7 + [self.grouped] * 8 + [self.distinct] * 2
-                 + [self.windowed] * 2 + [self.using])
+                 + [self.windowed] * 2 + [self.using, self.by_primary_key])
         if depth >= 0:
             forms += [self.top, self.top, self.with_clause] + [self.set_operation] * 3
             forms += [self.recursive] * self.chance(0.3)

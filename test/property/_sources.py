@@ -18,6 +18,8 @@ LITERALS = {
     "json": ["'{}'", "'{ }'", "'[1, 2]'"],
 }
 SPECIAL_NUMERICS = ["'NaN'", "'Infinity'", "'-Infinity'"]
+# It is stored out of line, and is too long for a B-tree.
+LONG_TEXT = "(SELECT string_agg(md5(g::text), '') FROM generate_series(1, 120) g)"
 
 # name, kind, declaration
 COLUMNS = [
@@ -39,6 +41,9 @@ IDS = 16
 PRELUDE = [
     "CREATE COLLATION ci (provider = icu, locale = 'und-u-ks-level2', deterministic = false)",
     "CREATE FUNCTION shift(x int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT x + 1'",
+    "CREATE FUNCTION add_square(a bigint, x int) RETURNS bigint IMMUTABLE STRICT RETURN a + x * x",
+    "CREATE AGGREGATE squares(int) (SFUNC = add_square, STYPE = bigint, INITCOND = 0)",
+    "SELECT livemv.declare_aggregate('squares(int)', 'int8pl', 'int8um')",
 ]
 
 
@@ -69,6 +74,7 @@ class Sources:
     def __init__(self, random: Random) -> None:
         self.random = random
         self.specials = random.random() < 0.25
+        self.long_texts = random.random() < 0.15
         self.bulk_left = 1 if random.random() < 0.3 else 0
         self.tables = [self.make_table(f"t{i}") for i in range(random.choice([1, 2, 3, 3]))]
         first = self.tables[0]
@@ -139,6 +145,8 @@ class Sources:
         if column == "k" and table.parent:
             return (f"(SELECT min(id) FROM {table.parent}"
                     f" WHERE id >= {self.random.randrange(IDS // 2)})")
+        if column == "s" and self.long_texts and self.random.random() < 0.2:
+            return LONG_TEXT
         return self.literal(table, column)
 
     def condition(self) -> str:
@@ -240,6 +248,7 @@ class Sources:
             [f"{alter} ALTER j DROP NOT NULL", f"UPDATE {name} SET j = NULL WHERE id % 2 = 0"],
             [f"{alter} DROP CONSTRAINT {name}_key"], [f"{alter} DROP CONSTRAINT {name}_parent"],
             [f"CREATE INDEX ON {name} (k, j)"], [f"ANALYZE {name}"], [f"VACUUM FULL {name}"],
+            ["SELECT livemv.undeclare_aggregate('squares(int)')"],
             [self.plain_view("CREATE OR REPLACE")],
             ["CREATE OR REPLACE FUNCTION shift(x int) RETURNS int IMMUTABLE LANGUAGE sql"
              f" AS 'SELECT x + {random.randrange(3)}'"],
