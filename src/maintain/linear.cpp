@@ -74,7 +74,7 @@ void run_term(Evaluation& evaluation, const Query* query, const Vector<ChangedLe
   evaluation.run(plan, nullptr, [&](Row row) {
     int64 weight = term.size() % 2 == 1 ? 1 : -1;
     for (size_t i = 0; i < term.size(); ++i) {
-      if (pg_mul_s64_overflow(weight, DatumGetInt64(row.values[width + i]), &weight)) {
+      if (__builtin_mul_overflow(weight, DatumGetInt64(row.values[width + i]), &weight)) {
         ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE), errmsg("too many rows"));
       }
     }
