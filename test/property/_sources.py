@@ -84,7 +84,8 @@ class Sources:
 
     def make_table(self, name: str) -> Table:
         random = self.random
-        columns = COLUMNS[:3] + [c for c in COLUMNS[3:] if random.random() < 0.45]
+        columns = COLUMNS[:3] + [
+            c for c in COLUMNS[3:] if random.random() < (0.8 if c[0] == "n" else 0.45)]
         key = random.choice(["", "", "PRIMARY KEY", "PRIMARY KEY", "UNIQUE"])
         layout = random.choice(["plain"] * 5 + ["partitioned"] * 2 + ["inherited"])
         not_null = [c for c in ("k", "j") if random.random() < 0.2]
