@@ -2,6 +2,7 @@
 #include "api/ddl.hpp"
 #include "api/option_syntax.hpp"
 #include "api/refresh.hpp"
+#include "api/worker/worker.hpp"
 #include "catalog/settings.hpp"
 #include "catalog/statistics.hpp"
 #include "catalog/wake.hpp"
@@ -22,5 +23,6 @@ void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
   livemv::install_refresh();
   livemv::install_refresh_command();  // before our other utility hooks, which then enclose it
   livemv::install_option_syntax();
+  livemv::install_worker();
   MarkGUCPrefixReserved("livemv");
 }

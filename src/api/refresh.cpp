@@ -8,6 +8,7 @@
 #include "pg/maintenance_rights.hpp"
 #include "pg/nodes.hpp"
 #include "pg/rights.hpp"
+#include "refresh/definition.hpp"
 
 namespace livemv {
 namespace {
@@ -28,18 +29,6 @@ void check_view(Oid view) {
   require_materialized_view(view);
   check_may_refresh(view);
   refuse_if_ours(view, "refresh");
-}
-
-Query* rewritten_definition(Relation view) {
-  const RuleLock* rules = view->rd_rules;
-  if (rules == nullptr || rules->numLocks != 1 || list_length(rules->rules[0]->actions) != 1) {
-    elog(ERROR, "materialized view \"%s\" has no definition", RelationGetRelationName(view));
-  }
-  Query* query = copy(nth<Query>(rules->rules[0]->actions, 0));
-  AcquireRewriteLocks(query, true, false);
-  const List* rewritten = QueryRewrite(query);
-  if (list_length(rewritten) != 1) elog(ERROR, "unexpected rewrite of a materialized view");
-  return nth<Query>(rewritten, 0);
 }
 
 bool reads_live_view(const Query* query) {
@@ -84,7 +73,7 @@ Refreshed refresh_plain_rows(Oid relid, Method method) {
   if (!RelationIsPopulated(view)) method = Method::swap;
   if (method == Method::swap) LockRelationOid(relid, AccessExclusiveLock);
 
-  Fill fill{relid, rewritten_definition(view), nullptr};
+  Fill fill{relid, rewritten_definition(relid), nullptr};
   if (reads_live_view(fill.query)) {
     // Those are reads by name, which the planner hook keeps right when the view lags.
     set_config_option("livemv.rewrite", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,

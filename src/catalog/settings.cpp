@@ -24,6 +24,8 @@ int rewrite_value = static_cast<int>(Rewrite::on);
 int on_stale_value = unset;
 bool parallel_refresh_value = false;
 bool paused_value = false;
+bool worker_value = true;
+int max_workers_value = 3;
 bool was_preloaded = false;
 
 // A cached plan holds the choices that were made under the old value.
@@ -52,6 +54,13 @@ void define() {
   DefineCustomBoolVariable("livemv.paused", "Stops the maintenance of all live views.",
                            "Writers only mark views stale, and nothing is folded.", &paused_value,
                            false, PGC_SIGHUP, 0, nullptr, nullptr, nullptr);
+  DefineCustomBoolVariable("livemv.worker", "Lets the background worker maintain live views.",
+                           "Set it for the server, or with ALTER DATABASE for one database.",
+                           &worker_value, true, PGC_SUSET, 0, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable("livemv.max_workers", "Sets how many background workers run at once.",
+                          "They and the launcher count against max_worker_processes.",
+                          &max_workers_value, 3, 1, most_workers, PGC_SIGHUP, 0, nullptr, nullptr,
+                          nullptr);
 }
 
 Rewrite rewrite() { return static_cast<Rewrite>(rewrite_value); }
@@ -63,6 +72,8 @@ std::optional<OnStale> on_stale() {
 
 bool parallel_refresh() { return parallel_refresh_value; }
 bool paused() { return paused_value; }
+bool worker() { return worker_value; }
+int max_workers() { return max_workers_value; }
 bool preloaded() { return was_preloaded; }
 
 }  // namespace livemv::settings

@@ -7,12 +7,16 @@ namespace livemv::settings {
 
 enum class Rewrite { off, on, force };
 
+constexpr int most_workers = 64;
+
 void define();
 
 Rewrite rewrite();
 std::optional<OnStale> on_stale();
 bool parallel_refresh();
 bool paused();
+bool worker();
+int max_workers();
 
 // Whether shared_preload_libraries loaded the library.
 bool preloaded();

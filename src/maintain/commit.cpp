@@ -85,7 +85,7 @@ void leave_behind(const LiveView& view, const char* reason) {
     CommandCounterIncrement();
     journal.remove(SnapshotSelf, EntryKind::changes);
   }
-  if (view.options.maintenance != Maintenance::manual) wake_worker();
+  if (view.options.maintenance != Maintenance::manual || view.options.refresh_every) wake_worker();
 }
 
 void settle(const LiveView& view, XactEvent event) {

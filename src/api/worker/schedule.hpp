@@ -1,0 +1,16 @@
+// When the background worker should next bring a view up to date.
+#pragma once
+
+#include "capture/freshness.hpp"
+
+namespace livemv {
+
+struct Duty {
+  TimestampTz due;  // roster::never if only a write can give it work
+  Freshness own;    // apart from the clock, foreign tables and the views upstream
+};
+
+// The caller holds a lock on the view, which is populated and has no problem.
+Duty duty_to(const LiveView& view, Snapshot snapshot);
+
+}  // namespace livemv
