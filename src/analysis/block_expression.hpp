@@ -1,0 +1,77 @@
+// Small questions about expressions, and builders for them, that the normal form is made with.
+#pragma once
+
+#include "pg/nodes.hpp"
+
+namespace livemv {
+
+// The range table entries of its own query level that a tree refers to.
+Relids tables_of(const void* tree);
+Relids tables_of_entry(const RangeTblEntry* entry);
+// A query with nothing but this entry, through which the server's walkers reach its expressions.
+Query* holding(const RangeTblEntry* entry);
+// The tables that cannot be null-extended where all the conditions hold.
+Relids tables_required_by(const List* conditions);
+// Whether the expression is NULL whenever one of these tables is null-extended.
+bool is_null_without(const void* expr, Relids tables);
+// A copy of a tree in which table i has become table numbers[i].
+Node* renumber(const void* tree, std::span<const int> numbers);
+
+// Whether the node is a value, as opposed to a list, a CASE arm or another part of an expression.
+bool is_value(const void* node);
+bool has_sublink(const void* tree);
+// Whether it has an aggregate or a GROUPING() of its own query level.
+bool has_aggregate(const void* tree);
+bool has_window_call(const void* tree);
+bool has_outer_reference(const void* tree);
+bool is_true(const void* expr);
+// False only where evaluation is known to succeed for every row.
+bool may_raise(const void* expr);
+
+// Without the casts and COLLATE clauses at its top that leave the value's image alone.
+Node* unlabelled(const void* expr);
+// `value` with the type, typmod and collation of `model`. It must be a value that `model` could
+// have, of a type with the same image or another integer type.
+Node* conform(const void* value, const void* model);
+Node* convert(const void* value, Oid type);
+bool is_integer(Oid type);
+std::optional<int64> integer_value(const void* expr);
+const char* text_of(const Const* constant);
+// Whether two collations agree on which strings are equal.
+bool same_equality(Oid collation, Oid other);
+// equal_is_identical, for the expression's type.
+bool has_one_spelling(const void* expr);
+
+inline constexpr int not_equal_strategy = BTMaxStrategyNumber + 1;
+
+// An operator of its operands' default B-tree family, or the negator of its equality.
+struct Comparison {
+  Node* left;
+  Node* right;  // an array, if the node is `= ANY` or the like
+  int strategy;
+  Oid family;
+  Oid collation;
+};
+std::optional<Comparison> as_comparison(const void* expr);
+std::optional<Comparison> as_array_comparison(const void* expr);
+Oid default_family(Oid type);
+
+// Null if the family of the left operand has no such operator.
+Node* make_comparison(const void* left, int strategy, const void* right);
+Node* make_null_test(const void* expr, NullTestType type);
+Node* make_case(const void* condition, const void* then, const void* otherwise);
+Node* make_coalesce(const void* first, const void* second);
+Node* make_bigint(int64 value);
+Node* make_null_like(const void* model);
+Node* all_of(const List* conditions);
+Node* any_of(const List* conditions);
+
+// A copy of a tree in which `change` has seen every expression after its operands.
+Node* bottom_up(const void* tree, bool enter_subqueries, FunctionRef<Node*(Node*)> change);
+
+// The node's value, if it is a call of immutable built-ins on constants that raises no error.
+// Otherwise the node. Unlike the planner's folding it runs no user's code.
+Node* fold_call(Node* node);
+Query* fold_constants(const Query* query);
+
+}  // namespace livemv
