@@ -1,0 +1,271 @@
+// The query's conditions must imply the view's, and those that the view's do not imply are applied
+// to its rows.
+//     view:  WHERE price >= 20 AND channel LIKE '%p%'
+//     query: WHERE price BETWEEN 30 AND 40 AND channel LIKE '%p%'     reads   WHERE price BETWEEN
+//     ...
+// A condition is written with the help of the view's conditions and of those that were written
+// before it, and never of itself: `a = b` must not become `a = a`.
+#include "analysis/block_keys.hpp"
+#include "analysis/keys.hpp"
+#include "rewrite/match/draft.hpp"
+
+namespace livemv::match {
+namespace {
+
+using Step = Filter::Step;
+
+Facts facts_of(Draft& draft, const List* conditions) {
+  return {&draft.pairing.scope, draft.pairing.present, conditions};
+}
+
+// Moves each condition that can be written, or that need not be, from `pending` to `known`.
+void apply_in_passes(Draft& draft, List*& pending, List*& known, Vector<Filter>& filters) {
+  for (bool first = true; pending != NIL; first = false) {
+    const Translator translator(draft, facts_of(draft, known));
+    List* left = NIL;
+    for (Node* condition : each<Node>(pending)) {
+      if (!translator.facts().implies(condition)) {
+        Node* written = translator.translate(condition);
+        if (written == nullptr) {
+          left = lappend(left, condition);
+          continue;
+        }
+        const int tables = first ? bms_num_members(tables_of(condition)) : PG_INT32_MAX;
+        filters.push_back({written, Step::where, tables});
+      }
+      known = lappend(known, condition);
+    }
+    if (list_length(std::exchange(pending, left)) == list_length(left)) return;
+  }
+}
+
+// The filters in terms of the view's own tables.
+List* as_defined(const Draft& draft, const Vector<Filter>& filters) {
+  List* conditions = NIL;
+  for (const Filter& filter : filters) {
+    conditions =
+        lappend(conditions, replace_nodes(filter.condition, [&](Node* node, int depth) -> Node* {
+                  for (const Column& column : draft.layout.columns) {
+                    if (depth == 0 && equal(node, column.stored)) return column.definition;
+                  }
+                  return nullptr;
+                }));
+  }
+  return conditions;
+}
+
+// Keeps only the stored rows in which a part of an outer join is present.
+bool require_presence(Draft& draft, const Presence& presence) {
+  Pairing& pairing = draft.pairing;
+  const Relids tables = presence.group->all_tables();
+  const Facts facts = facts_of(draft, pairing.view->from->conditions);
+  for (const Column& column : draft.layout.columns) {
+    if ((column.kind == Kind::exact || column.kind == Kind::spelling) &&
+        is_null_without(column.definition, tables) && facts.not_null(column.definition)) {
+      draft.filters.push_back(
+          {make_null_test(column.stored, IS_NOT_NULL), Step::rows_of_layout, 0});
+      return true;
+    }
+  }
+  const Relids required =
+      bms_difference(tables_required_by(as_defined(draft, draft.filters)), draft.rejoined);
+  if (bms_overlap(required, tables)) return true;
+
+  if (const auto tests = presence_conditions(pairing.scope, *presence.group, presence.before)) {
+    const Translator bare(draft, {&pairing.scope, pairing.always_present, NIL});
+    if (Node* test = bare.translate(all_of(*tests))) {
+      draft.filters.push_back({test, Step::rows_of_layout, 0});
+      return true;
+    }
+  }
+  return pairing.reject(Stage::conditions,
+                        "no column of the view tells whether its outer join found a row of %s",
+                        pairing.scope.entry(bms_next_member(tables, -1)));
+}
+
+bool check_view_conditions(Draft& draft, const List* premises) {
+  const Facts asked = facts_of(draft, premises);
+  for (Node* condition : each<Node>(draft.pairing.view->from->conditions)) {
+    if (asked.implies(condition)) continue;
+    if (!draft.split) {
+      return draft.pairing.reject(
+          Stage::conditions, "the view has only the rows where %s, which the query does not imply",
+          condition);
+    }
+    draft.boundary = lappend(draft.boundary, condition);
+  }
+  return true;
+}
+
+// A bound that cuts a stored time bucket leaves that bucket to the sources.
+bool round_to_buckets(Draft& draft, const List* pending, const List* known) {
+  const Translator translator(draft, facts_of(draft, known));
+  for (Node* condition : each<Node>(pending)) {
+    Node* rounded = translator.whole_buckets(condition);
+    Node* written = rounded != nullptr ? translator.translate(rounded) : nullptr;
+    if (written == nullptr) return false;
+    draft.boundary = lappend(draft.boundary, rounded);
+    draft.view_arm_filters.push_back({written, Step::where, 1});
+  }
+  return true;
+}
+
+bool translate_clause(Draft& draft, const Translator& translator, List*& clause) {
+  if (clause == NIL) return true;
+  Node* written = translator.translate(clause);
+  if (written == nullptr)
+    return draft.reject_missing(Stage::conditions, "the view lacks %s, which a join needs", clause);
+  clause = cast<List>(written);
+  return true;
+}
+
+// The ON clauses and lateral entries. They are evaluated before WHERE, and so cannot rely on it.
+bool translate_other_joins(Draft& draft, const Facts& covered) {
+  const Translator within(draft, covered);
+  const Translator outside(draft, covered.above_outer_join(draft.pairing.covered),
+                           Translator::Mode::nullable);
+  const Relids inner_tables = draft.host->all_tables();
+  bool succeeded = true;
+  draft.from->for_each([&](JoinGroup& group) {
+    const bool is_inside = bms_is_subset(group.all_tables(), inner_tables);
+    const Translator& translator = is_inside ? within : outside;
+    if (&group != draft.host && !bms_overlap(group.tables, draft.rejoined)) {
+      succeeded = succeeded && translate_clause(draft, translator, group.conditions);
+    }
+    for (FullJoin& join : group.full)
+      succeeded = succeeded && translate_clause(draft, translator, join.conditions);
+    for (int table = -1; succeeded && (table = bms_next_member(group.tables, table)) >= 0;) {
+      if (table == draft.pairing.view_entry || !draft.pairing.scope.entry(table)->lateral) continue;
+      const RangeTblEntry* entry = draft.pairing.scope.entry(table);
+      const Node* written = translator.translate(holding(entry));
+      succeeded = written != nullptr ||
+                  draft.reject_missing(Stage::conditions,
+                                       "the view lacks %s, which a lateral item needs", entry);
+      if (succeeded)
+        lfirst(list_nth_cell(draft.rtable, table - 1)) = rte_at(cast<Query>(written), 1);
+    }
+  });
+  return succeeded;
+}
+
+}  // namespace
+
+bool join_back(Draft& draft, int table) {
+  Pairing& pairing = draft.pairing;
+  const RangeTblEntry* entry = pairing.scope.entry(table);
+  if (entry->rtekind != RTE_RELATION) return false;
+  const bool is_inner = bms_is_member(table, pairing.present);
+  const Translator translator(draft, facts_of(draft, pairing.view->from->conditions));
+  for (const UniqueKey& key : unique_keys(entry->relid, entry->inh)) {
+    List* conditions = NIL;
+    for (const AttrNumber attno : key.columns) {
+      Var* column = pairing.scope.column(table, attno);
+      const bool identifies = key.not_null || translator.facts().not_null(column);
+      Node* value = identifies ? translator.translate(column, Use::compare) : nullptr;
+      Node* condition =
+          value != nullptr ? make_comparison(column, BTEqualStrategyNumber, value) : nullptr;
+      if (condition == nullptr) break;
+      conditions = lappend(conditions, condition);
+    }
+    if (list_length(conditions) != static_cast<int>(key.columns.size())) continue;
+    if (is_inner) {
+      draft.host->tables = bms_add_member(draft.host->tables, table);
+      for (Node* condition : each<Node>(conditions))
+        draft.join_backs = lappend(draft.join_backs, condition);
+    } else {
+      auto* optional = create<JoinGroup>(bms_make_singleton(table));
+      optional->conditions = conditions;
+      const auto is_rejoined = [&](const JoinGroup* group) {
+        return bms_overlap(group->tables, draft.rejoined);
+      };
+      draft.host->optional.insert(std::ranges::find_if_not(draft.host->optional, is_rejoined),
+                                  optional);
+    }
+    draft.rejoined = bms_add_member(draft.rejoined, table);
+    pairing.scope.relied_on.insert(entry->relid);
+    return true;
+  }
+  return false;
+}
+
+bool compensate_conditions(Draft& draft) {
+  Pairing& pairing = draft.pairing;
+  const List* own = std::exchange(draft.host->conditions, NIL);
+  List* others = NIL;
+  for (Node* condition : each<Node>(own)) {
+    const bool can_be_copied =
+        !draft.split || !(has_sublink(condition) || has_outer_reference(condition));
+    List*& list = bms_is_subset(tables_of(condition), pairing.covered) && can_be_copied
+                      ? draft.covered_conditions
+                      : others;
+    list = lappend(list, condition);
+  }
+  if (!check_view_conditions(
+          draft, draft.split ? draft.covered_conditions : list_concat_copy(own, pairing.context))) {
+    return false;
+  }
+
+  for (Node* condition : each<Node>(draft.layout.filter))
+    draft.filters.push_back({condition, Step::rows_of_layout, 0});
+  List* known = list_copy(pairing.view->from->conditions);
+  List* pending = list_copy(draft.covered_conditions);
+  apply_in_passes(draft, pending, known, draft.split ? draft.view_arm_filters : draft.filters);
+  if (draft.split) {
+    if (!round_to_buckets(draft, std::exchange(pending, NIL), known) || draft.boundary == NIL)
+      return false;
+    known = list_copy(draft.covered_conditions);
+  }
+  const Facts covered = facts_of(draft, known);
+
+  pending = list_concat(pending, others);
+  apply_in_passes(draft, pending, known, draft.filters);
+  if (pending != NIL) {
+    Translator(draft, facts_of(draft, known)).translate(linitial(pending));
+    return draft.reject_missing(Stage::conditions,
+                                "the view lacks %s, which the query filters or joins on",
+                                linitial(pending));
+  }
+  for (const Presence& presence : pairing.presences) {
+    if (!require_presence(draft, presence)) return false;
+  }
+  draft.inside = create<Translator>(draft, facts_of(draft, known));
+  draft.above = draft.is_nullable()
+                    ? create<Translator>(draft, covered.above_outer_join(pairing.covered),
+                                         Translator::Mode::nullable)
+                    : draft.inside;
+  return translate_other_joins(draft, covered);
+}
+
+// The planner orders one scan's conditions by cost alone. In the query as written, a condition on a
+// join or on a group could not be reached by a row that a table's own conditions reject.
+List* in_safe_order(Vector<Filter> filters, int view_entry) {
+  const auto rank = [](const Filter& filter) {
+    return std::pair{filter.step, may_raise(filter.condition) ? std::max(filter.tables, 1) : 0};
+  };
+  const auto is_on_view = [&](const Node* condition) {
+    return !has_sublink(condition) &&
+           bms_equal(tables_of(condition), bms_make_singleton(view_entry));
+  };
+  List* conditions = NIL;
+  for (const Filter& filter : filters) {
+    const auto [step, risk] = rank(filter);
+    Vector<std::pair<std::pair<Step, int>, Node*>> guards;
+    for (const Filter& other :
+         risk > 0 && is_on_view(filter.condition) ? filters : Vector<Filter>()) {
+      const bool comes_first =
+          other.step < step ||
+          (other.step == step && (risk > 1 || step == Step::having) && rank(other).second < risk);
+      if (!comes_first || !is_on_view(other.condition)) continue;
+      const auto after = [&](const auto& guard) { return guard.first > rank(other); };
+      guards.emplace(std::ranges::find_if(guards, after), rank(other), other.condition);
+    }
+    Node* condition = filter.condition;
+    for (size_t i = guards.size(); i > 0; --i) {
+      condition = make_case(guards[i - 1].second, condition, makeBoolConst(false, false));
+    }
+    if (!is_true(condition)) conditions = lappend(conditions, condition);
+  }
+  return conditions;
+}
+
+}  // namespace livemv::match

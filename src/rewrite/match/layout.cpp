@@ -1,0 +1,208 @@
+// Says what each stored column means, and picks the rows of one grouping set from a view with many.
+//     SELECT a, b, grouping(a, b) AS level, sum(x) FROM t GROUP BY ROLLUP (a, b)
+// can be read as GROUP BY a under `level = 1`. Without that column, `a IS NOT NULL AND b IS NULL`
+// picks the same rows only if neither a nor b is ever NULL in the sources.
+#include "pg/query.hpp"
+#include "rewrite/match/draft.hpp"
+
+namespace livemv::match {
+namespace {
+
+// -1 if it is not there.
+int position_in(const List* list, const void* node) {
+  for (int i = 0; i < list_length(list); ++i) {
+    if (equal(list_nth(list, i), node)) return i;
+  }
+  return -1;
+}
+
+// A system column or a whole row, which the view holds as it once was.
+bool reads_row_identity(const Node* expr) {
+  return any_node(expr,
+                  [](Node* node, int) { return IsA(node, Var) && cast<Var>(node)->varattno <= 0; });
+}
+
+struct Contents {
+  bool summary = false;
+  bool nulled = false;  // depends on which grouping set the row is from
+};
+
+void inspect(const Block& view, Relids set, Node* node, Contents& contents) {
+  if (const int key = position_in(view.keys, node); key >= 0) {
+    contents.nulled = contents.nulled || !bms_is_member(key, set);
+    contents.summary = contents.summary || !has_one_spelling(node);
+  } else if (IsA(node, Aggref)) {
+    contents.summary = true;
+  } else if (IsA(node, GroupingFunc) || IsA(node, SubLink)) {
+    contents.summary = true;
+    contents.nulled = contents.nulled || !view.sets.empty();
+  } else {
+    walk_children(node, [&](Node* child) { return inspect(view, set, child, contents), false; });
+  }
+}
+
+std::optional<Kind> kind_of(const Block& view, Relids set, Node* definition, bool keeps_sets) {
+  if (reads_row_identity(definition)) return std::nullopt;
+  if (has_window_call(definition) || expression_returns_set(definition)) return Kind::late;
+  if (!view.grouped) return Kind::exact;
+  Contents contents;
+  inspect(view, set, definition, contents);
+  if (contents.nulled) return keeps_sets ? std::optional(Kind::summary) : std::nullopt;
+  if (!contents.summary) return Kind::exact;
+  return list_member(view.keys, definition) ? Kind::spelling : Kind::summary;
+}
+
+// Every output with the column that stores it. Empty if the relation has other columns by now.
+Vector<Column> stored_outputs(const Pairing& pairing) {
+  Vector<Column> columns;
+  const Oid relid = pairing.candidate->view;
+  AttrNumber attno = 0;
+  for (const TargetEntry* output : each<TargetEntry>(outputs_of(pairing.view->query))) {
+    Var* stored = nullptr;
+    while (stored == nullptr) {
+      HeapTuple tuple = SearchSysCache2(ATTNUM, ObjectIdGetDatum(relid), Int16GetDatum(++attno));
+      if (!HeapTupleIsValid(tuple)) return {};
+      const auto* column = reinterpret_cast<Form_pg_attribute>(GETSTRUCT(tuple));
+      if (!column->attisdropped) {
+        stored = makeVar(pairing.view_entry, attno, column->atttypid, column->atttypmod,
+                         column->attcollation, 0);
+      }
+      ReleaseSysCache(tuple);
+    }
+    Node* definition = as_node(output->expr);
+    const bool same_typmod = stored->vartypmod < 0 || stored->vartypmod == exprTypmod(definition);
+    if (stored->vartype == exprType(definition) && same_typmod)
+      columns.push_back({stored, definition, Kind::exact});
+  }
+  return columns;
+}
+
+class Layouts {
+ public:
+  explicit Layouts(Pairing& pairing)
+      : pairing_(pairing), view_(*pairing.view), outputs_(stored_outputs(pairing)) {}
+
+  Layout with_keys(Relids set, bool keeps_sets) const {
+    Layout layout;
+    layout.keeps_sets = keeps_sets;
+    for (int key = -1; (key = bms_next_member(set, key)) >= 0;) {
+      layout.keys = lappend(layout.keys, list_nth(view_.keys, key));
+    }
+    for (const Column& output : outputs_) {
+      if (const std::optional<Kind> kind = kind_of(view_, set, output.definition, keeps_sets)) {
+        layout.columns.push_back({output.stored, output.definition, *kind});
+      }
+    }
+    return layout;
+  }
+
+  // The conditions that only the rows of one grouping set pass.
+  std::optional<List*> filter_for(size_t chosen) const {
+    const Facts facts(&pairing_.scope, view_.from->tables, view_.from->conditions);
+    List* filter = NIL;
+    for (size_t other = 0; other < view_.sets.size(); ++other) {
+      if (other == chosen) continue;
+      Node* test = tell_apart(facts, view_.sets[chosen], view_.sets[other]);
+      if (test == nullptr) return std::nullopt;
+      filter = list_append_unique(filter, test);
+    }
+    return filter;
+  }
+
+  // The view's rows for all the query's grouping sets, if it has each of them.
+  std::optional<Layout> with_query_sets() const {
+    const Block& query = *pairing_.query;
+    if (query.sets.empty()) return std::nullopt;
+    Vector<size_t> chosen;
+    Relids common = bms_add_range(nullptr, 0, list_length(view_.keys));
+    for (const Relids wanted : query.sets) {
+      Relids set = nullptr;
+      for (int key = -1; (key = bms_next_member(wanted, key)) >= 0;) {
+        const int position = position_in(view_.keys, list_nth(query.keys, key));
+        if (position < 0) return std::nullopt;
+        set = bms_add_member(set, position);
+      }
+      size_t i = 0;
+      while (i < view_.sets.size() &&
+             (!bms_equal(view_.sets[i], set) || std::ranges::count(chosen, i) > 0))
+        ++i;
+      if (i == view_.sets.size()) return std::nullopt;
+      chosen.push_back(i);
+      common = bms_intersect(common, set);
+    }
+    Layout layout = with_keys(common, true);
+    if (chosen.size() == view_.sets.size()) return layout;
+    List* alternatives = NIL;
+    for (const size_t set : chosen) {
+      const std::optional<List*> filter = filter_for(set);
+      if (!filter) return std::nullopt;
+      alternatives = lappend(alternatives, all_of(*filter));
+    }
+    layout.filter = list_of(any_of(alternatives));
+    return layout;
+  }
+
+ private:
+  int64 level_of(const GroupingFunc* call, Relids set) const {
+    int64 level = 0;
+    for (Node* argument : each<Node>(call->args)) {
+      level = level * 2 + (bms_is_member(position_in(view_.keys, argument), set) ? 0 : 1);
+    }
+    return level;
+  }
+
+  bool has_only_keys(const GroupingFunc* call) const {
+    return list_difference(call->args, view_.keys) == NIL;
+  }
+
+  Node* tell_apart(const Facts& facts, Relids set, Relids other) const {
+    for (const Column& output : outputs_) {
+      const auto* call = as<GroupingFunc>(output.definition);
+      if (call != nullptr && has_only_keys(call) && level_of(call, set) != level_of(call, other)) {
+        Node* level = fold_call(convert(make_bigint(level_of(call, set)), INT4OID));
+        return make_comparison(output.stored, BTEqualStrategyNumber, level);
+      }
+    }
+    for (const Column& output : outputs_) {
+      const int key = position_in(view_.keys, output.definition);
+      if (key >= 0 && bms_is_member(key, set) != bms_is_member(key, other) &&
+          facts.not_null(output.definition)) {
+        return make_null_test(output.stored, bms_is_member(key, set) ? IS_NOT_NULL : IS_NULL);
+      }
+    }
+    return nullptr;
+  }
+
+  Pairing& pairing_;
+  const Block& view_;
+  Vector<Column> outputs_;
+};
+
+}  // namespace
+
+Vector<Layout> layouts_of(Pairing& pairing) {
+  const Block& view = *pairing.view;
+  const Layouts builder(pairing);
+  Vector<Layout> layouts;
+  if (view.sets.empty()) {
+    const Relids all =
+        view.keys != NIL ? bms_add_range(nullptr, 0, list_length(view.keys) - 1) : nullptr;
+    layouts.push_back(builder.with_keys(all, false));
+    return layouts;
+  }
+  if (std::optional<Layout> same = builder.with_query_sets()) layouts.push_back(*same);
+  for (size_t set = 0; set < view.sets.size(); ++set) {  // the server sorts them by size
+    CHECK_FOR_INTERRUPTS();
+    if (const std::optional<List*> filter = builder.filter_for(set)) {
+      layouts.push_back(builder.with_keys(view.sets[set], false));
+      layouts.back().filter = *filter;
+    }
+  }
+  if (layouts.empty()) {
+    pairing.reject(Stage::grouping,
+                   "the view has no GROUPING() column that tells its grouping sets apart");
+  }
+  return layouts;
+}
+
+}  // namespace livemv::match

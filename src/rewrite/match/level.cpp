@@ -1,0 +1,183 @@
+#include "rewrite/match/level.hpp"
+
+#include "pg/query.hpp"
+
+namespace livemv::match {
+namespace {
+
+// For a whole statement, and for one level.
+constexpr int max_attempts = 4000;
+constexpr size_t max_matches = 12;
+
+// A query can be seen in up to two ways, and a match in either will do.
+Vector<Block*> forms_of(Query* query) {
+  Vector<Block*> forms;
+  if (query->commandType != CMD_SELECT || query->hasModifyingCTE) return forms;
+  if (query->setOperations != nullptr) query = wrap_set_operation(query);
+  for (Query* form : {merge_with_grouping(query), query}) {
+    if (Block* block = form != nullptr ? make_block(form) : nullptr) forms.push_back(block);
+  }
+  return forms;
+}
+
+// Makes a view's DISTINCT a GROUP BY, or removes one that its GROUP BY implies.
+void simplify_distinct(Query* view) {
+  if (view->distinctClause == NIL || view->hasDistinctOn || view->hasWindowFuncs ||
+      view->hasTargetSRFs || view->groupingSets != NIL || view->limitCount != nullptr ||
+      view->limitOffset != nullptr) {
+    return;
+  }
+  if (!view->hasAggs && view->groupClause == NIL && view->havingQual == nullptr) {
+    view->groupClause = std::exchange(view->distinctClause, NIL);
+  } else if (list_difference(clause_expressions(view->groupClause, view),
+                             clause_expressions(view->distinctClause, view)) == NIL) {
+    view->distinctClause = NIL;
+  }
+}
+
+// A view's rows must not depend on a sample, a policy or where a row was stored.
+const char* why_never_matched(const Query* view) {
+  const char* reason = nullptr;
+  any_node(view, [&](Node* node, int) {
+    const auto* entry = as<RangeTblEntry>(node);
+    if (entry != nullptr && entry->tablesample != nullptr) reason = "the view samples a table";
+    if (entry != nullptr && entry->securityQuals != NIL)
+      reason = "row-level security applies to the view's definition";
+    if (IsA(node, Query) && cast<Query>(node)->rowMarks != NIL)
+      reason = "the view's definition locks rows";
+    if (IsA(node, Var) && cast<Var>(node)->varattno < 0) reason = "the view reads a system column";
+    return reason != nullptr;
+  });
+  return reason;
+}
+
+Set<Oid> written_or_locked(const Query* statement) {
+  Set<Oid> relations;
+  any_node(statement, [&](Node* node, int) {
+    const Query* query = as<Query>(node);
+    if (query == nullptr) return false;
+    if (query->resultRelation > 0) relations.insert(rte_at(query, query->resultRelation)->relid);
+    for (const RowMarkClause* mark : each<RowMarkClause>(query->rowMarks)) {
+      relations.insert(rte_at(query, static_cast<int>(mark->rti))->relid);
+    }
+    return false;
+  });
+  return relations;
+}
+
+}  // namespace
+
+void Rewritten::rest_on(const Rewritten& part) {
+  for (const Oid view : part.views) {
+    if (std::ranges::count(views, view) == 0) views.push_back(view);
+  }
+  relied_on.insert(part.relied_on.begin(), part.relied_on.end());
+  key_checked.insert(part.key_checked.begin(), part.key_checked.end());
+}
+
+LevelMatcher::LevelMatcher(const MatchRequest& request, Effort effort)
+    : request_(request), effort_(effort), untouchable_(written_or_locked(request.statement)) {}
+
+LevelMatcher::View& LevelMatcher::prepare(const Candidate& candidate) {
+  if (const auto known = views_.find(candidate.view); known != views_.end()) return *known->second;
+  View& view = *(views_[candidate.view] = create<View>());
+  view.diagnosis.wanted = request_.verdicts != nullptr;
+  const char* reason = why_never_matched(candidate.query);
+  for (const Oid table : candidate.tables) {
+    if (untouchable_.contains(table))
+      reason =
+          psprintf("the statement writes or locks table %s", quote_identifier(get_rel_name(table)));
+  }
+  if (reason == nullptr) reason = request_.objection(candidate.view);
+  if (reason == nullptr) {
+    Query* definition = fold_constants(candidate.query);
+    simplify_distinct(definition);
+    view.forms = forms_of(definition);
+    if (view.forms.empty())
+      reason = "the view reads no table at its top level, or is lateral across an outer join";
+  }
+  view.diagnosis.reason = reason;
+  if (reason != nullptr) view.diagnosis.stage = Stage::outputs;
+  return view;
+}
+
+std::optional<Rewritten> LevelMatcher::match_view(const Level& level, const Vector<Block*>& forms,
+                                                  const Candidate& candidate, bool split) {
+  View& view = prepare(candidate);
+  Diagnosis silent;
+  Diagnosis* diagnosis = split || level.views_used != NIL ? &silent : &view.diagnosis;
+  std::optional<Rewritten> found;
+  for (const Block* query : forms) {
+    for (const Block* definition : view.forms) {
+      for_each_pairing(
+          {query, level.duplicates_matter, &candidate, definition, diagnosis},
+          [&](Pairing& pairing) {
+            if (++attempts_ > max_attempts) return true;
+            Query* result = drop_unpaired_tables(pairing) && align_joins(pairing)
+                                ? compensate(pairing, split)
+                                : nullptr;
+            if (result != nullptr)
+              found = Rewritten{
+                  result, {candidate.view}, pairing.scope.relied_on, pairing.scope.key_checked};
+            return result != nullptr;
+          });
+      if (found) {
+        view.matched = true;
+        return found;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+Vector<Rewritten> LevelMatcher::match(const Level& level) {
+  Vector<Rewritten> matches;
+  const Vector<const Candidate*> candidates = candidates_for(*request_.index, level.query, effort_);
+  if (candidates.empty()) return matches;
+  const Vector<Block*> forms = forms_of(const_cast<Query*>(level.query));
+  const bool explains = effort_ == Effort::everything;
+  // A view that has all the rows is better than one that has some.
+  for (const bool split : {false, true}) {
+    if (forms.empty() || (!matches.empty() && !explains)) break;
+    for (const Candidate* candidate : candidates) {
+      if (attempts_ > max_attempts || (matches.size() >= max_matches && !explains)) break;
+      const auto is_this_view = [&](const Rewritten& other) {
+        return other.views[0] == candidate->view;
+      };
+      if ((list_member_oid(level.views_used, candidate->view) && (split || level.is_rewritten)) ||
+          std::ranges::any_of(matches, is_this_view)) {
+        continue;
+      }
+      if (std::optional<Rewritten> found = match_view(level, forms, *candidate, split))
+        matches.push_back(*found);
+    }
+  }
+  return matches;
+}
+
+void LevelMatcher::report(const Vector<const Candidate*>& candidates) const {
+  Set<Oid> listed;
+  for (const Candidate* candidate : candidates) listed.insert(candidate->view);
+  for (const auto& [relid, view] : views_) {
+    if (view->matched) listed.insert(relid);
+  }
+  for (const Oid relid : listed) {
+    const auto known = views_.find(relid);
+    const View* view = known != views_.end() ? known->second : nullptr;
+    if (view != nullptr && view->matched) {
+      request_.verdicts->push_back({relid, true, "the view can answer the query"});
+      continue;
+    }
+    const char* reason = view != nullptr ? view->diagnosis.reason : nullptr;
+    if (reason == nullptr && attempts_ > max_attempts)
+      reason = "the search was cut short before it reached this view";
+    if (reason == nullptr) {
+      reason =
+          "the query reads the view's tables only where it writes or locks rows, calls a volatile "
+          "function, or is lateral across an outer join";
+    }
+    request_.verdicts->push_back({relid, false, reason});
+  }
+}
+
+}  // namespace livemv::match

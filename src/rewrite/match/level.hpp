@@ -1,0 +1,51 @@
+// Matches one level of a statement against the candidate views.
+#pragma once
+
+#include "rewrite/match/pairing.hpp"
+
+namespace livemv::match {
+
+// A level or a tree that was rewritten, and what that rests on.
+struct Rewritten {
+  Query* query;
+  Vector<Oid> views = {};
+  Set<Oid> relied_on = {};
+  Set<Oid> key_checked = {};
+
+  void rest_on(const Rewritten& part);
+};
+
+struct Level {
+  const Query* query;
+  bool duplicates_matter = true;
+  const List* views_used = NIL;  // by the rewriting that made this level
+  bool is_rewritten = false;     // this very level is the result of one
+};
+
+// Holds what one statement's levels share: the prepared views, the verdicts and a budget.
+class LevelMatcher {
+ public:
+  LevelMatcher(const MatchRequest& request, Effort effort);
+
+  Vector<Rewritten> match(const Level& level);
+  void report(const Vector<const Candidate*>& candidates) const;
+
+ private:
+  struct View {
+    Vector<Block*> forms;
+    Diagnosis diagnosis;
+    bool matched = false;
+  };
+
+  View& prepare(const Candidate& candidate);
+  std::optional<Rewritten> match_view(const Level& level, const Vector<Block*>& forms,
+                                      const Candidate& candidate, bool split);
+
+  const MatchRequest& request_;
+  Effort effort_;
+  Set<Oid> untouchable_;  // the relations that the statement writes or locks
+  Map<Oid, View*> views_;
+  int attempts_ = 0;
+};
+
+}  // namespace livemv::match

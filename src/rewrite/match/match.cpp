@@ -1,0 +1,254 @@
+// Walks a statement, and combines the matches of its levels into a few whole alternatives.
+//
+// A level is either matched itself, or keeps its shape and has its subqueries matched. A level that
+// was matched is looked at again: its other tables may have a view too, or its view may be the
+// source of another. The alternatives that seem to read the least go to the planner.
+#include "rewrite/match/match.hpp"
+
+#include "analysis/flatten.hpp"
+#include "catalog/settings.hpp"
+#include "rewrite/match/level.hpp"
+
+namespace livemv {
+namespace {
+
+using match::Effort;
+using match::Level;
+using match::Rewritten;
+
+constexpr size_t max_alternatives = 5;
+constexpr size_t max_continued = 2;  // of a level's matches, how many are looked at again
+constexpr int max_views_in_turn = 4;
+
+// A place where a level holds another.
+struct Slot {
+  Query** query;
+  RangeTblEntry* entry;  // null for a sublink or a CTE
+  bool duplicates_matter;
+  bool outputs_matter;
+};
+
+void add_sublinks(const void* tree, Vector<Slot>& slots) {
+  if (tree == nullptr || IsA(tree, Query)) return;
+  if (SubLink* link = as<SubLink>(tree)) {
+    const SubLinkType type = link->subLinkType;
+    const bool is_test = type == EXISTS_SUBLINK || type == ANY_SUBLINK || type == ALL_SUBLINK;
+    slots.push_back(
+        {reinterpret_cast<Query**>(&link->subselect), nullptr, !is_test, type != EXISTS_SUBLINK});
+  }
+  walk_children(tree, [&](Node* child) { return add_sublinks(child, slots), false; });
+}
+
+void add_arms(const Query* query, const Node* node, bool duplicates_matter, Vector<Slot>& slots) {
+  check_stack_depth();
+  if (const auto* operation = as<SetOperationStmt>(node)) {
+    const bool adds_up = operation->all && (duplicates_matter || operation->op != SETOP_UNION);
+    add_arms(query, operation->larg, adds_up, slots);
+    add_arms(query, operation->rarg, adds_up, slots);
+  } else {
+    RangeTblEntry* entry = rte_at(query, cast<RangeTblRef>(node)->rtindex);
+    slots.push_back({&entry->subquery, entry, duplicates_matter, true});
+  }
+}
+
+Vector<Slot> slots_of(const Query* query) {
+  Vector<Slot> slots;
+  if (query->setOperations != nullptr) add_arms(query, query->setOperations, true, slots);
+  for (RangeTblEntry* entry :
+       each<RangeTblEntry>(query->setOperations == nullptr ? query->rtable : NIL)) {
+    if (entry->rtekind == RTE_SUBQUERY) slots.push_back({&entry->subquery, entry, true, true});
+  }
+  for (CommonTableExpr* cte : each<CommonTableExpr>(query->cteList)) {
+    // The server expects a recursive one to stay a UNION.
+    if (!cte->cterecursive)
+      slots.push_back({reinterpret_cast<Query**>(&cte->ctequery), nullptr, true, true});
+  }
+  add_sublinks(list_of(query->targetList, query->jointree, query->havingQual), slots);
+  return slots;
+}
+
+bool condenses(const Query* query) {
+  return query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL ||
+         query->distinctClause != NIL || query->hasWindowFuncs || query->setOperations != nullptr ||
+         query->havingQual != nullptr;
+}
+
+// EXISTS does not evaluate its outputs.
+const Query* without_outputs(const Query* query) {
+  if (condenses(query) || query->hasTargetSRFs || query->sortClause != NIL) return query;
+  Query* bare = copy(query);
+  bare->targetList = NIL;
+  return bare;
+}
+
+bool has_risky_condition(const Query* statement) {
+  const auto is_risky = [](const Node* clause) {
+    return may_raise(replace_nodes(clause, [](Node* node, int) {
+      return IsA(node, SubLink) ? makeBoolConst(true, false) : nullptr;
+    }));
+  };
+  return any_node(statement, [&](Node* node, int) {
+    if (const auto* from = as<FromExpr>(node)) return is_risky(from->quals);
+    if (const auto* join = as<JoinExpr>(node)) return is_risky(join->quals);
+    return IsA(node, Query) && is_risky(cast<Query>(node)->havingQual);
+  });
+}
+
+// The server computes a CTE that is read twice before it applies the readers' conditions.
+Query* normal_form(const Query* statement) {
+  const auto is_shared_cte = [](Node* node, int) {
+    const auto* cte = as<CommonTableExpr>(node);
+    return cte != nullptr && cte->cterefcount > 1 && cte->ctematerialized == CTEMaterializeDefault;
+  };
+  if (any_node(statement, is_shared_cte) && has_risky_condition(fold_constants(statement))) {
+    statement = copy(statement);
+    any_node(statement, [&](Node* node, int depth) {
+      if (is_shared_cte(node, depth))
+        cast<CommonTableExpr>(node)->ctematerialized = CTEMaterializeAlways;
+      return false;
+    });
+  }
+  return fold_constants(flatten(statement));
+}
+
+// A guess at a query's cost, from the catalog alone: its tables' rows, and one for each step.
+double weight_of(const Query* query) {
+  double weight = 0;
+  any_node(query, [&](Node* node, int) {
+    if (const Query* level = as<Query>(node)) weight += condenses(level) ? 1 : 0;
+    const auto* entry = as<RangeTblEntry>(node);
+    if (entry == nullptr || entry->rtekind != RTE_RELATION) return false;
+    HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(entry->relid));
+    if (!HeapTupleIsValid(tuple)) return false;
+    const auto* relation = reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple));
+    weight += 1 + std::max<double>(relation->reltuples, 0);
+    ReleaseSysCache(tuple);
+    return false;
+  });
+  return weight;
+}
+
+void keep_lightest(Vector<Rewritten>& alternatives, size_t count) {
+  if (alternatives.size() < 2) return;
+  Vector<std::pair<double, size_t>> order;
+  for (const Rewritten& alternative : alternatives)
+    order.emplace_back(weight_of(alternative.query), order.size());
+  std::ranges::sort(order);
+  Vector<Rewritten> kept;
+  for (size_t i = 0; i < std::min(count, order.size()); ++i)
+    kept.push_back(alternatives[order[i].second]);
+  alternatives.swap(kept);
+}
+
+class StatementMatcher {
+ public:
+  StatementMatcher(match::LevelMatcher& levels, const Query* statement)
+      : levels_(levels), statement_(statement) {}
+
+  // The lightest first.
+  Vector<Rewritten> alternatives(const Level& level) {
+    check_stack_depth();
+    Vector<Rewritten> found = list_length(level.views_used) < max_views_in_turn
+                                  ? levels_.match(level)
+                                  : Vector<Rewritten>();
+    keep_lightest(found, max_alternatives);
+    const size_t continued = std::min(found.size(), level.views_used == NIL ? max_continued : 1);
+    for (size_t i = 0; i < continued; ++i) {
+      const List* used = lappend_oid(list_copy(level.views_used), found[i].views[0]);
+      Vector<Rewritten> further =
+          alternatives({found[i].query, level.duplicates_matter, used, true});
+      if (further.empty()) continue;
+      further[0].rest_on(found[i]);
+      found.push_back(further[0]);
+    }
+    add_from_subqueries(level, found);
+    keep_lightest(found, max_alternatives);
+    return found;
+  }
+
+ private:
+  // All the subqueries at their best, all at their next best, and then each alone.
+  void add_from_subqueries(const Level& level, Vector<Rewritten>& found) {
+    Vector<Vector<Rewritten>> choices;
+    size_t most = 0;
+    for (const Slot& slot : slots_of(level.query)) {
+      const Query* subquery = slot.outputs_matter ? *slot.query : without_outputs(*slot.query);
+      choices.push_back(alternatives({subquery, slot.duplicates_matter, level.views_used}));
+      most = std::max(most, choices.back().size());
+    }
+    for (size_t rank = 0; rank < most; ++rank) {
+      found.push_back(with_choices(level.query, choices, rank, [](size_t) { return true; }));
+    }
+    const auto has_choice = [](const Vector<Rewritten>& choice) { return !choice.empty(); };
+    if (std::ranges::count_if(choices, has_choice) < 2) return;
+    for (size_t only = 0, added = 0; only < choices.size() && added < max_alternatives; ++only) {
+      if (choices[only].empty()) continue;
+      found.push_back(
+          with_choices(level.query, choices, 0, [&](size_t slot) { return slot == only; }));
+      ++added;
+    }
+  }
+
+  Rewritten with_choices(const Query* query, const Vector<Vector<Rewritten>>& choices, size_t rank,
+                         FunctionRef<bool(size_t)> is_chosen) {
+    Rewritten result{copy(query)};
+    const Vector<Slot> slots = slots_of(result.query);
+    for (size_t i = 0; i < slots.size(); ++i) {
+      if (choices[i].empty() || !is_chosen(i)) continue;
+      const Rewritten& choice = choices[i][rank < choices[i].size() ? rank : 0];
+      if (slots[i].entry != nullptr && needs_fence(*slots[i].query, choice.query))
+        slots[i].entry->security_barrier = true;
+      *slots[i].query = copy(choice.query);
+      result.rest_on(choice);
+    }
+    return result;
+  }
+
+  // Once a subquery is a mere scan, the planner would mix its filters with the outer conditions.
+  // One of those may fail on a stored row that the subquery does not return.
+  bool needs_fence(const Query* before, const Query* after) {
+    const bool filters = any_node(after, [](Node* node, int) {
+      return IsA(node, FromExpr) && cast<FromExpr>(node)->quals != nullptr;
+    });
+    const bool was_opaque = condenses(before) || list_length(before->rtable) > 1 ||
+                            rte_at(before, 1)->rtekind != RTE_RELATION;
+    if (!was_opaque || !filters) return false;
+    if (!is_risky_) is_risky_ = has_risky_condition(statement_);
+    return *is_risky_;
+  }
+
+  match::LevelMatcher& levels_;
+  const Query* statement_;
+  std::optional<bool> is_risky_;
+};
+
+Effort effort_for(const MatchRequest& request) {
+  if (request.verdicts != nullptr) return Effort::everything;
+  return settings::rewrite() == settings::Rewrite::force ? Effort::possible : Effort::promising;
+}
+
+}  // namespace
+
+Vector<Substitute> find_substitutes(const MatchRequest& request) {
+  Vector<Substitute> substitutes;
+  if (request.statement->commandType == CMD_UTILITY) return substitutes;
+  const Effort effort = effort_for(request);
+  const auto candidates = match::candidates_for(*request.index, request.statement, effort);
+  if (candidates.empty()) return substitutes;
+
+  const Query* statement = normal_form(request.statement);
+  match::LevelMatcher levels(request, effort);
+  for (const Rewritten& found : StatementMatcher(levels, statement).alternatives({statement})) {
+    Query* query = copy(found.query);
+    query->queryId = request.statement->queryId;
+    query->canSetTag = request.statement->canSetTag;
+    substitutes.push_back({query,
+                           found.views,
+                           {found.relied_on.begin(), found.relied_on.end()},
+                           {found.key_checked.begin(), found.key_checked.end()}});
+  }
+  if (request.verdicts != nullptr) levels.report(candidates);
+  return substitutes;
+}
+
+}  // namespace livemv

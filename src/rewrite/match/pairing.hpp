@@ -1,0 +1,78 @@
+// A view's tables paired with those of one block of a query, and the steps that take it from there.
+// README.md lists the steps in order.
+#pragma once
+
+#include "analysis/block.hpp"
+#include "rewrite/match/view_index.hpp"
+
+namespace livemv::match {
+
+enum class Stage { shape, tables, joins, conditions, grouping, outputs };
+
+// Why a view was not used: the reason from the attempt that got furthest.
+struct Diagnosis {
+  bool wanted = false;
+  Stage stage = Stage::shape;
+  const char* reason = nullptr;
+
+  // Always false. `format` has a %s if there is a subject: an expression, or a range table entry.
+  bool reject(Stage at, const char* format, const void* subject = nullptr,
+              const Scope* scope = nullptr);
+};
+
+// One block to be answered from one view.
+struct Problem {
+  const Block* query;
+  bool duplicates_matter;  // to whatever reads the block
+  const Candidate* candidate;
+  const Block* view;
+  Diagnosis* diagnosis;
+};
+
+// A part that the view joins optionally, and that the query needs.
+struct Presence {
+  const JoinGroup* group;
+  Relids before;  // the tables that it is left-joined to; null for a side of a full join
+};
+
+struct Pairing {
+  const Block* query;
+  bool duplicates_matter;
+  const Candidate* candidate;
+  Diagnosis* diagnosis;
+  Block* view;     // with the query's numbers for its tables, and higher ones for the others
+  Scope scope;     // for both
+  Relids covered;  // the query's tables that the view stands for
+  int view_entry;  // the number that the stored rows will have
+
+  // Set by align_joins.
+  JoinGroup* from = nullptr;           // the query's, with the view in place of the covered tables
+  JoinGroup* covered_joins = nullptr;  // what was taken out of it, with no conditions of its own
+  Relids present = nullptr;            // the tables that are inner-joined where the view now is
+  Relids always_present = nullptr;     // the tables that no stored row null-extends
+  List* context = NIL;                 // conditions that discard the view's rows further up
+  Vector<Presence> presences = {};
+
+  bool reject(Stage stage, const char* format, const void* subject = nullptr) const {
+    return diagnosis->reject(stage, format, subject, &scope);
+  }
+};
+
+// Calls `visit` for the ways to pair the tables, those that pair the most first, until it returns
+// true or a bound is reached.
+void for_each_pairing(const Problem& problem, FunctionRef<bool(Pairing&)> visit);
+
+// Whether the block's result stays the same when its input rows are repeated.
+bool ignores_repeated_rows(const Block& block, bool duplicates_matter);
+
+// Removes the view's unpaired tables from its joins, if they neither add nor remove rows.
+bool drop_unpaired_tables(Pairing& pairing);
+
+// Checks that the view joins the covered tables as the query does, and puts it in their place.
+bool align_joins(Pairing& pairing);
+
+// The block, rewritten to read the view; or null. If `split`, the sources supply the rows that the
+// view lacks, and there must be some.
+Query* compensate(Pairing& pairing, bool split);
+
+}  // namespace livemv::match

@@ -1,0 +1,171 @@
+// Where a view has only some of the rows, its own definition computes the others.
+//     view:  SELECT store, sum(price) AS total FROM sale WHERE day < D GROUP BY store
+//     query: SELECT sum(price) FROM sale WHERE store > 3
+//     SELECT sum(total) FROM (
+//         SELECT total FROM view WHERE store > 3
+//         UNION ALL
+//         SELECT sum(price) FROM sale WHERE store > 3 AND (day >= D OR day IS NULL) ...) view
+// The union has the view's columns, so all else is rewritten as if the view had every row.
+#include "analysis/weighting.hpp"
+#include "pg/query.hpp"
+#include "rewrite/match/draft.hpp"
+
+namespace livemv::match {
+namespace {
+
+// `condition IS NOT TRUE`, in a form that an index can serve where there is one.
+Node* fails(Node* condition, const Facts& facts) {
+  check_stack_depth();
+  if (is_andclause(condition) || is_orclause(condition)) {
+    List* parts = NIL;
+    for (Node* part : each<Node>(cast<BoolExpr>(condition)->args))
+      parts = lappend(parts, fails(part, facts));
+    return is_andclause(condition) ? any_of(parts) : all_of(parts);
+  }
+  if (facts.not_null(condition)) return negate_clause(condition);
+  const std::optional<Comparison> comparison = as_comparison(condition);
+  if (comparison && facts.not_null(comparison->right)) {
+    return any_of(list_of(negate_clause(condition), make_null_test(comparison->left, IS_NULL)));
+  }
+  BooleanTest* test = makeNode(BooleanTest);
+  test->arg = as_expr(condition);
+  test->booltesttype = IS_NOT_TRUE;
+  test->location = -1;
+  return as_node(test);
+}
+
+// Whether the query as written evaluates this for each row that passes its conditions.
+bool is_always_evaluated(const Draft& draft, const Node* expr) {
+  const Block& query = *draft.pairing.query;
+  if (!bms_is_empty(draft.extra_tables()) || !draft.filters.empty() || draft.is_nullable())
+    return false;
+  if (query.query->limitCount != nullptr && !query.grouped) return false;
+  List* evaluated = list_copy(query.keys);
+  for (const TargetEntry* output : each<TargetEntry>(query.query->targetList)) {
+    if (!query.grouped) evaluated = lappend(evaluated, output->expr);
+  }
+  any_node(list_of(query.query->targetList, query.having), [&](Node* node, int depth) {
+    if (const Aggref* call = as<Aggref>(node); call != nullptr && depth == 0) {
+      evaluated = lappend(evaluated, call->aggfilter != nullptr ? node : sole_argument(call));
+    }
+    return false;
+  });
+  for (const Node* other : each<Node>(evaluated)) {
+    if (other != nullptr && equal(canonical(other), canonical(expr))) return true;
+  }
+  return false;
+}
+
+// Whether computing it for the missing rows raises no error that the query would not.
+bool is_safe(const Draft& draft, const Node* expr) {
+  if (!may_raise(expr) || is_always_evaluated(draft, expr)) return true;
+  const Aggref* call = as<Aggref>(expr);
+  return call != nullptr && call->aggfilter == nullptr && sole_argument(call) != nullptr &&
+         is_always_evaluated(draft, sole_argument(call));
+}
+
+Relids columns_used(const Draft& draft, const Query* result) {
+  Query whole = *result;
+  whole.rtable = draft.rtable;
+  whole.jointree = makeFromExpr(NIL, nullptr);
+  List* conditions = NIL;
+  draft.from->for_each_clause([&](List*& clause) { conditions = list_concat(conditions, clause); });
+  whole.jointree->quals = all_of(conditions);
+  Relids used = nullptr;
+  any_node(&whole, [&](Node* node, int depth) {
+    const Var* var = as<Var>(node);
+    if (var != nullptr && static_cast<int>(var->varlevelsup) == depth &&
+        var->varno == draft.pairing.view_entry) {
+      used = bms_add_member(used, var->varattno);
+    }
+    return false;
+  });
+  return used;
+}
+
+void group_by(Query* query, Node* key) {
+  const auto resno = static_cast<AttrNumber>(list_length(query->targetList) + 1);
+  TargetEntry* entry = makeTargetEntry(as_expr(key), resno, nullptr, true);
+  query->targetList = lappend(query->targetList, entry);
+  SortGroupClause* clause = makeNode(SortGroupClause);
+  get_sort_group_operators(exprType(key), false, true, false, &clause->sortop, &clause->eqop,
+                           nullptr, &clause->hashable);
+  clause->tleSortGroupRef = assignSortGroupRef(entry, query->targetList);
+  query->groupClause = lappend(query->groupClause, clause);
+}
+
+bool group_missing_rows(Draft& draft, Query* rest, List* keys) {
+  for (Node* key : each<Node>(keys)) {
+    if (!bms_is_subset(tables_of(key), draft.pairing.covered) || !is_safe(draft, key)) return false;
+    group_by(rest, key);
+  }
+  if (keys == NIL)
+    rest->havingQual = make_comparison(count_rows(), BTGreaterStrategyNumber, make_bigint(0));
+  rest->hasAggs = keys == NIL || has_aggregate(rest->targetList);
+  return true;
+}
+
+Query* with_tables(Query* query, List* rtable, JoinGroup* from, List* conditions) {
+  query->rtable = rtable;
+  from->conditions = conditions;
+  return with_joins(query, *from);
+}
+
+}  // namespace
+
+RangeTblEntry* union_with_sources(Draft& draft, const Query* result, Grouping grouping) {
+  Pairing& pairing = draft.pairing;
+  const Facts asked(&pairing.scope, pairing.present, draft.covered_conditions);
+  if (may_raise(draft.boundary) || has_sublink(draft.boundary) || asked.refutes(draft.boundary))
+    return nullptr;
+
+  RangeTblEntry* view = relation_entry(pairing.candidate->view, false);
+  Query* stored = make_select();
+  Query* rest = make_select();
+  const Relids used = columns_used(draft, result);
+  List* keys = NIL;
+  bool needs_all_keys = !grouping.regroups || grouping.one_row;
+  for (AttrNumber attno = 1; attno <= bms_prev_member(used, -1) || attno == 1; ++attno) {
+    const auto column = std::ranges::find(draft.layout.columns, attno,
+                                          [](const Column& c) { return c.stored->varattno; });
+    const char* name = attno <= list_length(view->eref->colnames)
+                           ? nth<String>(view->eref->colnames, attno - 1)->sval
+                           : "";
+    if (!bms_is_member(attno, used)) {
+      for (Query* arm : {stored, rest})
+        add_output(arm, makeNullConst(INT4OID, -1, InvalidOid), name);
+      continue;
+    }
+    Node* definition = column->definition;
+    if (!bms_is_subset(tables_of(definition), pairing.covered) || has_sublink(definition) ||
+        !is_safe(draft, definition)) {
+      return nullptr;
+    }
+    add_output(stored, column->stored, name);
+    add_output(rest, conform(definition, column->stored), name);
+    if (list_member(draft.layout.keys, definition)) {
+      keys = lappend(keys, definition);
+    } else if (!IsA(definition, Aggref)) {
+      needs_all_keys = true;
+    }
+  }
+  if (pairing.view->grouped &&
+      !group_missing_rows(draft, rest, needs_all_keys ? draft.layout.keys : keys))
+    return nullptr;
+
+  List* rtable = lappend(list_copy(pairing.scope.rtable), view);
+  List* missing =
+      lappend(list_copy(draft.covered_conditions), fails(all_of(draft.boundary), asked));
+  Query* both = union_all(
+      list_of(with_tables(stored, rtable, create<JoinGroup>(bms_make_singleton(pairing.view_entry)),
+                          in_safe_order(draft.view_arm_filters, pairing.view_entry)),
+              with_tables(rest, rtable, pairing.covered_joins->clone(), missing)));
+  RangeTblEntry* entry = subquery_entry(both);
+  // Conditions from above must not overtake those of the arms.
+  entry->security_barrier = std::ranges::any_of(draft.filters, [](const Filter& filter) {
+    return filter.step == Filter::Step::having && may_raise(filter.condition);
+  });
+  return entry;
+}
+
+}  // namespace livemv::match

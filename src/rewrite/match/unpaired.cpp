@@ -1,0 +1,126 @@
+// Takes out of a view the tables that the query does not have.
+//     sale s JOIN product p ON p.id = s.product     by a foreign key, is  sale s WHERE s.product IS
+//     NOT NULL sale s LEFT JOIN clerk k ON k.id = s.clerk    by k's unique key, is  sale s
+// The test for NULL is then one more of the view's conditions, which the query must imply.
+#include "analysis/block_keys.hpp"
+#include "analysis/weighting.hpp"
+#include "rewrite/match/pairing.hpp"
+
+namespace livemv::match {
+namespace {
+
+// The tables that the joins refer to.
+Relids tables_read(const Scope& scope, JoinGroup& from) {
+  Relids read = nullptr;
+  from.for_each_clause([&](List*& clause) { read = bms_join(read, tables_of(clause)); });
+  const Relids tables = from.all_tables();
+  for (int table = -1; (table = bms_next_member(tables, table)) >= 0;) {
+    read = bms_join(read, tables_of_entry(scope.entry(table)));
+  }
+  return read;
+}
+
+// Whether it would do no harm if a join repeated the view's rows.
+bool tolerates_repeats(const Pairing& pairing) {
+  const Query* view = pairing.view->query;
+  return pairing.view->having == NIL && !view->hasWindowFuncs && view->distinctClause == NIL &&
+         view->limitCount == nullptr && view->limitOffset == nullptr &&
+         ignores_repeated_rows(*pairing.query, pairing.duplicates_matter);
+}
+
+bool drop_optional(Pairing& pairing, JoinGroup& group, size_t position) {
+  JoinGroup* optional = group.optional[position];
+  const Relids tables = optional->all_tables();
+  if (bms_overlap(tables, pairing.covered)) return false;
+  group.optional.erase(group.optional.nth(position));
+  if (!bms_overlap(tables_read(pairing.scope, *pairing.view->from), tables) &&
+      (joins_at_most_one(pairing.scope, *optional) || tolerates_repeats(pairing))) {
+    return true;
+  }
+  group.optional.insert(group.optional.nth(position), optional);
+  return false;
+}
+
+bool drop_looked_up(Pairing& pairing, JoinGroup& group, int table) {
+  const std::optional<Lookup> lookup =
+      find_lookup(pairing.scope, table, group.tables, group.conditions);
+  if (!lookup) return false;
+  const Facts facts(&pairing.scope, nullptr, group.conditions);
+  const auto by_referencing_columns = [&](const void* tree) {
+    return replace_nodes(tree, [&](Node* node, int depth) -> Node* {
+      for (int i = 0; depth == 0 && i < list_length(lookup->referenced); ++i) {
+        const Node* referencing = nth<Node>(lookup->referencing, i);
+        if (equal(node, list_nth(lookup->referenced, i)) &&
+            list_member(facts.identical_to(node), referencing)) {
+          return conform(referencing, node);
+        }
+      }
+      return nullptr;
+    });
+  };
+  const auto list = [&](const List* nodes) { return as<List>(by_referencing_columns(nodes)); };
+
+  Block& view = *pairing.view;
+  JoinGroup* from = view.from->clone();
+  JoinGroup* without = from->group_of(table);
+  without->tables = bms_del_member(without->tables, table);
+  without->conditions = list_concat(list_difference_ptr(group.conditions, lookup->conditions),
+                                    lookup->not_null_tests());
+  from->for_each_clause([&](List*& clause) { clause = list(clause); });
+  if (bms_is_member(table, tables_read(pairing.scope, *from))) return false;
+
+  view.from = from;
+  // Grouping sets null each key apart, so two keys must not become one.
+  if (view.sets.empty()) {
+    view.keys = list(view.keys);
+    view.having = list(view.having);
+    view.query->targetList = list(view.query->targetList);
+  }
+  return true;
+}
+
+bool drop_one(Pairing& pairing) {
+  Vector<JoinGroup*> groups;
+  pairing.view->from->for_each([&](JoinGroup& group) { groups.push_back(&group); });
+  for (JoinGroup* group : groups) {
+    for (size_t i = group->optional.size(); i > 0; --i) {
+      if (drop_optional(pairing, *group, i - 1)) return true;
+    }
+    const Relids unpaired = bms_difference(group->tables, pairing.covered);
+    for (int table = -1; (table = bms_prev_member(unpaired, table)) >= 0;) {
+      if (drop_looked_up(pairing, *group, table)) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+bool ignores_repeated_rows(const Block& block, bool duplicates_matter) {
+  const Query* query = block.query;
+  if (block.grouped) {
+    return !any_node(query, [](Node* node, int depth) {
+      const Aggref* call = as<Aggref>(node);
+      return call != nullptr && static_cast<int>(call->agglevelsup) == depth &&
+             !ignores_duplicates(call);
+    });
+  }
+  if (query->hasWindowFuncs || contain_volatile_functions(as_node(query->targetList))) return false;
+  return query->distinctClause != NIL ||
+         (!duplicates_matter && query->limitCount == nullptr && query->limitOffset == nullptr);
+}
+
+bool drop_unpaired_tables(Pairing& pairing) {
+  for (;;) {
+    CHECK_FOR_INTERRUPTS();
+    const Relids unpaired = bms_difference(pairing.view->from->all_tables(), pairing.covered);
+    if (bms_is_empty(unpaired)) return true;
+    if (!drop_one(pairing)) {
+      return pairing.reject(
+          Stage::tables, "the view also joins %s, and no key proves that this keeps each row once",
+          pairing.scope.entry(bms_prev_member(unpaired, -1)));
+    }
+  }
+}
+
+}  // namespace livemv::match

@@ -1,0 +1,35 @@
+// The filter tree, as the rest of the matcher sees it.
+#pragma once
+
+#include "pg/nodes.hpp"
+#include "rewrite/match/match.hpp"
+
+namespace livemv::match {
+
+// `column = constant` in the WHERE of a query that reads the table once.
+struct Pin {
+  Oid table;
+  AttrNumber column;
+  Oid type;
+  uint32 hash;
+};
+
+struct Candidate {
+  Oid view;
+  const Query* query;  // flattened
+  const char* zone;    // the pinned TimeZone, or null
+  bool unstable;
+  Vector<Oid> tables;
+  Vector<Pin> pins;
+};
+
+enum class Effort {
+  promising,   // the views that may give a cheaper plan
+  possible,    // those that may give a right one
+  everything,  // all that read one of the query's tables
+};
+
+// Reads the query in place, and allocates next to nothing when the answer is empty.
+Vector<const Candidate*> candidates_for(const ViewIndex& index, const Query* query, Effort effort);
+
+}  // namespace livemv::match
