@@ -20,7 +20,7 @@ RESET = ["DROP SCHEMA IF EXISTS scenario CASCADE", "CREATE SCHEMA scenario",
 EXPECTED = {"change": ("23", "21000", "25P02"), "control": ("25", "3B001", "23"),
             "refresh": ("25P02",), "read": (),
             "ddl": ("23", "25", "42", "2BP01", "55006", "21000")}
-# A definition that is too slow, or a wait for the background worker.
+# A definition that is too slow, or a deadlock with autovacuum.
 INCONCLUSIVE = ("57014", "40P01")
 
 

@@ -15,6 +15,7 @@ from dataclasses import replace
 from itertools import count
 
 import psycopg
+from psycopg.sql import SQL, Identifier
 
 from _scenario import Failure, Inconclusive, Runner, Scenario, make_scenario
 
@@ -29,6 +30,13 @@ def wait_for_server() -> None:
             return
         except psycopg.OperationalError:
             time.sleep(0.1)
+
+
+def stop_worker() -> None:
+    """It would fold at moments of its own, and a scenario would not repeat."""
+    with psycopg.connect(autocommit=True) as connection:
+        connection.execute(SQL("ALTER DATABASE {} SET livemv.worker = off")
+                           .format(Identifier(connection.info.dbname)))
 
 
 def attempt(scenario: Scenario, counts: Counter[str]) -> tuple[Failure, list[str]] | None:
@@ -111,6 +119,7 @@ def main() -> int:
                         help="list every failure, without shrinking or stopping")
     options = parser.parse_args()
 
+    stop_worker()
     counts: Counter[str] = Counter()
     deadline = time.monotonic() + options.seconds
     for number in count() if options.scenario is None else [options.scenario]:
