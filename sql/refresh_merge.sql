@@ -1,17 +1,6 @@
 -- The merge of a plain materialized view.
+\i include/views.sql
 CREATE EXTENSION amcheck;
-
--- How many rows differ, as text, between a view and its definition.
-CREATE FUNCTION wrong_rows(view regclass) RETURNS bigint LANGUAGE plpgsql AS $$
-DECLARE
-  wrong bigint;
-BEGIN
-  EXECUTE format('WITH s AS (SELECT v::text FROM %s v), d AS (SELECT q::text FROM (%s) q)
-                  SELECT count(*) FROM ((TABLE s EXCEPT ALL TABLE d) UNION ALL
-                                        (TABLE d EXCEPT ALL TABLE s)) w',
-                 view, rtrim(pg_get_viewdef(view), ';')) INTO wrong;
-  RETURN wrong;
-END $$;
 
 -- Rows are compared by image: types with no equality work, equal values that print differently
 -- differ, and duplicates are counted. No index is needed.
@@ -40,7 +29,7 @@ UPDATE document SET body = body || CASE WHEN id = 9 THEN '!' ELSE '' END;
 SET work_mem = '64kB';
 SELECT * FROM livemv.refresh('documents', 'incremental');
 RESET work_mem;
-SELECT wrong_rows('documents');
+SELECT differing('documents');
 SELECT * FROM verify_heapam('documents', check_toast => true);
 
 -- One change, merged on each path: in memory, spilling, and with workers.
@@ -62,7 +51,7 @@ BEGIN
     SELECT r.inserted, r.deleted, workers > 0 INTO inserted, deleted, parallel
       FROM livemv.refresh(view, 'merge') r;
     EXECUTE format('SELECT count(*) FROM %s WHERE xmin = pg_current_xact_id()::xid', view) INTO written;
-    wrong := wrong_rows(view);
+    wrong := differing(view);
     RETURN NEXT;
   END LOOP;
 END $$;
@@ -99,7 +88,7 @@ SAVEPOINT filled;
 DELETE FROM item;
 SELECT * FROM livemv.refresh('items', 'merge');
 ROLLBACK TO filled;
-SELECT wrong_rows('items');
+SELECT differing('items');
 ROLLBACK;
 RESET ALL;
 

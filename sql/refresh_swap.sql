@@ -1,4 +1,5 @@
 -- The swap of a plain materialized view.
+\i include/views.sql
 CREATE EXTENSION amcheck;
 CREATE EXTENSION pg_visibility;
 
@@ -10,18 +11,6 @@ INSERT INTO item
   FROM generate_series(1, 20000) i;
 ANALYZE item;
 
--- How many rows differ, as text, between a view and its definition.
-CREATE FUNCTION wrong_rows(view regclass) RETURNS bigint LANGUAGE plpgsql AS $$
-DECLARE
-  wrong bigint;
-BEGIN
-  EXECUTE format('WITH s AS (SELECT v::text FROM %s v), d AS (SELECT q::text FROM (%s) q)
-                  SELECT count(*) FROM ((TABLE s EXCEPT ALL TABLE d) UNION ALL
-                                        (TABLE d EXCEPT ALL TABLE s)) w',
-                 view, rtrim(pg_get_viewdef(view), ';')) INTO wrong;
-  RETURN wrong;
-END $$;
-
 CREATE MATERIALIZED VIEW copied AS SELECT body, id, note, kind FROM item WHERE id % 3 <> 0 WITH NO DATA;
 CREATE UNIQUE INDEX copied_id ON copied (id);
 CREATE INDEX copied_expression ON copied ((kind + 1)) WHERE id > 100;
@@ -29,17 +18,17 @@ CREATE INDEX copied_expression ON copied ((kind + 1)) WHERE id > 100;
 -- With no workers. A view that is not populated swaps whatever the method.
 SET max_parallel_workers_per_gather = 0;
 SELECT * FROM livemv.refresh('copied');
-SELECT wrong_rows('copied');
+SELECT differing('copied');
 
 -- With workers, with and without the leader.
 SET max_parallel_workers_per_gather = 2;
 SET parallel_setup_cost = 0;
 SET min_parallel_table_scan_size = 0;
 SELECT * FROM livemv.refresh('copied', 'swap');
-SELECT wrong_rows('copied');
+SELECT differing('copied');
 SET parallel_leader_participation = off;
 SELECT * FROM livemv.refresh('copied', 'swap');
-SELECT wrong_rows('copied');
+SELECT differing('copied');
 
 -- The heap is sound and frozen, the planner knows its size, and its TOAST is its own.
 SELECT * FROM verify_heapam('copied', check_toast => true);
@@ -55,7 +44,7 @@ ROLLBACK;
 -- The leader alone runs a plan that was made for workers.
 SET max_parallel_workers = 0;
 SELECT * FROM livemv.refresh('copied', 'swap');
-SELECT wrong_rows('copied');
+SELECT differing('copied');
 RESET max_parallel_workers;
 RESET parallel_leader_participation;
 
@@ -73,7 +62,7 @@ CREATE MATERIALIZED VIEW unioned AS SELECT id FROM item UNION ALL SELECT kind FR
 SELECT view, inserted
   FROM unnest('{grouped,joined,no_columns,no_rows,restricted,sorted,subplan,unioned}'::regclass[]) view,
        livemv.refresh(view, 'swap');
-SELECT sum(wrong_rows(view))
+SELECT sum(differing(view))
   FROM unnest('{grouped,joined,no_columns,no_rows,restricted,sorted,subplan,unioned}'::regclass[]) view;
 SELECT id FROM sorted ORDER BY ctid LIMIT 3;
 
@@ -89,7 +78,7 @@ SET max_parallel_workers_per_gather = 2;
 CREATE ACCESS METHOD other_heap TYPE TABLE HANDLER heap_tableam_handler;
 CREATE MATERIALIZED VIEW other USING other_heap AS SELECT * FROM item;
 SELECT method, inserted FROM livemv.refresh('other', 'swap');
-SELECT wrong_rows('other'), amname FROM pg_class c JOIN pg_am a ON a.oid = relam WHERE relname = 'other';
+SELECT differing('other'), amname FROM pg_class c JOIN pg_am a ON a.oid = relam WHERE relname = 'other';
 
 -- A definition may read the view that it fills, and sees the old rows to the end.
 CREATE FUNCTION previous(int) RETURNS int LANGUAGE plpgsql STABLE PARALLEL SAFE AS 'BEGIN RETURN 0; END';
@@ -119,7 +108,7 @@ SELECT * FROM livemv.refresh('copied', 'swap');
 ROLLBACK TO attempt;
 SELECT inserted FROM livemv.refresh('sparse', 'swap');
 ROLLBACK;
-SELECT wrong_rows('fragile'), wrong_rows('copied'), wrong_rows('sparse');
+SELECT differing('fragile'), differing('copied'), differing('sparse');
 
 -- An open cursor would lose its heap.
 BEGIN;
