@@ -73,7 +73,12 @@ endif
 LIVEMV_CXXFLAGS = -std=c++20 -fPIC -fno-exceptions -fno-rtti -fwrapv -fno-strict-aliasing \
 	-fvisibility=hidden -fvisibility-inlines-hidden -fstack-protector-strong \
 	-Wall -Wextra -Wno-missing-field-initializers $(OPT)
-COMPILE = $(CXX) $(LIVEMV_CPPFLAGS) $(LIVEMV_CXXFLAGS) $(COPT)
+# ccache, if it is installed, shares objects among checkouts and branches.
+ifneq ($(shell command -v ccache),)
+CCACHE ?= CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime \
+	CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1 CCACHE_COMPRESSLEVEL=-3 ccache
+endif
+COMPILE = $(CCACHE) $(CXX) $(if $(CCACHE),-fpch-preprocess) $(LIVEMV_CPPFLAGS) $(LIVEMV_CXXFLAGS) $(COPT)
 
 # Writes $(1) to the target only if it differs, so that its dependents are rebuilt when it changes.
 remember = @mkdir -p $(@D); echo '$(1)' | cmp -s - $@ || echo '$(1)' > $@

@@ -102,10 +102,19 @@ Delta* Evaluation::evaluate(InputId id, StoredRows& stored, bool may_recompute) 
   return inputs_[id].delta = delta;
 }
 
+// Netting spares the definition's expressions a row that came and went, which may well be one that
+// they fail on. For a bulk load it would cost more than the fold.
 void Evaluation::stream(InputId input, RowSink sink) {
+  const uint64 count = change_count(input);
+  const bool is_worth_netting = program().is_source(input) && count > 1 &&
+                                (count <= small_change || pending_->last_failure());
+  if (inputs_[input].delta != nullptr || is_worth_netting) return delta(input).scan(sink);
+  derive(input, sink);
+}
+
+void Evaluation::derive(InputId input, RowSink sink) {
   check_stack_depth();
-  Input& state = inputs_[input];
-  if (state.delta != nullptr) return state.delta->scan(sink);
+  const Input& state = inputs_[input];
   if (change_count(input) == 0) return;
   if (program().is_source(input)) {
     pending_->scan(input, prepared_.inputs[input].columns, sink);
@@ -120,7 +129,7 @@ void Evaluation::stream(InputId input, RowSink sink) {
 Delta& Evaluation::delta(InputId input) {
   if (inputs_[input].delta != nullptr) return *inputs_[input].delta;
   Delta* made = new_delta(input);
-  stream(input, [&](Row row, int64 weight) { made->add(row, weight); });
+  derive(input, [&](Row row, int64 weight) { made->add(row, weight); });
   made->seal();
   // One that was cut short must not mislead another stage.
   if (!gave_up) inputs_[input].delta = made;

@@ -45,7 +45,7 @@ class Evaluation {
 
   // An upper bound on the changed rows that reach an input.
   uint64 change_count(InputId input) const;
-  // An input's change, not netted.
+  // An input's change, perhaps not netted.
   void stream(InputId input, RowSink sink);
   Delta& delta(InputId input);
   // An entry that reads delta(input), and has the weight after the input's own columns.
@@ -83,6 +83,7 @@ class Evaluation {
   };
 
   Delta* new_delta(InputId input);
+  void derive(InputId input, RowSink sink);
   RangeTblEntry* current_entry(InputId input) const;
   bool reads_source(InputId stage) const;
   QueryEnvironment* environment();

@@ -115,7 +115,7 @@ void Compiler::lower_subqueries(Query* query) {
   const auto lowered = [&](Query* subquery) -> std::optional<InputId> {
     if (!program_.has_leaf(subquery)) return std::nullopt;
     if (!is_correlated(subquery)) return stage_for(copy(subquery));
-    lower_subqueries(subquery);
+    if (!relies_on_subquery_order(subquery)) lower_subqueries(subquery);
     return std::nullopt;
   };
   Vector<Node*> nodes;
@@ -128,6 +128,8 @@ void Compiler::lower_subqueries(Query* query) {
     if (entry != nullptr && entry->rtekind != RTE_SUBQUERY) continue;
     Query* subquery =
         entry != nullptr ? entry->subquery : cast<Query>(cast<SubLink>(node)->subselect);
+    // A stage's rows have no order, and ARRAY(SELECT ... ORDER BY) shows one.
+    if (entry == nullptr && cast<SubLink>(node)->subLinkType == ARRAY_SUBLINK) continue;
     const std::optional<InputId> stage = lowered(subquery);
     if (!stage) continue;
     if (entry != nullptr && query->setOperations == nullptr) {
@@ -188,6 +190,7 @@ Query* Compiler::lower_distinct(Query* query) {
   }
   Query* outer = split_off(query);
   if (!distinct_on) {
+    outer->targetList = outputs_of(outer);
     outer->groupClause = distinct;
     return lower(outer);
   }
