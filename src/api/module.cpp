@@ -7,6 +7,7 @@
 #include "catalog/statistics.hpp"
 #include "catalog/wake.hpp"
 #include "maintain/maintain.hpp"
+#include "rewrite/hooks.hpp"
 
 extern "C" {
 PG_MODULE_MAGIC;
@@ -20,6 +21,7 @@ void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
   livemv::install_wakeups();
   livemv::install_maintenance();
   livemv::install_ddl_hooks();
+  livemv::install_rewrite();
   livemv::install_refresh();
   livemv::install_refresh_command();  // before our other utility hooks, which then enclose it
   livemv::install_option_syntax();
