@@ -133,10 +133,11 @@ bool joins_at_most_one(Scope& scope, const JoinGroup& optional) {
          });
 }
 
-List* Lookup::not_null_tests() const {
+List* Lookup::not_null_tests(const Facts& facts) const {
   List* tests = NIL;
-  for (Var* column : each<Var>(referencing))
-    tests = lappend(tests, make_null_test(column, IS_NOT_NULL));
+  for (Var* column : each<Var>(referencing)) {
+    if (!facts.not_null(column)) tests = lappend(tests, make_null_test(column, IS_NOT_NULL));
+  }
   return tests;
 }
 
@@ -157,7 +158,7 @@ std::optional<List*> presence_conditions(Scope& scope, const JoinGroup& optional
   if (!optional.full.empty() || !bms_get_singleton_member(optional.tables, &table)) return {};
   const std::optional<Lookup> lookup = find_lookup(scope, table, before, optional.conditions);
   if (!lookup || list_difference_ptr(optional.conditions, lookup->conditions) != NIL) return {};
-  return lookup->not_null_tests();
+  return lookup->not_null_tests(Facts(&scope, nullptr, NIL));
 }
 
 }  // namespace livemv

@@ -17,7 +17,8 @@ struct Lookup {
   List* referenced = NIL;
   List* conditions = NIL;  // those that say so and nothing else
 
-  List* not_null_tests() const;
+  // Those that the facts do not imply.
+  List* not_null_tests(const Facts& facts) const;
 };
 
 // How `conditions` look up `table` from one of `children`, if they do.

@@ -132,7 +132,8 @@ std::optional<Rewritten> LevelMatcher::match_view(const Level& level, const Vect
 
 Vector<Rewritten> LevelMatcher::match(const Level& level) {
   Vector<Rewritten> matches;
-  const Vector<const Candidate*> candidates = candidates_for(*request_.index, level.query, effort_);
+  const Vector<const Candidate*> candidates =
+      candidates_for(*request_.index, level.query, level.duplicates_matter, effort_);
   if (candidates.empty()) return matches;
   const Vector<Block*> forms = forms_of(const_cast<Query*>(level.query));
   const bool explains = effort_ == Effort::everything;

@@ -233,7 +233,7 @@ Vector<Substitute> find_substitutes(const MatchRequest& request) {
   Vector<Substitute> substitutes;
   if (request.statement->commandType == CMD_UTILITY) return substitutes;
   const Effort effort = effort_for(request);
-  const auto candidates = match::candidates_for(*request.index, request.statement, effort);
+  const auto candidates = match::candidates_for(*request.index, request.statement, true, effort);
   if (candidates.empty()) return substitutes;
 
   const Query* statement = normal_form(request.statement);

@@ -64,8 +64,9 @@ bool drop_looked_up(Pairing& pairing, JoinGroup& group, int table) {
   JoinGroup* from = view.from->clone();
   JoinGroup* without = from->group_of(table);
   without->tables = bms_del_member(without->tables, table);
-  without->conditions = list_concat(list_difference_ptr(group.conditions, lookup->conditions),
-                                    lookup->not_null_tests());
+  without->conditions =
+      list_concat(list_difference_ptr(group.conditions, lookup->conditions),
+                  lookup->not_null_tests(Facts(&pairing.scope, group.tables, NIL)));
   from->for_each_clause([&](List*& clause) { clause = list(clause); });
   if (bms_is_member(table, tables_read(pairing.scope, *from))) return false;
 

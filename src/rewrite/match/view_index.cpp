@@ -192,7 +192,7 @@ ViewIndex* build_view_index(std::span<const LiveView* const> views) {
 }
 
 Vector<const Candidate*> match::candidates_for(const ViewIndex& index, const Query* query,
-                                               Effort effort) {
+                                               bool duplicates_matter, Effort effort) {
   Vector<const Candidate*> found;
   const bool by_columns = effort == Effort::promising && reads_one_table(query);
   if (by_columns) {
@@ -208,7 +208,7 @@ Vector<const Candidate*> match::candidates_for(const ViewIndex& index, const Que
                  : 0;
   const auto fits = [&](const Shape& shape) {
     if (effort == Effort::everything) return true;
-    if (shape.grouped && !outline.condenses) return false;
+    if (shape.grouped && !outline.condenses && duplicates_matter) return false;
     // Reading the rest from the table is as slow as the query, unless the view saves grouping.
     return !by_columns ||
            (includes(shape.mentioned, read) && (shape.grouped || includes(tested, shape.filtered)));

@@ -30,6 +30,7 @@ enum class Effort {
 };
 
 // Reads the query in place, and allocates next to nothing when the answer is empty.
-Vector<const Candidate*> candidates_for(const ViewIndex& index, const Query* query, Effort effort);
+Vector<const Candidate*> candidates_for(const ViewIndex& index, const Query* query,
+                                        bool duplicates_matter, Effort effort);
 
 }  // namespace livemv::match
