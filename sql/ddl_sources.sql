@@ -1,4 +1,5 @@
 -- DDL on what a live view reads: it never fails, and the view is right or says that it is not.
+DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET livemv.worker = off', current_database()); END $$;
 SET livemv.on_stale = serve;
 CREATE TABLE seen (view regclass PRIMARY KEY, at timestamptz);
 -- Whether each view was recomputed since the last call, and whether it is right.

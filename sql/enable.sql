@@ -1,4 +1,5 @@
 -- enable, its options, status, verify and disable.
+DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET livemv.worker = off', current_database()); END $$;
 CREATE TABLE orders (id int PRIMARY KEY, shop int, total numeric, placed timestamptz);
 INSERT INTO orders SELECT i, i % 2, i, '2024-01-01 23:00 UTC' FROM generate_series(1, 4) i;
 CREATE MATERIALIZED VIEW totals AS SELECT shop, count(*) AS n, sum(total) FROM orders GROUP BY shop;

@@ -1,4 +1,5 @@
 -- Bad input gets a clear error, and changes nothing.
+DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET livemv.worker = off', current_database()); END $$;
 CREATE TABLE t (id int, at timestamptz);
 CREATE VIEW plain AS TABLE t;
 CREATE MATERIALIZED VIEW m AS SELECT id FROM t;

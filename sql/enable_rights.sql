@@ -1,4 +1,5 @@
 -- Who may enable a view, what its owner must be able to read, and what others see of it.
+DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET livemv.worker = off', current_database()); END $$;
 CREATE ROLE regress_owner;
 CREATE ROLE regress_heir;
 CREATE ROLE regress_other;

@@ -2,6 +2,9 @@
 
 setup
 {
+  DO $$ BEGIN
+    EXECUTE format('ALTER DATABASE %I SET livemv.worker = off', current_database());
+  END $$;
   CREATE TABLE p (k int, v int, w int) PARTITION BY LIST (k);
   CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1);
   CREATE TABLE p2 PARTITION OF p FOR VALUES IN (2);

@@ -2,6 +2,9 @@
 
 setup
 {
+  DO $$ BEGIN
+    EXECUTE format('ALTER DATABASE %I SET livemv.worker = off', current_database());
+  END $$;
   CREATE TABLE t (k int, v int, w int);
   INSERT INTO t VALUES (1, 1, 1);
   CREATE MATERIALIZED VIEW m AS SELECT k, sum(v) FROM t GROUP BY k;
