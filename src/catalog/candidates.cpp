@@ -200,9 +200,7 @@ void lock_candidates() { withdrawn_views.lock(); }
 bool withdraw_candidate(const LiveView& view) {
   if (!view.options.rewrite || is_withdrawn(view.id)) return false;
   withdrawn_views.insert({key_of(view.id)});
-  CacheInvalidateRelcacheByRelid(withdrawn_views.relid());
-  CacheInvalidateRelcacheByRelid(view.relid);
-  CommandCounterIncrement();
+  announce(view);  // to the sources too, for a rollback brings the view back
   return true;
 }
 
