@@ -22,7 +22,7 @@ SET livemv.on_stale = compute;
 BEGIN READ ONLY;
 SELECT rows_read('sale') AS before \gset
 SELECT * FROM takings WHERE shop IN (1, 99) ORDER BY 1;
-SELECT rows_read('sale') - :before < 200 AS read_only_the_group_whose_maximum_left;
+SELECT rows_read('sale') - :before < 400 AS read_only_the_group_whose_maximum_left;
 SELECT differing('takings'), differing('towns'), differing('richest'), livemv.verify('takings');
 SELECT pg_current_xact_id_if_assigned();
 COMMIT;

@@ -13,6 +13,7 @@ enum Column {
   stamp_column,
   source_column,
   rows_column,
+  keys_column,
   note_column,
   records_column,
   column_count
@@ -25,6 +26,7 @@ TupleDesc journal_columns() {
   describe_column(columns, stamp_column, "stamp", INT8OID);
   describe_column(columns, source_column, "source", INT4OID);
   describe_column(columns, rows_column, "rows", INT4OID);
+  describe_column(columns, keys_column, "keys", INT4OID);
   describe_column(columns, note_column, "note", TEXTOID);
   describe_column(columns, records_column, "records", BYTEAOID);
   return columns;
@@ -38,6 +40,7 @@ Entry entry_of(TupleTableSlot* slot) {
           nulls[note_column] ? nullptr : TextDatumGetCString(values[note_column]),
           DatumGetInt32(values[source_column]),
           DatumGetInt32(values[rows_column]),
+          DatumGetInt32(values[keys_column]),
           nulls[records_column]
               ? nullptr
               : reinterpret_cast<varlena*>(DatumGetPointer(values[records_column])),
@@ -114,6 +117,7 @@ ItemPointerData Journal::add(const Entry& entry) const {
   row.set(stamp_column, UInt64GetDatum(entry.stamp));
   row.set(source_column, Int32GetDatum(entry.source));
   row.set(rows_column, Int32GetDatum(entry.rows));
+  row.set(keys_column, Int32GetDatum(entry.keys));
   row.set(note_column, entry.note != nullptr ? CStringGetTextDatum(entry.note) : 0,
           entry.note == nullptr);
   row.set(records_column, PointerGetDatum(entry.records), entry.records == nullptr);

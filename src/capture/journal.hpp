@@ -23,6 +23,9 @@ struct Entry {
   const char* note = nullptr;
   int source = 0;
   int rows = 0;
+  // Of `refreshed`: the stamp of the foreign keys that are known to hold. Of `changes`: zero if
+  // they may have broken one.
+  int32 keys = 0;
   varlena* records = nullptr;  // perhaps toasted
   ItemPointerData tid{};
 };

@@ -54,6 +54,9 @@ void announce(Route& route, ColumnMask changed) {
   const ColumnMask news = changed & ~route.announced;
   if (news == 0) return;
   for (const Subscriber& subscriber : route.subscribers) {
+    if ((news & unchecked_write) != 0) {
+      amend_debt(subscriber.view, [](Debt& debt) { debt.unchecked = true; });
+    }
     if ((subscriber.wanted & news) == 0) continue;
     amend_debt(subscriber.view, [&](Debt& debt) {
       if (!subscriber.recorded || (debt.has_changes && debt.layout != subscriber.layout)) {
@@ -119,7 +122,9 @@ void capture_change(Relation table, TupleTableSlot* old_row, TupleTableSlot* new
     if (old_row != nullptr && new_row != nullptr) {
       changed = changed_columns(route, RelationGetDescr(table), row_of(old_row), row_of(new_row));
     }
-    announce(route, changed | any_write);
+    const bool unchecked =
+        route.has_disabled_check || SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA;
+    announce(route, changed | any_write | (unchecked ? unchecked_write : 0));
     // Marking the command used gives every later statement a snapshot that sees this write.
     current->last_write = GetCurrentCommandId(true);
     if (route.recorded == nullptr || changed == 0) return;
@@ -161,7 +166,7 @@ void amend_debt(Oid view, FunctionRef<void(Debt&)> amend) {
 
 void settle_changes(Oid view) {
   amend_debt(view, [](Debt& debt) {
-    debt.has_changes = false;
+    debt.has_changes = debt.unchecked = false;
     debt.must_recompute = nullptr;
   });
   ++epoch;

@@ -14,7 +14,8 @@ struct Debt {
   uint64 layout = 0;                     // laid out so
   const char* must_recompute = nullptr;  // why records are not enough
   bool new_generation = false;
-  NameData collision{};  // a column whose keys collided, to be announced
+  bool unchecked = false;  // some change may have broken a foreign key
+  NameData collision{};    // a column whose keys collided, to be announced
 
   // The last refresh of the view in this transaction.
   std::optional<CommandId> refreshed_by;

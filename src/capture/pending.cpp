@@ -81,7 +81,8 @@ bool log_own_changes(const LiveView& view, const Journal& journal, const char* r
   const Entry entry{.kind = EntryKind::changes,
                     .at = GetCurrentTimestamp(),
                     .stamp = change_layout(*view.definition),
-                    .note = reason};
+                    .note = reason,
+                    .keys = debt_to(view).unchecked ? 0 : 1};
   for (int source = 0; !outgrown && source < std::ssize(counts); ++source) {
     if (counts[source] == 0) continue;
     Entry of_source = entry;
@@ -109,25 +110,26 @@ PendingChanges::PendingChanges(const LiveView& view, const Journal& journal, Sna
       journal_(journal),
       snapshot_(snapshot),
       counts_(view.definition->sources.size()) {
-  std::optional<Entry> refreshed;
+  const Debt debt = debt_to(view);
+  unchecked_ = debt.unchecked;
   journal.scan_from(snapshot, EntryKind::refreshed, [&](const Entry& entry) {
     if (entry.kind == EntryKind::refreshed) {
-      refreshed = entry;
+      refreshed_ = entry;
     } else if (entry.kind == EntryKind::failure) {
       failure_ = entry;
     } else if (entry.kind == EntryKind::marker) {
-      marked_ = true;
       must_recompute_ = entry.note;
     } else if (entry.stamp != change_layout(*view.definition)) {
       must_recompute_ = "its log was written for another definition";
     } else {
       counts_.at(entry.source) += entry.rows;
+      unchecked_ |= entry.keys == 0;
     }
     logged_ |= entry.kind == EntryKind::changes;
     return true;
   });
-  if (must_recompute_ == nullptr) must_recompute_ = fault_in_refresh(view, refreshed);
-  if (must_recompute_ == nullptr) must_recompute_ = debt_to(view).must_recompute;
+  if (must_recompute_ == nullptr) must_recompute_ = fault_in_refresh(view, refreshed_);
+  if (must_recompute_ == nullptr) must_recompute_ = debt.must_recompute;
   if (must_recompute_ == nullptr) count_own_changes(view.relid, {counts_.data(), counts_.size()});
 }
 

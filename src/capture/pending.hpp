@@ -17,7 +17,9 @@ class PendingChanges {
 
   // Why these changes do not account for the difference from the definition, or null.
   const char* must_recompute() const { return must_recompute_; }
-  bool is_marked() const { return marked_; }
+  const Entry& last_refresh() const { return refreshed_.value(); }
+  // Whether the foreign keys with this stamp held before these changes, and hold after them.
+  bool keys_hold(int32 stamp) const { return !unchecked_ && last_refresh().keys == stamp; }
   bool has_log() const { return logged_; }
   const std::optional<Entry>& last_failure() const { return failure_; }
 
@@ -31,7 +33,8 @@ class PendingChanges {
   Snapshot snapshot_;
   Vector<uint64> counts_;
   const char* must_recompute_ = nullptr;
-  bool marked_ = false;
+  std::optional<Entry> refreshed_;
+  bool unchecked_ = false;
   bool logged_ = false;
   std::optional<Entry> failure_;
 };

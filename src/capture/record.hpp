@@ -8,12 +8,13 @@
 
 namespace livemv {
 
-// What a write changed of a table's captured columns. Columns past the 61st share the last bit.
+// What a write changed of a table's captured columns. Columns past the 60th share the last bit.
 using ColumnMask = uint64;
 constexpr ColumnMask row_came_or_went = 1;
-constexpr ColumnMask any_write = 2;  // matters to a view that reads system columns
+constexpr ColumnMask any_write = 2;        // matters to a view that reads system columns
+constexpr ColumnMask unchecked_write = 4;  // foreign keys were not enforced
 constexpr ColumnMask column_bit(size_t column) {
-  return ColumnMask{1} << std::min<size_t>(column + 2, 63);
+  return ColumnMask{1} << std::min<size_t>(column + 3, 63);
 }
 
 struct Record {

@@ -70,6 +70,12 @@ Route* build_route(Relation table) {
   }
   route->context = context;
   route->watch.add(relid);
+  for (int i = 0; table->trigdesc != nullptr && i < table->trigdesc->numtriggers; ++i) {
+    const Trigger& trigger = table->trigdesc->triggers[i];
+    route->has_disabled_check |=
+        trigger.tgisinternal &&
+        (trigger.tgenabled == TRIGGER_DISABLED || trigger.tgenabled == TRIGGER_FIRES_ON_REPLICA);
+  }
 
   Vector<const LiveView*> views;
   for (const Oid reader : live_views_reading(relid)) {

@@ -23,6 +23,8 @@ struct Route {
   TupleDesc recorded;              // null if no subscriber needs rows
   Vector<Subscriber> subscribers;  // by view
 
+  bool has_disabled_check = false;  // a foreign key's trigger does not fire
+
   Watch watch;
   MemoryContext context;
 

@@ -53,6 +53,22 @@ bool Evaluation::is_reached(InputId stage) const {
                                             [&](InputId id) { return change_count(id) > 0; });
 }
 
+bool Evaluation::is_unreferenced(const Query* query, int leaf) {
+  const Vector<Reference>& references = prepared_.references;
+  const bool is_proved =
+      std::any_of(references.begin(), references.end(), [&](const Reference& reference) {
+        return reference.query == query && reference.parent_leaf == leaf &&
+               change_count(reference.child) == 0;
+      });
+  if (!is_proved || !pending_->keys_hold(stamp_of(references))) return false;
+  bool came = false;
+  bool went = false;
+  delta(*program().input_of(rte_at(query, leaf))).scan([&](Row /*row*/, int64 weight) {
+    (weight > 0 ? came : went) = true;
+  });
+  return came != went;
+}
+
 bool Evaluation::reads_source(InputId stage) const {
   const Set<InputId>& inputs = program().stage(stage).inputs;
   return std::any_of(inputs.begin(), inputs.end(), [&](InputId input) {

@@ -43,6 +43,9 @@ class Evaluation {
   const Program& program() const { return prepared_.program; }
   Prepared& prepared() const { return prepared_; }
 
+  // Whether a foreign key proves that the change to this leaf joins nothing.
+  bool is_unreferenced(const Query* query, int leaf);
+
   // An upper bound on the changed rows that reach an input.
   uint64 change_count(InputId input) const;
   // An input's change, perhaps not netted.

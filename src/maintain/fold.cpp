@@ -139,6 +139,31 @@ void remove_log(const Journal& journal) {
   }
 }
 
+int32 check_keys(const LiveView& view) {
+  const Prepared& prepared = prepared_for(view);
+  return references_hold(prepared.program, prepared.references) ? stamp_of(prepared.references) : 0;
+}
+
+RefreshCounts fold_changes(const LiveView& view, const Journal& journal,
+                           const PendingChanges& pending) {
+  RefreshCounts counts;
+  Entry refreshed = pending.last_refresh();
+  bool keys_lapsed = false;
+  as_owner(view, [&] {
+    counts = run_program(view, &pending, {});
+    keys_lapsed =
+        refreshed.keys != 0 && !pending.keys_hold(stamp_of(prepared_for(view).references));
+  });
+  if (keys_lapsed) {
+    refreshed.keys = 0;
+    journal.replace(refreshed);
+  }
+  if (pending.has_log()) remove_log(journal);
+  if (pending.last_failure()) journal.remove(GetActiveSnapshot(), EntryKind::failure);
+  note_in_transaction(view);
+  return counts;
+}
+
 Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<Method> method) {
   const bool has_program =
       view.problem == nullptr && view.options.maintenance != Maintenance::manual;
@@ -155,6 +180,7 @@ Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<
   as_owner(view, [&] {
     counts = has_program ? run_program(view, nullptr, method)
                          : refill(view, rewritten_definition(view.relid), method.value(), 0);
+    if (has_program) refreshed.keys = check_keys(view);
   });
   remove_log(journal);
   journal.remove(GetActiveSnapshot(), EntryKind::failure);
@@ -194,10 +220,7 @@ std::optional<Refreshed> fold(const LiveView& view, const FoldRequest& request) 
       return std::nullopt;
     }
     if (pending.must_recompute() == nullptr) {
-      as_owner(view, [&] { result = {Method::incremental, run_program(view, &pending, {})}; });
-      if (pending.has_log()) remove_log(journal);
-      if (pending.last_failure()) journal.remove(GetActiveSnapshot(), EntryKind::failure);
-      note_in_transaction(view);
+      result = {Method::incremental, fold_changes(view, journal, pending)};
     } else {
       ereport(DEBUG1,
               errmsg_internal("livemv: recomputing %s: %s", view.name, pending.must_recompute()));

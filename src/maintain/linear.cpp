@@ -106,7 +106,8 @@ void linear_change(Evaluation& evaluation, const Query* query, RowSink sink,
   uint32 required = 0;
   for (int rtindex = 1; rtindex <= list_length(query->rtable); ++rtindex) {
     const std::optional<InputId> input = program.input_of(rte_at(query, rtindex));
-    if (!input || evaluation.change_count(*input) == 0 || evaluation.delta(*input).size() == 0)
+    if (!input || evaluation.change_count(*input) == 0 || evaluation.delta(*input).size() == 0 ||
+        evaluation.is_unreferenced(query, rtindex))
       continue;
     if (rtindex == probed && changed.size() < most_leaves) required = 1U << changed.size();
     changed.push_back({rtindex, *input});

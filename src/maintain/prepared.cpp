@@ -31,6 +31,7 @@ Prepared& prepared_for(const LiveView& view) {
   for (InputId id = 0; id < prepared->program.input_count(); ++id) {
     prepared->inputs.push_back(prepare_input(view, prepared->program, id));
   }
+  prepared->references = find_references(prepared->program);
   MemoryContextSetParent(prepared->context, view.context);
   view.program = prepared;
   return *prepared;

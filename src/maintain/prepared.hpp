@@ -4,6 +4,7 @@
 
 #include "maintain/plans.hpp"
 #include "maintain/projection.hpp"
+#include "maintain/references.hpp"
 #include "maintain/row_key.hpp"
 #include "maintain/storage.hpp"
 
@@ -21,6 +22,7 @@ struct PreparedInput {
 struct Prepared {
   Program program;
   Vector<PreparedInput> inputs;
+  Vector<Reference> references;
   PlanCache plans;
   Map<const Query*, Projection*> projections;
   Map<InputId, void*> stage_caches;   // each stage's own

@@ -20,6 +20,18 @@ void walk_joins(const void* node, bool nullable, FunctionRef<void(const Node*, b
   }
 }
 
+List* collect_conditions(const void* tree, bool only_required) {
+  List* conditions = NIL;
+  walk_joins(tree, false, [&](const Node* node, bool nullable) {
+    const auto* from = as<FromExpr>(node);
+    const auto* join = as<JoinExpr>(node);
+    if (only_required && (nullable || (join != nullptr && join->jointype != JOIN_INNER))) return;
+    if (from != nullptr) conditions = list_concat(conditions, conjuncts(from->quals));
+    if (join != nullptr) conditions = list_concat(conditions, conjuncts(join->quals));
+  });
+  return conditions;
+}
+
 // The range table indexes of the leaves in FROM that no outer join nulls.
 Vector<int> preserved_leaves(const Program& program, const Query* query) {
   Vector<int> leaves;
@@ -160,16 +172,9 @@ Set<int> entries_read(const void* expr) {
   return entries;
 }
 
-List* conditions_of(const void* tree) {
-  List* conditions = NIL;
-  walk_joins(tree, false, [&](const Node* node, bool /*nullable*/) {
-    if (const auto* from = as<FromExpr>(node))
-      conditions = list_concat(conditions, conjuncts(from->quals));
-    if (const auto* join = as<JoinExpr>(node))
-      conditions = list_concat(conditions, conjuncts(join->quals));
-  });
-  return conditions;
-}
+List* conditions_of(const void* tree) { return collect_conditions(tree, false); }
+
+List* required_conditions_of(const void* tree) { return collect_conditions(tree, true); }
 
 void for_each_equated(const Node* condition, FunctionRef<void(const Var*, Node*)> visit) {
   const auto* comparison = as<OpExpr>(condition);

@@ -10,6 +10,8 @@ Set<int> entries_in(const Node* tree);
 Set<int> entries_read(const void* expr);
 // The conjuncts of a join tree's WHERE and ON clauses.
 List* conditions_of(const void* tree);
+// Those that every row of the result meets.
+List* required_conditions_of(const void* tree);
 
 // Every leaf is in FROM itself, and no outer join nulls one. It looks at no other clause's meaning.
 bool is_linear(const Program& program, const Query* query);
