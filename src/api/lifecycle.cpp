@@ -13,6 +13,7 @@
 #include "catalog/settings.hpp"
 #include "catalog/side_relation.hpp"
 #include "catalog/statistics.hpp"
+#include "catalog/suspension.hpp"
 #include "catalog/triggers.hpp"
 #include "catalog/wake.hpp"
 #include "maintain/maintain.hpp"
@@ -40,7 +41,7 @@ void refuse(Oid view, const char* cause, const char* hint) {
 }
 
 void require_schedule(Oid view, const Definition& definition, const Options& options) {
-  if (definition.unstable == nullptr || options.refresh_every) return;
+  if (definition.unstable == nullptr || options.refresh_every || is_suspended(definition)) return;
   refuse(view, psprintf("Its result can change with no write: %s.", definition.unstable),
          "Set refresh_every to have it recomputed on a schedule, or move that part of the "
          "definition into the queries that read the view.");
@@ -218,6 +219,18 @@ void start_following(Oid view, std::span<const OptionChange> changes) {
 void catch_up_view(Oid view) {
   lock_own_view(view, ExclusiveLock);
   bring_up_to_date(view, false);
+}
+
+void follow_new_definition(Oid view) {
+  const Options options = require_live_view(view).options;
+  validate(view, *analyze_definition(view), options);
+  lock_sources(view, ShareRowExclusiveLock);
+  pin_new_settings(require_live_view(view));
+  install_capture(require_live_view(view), Repair::missing);
+  announce_to_sources(*require_live_view(view).definition);
+  wake_worker();
+  warn_of_costs(require_live_view(view), 0);
+  warn_of_trouble(require_live_view(view));
 }
 
 bool disable_view(Oid view) {

@@ -23,6 +23,10 @@ void alter_options(Oid view, std::span<const OptionChange> changes);
 void start_following(Oid view, std::span<const OptionChange> changes);
 void catch_up_view(Oid view);
 
+// For a live view that has just got a new rule: refuses what enable would, waits out the writers of
+// its sources and installs their triggers. The caller outdates or refreshes it.
+void follow_new_definition(Oid view);
+
 // Checks rights and takes locks. Returns whether the view was live.
 bool disable_view(Oid view);
 

@@ -2,6 +2,7 @@
 #include "api/ddl.hpp"
 #include "api/option_syntax.hpp"
 #include "api/refresh.hpp"
+#include "api/suspended_ddl.hpp"
 #include "api/worker/worker.hpp"
 #include "catalog/settings.hpp"
 #include "catalog/statistics.hpp"
@@ -24,6 +25,7 @@ void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
   livemv::install_rewrite();
   livemv::install_refresh();
   livemv::install_refresh_command();  // before our other utility hooks, which then enclose it
+  livemv::install_suspended_ddl();
   livemv::install_option_syntax();
   livemv::install_worker();
   MarkGUCPrefixReserved("livemv");

@@ -4,7 +4,7 @@
 #include "api/arguments.hpp"
 #include "api/guard.hpp"
 #include "api/lifecycle.hpp"
-#include "capture/outdate.hpp"
+#include "capture/own_changes.hpp"
 #include "pg/maintenance_rights.hpp"
 #include "pg/nodes.hpp"
 #include "pg/rights.hpp"
@@ -115,9 +115,10 @@ Refreshed refresh_plain_view(Oid view, Method method) {
 }  // namespace
 
 void outdate_readers(Oid view) {
-  for (const Oid reader : live_views_reading(view)) {
-    outdate(reader, "a materialized view that it reads was refreshed");
-  }
+  Relation relation = try_relation_open(view, AccessShareLock);
+  if (relation == nullptr) return;
+  outdate_readers(relation, "a materialized view that it reads was refreshed");
+  relation_close(relation, NoLock);
 }
 
 Refreshed refresh_view(Oid view, Method method) {

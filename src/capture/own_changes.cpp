@@ -143,7 +143,16 @@ void outdate(Oid view, const char* reason) {
 }
 
 void outdate_readers(Relation table, const char* reason) {
-  for (const Subscriber& subscriber : route_of(table).subscribers) outdate(subscriber.view, reason);
+  const Oid relid = RelationGetRelid(table);
+  const bool delta_follows = current != nullptr && current->debts.contains(relid) &&
+                             current->debts.at(relid).passes_difference;
+  for (const Subscriber& subscriber : route_of(table).subscribers) {
+    if (delta_follows) {
+      amend_debt(subscriber.view, [](Debt& debt) { debt.new_generation = true; });
+    } else {
+      outdate(subscriber.view, reason);
+    }
+  }
 }
 
 Debt debt_to(const LiveView& view) {

@@ -14,8 +14,9 @@ struct Debt {
   uint64 layout = 0;                     // laid out so
   const char* must_recompute = nullptr;  // why records are not enough
   bool new_generation = false;
-  bool unchecked = false;  // some change may have broken a foreign key
-  NameData collision{};    // a column whose keys collided, to be announced
+  bool unchecked = false;          // some change may have broken a foreign key
+  NameData collision{};            // a column whose keys collided, to be announced
+  bool passes_difference = false;  // its rows are being replaced, and its readers will get a delta
 
   // The last refresh of the view in this transaction.
   std::optional<CommandId> refreshed_by;
@@ -27,7 +28,8 @@ void capture_change(Relation table, TupleTableSlot* old_row, TupleTableSlot* new
 
 bool has_readers(Relation table);
 
-// Every view that reads the table is outdate()d.
+// Every view that reads the table is outdate()d, or only starts a new generation if the table is a
+// view that passes_difference.
 void outdate_readers(Relation table, const char* reason);
 
 Debt debt_to(const LiveView& view);

@@ -1,11 +1,13 @@
 #include "catalog/load_view.hpp"
 
+#include "analysis/built_ins.hpp"
 #include "analysis/expand_views.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/side_relation.hpp"
 #include "catalog/statistics.hpp"
+#include "catalog/suspension.hpp"
 #include "catalog/triggers.hpp"
 #include "pg/errors.hpp"
 #include "pg/objects.hpp"
@@ -67,6 +69,9 @@ const char* find_problem(const LiveView& view, const Enrollment& enrollment) {
     if (!creating_extension) warn_once(mismatch);
     return mismatch;
   }
+  if (const Set<Oid> sources = sources_holding(view.relid); !sources.empty()) {
+    return psprintf("table %s is suspended", qualified_name(*sources.begin()));
+  }
   if (definition.refusal) return definition.refusal->cause;
   for (const Oid table : captured_tables(definition)) {
     if (const char* problem = table_problem(table)) return problem;
@@ -89,6 +94,14 @@ void cover_restarts(Definition& definition) {
     definition.fingerprint =
         hash_combine64(definition.fingerprint, server_incarnation().value_or(0));
     return;
+  }
+}
+
+// A definition that is only text hides which settings it depends on.
+void assume_pinned_settings(Definition& definition, const Enrollment& enrollment) {
+  definition.settings.clear();
+  for (const char* name : setting::names) {
+    if (enrollment.pinned_value(name) != nullptr) definition.settings.push_back(name);
   }
 }
 
@@ -221,6 +234,7 @@ LoadedView load_view(Oid relid) {
   }
   if (definition->stated == nullptr) return loaded;  // dropped meanwhile
 
+  if (is_suspended(*definition)) assume_pinned_settings(*definition, enrollment);
   for (const char* setting : definition->settings) {
     if (const char* value = enrollment.pinned_value(setting)) {
       view->pinned.push_back({setting, value});

@@ -1,0 +1,164 @@
+// livemv.redefine. With the same columns the view is merged, and a snapshot sees the rows of its
+// own time. With more, the old rows would show NULL in them, so the view is swapped instead. Either
+// way the live views on it get the difference as a delta.
+#include "api/arguments.hpp"
+#include "api/ddl.hpp"
+#include "api/lifecycle.hpp"
+#include "api/restate.hpp"
+#include "api/sources.hpp"
+#include "api/touched.hpp"
+#include "catalog/dependents.hpp"
+#include "catalog/lineage.hpp"
+#include "catalog/suspension.hpp"
+#include "maintain/difference.hpp"
+#include "pg/objects.hpp"
+#include "pg/reshape.hpp"
+#include "pg/rights.hpp"
+#include "pg/view_text.hpp"
+
+namespace livemv {
+namespace {
+
+constexpr const char* columns_hint =
+    "Keep the view's columns in order, and add new ones at the end.";
+
+void refuse(Oid view, int code, const char* detail, const char* hint) {
+  ereport(ERROR, errcode(code),
+          errmsg("cannot redefine materialized view \"%s\"", get_rel_name(view)),
+          errdetail("%s", detail), hint != nullptr ? errhint("%s", hint) : 0);
+}
+
+void check_names(Oid view, TupleDesc before, TupleDesc after) {
+  for (int i = 0; i < before->natts; ++i) {
+    const char* name = NameStr(TupleDescAttr(before, i)->attname);
+    if (i == after->natts) {
+      refuse(view, ERRCODE_INVALID_TABLE_DEFINITION,
+             psprintf("The new definition lacks column \"%s\".", name), columns_hint);
+    }
+    const char* new_name = NameStr(TupleDescAttr(after, i)->attname);
+    if (strcmp(name, new_name) != 0) {
+      refuse(view, ERRCODE_INVALID_TABLE_DEFINITION,
+             psprintf("Column \"%s\" would be named \"%s\".", name, new_name), columns_hint);
+    }
+  }
+}
+
+void check_types(Oid view, TupleDesc before, TupleDesc after) {
+  for (const AttrNumber attno : retyped_columns(before, after)) {
+    refuse(view, ERRCODE_INVALID_TABLE_DEFINITION,
+           psprintf("Column \"%s\" would change from %s to %s.", get_attname(view, attno, false),
+                    type_of_column(before, attno), type_of_column(after, attno)),
+           "Cast it, or change its type between livemv.suspend() and livemv.resume().");
+  }
+}
+
+// The way from `relid` to the view, or null. The locks keep another call from closing a cycle.
+const char* path_to(Oid view, Oid relid, Set<Oid>& seen) {
+  check_stack_depth();
+  if (relid == view) return qualified_name(view);
+  if (!seen.insert(relid).second || relations_read_by(relid).empty()) return nullptr;
+  LockRelationOid(relid, AccessShareLock);
+  for (const Oid read : relations_read_by(relid)) {
+    if (const char* path = path_to(view, read, seen)) {
+      return psprintf("%s -> %s", qualified_name(relid), path);
+    }
+  }
+  return nullptr;
+}
+
+void check_relations(Oid view, Query* query) {
+  if (isQueryUsingTempRelation(query)) {
+    refuse(view, ERRCODE_FEATURE_NOT_SUPPORTED, "The new definition reads a temporary relation.",
+           nullptr);
+  }
+  Set<Oid> seen;
+  for (const Oid relid : relations_in(query)) {
+    if (const char* path = path_to(view, relid, seen)) {
+      refuse(view, ERRCODE_INVALID_OBJECT_DEFINITION,
+             psprintf("It would read itself: %s -> %s.", qualified_name(view), path), nullptr);
+    }
+  }
+}
+
+// It takes effect when the view is resumed, and so may have other types.
+void redefine_suspended(Oid view, const Suspension& old, const Query* query) {
+  CheckAttributeNamesTypes(columns_for(view, query), RELKIND_MATVIEW, 0);
+  Suspension suspension = suspension_of(view, query);
+  suspension.held_by = old.held_by;
+  suspension.owes_rows = old.owes_rows;
+  store_suspension(view, suspension);
+}
+
+void redefine_running(Oid view, const Query* query, bool widens) {
+  const bool populated = is_populated(view);
+  const bool live = find_live_view(view) != nullptr;
+  const auto replace = [&] {
+    restate(view, query);
+    if (live) {
+      require_trigger_rights(*analyze_definition(view), owner_of_relation(view));
+      follow_new_definition(view);
+    }
+    outdate_if_live(view, "it was redefined");
+    if (populated) refresh_as_owner(view, widens ? Method::swap : Method::merge);
+  };
+  // A live view's merge reports its changes by itself.
+  if (populated && (widens || !live)) {
+    passing_difference(view, replace);
+  } else {
+    replace();
+  }
+}
+
+Set<Oid> tables_under(Oid view) {
+  Set<Oid> tables;
+  for (const Oid relid : relations_read_by(view)) add_tables_under(relid, tables);
+  return tables;
+}
+
+// The views downstream may have come under a suspended source, or out from under one.
+void reconsider_downstream(Oid view) {
+  if (suspended_views().empty()) return;
+  for (const Oid relid : downstream_of({view}, [](Oid) { return true; })) {
+    CacheInvalidateRelcacheByRelid(relid);
+    touched().relations.insert(relid);
+  }
+}
+
+void redefine(Oid view, const char* text) {
+  lock_own_view(view, ExclusiveLock);
+  settle_ddl();
+  Query* query = parse_view_query(text);
+  check_relations(view, query);
+  TupleDesc before = columns_of_view(view);
+  TupleDesc after = ExecCleanTypeFromTL(query->targetList);
+  check_names(view, before, after);
+  const auto suspension = find_suspension(view);
+  if (!suspension) check_types(view, before, after);
+
+  // A writer that goes on to read the view must not find it locked by someone who waits for it.
+  if (find_live_view(view) != nullptr) lock_sources(view, ShareRowExclusiveLock);
+  lock_for_new_rule(view);
+  Set<Oid> abandoned = tables_under(view);
+  if (suspension) {
+    redefine_suspended(view, *suspension, query);
+  } else {
+    redefine_running(view, query, after->natts > before->natts);
+  }
+  for (const Oid table : tables_under(view)) abandoned.erase(table);
+  reconsider_downstream(view);
+  settle_new_rules(abandoned);
+}
+
+}  // namespace
+
+LIVEMV_FUNCTION(livemv_redefine) {
+  require_writable("livemv.redefine()");
+  const Oid view = view_argument(fcinfo);
+  if (PG_ARGISNULL(1)) {
+    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("query must not be null"));
+  }
+  redefine(view, text_to_cstring(PG_GETARG_TEXT_PP(1)));
+  PG_RETURN_VOID();
+}
+
+}  // namespace livemv

@@ -1,0 +1,56 @@
+#include "api/restate.hpp"
+
+#include "api/ddl.hpp"
+#include "api/refresh.hpp"
+#include "api/touched.hpp"
+#include "capture/outdate.hpp"
+#include "catalog/side_relation.hpp"
+#include "pg/objects.hpp"
+#include "pg/reshape.hpp"
+#include "pg/rights.hpp"
+
+namespace livemv {
+
+const char* describe_view(Oid view) {
+  const ObjectAddress address{RelationRelationId, view, 0};
+  return getObjectDescription(&address, false);
+}
+
+bool is_populated(Oid view) {
+  const auto row = relation_row(view);
+  return row && row->relkind == RELKIND_MATVIEW && row->relispopulated;
+}
+
+bool lock_for_new_rule(Oid view) {
+  LockRelationOid(view, AccessExclusiveLock);
+  Relation relation = try_relation_open(view, NoLock);
+  if (relation == nullptr) return false;
+  CheckTableNotInUse(relation, "redefine");
+  relation_close(relation, NoLock);
+  return true;
+}
+
+void restate(Oid view, const Query* query) {
+  restate_view(view, query, [](Oid index) { return view_served_by(index).has_value(); });
+}
+
+void outdate_if_live(Oid view, const char* reason) {
+  if (find_live_view(view) == nullptr) return;
+  outdate(view, reason);
+  CacheInvalidateRelcacheByRelid(view);
+  CommandCounterIncrement();
+}
+
+void refresh_as_owner(Oid view, Method method) {
+  as_role(owner_of_relation(view), [&] { refresh_view(view, method); });
+}
+
+void settle_new_rules(const Set<Oid>& abandoned) {
+  Touched& notes = touched();
+  notes.redefined.clear();
+  notes.relinked.clear();
+  notes.abandoned.insert(abandoned.begin(), abandoned.end());
+  settle_ddl();
+}
+
+}  // namespace livemv

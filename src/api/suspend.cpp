@@ -1,0 +1,241 @@
+// livemv.suspend and resume. Say the live view `daily` reads `orders` through the plain view
+// `paid`, and `best` reads `daily`.
+//
+// suspend(orders) turns the definitions of `paid` and `daily` into text. No rule uses a column of
+// `orders` then, and no live view reads it, so it loses its triggers. `best` keeps its rule, and is
+// stale because it is downstream.
+//
+// resume(orders) first gives `paid` and `daily` their rules back, with whatever column types those
+// now have. `best` is parsed again only if a column that it uses was retyped. Then it connects and
+// refreshes `daily` and `best`, in that order.
+#include "analysis/expand_views.hpp"
+#include "api/arguments.hpp"
+#include "api/ddl.hpp"
+#include "api/lifecycle.hpp"
+#include "api/restate.hpp"
+#include "catalog/dependents.hpp"
+#include "catalog/lineage.hpp"
+#include "catalog/suspension.hpp"
+#include "pg/errors.hpp"
+#include "pg/objects.hpp"
+#include "pg/reshape.hpp"
+#include "pg/rights.hpp"
+#include "pg/view_text.hpp"
+
+namespace livemv {
+namespace {
+
+void check_source(Oid source) {
+  const char kind = get_rel_relkind(source);
+  if (kind == '\0') {
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+            errmsg("relation with OID %u does not exist", source));
+  }
+  if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE &&
+      kind != RELKIND_FOREIGN_TABLE) {
+    ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+            errmsg("\"%s\" is not a table", get_rel_name(source)),
+            errhint("Name the table that is to be loaded or altered, not a view on it."));
+  }
+  must_own_relation(source);
+  if (IsCatalogRelationOid(source)) {
+    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("permission denied: \"%s\" is a system catalog", get_rel_name(source)));
+  }
+}
+
+// Returns the source and its descendants. Their writers are waited out before any view is locked,
+// since one may yet read a view.
+Set<Oid> lock_source(FunctionCallInfo fcinfo) {
+  if (PG_ARGISNULL(0)) {
+    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("source must not be null"));
+  }
+  const Oid source = PG_GETARG_OID(0);
+  check_source(source);
+  LockRelationOid(source, ShareRowExclusiveLock);
+  check_source(source);
+  Set<Oid> family;
+  for (const Oid table : each<Oid>(find_all_inheritors(source, ShareRowExclusiveLock, nullptr))) {
+    family.insert(table);
+  }
+  settle_ddl();
+  return family;
+}
+
+// Raises the errors of `work` as the view's. One from computing its rows may quote them.
+void on_behalf_of(Oid view, const char* action, Oid source, bool may_quote_rows,
+                  FunctionRef<void()> work) {
+  ErrorData* error = attempt(work);
+  if (error == nullptr) return;
+  const int code = error->sqlerrcode;
+  const int category = ERRCODE_TO_CATEGORY(code);
+  if (code == ERRCODE_LOCK_NOT_AVAILABLE || category == ERRCODE_TRANSACTION_ROLLBACK ||
+      category == ERRCODE_INSUFFICIENT_RESOURCES) {
+    ReThrowError(error);
+  }
+  const bool is_secret = may_quote_rows && !acts_as_owner(GetUserId(), view);
+  const char* cause =
+      error->detail != nullptr ? psprintf("%s: %s", error->message, error->detail) : error->message;
+  ereport(
+      ERROR, errcode(code),
+      errmsg("cannot %s \"%s\" because of %s", action, get_rel_name(source), describe_view(view)),
+      errdetail("%s", is_secret ? "Its owner can see why it cannot be computed." : cause),
+      errdetail_log("%s", cause),
+      errhint("Nothing has changed. Alter the table to fit the view, or redefine or drop the "
+              "view, and try again."));
+}
+
+void add_ancestors(Oid table, Set<Oid>& tables) {
+  check_stack_depth();
+  for (const Oid parent : parents_of(table)) {
+    if (tables.insert(parent).second) add_ancestors(parent, tables);
+  }
+}
+
+// The first materialized views on the way from these tables, and the plain views in between.
+Vector<Oid> views_to_suspend(const Set<Oid>& family) {
+  Set<Oid> tables = family;
+  for (const Oid table : family) add_ancestors(table, tables);
+  Set<Oid> reached;
+  for (const Oid table : tables) reached.merge(views_naming(table));
+
+  const auto is_plain = [](Oid view) { return get_rel_relkind(view) == RELKIND_VIEW; };
+  const Vector<Oid> plain_views = downstream_of(reached, is_plain);
+  for (const Oid view : plain_views) reached.merge(views_naming(view));
+
+  Set<Oid> wanted;
+  for (const Oid view : reached) {
+    if (!is_plain(view)) wanted.insert(view);
+  }
+  // As a reader locks them: each before those that it reads.
+  Vector<Oid> views(wanted.begin(), wanted.end());
+  for (auto view = plain_views.rbegin(); view != plain_views.rend(); ++view) {
+    const auto is_wanted = [&](Oid reader) { return wanted.contains(reader); };
+    if (std::ranges::none_of(views_naming(*view), is_wanted)) continue;
+    wanted.insert(*view);
+    views.push_back(*view);
+  }
+  return views;
+}
+
+void suspend(Oid source, const Set<Oid>& family) {
+  // Until a view is locked, it may get a new rule or a new reader.
+  Vector<Oid> views;
+  for (Vector<Oid> found; (found = views_to_suspend(family)) != views; views = found) {
+    for (const Oid view : found) lock_for_new_rule(view);
+  }
+  if (views.empty()) {
+    ereport(NOTICE, errmsg("no materialized view reads \"%s\", skipping", get_rel_name(source)));
+    return;
+  }
+  for (const Oid view : views) {
+    on_behalf_of(view, "suspend", source, false, [&] {
+      auto suspension = find_suspension(view);
+      if (!suspension) suspension = suspension_of(view, stored_query(view));
+      if (suspension->held_by.insert(source).second) store_suspension(view, *suspension);
+    });
+  }
+  for (const Oid view : downstream_of({views.begin(), views.end()}, [](Oid) { return true; })) {
+    outdate_if_live(view, "a source was suspended");
+  }
+  settle_new_rules(family);
+}
+
+class Resumption {
+ public:
+  explicit Resumption(Oid source) : source_(source) {}
+
+  void run() {
+    if (!release()) {
+      ereport(NOTICE, errmsg("table \"%s\" is not suspended, skipping", get_rel_name(source_)));
+      return;
+    }
+    Set<Oid> roots;
+    for (const auto& [view, suspension] : restated_) roots.insert(view);
+    const Vector<Oid> views = downstream_of(
+        roots, [&](Oid view) { return roots.contains(view) || !find_suspension(view); });
+
+    for (const Oid view : views) {
+      if (!restated_.contains(view)) continue;
+      on_behalf_of(view, "resume", source_, false, [&] { restore_rule(view); });
+    }
+    for (const Oid view : views) outdate_if_live(view, "a source was resumed");
+    for (const Oid view : views) {
+      on_behalf_of(view, "resume", source_, true, [&] { restore_rows(view); });
+    }
+    settle_new_rules({});
+  }
+
+ private:
+  // Takes the source's hold off its views, and notes those that have no other. False if it had
+  // none.
+  bool release() {
+    const auto is_held = [&](Oid view) {
+      const auto suspension = find_suspension(view);
+      return suspension && suspension->held_by.contains(source_);
+    };
+    bool held_any = false;
+    const Vector<Oid> views = downstream_of(suspended_views(), is_held);
+    for (auto view = views.rbegin(); view != views.rend(); ++view) {
+      if (!lock_for_new_rule(*view) || !is_held(*view)) continue;
+      held_any = true;
+      Suspension suspension = *find_suspension(*view);
+      suspension.held_by.erase(source_);
+      if (suspension.held_by.empty()) {
+        restated_.emplace(*view, std::move(suspension));
+      } else {
+        store_suspension(*view, suspension);
+      }
+    }
+    return held_any;
+  }
+
+  void restore_rule(Oid view) {
+    Suspension& suspension = restated_.at(view);
+    suspension.owes_rows |= is_populated(view);
+    const Query* query = parse_suspended(view, suspension);
+    TupleDesc before = columns_of_view(view);
+    TupleDesc after = columns_for(view, query);
+    if (after->natts < before->natts) {
+      ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+              errmsg("its definition has too few columns"));
+    }
+    for (const Oid reader : views_using(view, retyped_columns(before, after))) {
+      if (restated_.contains(reader) || !lock_for_new_rule(reader)) continue;
+      restated_.emplace(reader, suspension_of(reader, stored_query(reader)));
+    }
+    restate(view, query);
+  }
+
+  void restore_rows(Oid view) {
+    const auto restated = restated_.find(view);
+    if (restated == restated_.end()) {
+      if (is_populated(view) && sources_holding(view).empty())
+        refresh_as_owner(view, Method::merge);
+      return;
+    }
+    if (find_live_view(view) != nullptr) follow_new_definition(view);
+    if (restated->second.owes_rows) refresh_as_owner(view, Method::swap);
+  }
+
+  Oid source_;
+  Map<Oid, Suspension> restated_;  // the views that are to be parsed again
+};
+
+}  // namespace
+
+LIVEMV_FUNCTION(livemv_suspend) {
+  require_writable("livemv.suspend()");
+  const Set<Oid> family = lock_source(fcinfo);
+  suspend(PG_GETARG_OID(0), family);
+  PG_RETURN_VOID();
+}
+
+LIVEMV_FUNCTION(livemv_resume) {
+  require_writable("livemv.resume()");
+  lock_source(fcinfo);
+  Resumption(PG_GETARG_OID(0)).run();
+  PG_RETURN_VOID();
+}
+
+}  // namespace livemv

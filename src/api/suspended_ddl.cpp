@@ -1,0 +1,118 @@
+// Text does not follow a rename as a rule does. So a suspended definition is parsed before one, and
+// printed again after it.
+//
+// A dump that was taken halfway through a migration holds definitions that do not fit. Its restore
+// must not fail for that: the view stays unpopulated, and resume fills it.
+#include "api/suspended_ddl.hpp"
+
+#include "analysis/expand_views.hpp"
+#include "api/guard.hpp"
+#include "api/restate.hpp"
+#include "catalog/dependents.hpp"
+#include "catalog/suspension.hpp"
+#include "pg/errors.hpp"
+#include "pg/objects.hpp"
+#include "pg/rights.hpp"
+#include "pg/view_text.hpp"
+
+namespace livemv {
+namespace {
+
+ProcessUtility_hook_type previous_hook = nullptr;
+
+// A column's rename reaches the table's descendants.
+bool is_or_inherits(Oid relid, Oid ancestor) {
+  check_stack_depth();
+  return relid == ancestor || std::ranges::any_of(parents_of(relid), [&](Oid parent) {
+           return is_or_inherits(parent, ancestor);
+         });
+}
+
+// A composite type is named as a relation too, but is not among those that a view reads.
+bool may_mention(const Suspension& suspension, const RangeVar* name) {
+  if (name == nullptr) return true;
+  const Oid renamed = RangeVarGetRelid(name, NoLock, true);
+  return get_rel_relkind(renamed) == RELKIND_COMPOSITE_TYPE ||
+         std::ranges::any_of(suspension.reads,
+                             [&](Oid relid) { return is_or_inherits(relid, renamed); });
+}
+
+struct Parsed {
+  Oid view;
+  const char* text;
+  Query* query;
+};
+
+void print_again(const Parsed& parsed) {
+  const char* text = nullptr;
+  attempt([&] { text = portable_text(parsed.query, owner_of_relation(parsed.view)); });
+  if (text == nullptr || strcmp(text, parsed.text) == 0 || !lock_for_new_rule(parsed.view)) return;
+  auto suspension = find_suspension(parsed.view);
+  if (!suspension || strcmp(suspension->text, parsed.text) != 0) return;
+  if (*suspension->original == '\0') suspension->original = suspension->text;
+  suspension->text = text;
+  store_suspension(parsed.view, *suspension);
+}
+
+void following_rename(const RangeVar* name, FunctionRef<void()> command) {
+  Vector<Parsed> definitions;
+  for (const Oid view : suspended_views()) {
+    const auto suspension = find_suspension(view);
+    if (!suspension || !may_mention(*suspension, name)) continue;
+    attempt([&] {
+      definitions.push_back({view, suspension->text, parse_suspended(view, *suspension)});
+    });
+  }
+  command();
+  if (definitions.empty()) return;
+  CommandCounterIncrement();
+  for (const Parsed& parsed : definitions) print_again(parsed);
+  settle_new_rules({});
+}
+
+void restore_rows(const RefreshMatViewStmt& refresh, FunctionRef<void()> command) {
+  const Oid view = RangeVarGetRelid(refresh.relation, NoLock, true);
+  const Set<Oid> sources = sources_holding(view);
+  if (sources.empty() || is_populated(view) || !acts_as_owner(GetUserId(), view)) return command();
+  const ErrorData* error = attempt(command);
+  if (error == nullptr || !lock_for_new_rule(view)) return;
+
+  auto suspension = find_suspension(view);
+  if (!suspension) suspension = suspension_of(view, stored_query(view));
+  suspension->held_by.insert(sources.begin(), sources.end());
+  suspension->owes_rows = true;
+  store_suspension(view, *suspension);
+  settle_new_rules({});
+  ereport(WARNING, errmsg("%s is not populated until its sources are resumed", describe_view(view)),
+          errdetail("%s", error->message));
+}
+
+void process_utility(PlannedStmt* statement, const char* text, bool read_only_tree,
+                     ProcessUtilityContext context, ParamListInfo parameters,
+                     QueryEnvironment* environment, DestReceiver* destination,
+                     QueryCompletion* completion) {
+  const auto command = [&] {
+    (previous_hook != nullptr ? previous_hook : standard_ProcessUtility)(
+        statement, text, read_only_tree, context, parameters, environment, destination, completion);
+  };
+  const Node* node = statement->utilityStmt;
+  if (XactReadOnly || IsInParallelMode() || IsBinaryUpgrade) return command();
+  if (const auto* rename = as<RenameStmt>(node)) return following_rename(rename->relation, command);
+  if (const auto* move = as<AlterObjectSchemaStmt>(node)) {
+    return following_rename(move->relation, command);
+  }
+  if (IsA(node, AlterEnumStmt) && reinterpret_cast<const AlterEnumStmt*>(node)->oldVal != nullptr) {
+    return following_rename(nullptr, command);
+  }
+  const auto* refresh = as<RefreshMatViewStmt>(node);
+  if (refresh != nullptr && restoring()) return restore_rows(*refresh, command);
+  command();
+}
+
+}  // namespace
+
+void install_suspended_ddl() {
+  previous_hook = std::exchange(ProcessUtility_hook, process_utility);
+}
+
+}  // namespace livemv

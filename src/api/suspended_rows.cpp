@@ -1,0 +1,134 @@
+// livemv.suspended_rows, which the rule of a suspended view calls, and livemv.suspensions.
+#include "api/restate.hpp"
+#include "api/result.hpp"
+#include "catalog/suspension.hpp"
+#include "pg/bulk.hpp"
+#include "pg/objects.hpp"
+#include "pg/query.hpp"
+#include "pg/range_table.hpp"
+#include "pg/reshape.hpp"
+#include "pg/rights.hpp"
+#include "rewrite/gate.hpp"
+
+namespace livemv {
+namespace {
+
+// Anybody can call the function, so the arguments only serve to find the view.
+std::pair<Oid, Suspension> find_caller(const char* token, const char* text) {
+  for (const Oid view : suspended_views()) {
+    CHECK_FOR_INTERRUPTS();
+    const auto suspension = find_suspension(view);
+    if (suspension && strcmp(suspension->token, token) == 0 &&
+        strcmp(suspension->text, text) == 0) {
+      return {view, *suspension};
+    }
+  }
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("no suspended view has this definition"));
+  pg_unreachable();
+}
+
+void name_view(void* description) {
+  errcontext("definition of %s, whose source is suspended", static_cast<const char*>(description));
+}
+
+// A plain view lends its owner's rights to whoever may read it. A materialized view's definition
+// is only ever run by its owner.
+void lend_rights(Oid view, Query* query) {
+  Relation relation = table_open(view, AccessShareLock);
+  const bool lends =
+      relation->rd_rel->relkind == RELKIND_VIEW && !RelationHasSecurityInvoker(relation);
+  table_close(relation, NoLock);
+  if (!lends) return;
+  any_node(query, [&](Node* node, int /*depth*/) {
+    const Query* level = as<Query>(node);
+    for (RangeTblEntry* entry : each<RangeTblEntry>(level != nullptr ? level->rtable : NIL)) {
+      if (entry->rtekind == RTE_RELATION) set_reader(level, entry, owner_of_relation(view));
+    }
+    return false;
+  });
+}
+
+// A cast to the old type could round or cut a value.
+void require_same_types(Oid view, TupleDesc wanted, TupleDesc found) {
+  const Vector<AttrNumber> retyped = retyped_columns(wanted, found);
+  if (retyped.empty() && found->natts >= columns_of_view(view)->natts) return;
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("%s cannot be computed until its source is resumed", describe_view(view)),
+          retyped.empty()
+              ? 0
+              : errdetail("Column \"%s\" is changing from %s to %s.",
+                          NameStr(TupleDescAttr(wanted, retyped[0] - 1)->attname),
+                          type_of_column(wanted, retyped[0]), type_of_column(found, retyped[0])),
+          errhint("Call livemv.resume() on the sources that livemv.suspensions lists for it."));
+}
+
+// With exactly the wanted columns: a new definition may have more, and an empty one has fewer.
+Query* fitted(Query* query, TupleDesc wanted) {
+  Query* outer = make_select();
+  const int width = list_length(outputs_of(query));
+  const int from = add_from(outer, subquery_entry(query));
+  for (AttrNumber attno = 1; attno <= wanted->natts; ++attno) {
+    const auto* column = TupleDescAttr(wanted, attno - 1);
+    add_output(outer, attno <= width ? as_node(column_of(outer, from, attno))
+                                     : as_node(makeNullConst(column->atttypid, column->atttypmod,
+                                                             column->attcollation)));
+  }
+  return outer;
+}
+
+void run(Query* query, const char* text, const ReturnSetInfo& result) {
+  DestReceiver* receiver = CreateDestReceiver(DestTuplestore);
+  SetTuplestoreDestReceiverParams(receiver, result.setResult,
+                                  result.econtext->ecxt_per_query_memory, false, nullptr, nullptr);
+  PlannedStmt* plan = pg_plan_query(nth<Query>(QueryRewrite(query), 0), text, 0, nullptr);
+  QueryDesc* execution = CreateQueryDesc(plan, text, GetActiveSnapshot(), InvalidSnapshot, receiver,
+                                         nullptr, nullptr, 0);
+  // The hook leaves maintenance alone, but this may be a read by name of a view on stale views.
+  if (maintaining()) {
+    start_through_gate(execution, 0, ExecutorStart);
+  } else {
+    ExecutorStart(execution, 0);
+  }
+  bulk::run_to_end(execution);
+  ExecutorFinish(execution);
+  ExecutorEnd(execution);
+  FreeQueryDesc(execution);
+  receiver->rDestroy(receiver);
+}
+
+}  // namespace
+
+LIVEMV_FUNCTION(livemv_suspended_rows) {
+  check_stack_depth();
+  InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+  const auto& result = *reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);
+  const auto [view, suspension] =
+      find_caller(TextDatumGetCString(PG_GETARG_DATUM(0)), TextDatumGetCString(PG_GETARG_DATUM(1)));
+
+  ErrorContextCallback callback{error_context_stack, name_view,
+                                const_cast<char*>(describe_view(view))};
+  error_context_stack = &callback;
+  if (!acts_as_owner(GetUserId(), view)) {
+    aclcheck_error(pg_class_aclcheck(view, GetUserId(), ACL_SELECT),
+                   get_relkind_objtype(get_rel_relkind(view)), get_rel_name(view));
+  }
+  Query* query = parse_suspended(view, suspension);
+  require_same_types(view, result.setDesc, columns_for(view, query));
+  lend_rights(view, query);
+  run(fitted(query, result.setDesc), suspension.text, result);
+  error_context_stack = callback.previous;
+  PG_RETURN_VOID();
+}
+
+LIVEMV_FUNCTION(livemv_list_suspensions) {
+  ResultRows rows(fcinfo);
+  for (const Oid view : suspended_views()) {
+    const auto suspension = find_suspension(view);
+    if (!suspension) continue;
+    for (const Oid source : suspension->held_by) rows.add({source, view, suspension->text});
+  }
+  PG_RETURN_VOID();
+}
+
+}  // namespace livemv

@@ -1,0 +1,51 @@
+#include "catalog/lineage.hpp"
+
+#include "catalog/dependents.hpp"
+#include "pg/objects.hpp"
+
+namespace livemv {
+namespace {
+
+Oid rule_of(Oid view) { return get_rewrite_oid(view, ViewSelectRuleName, true); }
+
+// Adds a view after everything downstream of it.
+void visit(Oid view, FunctionRef<bool(Oid)> enters, Set<Oid>& seen, Vector<Oid>& order) {
+  check_stack_depth();
+  CHECK_FOR_INTERRUPTS();
+  if (!seen.insert(view).second || !enters(view)) return;
+  for (const Oid reader : views_naming(view)) visit(reader, enters, seen, order);
+  order.push_back(view);
+}
+
+}  // namespace
+
+Vector<Oid> relations_read_by(Oid relid) {
+  Vector<Oid> relations;
+  for (const Oid read : relations_named_by(rule_of(relid))) {
+    if (read != relid) relations.push_back(read);
+  }
+  return relations;
+}
+
+Set<Oid> views_naming(Oid relid) {
+  Set<Oid> views;
+  scan_rows<FormData_pg_depend>(
+      DependRelationId, DependReferenceIndexId,
+      {{Anum_pg_depend_refclassid, RelationRelationId}, {Anum_pg_depend_refobjid, relid}},
+      [&](const FormData_pg_depend& row) {
+        if (row.classid != RewriteRelationId) return;
+        const Oid view = relation_of(row.classid, row.objid);
+        if (view != relid && rule_of(view) == row.objid) views.insert(view);
+      });
+  return views;
+}
+
+Vector<Oid> downstream_of(const Set<Oid>& roots, FunctionRef<bool(Oid)> enters) {
+  Set<Oid> seen;
+  Vector<Oid> order;
+  for (auto root = roots.rbegin(); root != roots.rend(); ++root) visit(*root, enters, seen, order);
+  std::reverse(order.begin(), order.end());
+  return order;
+}
+
+}  // namespace livemv

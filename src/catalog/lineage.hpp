@@ -1,0 +1,19 @@
+// Which views read which, at any remove, by their rules. Takes no lock, and analyzes no view.
+#pragma once
+
+#include "pg/function_ref.hpp"
+#include "pg/memory.hpp"
+
+namespace livemv {
+
+// What the query of a view or a materialized view names. Empty for a table.
+Vector<Oid> relations_read_by(Oid relid);
+
+// The views and materialized views whose queries name this relation.
+Set<Oid> views_naming(Oid relid);
+
+// `roots` and the views downstream of them, each after all those that it reads. The walk neither
+// lists nor passes a view that `enters` rejects.
+Vector<Oid> downstream_of(const Set<Oid>& roots, FunctionRef<bool(Oid view)> enters);
+
+}  // namespace livemv

@@ -1,0 +1,275 @@
+// A materialized view's heap is emptied before its columns are edited, so that no row is ever read
+// as what it is not. A rollback brings the old file back with the old catalog rows.
+#include "pg/reshape.hpp"
+
+#include "pg/catalogs.hpp"
+#include "pg/objects.hpp"
+#include "pg/query.hpp"
+#include "pg/rights.hpp"
+#include "pg/view_text.hpp"
+
+extern "C" {
+#include <catalog/pg_statistic_ext.h>
+#include <parser/parse_utilcmd.h>
+}
+
+namespace livemv {
+namespace {
+
+using Object = std::pair<Oid, Oid>;  // a catalog, and an OID in it
+
+Set<Object> users_of(Oid relid, const Vector<AttrNumber>& columns) {
+  Set<Object> users;
+  scan_rows<FormData_pg_depend>(
+      DependRelationId, DependReferenceIndexId,
+      {{Anum_pg_depend_refclassid, RelationRelationId}, {Anum_pg_depend_refobjid, relid}},
+      [&](const FormData_pg_depend& row) {
+        if (std::ranges::count(columns, row.refobjsubid) > 0) users.emplace(row.classid, row.objid);
+      });
+  return users;
+}
+
+// Invalid unless the object is the rule that defines a view.
+Oid view_defined_by(const Object& object) {
+  Oid view = InvalidOid;
+  if (object.first != RewriteRelationId) return view;
+  scan_rows<FormData_pg_rewrite>(RewriteRelationId, RewriteOidIndexId,
+                                 {{Anum_pg_rewrite_oid, object.second}},
+                                 [&](const FormData_pg_rewrite& rule) {
+                                   if (rule.ev_type == '0' + CMD_SELECT) view = rule.ev_class;
+                                 });
+  return view;
+}
+
+// What it takes to make an index again.
+struct IndexRecipe {
+  const char* statement = nullptr;
+  char* comment = nullptr;
+  bool clustered = false;
+};
+
+IndexRecipe recipe_of(Oid index) {
+  IndexRecipe recipe;
+  with_fixed_syntax([&] { recipe.statement = pg_get_indexdef_string(index); });
+  recipe.comment = GetComment(index, RelationRelationId, 0);
+  recipe.clustered = get_index_isclustered(index);
+  return recipe;
+}
+
+void make_index(Oid view, const IndexRecipe& recipe) {
+  Oid index = InvalidOid;
+  with_fixed_syntax([&] {
+    as_role(owner_of_relation(view), [&] {
+      const auto* raw = nth<RawStmt>(raw_parser(recipe.statement, RAW_PARSE_DEFAULT), 0);
+      IndexStmt* statement = transformIndexStmt(view, cast<IndexStmt>(raw->stmt), recipe.statement);
+      statement->idxcomment = recipe.comment;
+      statement->reset_default_tblspc = true;
+      index = define_index(view, statement);
+    });
+  });
+  if (!recipe.clustered) return;
+  Relation relation = table_open(view, NoLock);
+  mark_index_clustered(relation, index, true);
+  table_close(relation, NoLock);
+  CommandCounterIncrement();
+}
+
+// Statistics on plain columns hold no type but in their data.
+bool clear_statistics(Oid object) {
+  if (!heap_attisnull(required_row(STATEXTOID, object), Anum_pg_statistic_ext_stxexprs, nullptr)) {
+    return false;
+  }
+  for (const bool inherited : {false, true}) RemoveStatisticsDataById(object, inherited);
+  return true;
+}
+
+void refuse_for(Oid view, const Object& user) {
+  const ObjectAddress address{user.first, user.second, 0};
+  const char* description = getObjectDescription(&address, false);
+  ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+          errmsg("cannot change the type of a column of \"%s\" because %s depends on it",
+                 get_rel_name(view), description),
+          errhint("Drop %s, and create it again afterwards.", description));
+}
+
+Vector<IndexRecipe> release_columns(Oid view, const Vector<AttrNumber>& columns,
+                                    FunctionRef<bool(Oid)> is_disposable) {
+  Vector<IndexRecipe> recipes;
+  for (const Object& user : users_of(view, columns)) {
+    const auto [catalog, object] = user;
+    if (catalog == RelationRelationId && get_rel_relkind(object) == RELKIND_INDEX) {
+      if (!is_disposable(object)) recipes.push_back(recipe_of(object));
+      drop_object(catalog, object);
+    } else if (catalog == StatisticExtRelationId ? !clear_statistics(object)
+                                                 : !OidIsValid(view_defined_by(user))) {
+      refuse_for(view, user);
+    }
+  }
+  return recipes;
+}
+
+void empty_heap(Oid view) {
+  Relation relation = table_open(view, NoLock);
+  SetMatViewPopulatedState(relation, false);
+  const FormData_pg_class row = *relation_row(view);
+  table_close(relation, NoLock);
+  const Oid heap =
+      make_new_heap(view, row.reltablespace, row.relam, row.relpersistence, AccessExclusiveLock);
+  finish_heap_swap(view, heap, false, false, false, true, RecentXmin, ReadNextMultiXactId(),
+                   row.relpersistence);
+  CommandCounterIncrement();
+}
+
+void record_type(Oid view, const FormData_pg_attribute& column) {
+  const ObjectAddress depender{RelationRelationId, view, column.attnum};
+  const ObjectAddress type{TypeRelationId, column.atttypid, 0};
+  const ObjectAddress collation{CollationRelationId, column.attcollation, 0};
+  recordDependencyOn(&depender, &type, DEPENDENCY_NORMAL);
+  if (OidIsValid(column.attcollation)) recordDependencyOn(&depender, &collation, DEPENDENCY_NORMAL);
+}
+
+void forget_type(Oid view, AttrNumber attno) {
+  Relation catalog = table_open(DependRelationId, RowExclusiveLock);
+  scan_catalog(DependRelationId, DependDependerIndexId,
+               {{Anum_pg_depend_classid, RelationRelationId}, {Anum_pg_depend_objid, view}},
+               [&](HeapTuple row, TupleDesc) {
+                 if (form_of<FormData_pg_depend>(row)->objsubid != attno) return;
+                 CatalogTupleDelete(catalog, &row->t_self);
+               });
+  table_close(catalog, RowExclusiveLock);
+}
+
+void retype_column(Oid view, const FormData_pg_attribute& wanted) {
+  Relation catalog = table_open(AttributeRelationId, RowExclusiveLock);
+  HeapTuple row = SearchSysCacheCopyAttNum(view, wanted.attnum);
+  auto* column = reinterpret_cast<Form_pg_attribute>(GETSTRUCT(row));
+  column->atttypid = wanted.atttypid;
+  column->atttypmod = wanted.atttypmod;
+  column->attcollation = wanted.attcollation;
+  column->attndims = wanted.attndims;
+  column->attlen = wanted.attlen;
+  column->attbyval = wanted.attbyval;
+  column->attalign = wanted.attalign;
+  column->attstorage = wanted.attstorage;
+  column->attcompression = wanted.attcompression;
+  CatalogTupleUpdate(catalog, &row->t_self, row);
+  table_close(catalog, RowExclusiveLock);
+
+  forget_type(view, wanted.attnum);
+  record_type(view, wanted);
+  RemoveStatistics(view, wanted.attnum);
+}
+
+void add_column(Oid view, const FormData_pg_attribute& wanted) {
+  TupleDesc one = CreateTemplateTupleDesc(1);
+  memcpy(TupleDescAttr(one, 0), &wanted, ATTRIBUTE_FIXED_PART_SIZE);
+  Relation catalog = table_open(AttributeRelationId, RowExclusiveLock);
+  InsertPgAttributeTuples(catalog, one, view, nullptr, nullptr);
+  table_close(catalog, RowExclusiveLock);
+  record_type(view, wanted);
+
+  catalog = table_open(RelationRelationId, RowExclusiveLock);
+  HeapTuple row = required_row(RELOID, view);
+  reinterpret_cast<Form_pg_class>(GETSTRUCT(row))->relnatts = wanted.attnum;
+  CatalogTupleUpdate(catalog, &row->t_self, row);
+  table_close(catalog, RowExclusiveLock);
+  CommandCounterIncrement();
+}
+
+void check_columns(Oid view, TupleDesc columns, bool retypes) {
+  Relation relation = table_open(view, NoLock);
+  CheckTableNotInUse(relation, "redefine");
+  const Oid row_type = relation->rd_rel->reltype;
+  CheckAttributeNamesTypes(columns, relation->rd_rel->relkind, 0);
+  for (int i = 0; i < columns->natts; ++i) {
+    const auto* column = TupleDescAttr(columns, i);
+    CheckAttributeType(NameStr(column->attname), column->atttypid, column->attcollation,
+                       list_make1_oid(row_type), 0);
+  }
+  if (retypes) find_composite_type_dependencies(row_type, relation, nullptr);
+  table_close(relation, NoLock);
+}
+
+// Returns the indexes that are to be made again.
+Vector<IndexRecipe> reshape(Oid view, TupleDesc after, FunctionRef<bool(Oid)> is_disposable) {
+  TupleDesc before = columns_of_view(view);
+  const Vector<AttrNumber> retyped = retyped_columns(before, after);
+  check_columns(view, after, !retyped.empty());
+  if (retyped.empty() && after->natts == before->natts) return {};
+
+  Vector<IndexRecipe> recipes = release_columns(view, retyped, is_disposable);
+  const bool has_rows = get_rel_relkind(view) == RELKIND_MATVIEW;
+  if (has_rows) empty_heap(view);
+  for (const AttrNumber attno : retyped) retype_column(view, *TupleDescAttr(after, attno - 1));
+  CommandCounterIncrement();
+  for (int i = before->natts; i < after->natts; ++i) add_column(view, *TupleDescAttr(after, i));
+  if (has_rows) NewRelationCreateToastTable(view, 0);
+  CommandCounterIncrement();
+  return recipes;
+}
+
+}  // namespace
+
+TupleDesc columns_of_view(Oid view) {
+  Relation relation = table_open(view, AccessShareLock);
+  TupleDesc columns = CreateTupleDescCopy(RelationGetDescr(relation));
+  table_close(relation, NoLock);
+  return columns;
+}
+
+TupleDesc columns_for(Oid view, const Query* query) {
+  TupleDesc columns = ExecCleanTypeFromTL(query->targetList);
+  TupleDesc now = columns_of_view(view);
+  for (int i = 0; i < std::min(columns->natts, now->natts); ++i) {
+    TupleDescAttr(columns, i)->attname = TupleDescAttr(now, i)->attname;
+  }
+  return columns;
+}
+
+Vector<AttrNumber> retyped_columns(TupleDesc before, TupleDesc after) {
+  Vector<AttrNumber> retyped;
+  for (int i = 0; i < std::min(before->natts, after->natts); ++i) {
+    const auto* left = TupleDescAttr(before, i);
+    const auto* right = TupleDescAttr(after, i);
+    if (left->atttypid != right->atttypid || left->atttypmod != right->atttypmod ||
+        left->attcollation != right->attcollation) {
+      retyped.push_back(left->attnum);
+    }
+  }
+  return retyped;
+}
+
+const char* type_of_column(TupleDesc columns, AttrNumber attno) {
+  const auto* column = TupleDescAttr(columns, attno - 1);
+  const char* type = format_type_with_typemod(column->atttypid, column->atttypmod);
+  const Oid collation = column->attcollation;
+  if (!OidIsValid(collation) || collation == get_typcollation(column->atttypid)) return type;
+  return psprintf("%s COLLATE %s", type, generate_collation_name(collation));
+}
+
+Set<Oid> views_using(Oid relid, const Vector<AttrNumber>& columns) {
+  Set<Oid> views;
+  for (const Object& user : users_of(relid, columns)) {
+    if (const Oid view = view_defined_by(user); OidIsValid(view)) views.insert(view);
+  }
+  return views;
+}
+
+void restate_view(Oid view, const Query* query, FunctionRef<bool(Oid)> is_disposable) {
+  const Vector<IndexRecipe> recipes = reshape(view, columns_for(view, query), is_disposable);
+  replace_view_query(view, query);
+  for (const IndexRecipe& recipe : recipes) make_index(view, recipe);
+}
+
+void replace_view_query(Oid view, const Query* query) {
+  Query* named = copy(query);
+  AttrNumber attno = 0;
+  for (TargetEntry* output : each<TargetEntry>(outputs_of(named))) {
+    output->resname = get_attname(view, ++attno, false);
+  }
+  as_role(owner_of_relation(view), [&] { StoreViewQuery(view, named, true); });
+  CacheInvalidateRelcacheByRelid(view);
+  CommandCounterIncrement();
+}
+
+}  // namespace livemv
