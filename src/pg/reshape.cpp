@@ -3,6 +3,7 @@
 #include "pg/reshape.hpp"
 
 #include "pg/catalogs.hpp"
+#include "pg/column_versions.hpp"
 #include "pg/objects.hpp"
 #include "pg/query.hpp"
 #include "pg/rights.hpp"
@@ -161,14 +162,10 @@ void retype_column(Oid view, const FormData_pg_attribute& wanted) {
 }
 
 void add_column(Oid view, const FormData_pg_attribute& wanted) {
-  TupleDesc one = CreateTemplateTupleDesc(1);
-  memcpy(TupleDescAttr(one, 0), &wanted, ATTRIBUTE_FIXED_PART_SIZE);
-  Relation catalog = table_open(AttributeRelationId, RowExclusiveLock);
-  InsertPgAttributeTuples(catalog, one, view, nullptr, nullptr);
-  table_close(catalog, RowExclusiveLock);
+  insert_column_row(view, wanted);
   record_type(view, wanted);
 
-  catalog = table_open(RelationRelationId, RowExclusiveLock);
+  Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
   HeapTuple row = required_row(RELOID, view);
   reinterpret_cast<Form_pg_class>(GETSTRUCT(row))->relnatts = wanted.attnum;
   CatalogTupleUpdate(catalog, &row->t_self, row);
@@ -202,6 +199,7 @@ Vector<IndexRecipe> reshape(Oid view, TupleDesc after, FunctionRef<bool(Oid)> is
   if (has_rows) empty_heap(view);
   for (const AttrNumber attno : retyped) retype_column(view, *TupleDescAttr(after, attno - 1));
   CommandCounterIncrement();
+  if (!retyped.empty()) renew_versions_from(view, retyped.front());
   for (int i = before->natts; i < after->natts; ++i) add_column(view, *TupleDescAttr(after, i));
   if (has_rows) NewRelationCreateToastTable(view, 0);
   CommandCounterIncrement();
