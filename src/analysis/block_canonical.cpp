@@ -181,6 +181,7 @@ void forget_names(Query* query) {
   query->querySource = QSRC_ORIGINAL;
   query->hasRowSecurity = false;
   query->constraintDeps = NIL;
+  if (query->limitCount == nullptr) query->limitOption = LIMIT_OPTION_COUNT;
   for (TargetEntry* output : each<TargetEntry>(query->targetList)) {
     output->resname = nullptr;
     output->resorigtbl = InvalidOid;

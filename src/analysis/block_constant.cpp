@@ -141,6 +141,9 @@ bool may_raise(const void* expr) {
 
 Node* fold_call(Node* node) {
   if (!has_constant_operands(node)) return node;
+  // Only the planner fills in default arguments.
+  const FuncExpr* call = as<FuncExpr>(node);
+  if (call != nullptr && list_length(call->args) != get_func_nargs(call->funcid)) return node;
   const Oid type = exprType(node);
   if (get_typtype(type) == TYPTYPE_PSEUDO || expression_returns_set(node) || runs_user_code(node) ||
       contain_mutable_functions(node)) {
@@ -151,7 +154,7 @@ Node* fold_call(Node* node) {
     result = as_node(evaluate_expr(as_expr(node), type, exprTypmod(node), exprCollation(node)));
   };
   // A subtransaction costs more than most calls, and parallel mode allows none.
-  const bool calls_with_unit = IsA(node, FuncExpr) && list_length(cast<FuncExpr>(node)->args) > 1;
+  const bool calls_with_unit = call != nullptr && list_length(call->args) > 1;
   if (!may_raise(node) && !calls_with_unit && !OidIsValid(exprInputCollation(node))) {
     evaluate();
   } else if (!IsInParallelMode()) {

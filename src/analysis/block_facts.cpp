@@ -57,6 +57,7 @@ Node* representative(const List* members) {
 // Whether the call is NULL only for a NULL argument.
 bool propagates_values(const Node* node) {
   const auto is_arithmetic = [](Oid type) {
+    if (type == TIMEOID || type == TIMETZOID) return false;  // infinity has no time of day
     const char category = TypeCategory(type);
     return category == TYPCATEGORY_NUMERIC || category == TYPCATEGORY_DATETIME;
   };
@@ -167,7 +168,8 @@ void Facts::learn_integer_ranges() {
   Vector<Comparison> bounds;
   for (Node* condition : each<Node>(conditions_)) {
     const std::optional<Comparison> bound = as_comparison(condition);
-    if (bound && integer_value(bound->right)) bounds.push_back(*bound);
+    if (bound && integer_value(bound->right) && is_integer(base_type_of(bound->left)))
+      bounds.push_back(*bound);
   }
   for (const Comparison& low : bounds) {
     for (const Comparison& high : bounds) {

@@ -284,6 +284,17 @@ class Generator:
         if not scope or self.chance(0.15):
             scope = scope + self.some(self.columns(block.tables), 0.2) + self.columns(block.tables)[:1]
         block.where = self.some(block.where, 0.85)
+        if len(block.tables) > 1 and self.chance(0.15):
+            table = block.tables.pop()
+            gone = table.alias + "."
+            inner = table.on + [c for c in block.where if gone in c]
+            block.where = [c for c in block.where if gone not in c]
+            block.where.append(f"{pick(['', 'NOT '])}EXISTS (SELECT FROM {table.name} "
+                               f"{table.alias} WHERE {' AND '.join(inner)})")
+            stored = [v for v in stored if gone not in v.sql]
+            scope = [v for v in scope if gone not in v.sql] or self.columns(block.tables)
+            block.values = stored
+            block.aggregates = [a for a in block.aggregates if gone not in a]
         block.where += [self.condition(scope) for _ in range(pick([0, 0, 1, 1, 2]))]
         self.random.shuffle(block.where)
         if self.chance(0.75):
@@ -300,6 +311,20 @@ class Generator:
         if block.limit and self.chance(0.5):
             block.limit = f"LIMIT {pick('258')} OFFSET {pick('001')}"
         return block
+
+    def nested(self, view: Block) -> tuple[str, str]:
+        """A view and a query that differ only below their top level."""
+        pick = self.random.choice
+        query = deepcopy(view)
+        query.where += self.some([self.condition(view.values or self.columns(view.tables))])
+        if self.chance(0.3):
+            query = self.query(view)
+        operator = pick(["UNION ALL", "UNION", "INTERSECT ALL", "EXCEPT"])
+        form = pick(["SELECT a.id, q.c0 FROM area a JOIN ({0}) q ON q.c0::text > a.s",
+                     "SELECT a.id, q.c0 FROM area a LEFT JOIN ({0}) q ON q.c0::text > a.s",
+                     "SELECT a.id, q.c0 FROM ({0}) q LEFT JOIN area a ON q.c0::text > a.s",
+                     f"SELECT count(*), count(c0) FROM (({{0}}) {operator} ({{0}})) q"])
+        return form.format(view.sql()), form.format(query.sql())
 
     def statement(self, view: Block) -> str:
         """A query, at times inside another."""

@@ -145,7 +145,10 @@ class Round:
                     if problem := self.session.compare(sql, plan, self.counts):
                         return sql, plan, problem
             self.write(modes)
-        return None
+        definition, sql = self.generator.nested(views["view0"])
+        self.create_view("view9", definition)
+        problem = self.session.compare(sql, "", self.counts)
+        return (sql, "", problem) if problem else None
 
 
 def still_fails(script: list[str], sql: str, plan: str) -> bool:

@@ -108,6 +108,11 @@ void drop_unused_ctes(Query* query) {
   query->hasRecursive = query->hasRecursive && is_read;
 }
 
+RangeTblEntry* entry_for(const Candidate& candidate) {
+  return OidIsValid(candidate.view) ? relation_entry(candidate.view, false)
+                                    : subquery_entry(copy(candidate.query));
+}
+
 Query* finish(Draft& draft, Grouping grouping) {
   Pairing& pairing = draft.pairing;
   const bool is_own_total = pairing.query->grouped && !grouping.regroups;
@@ -116,8 +121,8 @@ Query* finish(Draft& draft, Grouping grouping) {
   if (result == nullptr) return nullptr;
   draft.host->conditions =
       list_concat(in_safe_order(draft.filters, pairing.view_entry), draft.join_backs);
-  RangeTblEntry* entry = draft.split ? union_with_sources(draft, result, grouping)
-                                     : relation_entry(pairing.candidate->view, false);
+  RangeTblEntry* entry =
+      draft.split ? union_with_sources(draft, result, grouping) : entry_for(*pairing.candidate);
   if (entry == nullptr) return nullptr;
   result->rtable = lappend(list_copy(draft.rtable), entry);
   result = with_joins(result, *draft.from);

@@ -57,8 +57,8 @@ Vector<Column> stored_outputs(const Pairing& pairing) {
   Vector<Column> columns;
   const Oid relid = pairing.candidate->view;
   AttrNumber attno = 0;
-  for (const TargetEntry* output : each<TargetEntry>(outputs_of(pairing.view->query))) {
-    Var* stored = nullptr;
+  for (TargetEntry* output : each<TargetEntry>(outputs_of(pairing.view->query))) {
+    Var* stored = OidIsValid(relid) ? nullptr : makeVarFromTargetEntry(pairing.view_entry, output);
     while (stored == nullptr) {
       HeapTuple tuple = SearchSysCache2(ATTNUM, ObjectIdGetDatum(relid), Int16GetDatum(++attno));
       if (!HeapTupleIsValid(tuple)) return {};

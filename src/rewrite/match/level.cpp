@@ -1,6 +1,7 @@
 #include "rewrite/match/level.hpp"
 
 #include "pg/query.hpp"
+#include "rewrite/match/forms.hpp"
 
 namespace livemv::match {
 namespace {
@@ -8,32 +9,6 @@ namespace {
 // For a whole statement, and for one level.
 constexpr int max_attempts = 4000;
 constexpr size_t max_matches = 12;
-
-// A query can be seen in up to two ways, and a match in either will do.
-Vector<Block*> forms_of(Query* query) {
-  Vector<Block*> forms;
-  if (query->commandType != CMD_SELECT || query->hasModifyingCTE) return forms;
-  if (query->setOperations != nullptr) query = wrap_set_operation(query);
-  for (Query* form : {merge_with_grouping(query), query}) {
-    if (Block* block = form != nullptr ? make_block(form) : nullptr) forms.push_back(block);
-  }
-  return forms;
-}
-
-// Makes a view's DISTINCT a GROUP BY, or removes one that its GROUP BY implies.
-void simplify_distinct(Query* view) {
-  if (view->distinctClause == NIL || view->hasDistinctOn || view->hasWindowFuncs ||
-      view->hasTargetSRFs || view->groupingSets != NIL || view->limitCount != nullptr ||
-      view->limitOffset != nullptr) {
-    return;
-  }
-  if (!view->hasAggs && view->groupClause == NIL && view->havingQual == nullptr) {
-    view->groupClause = std::exchange(view->distinctClause, NIL);
-  } else if (list_difference(clause_expressions(view->groupClause, view),
-                             clause_expressions(view->distinctClause, view)) == NIL) {
-    view->distinctClause = NIL;
-  }
-}
 
 // A view's rows must not depend on a sample, a policy or where a row was stored.
 const char* why_never_matched(const Query* view) {
@@ -76,7 +51,10 @@ void Rewritten::rest_on(const Rewritten& part) {
 }
 
 LevelMatcher::LevelMatcher(const MatchRequest& request, Effort effort)
-    : request_(request), effort_(effort), untouchable_(written_or_locked(request.statement)) {}
+    : request_(request),
+      effort_(effort),
+      untouchable_(written_or_locked(request.statement)),
+      attempts_left_(max_attempts) {}
 
 LevelMatcher::View& LevelMatcher::prepare(const Candidate& candidate) {
   if (const auto known = views_.find(candidate.view); known != views_.end()) return *known->second;
@@ -90,9 +68,7 @@ LevelMatcher::View& LevelMatcher::prepare(const Candidate& candidate) {
   }
   if (reason == nullptr) reason = request_.objection(candidate.view);
   if (reason == nullptr) {
-    Query* definition = fold_constants(candidate.query);
-    simplify_distinct(definition);
-    view.forms = forms_of(definition);
+    view.forms = forms_of_view(candidate.query);
     if (view.forms.empty())
       reason = "the view reads no table at its top level, or is lateral across an outer join";
   }
@@ -106,25 +82,33 @@ std::optional<Rewritten> LevelMatcher::match_view(const Level& level, const Vect
   View& view = prepare(candidate);
   Diagnosis silent;
   Diagnosis* diagnosis = split || level.views_used != NIL ? &silent : &view.diagnosis;
-  std::optional<Rewritten> found;
+  const auto solve_for = [&](const Block* query, const Block* definition, Diagnosis* reasons) {
+    return solve({query, level.duplicates_matter, &candidate, definition, reasons}, split,
+                 attempts_left_);
+  };
+  const auto solve_other_form = [&](const std::optional<Rewritten>& form, const Block* definition,
+                                    Diagnosis* reasons) {
+    const Block* query = form ? make_block(form->query) : nullptr;
+    std::optional<Rewritten> found =
+        query != nullptr ? solve_for(query, definition, reasons) : std::nullopt;
+    if (found) found->rest_on(*form);
+    return found;
+  };
   for (const Block* query : forms) {
     for (const Block* definition : view.forms) {
-      for_each_pairing(
-          {query, level.duplicates_matter, &candidate, definition, diagnosis},
-          [&](Pairing& pairing) {
-            if (++attempts_ > max_attempts) return true;
-            Query* result = drop_unpaired_tables(pairing) && align_joins(pairing)
-                                ? compensate(pairing, split)
-                                : nullptr;
-            if (result != nullptr)
-              found = Rewritten{
-                  result, {candidate.view}, pairing.scope.relied_on, pairing.scope.key_checked};
-            return result != nullptr;
-          });
-      if (found) {
-        view.matched = true;
-        return found;
+      std::optional<Rewritten> found;
+      if (!split && candidate.tables.size() > 1 && !definition->query->hasSubLinks) {
+        found = solve_other_form(with_sublinks_joined(*query, level.duplicates_matter), definition,
+                                 &silent);
       }
+      if (!found) found = solve_for(query, definition, diagnosis);
+      if (!found && !split)
+        found = solve_other_form(with_view_subqueries(*query, *definition, candidate), definition,
+                                 diagnosis);
+      if (!found) continue;
+      found->views.push_back(candidate.view);
+      view.matched = true;
+      return found;
     }
   }
   return std::nullopt;
@@ -141,7 +125,7 @@ Vector<Rewritten> LevelMatcher::match(const Level& level) {
   for (const bool split : {false, true}) {
     if (forms.empty() || (!matches.empty() && !explains)) break;
     for (const Candidate* candidate : candidates) {
-      if (attempts_ > max_attempts || (matches.size() >= max_matches && !explains)) break;
+      if (attempts_left_ <= 0 || (matches.size() >= max_matches && !explains)) break;
       const auto is_this_view = [&](const Rewritten& other) {
         return other.views[0] == candidate->view;
       };
@@ -170,7 +154,7 @@ void LevelMatcher::report(const Vector<const Candidate*>& candidates) const {
       continue;
     }
     const char* reason = view != nullptr ? view->diagnosis.reason : nullptr;
-    if (reason == nullptr && attempts_ > max_attempts)
+    if (reason == nullptr && attempts_left_ <= 0)
       reason = "the search was cut short before it reached this view";
     if (reason == nullptr) {
       reason =

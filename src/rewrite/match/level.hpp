@@ -45,7 +45,7 @@ class LevelMatcher {
   Effort effort_;
   Set<Oid> untouchable_;  // the relations that the statement writes or locks
   Map<Oid, View*> views_;
-  int attempts_ = 0;
+  int attempts_left_;
 };
 
 }  // namespace livemv::match

@@ -7,12 +7,13 @@
 
 #include "analysis/flatten.hpp"
 #include "catalog/settings.hpp"
-#include "rewrite/match/level.hpp"
+#include "rewrite/match/forms.hpp"
 
 namespace livemv {
 namespace {
 
 using match::Effort;
+using match::has_risky_condition;
 using match::Level;
 using match::Rewritten;
 
@@ -79,19 +80,6 @@ const Query* without_outputs(const Query* query) {
   Query* bare = copy(query);
   bare->targetList = NIL;
   return bare;
-}
-
-bool has_risky_condition(const Query* statement) {
-  const auto is_risky = [](const Node* clause) {
-    return may_raise(replace_nodes(clause, [](Node* node, int) {
-      return IsA(node, SubLink) ? makeBoolConst(true, false) : nullptr;
-    }));
-  };
-  return any_node(statement, [&](Node* node, int) {
-    if (const auto* from = as<FromExpr>(node)) return is_risky(from->quals);
-    if (const auto* join = as<JoinExpr>(node)) return is_risky(join->quals);
-    return IsA(node, Query) && is_risky(cast<Query>(node)->havingQual);
-  });
 }
 
 // The server computes a CTE that is read twice before it applies the readers' conditions.
@@ -210,7 +198,7 @@ class StatementMatcher {
     const bool filters = any_node(after, [](Node* node, int) {
       return IsA(node, FromExpr) && cast<FromExpr>(node)->quals != nullptr;
     });
-    const bool was_opaque = condenses(before) || list_length(before->rtable) > 1 ||
+    const bool was_opaque = condenses(before) || list_length(before->rtable) != 1 ||
                             rte_at(before, 1)->rtekind != RTE_RELATION;
     if (!was_opaque || !filters) return false;
     if (!is_risky_) is_risky_ = has_risky_condition(statement_);

@@ -23,6 +23,12 @@ Relids references_of(const List* clauses) {
   return references;
 }
 
+bool reads_only_aggregates(const Node* node) {
+  if (IsA(node, Aggref)) return true;
+  return !IsA(node, Var) && !IsA(node, GroupingFunc) && !IsA(node, SubLink) &&
+         !walk_children(node, [](Node* operand) { return !reads_only_aggregates(operand); });
+}
+
 class Outputs {
  public:
   Outputs(Draft& draft, Grouping grouping)
@@ -96,7 +102,10 @@ class Outputs {
     const Facts asked(&pairing_.scope, draft_.layout.keeps_sets ? nullptr : pairing_.present,
                       list_concat_copy(given, query_.having));
     for (Node* condition : each<Node>(view_.having)) {
-      if (!same_groups || !asked.implies(condition)) {
+      // What is known of a key does not hold where a grouping set has nulled it.
+      const bool is_comparable =
+          view_.sets.empty() || draft_.layout.keeps_sets || reads_only_aggregates(condition);
+      if (!same_groups || !is_comparable || !asked.implies(condition)) {
         return pairing_.reject(Stage::grouping, "the view has only the groups where %s", condition);
       }
     }

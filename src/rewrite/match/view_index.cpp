@@ -82,8 +82,11 @@ void for_each_equality(const Query* query, FunctionRef<void(const Var*, const No
 
 // What the tree asks of a query or a view.
 struct Outline {
-  explicit Outline(const Query* query) {
+  explicit Outline(const Query* query, bool with_target = true) {
+    const void* target =
+        !with_target && query->resultRelation > 0 ? rte_at(query, query->resultRelation) : nullptr;
     any_node(query, [&](Node* node, int) {
+      if (node == target) return false;
       if (const auto* entry = as<RangeTblEntry>(node); entry && entry->rtekind == RTE_RELATION) {
         tables.push_back(entry->relid);
       } else if (const Query* level = as<Query>(node)) {
@@ -199,7 +202,7 @@ Vector<const Candidate*> match::candidates_for(const ViewIndex& index, const Que
     const auto branch = index.tables.find(rte_at(query, 1)->relid);
     if (branch == index.tables.end() || looks_up_one_row(query, branch->second)) return found;
   }
-  const Outline outline(query);
+  const Outline outline(query, effort == Effort::everything);
   const Columns tested =
       by_columns ? columns_in(query->jointree, 1, false) | columns_in(query->havingQual, 1, false)
                  : 0;

@@ -15,7 +15,7 @@ struct Pin {
 };
 
 struct Candidate {
-  Oid view;
+  Oid view;            // invalid for a subquery of a view, which is matched like one
   const Query* query;  // flattened
   const char* zone;    // the pinned TimeZone, or null
   bool unstable;

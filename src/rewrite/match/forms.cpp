@@ -1,0 +1,193 @@
+// A test for rows in a subquery is a join, of a kind that views are often defined with:
+//     a WHERE EXISTS (SELECT FROM b WHERE c)       a JOIN b ON c, if no row of a can be repeated
+//                                                  by it, or if repeats do no harm
+//     a WHERE NOT EXISTS (SELECT FROM b WHERE c)   a LEFT JOIN b ON c WHERE b.x IS NULL, for a
+//                                                  column x without which c fails
+#include "rewrite/match/forms.hpp"
+
+#include "analysis/block_keys.hpp"
+#include "pg/query.hpp"
+#include "pg/range_table.hpp"
+
+namespace livemv::match {
+namespace {
+
+// Makes a view's DISTINCT a GROUP BY, or removes one that its GROUP BY implies.
+void simplify_distinct(Query* view) {
+  if (view->distinctClause == NIL || view->hasDistinctOn || view->hasWindowFuncs ||
+      view->hasTargetSRFs || view->groupingSets != NIL || view->limitCount != nullptr ||
+      view->limitOffset != nullptr) {
+    return;
+  }
+  if (!view->hasAggs && view->groupClause == NIL && view->havingQual == nullptr) {
+    view->groupClause = std::exchange(view->distinctClause, NIL);
+  } else if (list_difference(clause_expressions(view->groupClause, view),
+                             clause_expressions(view->distinctClause, view)) == NIL) {
+    view->distinctClause = NIL;
+  }
+}
+
+// Whether it only filters tables, and reads the outer query in its WHERE alone.
+bool can_be_joined(const Query* subquery) {
+  if (!only_filters(subquery) || subquery->hasSubLinks || subquery->jointree->fromlist == NIL ||
+      has_outer_reference(subquery->jointree->fromlist) ||
+      contain_volatile_functions(as_node(subquery))) {
+    return false;
+  }
+  for (const RangeTblEntry* entry : each<RangeTblEntry>(subquery->rtable)) {
+    if (entry->rtekind != RTE_JOIN &&
+        (entry->rtekind != RTE_RELATION || entry->securityQuals != NIL ||
+         entry->tablesample != nullptr)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+class SublinkJoiner {
+ public:
+  SublinkJoiner(Query* query, bool tolerates_repeats)
+      : query_(query), tolerates_repeats_(tolerates_repeats) {}
+
+  // What is left of the condition once its subquery is joined, or null if it cannot be.
+  Node* join(const Node* condition) {
+    const bool negated = is_notclause(condition);
+    const SubLink* link = as<SubLink>(negated ? get_notclausearg(condition) : as_expr(condition));
+    const bool is_test = link != nullptr && (link->subLinkType == EXISTS_SUBLINK ||
+                                             (link->subLinkType == ANY_SUBLINK && !negated));
+    if (!is_test || !can_be_joined(cast<Query>(link->subselect)) || has_sublink(link->testexpr))
+      return nullptr;
+
+    Query* subquery = copy(cast<Query>(link->subselect));
+    const Block* own = make_block(subquery);
+    if (own == nullptr || !own->from->full.empty() || !own->from->optional.empty()) return nullptr;
+    const int offset = list_length(query_->rtable);
+    subquery->jointree->quals = all_of(copy(own->from->conditions));
+    OffsetVarNodes(as_node(subquery), offset, 0);
+    IncrementVarSublevelsUp(as_node(subquery), -1, 1);
+
+    JoinGroup group;
+    List* items = NIL;
+    for (int table = -1; (table = bms_next_member(own->from->tables, table)) >= 0;) {
+      group.tables = bms_add_member(group.tables, offset + table);
+      RangeTblRef* reference = makeNode(RangeTblRef);
+      reference->rtindex = offset + table;
+      items = lappend(items, reference);
+    }
+    group.conditions = list_concat(conjuncts(subquery->jointree->quals),
+                                   conjuncts(with_outputs(link->testexpr, subquery)));
+    Scope scope{list_concat_copy(query_->rtable, subquery->rtable), {}, {}};
+    const Node* marker = negated ? marker_of(scope, group) : nullptr;
+    if (negated ? marker == nullptr : !tolerates_repeats_ && !joins_at_most_one(scope, group))
+      return nullptr;
+
+    relied_on.insert(scope.relied_on.begin(), scope.relied_on.end());
+    move_entries(query_, subquery, subquery->rtable);
+    if (!negated) {
+      query_->jointree->fromlist = list_concat(query_->jointree->fromlist, items);
+      return all_of(group.conditions);
+    }
+    JoinExpr* outer = makeNode(JoinExpr);
+    outer->jointype = JOIN_LEFT;
+    outer->larg = as_node(makeFromExpr(query_->jointree->fromlist, nullptr));
+    outer->rarg = as_node(makeFromExpr(items, nullptr));
+    outer->quals = all_of(group.conditions);
+    outer->rtindex = add_join_entry(query_, JOIN_LEFT);
+    query_->jointree->fromlist = list_of(outer);
+    return make_null_test(marker, IS_NULL);
+  }
+
+  Set<Oid> relied_on;
+
+ private:
+  static Node* with_outputs(const Node* test, const Query* subquery) {
+    return replace_nodes(test, [&](Node* node, int) -> Node* {
+      const Param* output = as<Param>(node);
+      if (output == nullptr || output->paramkind != PARAM_SUBLINK) return nullptr;
+      return as_node(copy(nth<TargetEntry>(subquery->targetList, output->paramid - 1)->expr));
+    });
+  }
+
+  static const Node* marker_of(Scope& scope, const JoinGroup& group) {
+    const Facts facts(&scope, group.tables, group.conditions);
+    const Node* marker = nullptr;
+    any_node(group.conditions, [&](Node* node, int) {
+      if (IsA(node, Var) && bms_overlap(tables_of(node), group.tables) && facts.not_null(node))
+        marker = node;
+      return marker != nullptr;
+    });
+    return marker;
+  }
+
+  Query* query_;
+  bool tolerates_repeats_;
+};
+
+}  // namespace
+
+bool only_filters(const Query* query) {
+  return !query->hasAggs && query->groupClause == NIL && query->groupingSets == NIL &&
+         query->havingQual == nullptr && !query->hasWindowFuncs && !query->hasTargetSRFs &&
+         query->distinctClause == NIL && query->sortClause == NIL && query->limitCount == nullptr &&
+         query->limitOffset == nullptr && query->setOperations == nullptr &&
+         query->cteList == NIL && query->rowMarks == NIL;
+}
+
+bool has_risky_condition(const Query* statement) {
+  const auto is_risky = [](const Node* clause) {
+    return may_raise(replace_nodes(clause, [](Node* node, int) {
+      return IsA(node, SubLink) ? makeBoolConst(true, false) : nullptr;
+    }));
+  };
+  return any_node(statement, [&](Node* node, int) {
+    if (const auto* from = as<FromExpr>(node)) return is_risky(from->quals);
+    if (const auto* join = as<JoinExpr>(node)) return is_risky(join->quals);
+    return IsA(node, Query) && is_risky(cast<Query>(node)->havingQual);
+  });
+}
+
+Vector<Block*> forms_of(Query* query) {
+  Vector<Block*> forms;
+  if (query->commandType != CMD_SELECT || query->hasModifyingCTE) return forms;
+  if (query->setOperations != nullptr) query = wrap_set_operation(query);
+  for (Query* form : {merge_with_grouping(query), query}) {
+    if (Block* block = form != nullptr ? make_block(form) : nullptr) forms.push_back(block);
+  }
+  return forms;
+}
+
+Vector<Block*> forms_of_view(const Query* definition) {
+  Query* view = fold_constants(definition);
+  simplify_distinct(view);
+  return forms_of(view);
+}
+
+std::optional<Rewritten> with_sublinks_joined(const Block& block, bool duplicates_matter) {
+  if (!has_sublink(block.query->jointree->quals)) return std::nullopt;
+  Query* query = copy(block.query);
+  SublinkJoiner joiner(query, ignores_repeated_rows(block, duplicates_matter));
+  List* conditions = NIL;
+  for (Node* condition : each<Node>(conjuncts(query->jointree->quals))) {
+    Node* joined = joiner.join(condition);
+    conditions = lappend(conditions, joined != nullptr ? joined : condition);
+  }
+  if (list_length(query->rtable) == list_length(block.query->rtable)) return std::nullopt;
+  query->jointree->quals = all_of(conditions);
+  return Rewritten{query, {}, joiner.relied_on};
+}
+
+std::optional<Rewritten> solve(const Problem& problem, bool split, int& attempts) {
+  std::optional<Rewritten> found;
+  for_each_pairing(problem, [&](Pairing& pairing) {
+    if (--attempts < 0) return true;
+    Query* result = drop_unpaired_tables(pairing) && align_joins(pairing)
+                        ? compensate(pairing, split)
+                        : nullptr;
+    if (result != nullptr)
+      found = Rewritten{result, {}, pairing.scope.relied_on, pairing.scope.key_checked};
+    return result != nullptr;
+  });
+  return found;
+}
+
+}  // namespace livemv::match
