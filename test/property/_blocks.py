@@ -155,7 +155,8 @@ class Generator:
             Value(f"date_trunc('{pick(UNITS[:4])}', {source})", kind, time),
             Value(f"date_trunc('{pick(UNITS)}', {source})::date", "date", time),
             Value(f"{source}::date", "date", time),
-            Value(f"extract({pick(['year', 'month', 'dow', 'week'])} FROM {source})", "other", time),
+            Value(f"extract({pick(['year', 'month', 'dow', 'week'])} FROM {source})", "other",
+                  time),
             Value(f"to_char({source}, '{pick(['YYYY-MM', 'DD HH24'])}')", "other", time),
             Value(f"date_bin('{stride}', {source}, {pick(TIMES)})", kind, time),
         ])
@@ -232,8 +233,8 @@ class Generator:
         _, mine, name, theirs = pick([e for e in edges if e[0] == old.name]
                                      or [e for e in edges if e[0] == "item"])
         alias = f"{name[0]}{max(int(t.alias[1:]) for t in block.tables) + 1}"
-        table = Table(name, alias, pick(["JOIN"] * 5 + ["LEFT JOIN"] * 3 + ["RIGHT JOIN", "FULL JOIN"]),
-                      [f"{alias}.{theirs} = {old.alias}.{mine}"])
+        join = pick(["JOIN"] * 5 + ["LEFT JOIN"] * 3 + ["RIGHT JOIN", "FULL JOIN"])
+        table = Table(name, alias, join, [f"{alias}.{theirs} = {old.alias}.{mine}"])
         if self.chance(0.15):
             table.on.append(self.condition(self.columns([pick([old, table])])))
         block.tables.append(table)
@@ -282,7 +283,8 @@ class Generator:
         known = {t.alias for t in view.tables}
         scope = stored + self.some(self.columns([t for t in block.tables if t.alias not in known]))
         if not scope or self.chance(0.15):
-            scope = scope + self.some(self.columns(block.tables), 0.2) + self.columns(block.tables)[:1]
+            columns = self.columns(block.tables)
+            scope = scope + self.some(columns, 0.2) + columns[:1]
         block.where = self.some(block.where, 0.85)
         if len(block.tables) > 1 and self.chance(0.15):
             table = block.tables.pop()

@@ -1,0 +1,33 @@
+\i include/matching.sql
+CALL given($$SELECT out::date AS day, count(*) AS n FROM loan GROUP BY 1$$);
+SELECT ask($$SELECT date_trunc('quarter', out), extract(dow FROM out), to_char(out, 'YYYY-MM'), count(*)
+             FROM loan GROUP BY 1, 2, 3$$);
+SELECT ask($$SELECT count(*) FROM loan
+             WHERE out >= date '2024-01-10' AND out <= '2024-02-03 23:59:59.999999'$$);
+SELECT ask($$SELECT count(*) FROM loan WHERE out BETWEEN '2024-01-10 06:00' AND '2024-02-03'$$);
+SELECT ask($$SELECT extract(hour FROM out), count(*) FROM loan GROUP BY 1$$);
+CALL given($$SELECT date_trunc('week', out) AS week, count(*) AS n FROM loan GROUP BY 1$$);
+SELECT ask($$SELECT date_trunc('month', out), count(*) FROM loan GROUP BY 1$$);
+CALL given($$SELECT date_bin('2 hours', back, '2024-01-01 00:00+00') AS slot, count(*) AS n
+             FROM loan GROUP BY 1$$);
+SELECT ask($$SELECT date_bin('1 day', back, '2024-01-01 04:00+00'), count(*) FROM loan
+             GROUP BY 1$$);
+SELECT ask($$SELECT date_bin('1 day', back, '2024-01-01 03:00+00'), count(*) FROM loan
+             GROUP BY 1$$);
+SELECT ask($$SELECT date_trunc('day', back, 'Etc/GMT-2'), count(*) FROM loan GROUP BY 1$$);
+SELECT ask($$SELECT date_trunc('day', back, 'Asia/Kathmandu'), count(*) FROM loan GROUP BY 1$$);
+
+-- The view's pinned zone.
+SET TimeZone = 'America/New_York';
+CALL given($$SELECT date_trunc('month', day) AS month, count(*) AS n FROM loan GROUP BY 1$$);
+SELECT ask($$SELECT extract(year FROM day), count(*) FROM loan
+             WHERE day BETWEEN '2023-12-01' AND '2024-02-29' GROUP BY 1$$);
+CALL given($$SELECT date_trunc('hour', back) AS hour, count(*) AS n FROM loan GROUP BY 1$$);
+SELECT ask($$SELECT back::date, count(*) FROM loan WHERE back >= '2024-03-01' GROUP BY 1$$);
+SELECT ask($$SELECT date_trunc('month', back AT TIME ZONE 'America/New_York'), count(*) FROM loan
+             GROUP BY 1$$);
+
+-- This clock went back at one minute past midnight.
+SET TimeZone = 'America/St_Johns';
+CALL given($$SELECT date_trunc('hour', back) AS hour, count(*) AS n FROM loan GROUP BY 1$$);
+SELECT ask($$SELECT back::date, count(*) FROM loan GROUP BY 1$$);
