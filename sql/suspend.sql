@@ -110,6 +110,15 @@ SELECT stale_reason FROM livemv.status WHERE view = 'named'::regclass;
 SELECT livemv.resume('late');
 SELECT types, (SELECT pg_collation_for(name) FROM named LIMIT 1) FROM types WHERE view = 'named';
 
+-- Several calls in one statement, on tables that have no triggers to lose.
+CREATE TABLE lefts AS SELECT 1 AS l;
+CREATE TABLE rights AS SELECT 2 AS r;
+CREATE MATERIALIZED VIEW pairs AS SELECT l, r FROM lefts, rights;
+SELECT count(livemv.suspend(t)) FROM unnest('{lefts, rights}'::regclass[]) t;
+UPDATE lefts SET l = 3;
+SELECT count(livemv.resume(t)) FROM unnest('{lefts, rights}'::regclass[]) t;
+TABLE pairs;
+
 -- Renames are followed.
 SELECT livemv.suspend('orders');
 ALTER TABLE orders RENAME total TO amount;

@@ -51,6 +51,7 @@ void settle_new_rules(const Set<Oid>& abandoned) {
   notes.relinked.clear();
   notes.abandoned.insert(abandoned.begin(), abandoned.end());
   settle_ddl();
+  CommandCounterIncrement();  // no subtransaction may start with invalidations pending
 }
 
 }  // namespace livemv

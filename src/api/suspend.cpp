@@ -65,6 +65,7 @@ Set<Oid> lock_source(FunctionCallInfo fcinfo) {
 // Raises the errors of `work` as the view's. One from computing its rows may quote them.
 void on_behalf_of(Oid view, const char* action, Oid source, bool may_quote_rows,
                   FunctionRef<void()> work) {
+  CommandCounterIncrement();
   ErrorData* error = attempt(work);
   if (error == nullptr) return;
   const int code = error->sqlerrcode;
