@@ -29,6 +29,18 @@ SELECT * FROM audit();
 UPDATE lap SET secs = 1 WHERE id = 5000;
 SELECT * FROM audit();
 
+-- NOT IN looks its rows up too.
+CREATE TABLE track (id int PRIMARY KEY);
+INSERT INTO track SELECT generate_series(400, 2000);
+ANALYZE track;
+SELECT live('unused', 'SELECT id FROM track WHERE id NOT IN (SELECT track FROM lap)');
+SELECT rows_read('lap', 'track') AS before \gset
+INSERT INTO track VALUES (3000), (5);
+INSERT INTO lap VALUES (10004, 1000, 50000);
+SELECT rows_read('lap', 'track') - :before < 50 AS read_little;
+SELECT * FROM audit();
+DROP TABLE track CASCADE;
+
 -- A huge change recomputes, and the next small one does not.
 SELECT live('ranked', 'SELECT id, rank() OVER (PARTITION BY track ORDER BY secs) FROM lap');
 SELECT wrong FROM audit();

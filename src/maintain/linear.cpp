@@ -4,6 +4,7 @@
 //
 // and in general there is a term for each set of changed leaves, added if the set is odd and
 // subtracted if it is even. Each term is a plain join that starts from a delta.
+#include "maintain/compile/membership.hpp"
 #include "maintain/stages.hpp"
 #include "pg/query.hpp"
 
@@ -59,7 +60,7 @@ Query* term_query(Evaluation& evaluation, const Query* query, const Vector<Chang
     const int last = list_length(rte_at(result, leaf.rtindex)->subquery->targetList);
     add_output(result, column_of(result, leaf.rtindex, static_cast<AttrNumber>(last)));
   }
-  return result;
+  return with_indexable_membership(result);
 }
 
 void run_term(Evaluation& evaluation, const Query* query, const Vector<ChangedLeaf>& term,

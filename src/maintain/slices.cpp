@@ -1,3 +1,4 @@
+#include "maintain/compile/membership.hpp"
 #include "maintain/stages.hpp"
 #include "pg/query.hpp"
 
@@ -44,7 +45,7 @@ PlannedStmt* Slices::plan(uint32 null_columns) {
       add_condition(query,
                     is_null ? is_null_test(expr) : equals_parameter(expr, static_cast<int>(i) + 1));
     }
-    return query;
+    return with_indexable_membership(query);
   });
 }
 

@@ -1,6 +1,7 @@
 // The order in which a block is taken apart, and the steps that need no file of their own.
 #include "maintain/compile/compiler.hpp"
 #include "maintain/compile/from_clause.hpp"
+#include "pg/expand.hpp"
 
 namespace livemv {
 namespace {
@@ -237,10 +238,28 @@ Query* Compiler::lower_windows(Query* query) {
   return keyed(query, common_partition(query), false, "windows are recomputed by partition");
 }
 
+// As a stage, a FROM item that reads no table can anchor slices: the days of a calendar, say.
+void Compiler::stage_constant_items(Query* query) {
+  for (const int rtindex : entries_in(as_node(query->jointree))) {
+    RangeTblEntry* entry = rte_at(query, rtindex);
+    Query* rows = make_select();
+    add_from(rows, copy(entry));
+    const bool is_read_whole = any_node(query, [&](Node* node, int depth) {
+      const Var* var = as<Var>(node);
+      return var != nullptr && var->varno == rtindex && var->varattno == 0 &&
+             static_cast<int>(var->varlevelsup) == depth;
+    });
+    if (entry->lateral || is_read_whole || program_.has_leaf(rows)) continue;
+    for (const Expr* column : each<Expr>(expand_columns(entry))) add_output(rows, column);
+    *entry = *program_.leaf_for(add_linear({rows}));
+  }
+}
+
 Query* Compiler::lower_from(Query* query) {
   const int width = list_length(query->targetList);
   lower_subqueries(query);
   if (is_linear(program_, query)) return query;
+  stage_constant_items(query);
   if (const std::optional<InputId> arms = split_full_join(query)) return select_from(*arms, width);
   const std::optional<Anchor> anchor = choose_anchor(program_, query);
   if (!anchor)

@@ -162,6 +162,11 @@ bool has_node(const void* expr, NodeTag tag) {
   return any_node(expr, [&](Node* node, int depth) { return depth == 0 && nodeTag(node) == tag; });
 }
 
+Expr* null_like(const Expr* expr) {
+  const Node* node = as_node(expr);
+  return as_expr(makeNullConst(exprType(node), exprTypmod(node), exprCollation(node)));
+}
+
 bool is_grouped(const Query* query) {
   return query->groupClause != NIL || query->groupingSets != NIL || query->havingQual != nullptr ||
          query->hasAggs || has_node(query->targetList, T_Aggref);

@@ -22,13 +22,16 @@ class Compiler {
   Query* lower_distinct(Query* query);
   Query* lower_windows(Query* query);
   Query* lower_from(Query* query);
+  void stage_constant_items(Query* query);
   Query* split_off(Query* query);
   void push_from_down(Query* query, List* expressions);
 
   // grouping.cpp
   Query* lower_grouping(Query* query);
   InputId group_stage(Query* grouped, bool spelled_by_first = false);
-  std::optional<InputId> two_level_stage(Query* grouped);
+
+  // distinct_aggregates.cpp
+  std::optional<InputId> two_level_stage(const Query* grouped);
 
   // set_operations.cpp
   Query* lower_set_operation(Query* query);
@@ -66,6 +69,7 @@ Query* rows_of(const Query* query);
 // Makes a stage the query's only FROM item, and drops its WHERE.
 void read_only(Query* query, RangeTblEntry* leaf);
 bool is_grouped(const Query* query);
+Expr* null_like(const Expr* expr);
 // count > 0, for an int8.
 Expr* is_positive(const Expr* count);
 // Of the query's own level, not a subquery's.

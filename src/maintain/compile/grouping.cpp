@@ -76,11 +76,6 @@ class AboveGrouping {
   List* keys_;
 };
 
-Expr* null_like(const Expr* expr) {
-  const Node* node = as_node(expr);
-  return as_expr(makeNullConst(exprType(node), exprTypmod(node), exprCollation(node)));
-}
-
 Expr* grouping_value(const GroupingFunc* call, const List* set) {
   int32 bits = 0;
   for (const int ref : each<int>(call->refs)) bits = bits * 2 + (list_member_int(set, ref) ? 0 : 1);
@@ -225,66 +220,6 @@ InputId Compiler::group_stage(Query* grouped, bool spelled_by_first) {
   how.input = stage_for(rows);
   TupleDesc columns = GroupLayout(how).columns(program_.stage(how.input).columns);
   return add_stage({how, columns, {how.input}, first_columns(key_count), true});
-}
-
-// DISTINCT aggregates of one argument are plain ones over groups that have it as one more key:
-//
-//   SELECT k, count(DISTINCT x), sum(y) FROM t GROUP BY k
-//   SELECT k, count(x), sum(s) FROM (SELECT k, x, sum(y) AS s FROM t GROUP BY k, x) GROUP BY k
-std::optional<InputId> Compiler::two_level_stage(Query* grouped) {
-  const int grouped_by = list_length(grouped->groupClause);
-  const auto without_distinct = [](const Aggref* call) {
-    Aggref* plain = copy(call);
-    plain->aggdistinct = plain->aggorder = NIL;
-    for (TargetEntry* argument : each<TargetEntry>(plain->args)) argument->ressortgroupref = 0;
-    return plain;
-  };
-
-  Expr* argument = nullptr;
-  for (const TargetEntry* output : each<TargetEntry>(grouped->targetList)) {
-    const Aggref* call = as<Aggref>(output->expr);
-    if (call == nullptr) continue;
-    if (algebra_of(call)) {
-      if (roll_up(call, null_like(output->expr)) == nullptr) return std::nullopt;
-      continue;
-    }
-    if (call->aggdistinct == NIL || list_length(call->args) != 1) return std::nullopt;
-    Expr* own = nth<TargetEntry>(call->args, 0)->expr;
-    if ((argument != nullptr && !equal(argument, own)) || !algebra_of(without_distinct(call))) {
-      return std::nullopt;
-    }
-    argument = own;
-  }
-
-  Query* inner = rows_of(grouped);
-  for (int i = 0; i < grouped_by; ++i) {
-    const auto* key = nth<TargetEntry>(grouped->targetList, i);
-    add_output(inner, key->expr, key->resname);
-  }
-  find_or_add_output(inner, argument);
-  group_by_outputs(inner, list_length(inner->targetList));
-  const auto column = [&](const void* expr) {
-    return as_expr(makeVarFromTargetEntry(
-        1, nth<TargetEntry>(inner->targetList, find_or_add_output(inner, expr))));
-  };
-
-  Query* outer = make_select();
-  for (const TargetEntry* output : each<TargetEntry>(grouped->targetList)) {
-    const Aggref* call = as<Aggref>(output->expr);
-    if (call == nullptr || algebra_of(call)) {
-      Expr* below = column(output->expr);
-      add_output(outer, call == nullptr ? below : roll_up(call, below), output->resname);
-      continue;
-    }
-    Aggref* plain = without_distinct(call);
-    nth<TargetEntry>(plain->args, 0)->expr = column(argument);
-    if (call->aggfilter != nullptr)
-      plain->aggfilter = is_positive(column(count_rows(call->aggfilter)));
-    add_output(outer, plain);
-  }
-  group_by_outputs(outer, grouped_by);
-  add_from(outer, subquery_entry(inner));
-  return stage_for(outer);
 }
 
 }  // namespace livemv

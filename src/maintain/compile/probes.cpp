@@ -20,6 +20,7 @@
 #include "analysis/keys.hpp"
 #include "maintain/compile/compiler.hpp"
 #include "maintain/compile/from_clause.hpp"
+#include "maintain/compile/membership.hpp"
 
 namespace livemv {
 namespace {
@@ -247,21 +248,13 @@ class ProbeFinder {
       return;
     }
     // The comparison reads the subquery's outputs as an outer WHERE would, which is step 2's case.
-    Node* test = copy(link->testexpr);
-    IncrementVarSublevelsUp(test, 1, 0);
-    test = replace_nodes(test, [&](Node* node, int /*depth*/) -> Node* {
-      const Param* output = as<Param>(node);
-      if (output == nullptr || output->paramkind != PARAM_SUBLINK) return nullptr;
-      return as_node(nth<TargetEntry>(inner.query->targetList, output->paramid - 1)->expr);
-    });
-    if (!is_any) test = negate_clause(test);
+    const Node* test = deciding_comparison(link, inner.query->targetList);
     if (is_any && null_is_false) return append(place.all, restate_all(test, inner));
 
     // Three indexable cases, for an equality; one that is not, otherwise.
     List* cases = NIL;
-    const auto* equality = as<OpExpr>(test);
-    if (equality != nullptr && get_mergejoin_opfamilies(equality->opno) != NIL) {
-      cases = list_of(test);
+    if (const OpExpr* equality = leading_equality(test)) {
+      cases = list_of(equality);
       for (Expr* operand : each<Expr>(equality->args)) {
         if (!is_never_null(operand, inner)) cases = lappend(cases, is_null_test(operand));
       }

@@ -1,0 +1,114 @@
+// A DISTINCT aggregate is a plain one over groups that have its argument as one more key. Each
+// argument gets groups of its own, and the other aggregates are rolled up from the first's.
+//
+//   SELECT k, count(DISTINCT x), count(DISTINCT y), sum(z) FROM t GROUP BY k
+//
+//   SELECT k, count(x), count(y), sum(s) FROM (
+//     SELECT k, x, NULL AS y, sum(z) AS s FROM t GROUP BY k, x
+//     UNION ALL SELECT k, NULL, y, NULL FROM t GROUP BY k, y) GROUP BY k
+#include "maintain/compile/compiler.hpp"
+
+namespace livemv {
+namespace {
+
+Aggref* without_distinct(const Aggref* call) {
+  Aggref* plain = copy(call);
+  plain->aggdistinct = plain->aggorder = NIL;
+  for (TargetEntry* argument : each<TargetEntry>(plain->args)) argument->ressortgroupref = 0;
+  return plain;
+}
+
+Expr* argument_of(const Aggref* call) { return nth<TargetEntry>(call->args, 0)->expr; }
+
+// NIL if some aggregate is neither such a one, nor one that rolls up.
+List* distinct_arguments(const Query* grouped) {
+  List* arguments = NIL;
+  for (const TargetEntry* output : each<TargetEntry>(grouped->targetList)) {
+    const Aggref* call = as<Aggref>(output->expr);
+    if (call == nullptr) continue;
+    if (algebra_of(call)) {
+      if (roll_up(call, null_like(output->expr)) == nullptr) return NIL;
+      continue;
+    }
+    if (call->aggdistinct == NIL || list_length(call->args) != 1 ||
+        !algebra_of(without_distinct(call)) ||
+        get_typtype(exprType(as_node(argument_of(call)))) == TYPTYPE_PSEUDO) {
+      return NIL;
+    }
+    arguments = list_append_unique(arguments, argument_of(call));
+  }
+  return arguments;
+}
+
+// The arms of the union, which gain their outputs together.
+class Arms {
+ public:
+  Arms(const Query* grouped, const List* arguments) : arguments_(arguments) {
+    const int grouped_by = list_length(grouped->groupClause);
+    for (const Expr* argument : each<Expr>(arguments)) {
+      Query* groups = rows_of(grouped);
+      for (int i = 0; i < grouped_by; ++i) {
+        const auto* key = nth<TargetEntry>(grouped->targetList, i);
+        add_output(groups, copy(key->expr), key->resname);
+      }
+      find_or_add_output(groups, argument);
+      group_by_outputs(groups, list_length(groups->targetList));
+      Query* arm = make_select();
+      add_from(arm, subquery_entry(groups));
+      arms_ = lappend(arms_, arm);
+    }
+  }
+
+  // A column that is `expr` in every arm, or only in the arm of one argument.
+  Expr* column(const void* expr, const Expr* only_for = nullptr) {
+    TargetEntry* output = nullptr;
+    for (int i = 0; i < list_length(arms_); ++i) {
+      auto* arm = nth<Query>(arms_, i);
+      Query* groups = rte_at(arm, 1)->subquery;
+      const Expr* value = null_like(as_expr(expr));
+      if (only_for == nullptr || equal(only_for, list_nth(arguments_, i))) {
+        value = as_expr(
+            column_of(arm, 1, static_cast<AttrNumber>(find_or_add_output(groups, expr) + 1)));
+        *rte_at(arm, 1) = *subquery_entry(groups);
+      }
+      output = add_output(arm, value);
+    }
+    return as_expr(makeVarFromTargetEntry(1, output));
+  }
+
+  Query* query() const { return union_all(arms_); }
+
+ private:
+  const List* arguments_;
+  List* arms_ = NIL;
+};
+
+}  // namespace
+
+std::optional<InputId> Compiler::two_level_stage(const Query* grouped) {
+  const List* arguments = distinct_arguments(grouped);
+  if (arguments == NIL) return std::nullopt;
+  Arms arms(grouped, arguments);
+  Query* outer = make_select();
+  for (const TargetEntry* output : each<TargetEntry>(grouped->targetList)) {
+    const Aggref* call = as<Aggref>(output->expr);
+    if (call == nullptr) {
+      add_output(outer, arms.column(output->expr), output->resname);
+    } else if (algebra_of(call)) {
+      add_output(outer, roll_up(call, arms.column(call, nth<Expr>(arguments, 0))));
+    } else {
+      const Expr* argument = argument_of(call);
+      Aggref* plain = without_distinct(call);
+      nth<TargetEntry>(plain->args, 0)->expr = arms.column(argument, argument);
+      if (call->aggfilter != nullptr || list_length(arguments) > 1) {
+        plain->aggfilter = is_positive(arms.column(count_rows(call->aggfilter), argument));
+      }
+      add_output(outer, plain);
+    }
+  }
+  group_by_outputs(outer, list_length(grouped->groupClause));
+  add_from(outer, subquery_entry(arms.query()));
+  return stage_for(outer);
+}
+
+}  // namespace livemv

@@ -1,0 +1,92 @@
+//   x IN (SELECT y FROM s)
+//
+//   CASE WHEN EXISTS (SELECT FROM s WHERE x = y) THEN true
+//        WHEN EXISTS (SELECT FROM s WHERE y IS NULL) OR x IS NULL AND EXISTS (SELECT FROM s) THEN
+//        NULL ELSE false END
+#include "maintain/compile/membership.hpp"
+
+#include "maintain/compile/compiler.hpp"
+
+namespace livemv {
+namespace {
+
+Expr* exists(const Query* rows, const List* conditions) {
+  Query* query = copy(rows);
+  query->targetList = NIL;
+  for (const Node* condition : each<Node>(conditions)) add_condition(query, copy(condition));
+  SubLink* link = makeNode(SubLink);
+  link->subLinkType = EXISTS_SUBLINK;
+  link->subselect = as_node(query);
+  return as_expr(link);
+}
+
+CaseWhen* when(Expr* condition, Node* result) {
+  CaseWhen* branch = makeNode(CaseWhen);
+  branch->expr = condition;
+  branch->result = as_expr(result);
+  return branch;
+}
+
+// Null if no index could help.
+Node* restate(const SubLink* link) {
+  const bool is_any = link->subLinkType == ANY_SUBLINK;
+  if ((!is_any && link->subLinkType != ALL_SUBLINK) || has_node(link->testexpr, T_SubLink)) {
+    return nullptr;
+  }
+  Query* subquery = with_indexable_membership(copy(cast<Query>(link->subselect)));
+  IncrementVarSublevelsUp(as_node(subquery), 1, 1);
+  const Query* rows = select_all(subquery_entry(subquery));
+  const Node* decides = deciding_comparison(link, rows->targetList);
+  const OpExpr* equality = leading_equality(decides);
+  if (equality == nullptr) return nullptr;
+
+  const Expr* unknown = is_null_test(decides);
+  Expr* outer_is_null = is_null_test(copy(nth<Node>(equality->args, 0)));
+  IncrementVarSublevelsUp(as_node(outer_is_null), -1, 1);
+  List* unknown_cases =
+      list_of(exists(rows, list_of(is_null_test(lsecond(equality->args)), unknown)),
+              make_andclause(list_of(outer_is_null, exists(rows, list_of(unknown)))));
+  if (as_node(equality) != decides) {
+    unknown_cases = lappend(unknown_cases, exists(rows, list_of(equality, unknown)));
+  }
+
+  CaseExpr* result = makeNode(CaseExpr);
+  result->casetype = BOOLOID;
+  result->args = list_of(when(exists(rows, list_of(decides)), makeBoolConst(is_any, false)),
+                         when(make_orclause(unknown_cases), makeBoolConst(false, true)));
+  result->defresult = as_expr(makeBoolConst(!is_any, false));
+  return as_node(result);
+}
+
+}  // namespace
+
+Node* deciding_comparison(const SubLink* link, const List* outputs) {
+  Node* test = copy(link->testexpr);
+  IncrementVarSublevelsUp(test, 1, 0);
+  test = replace_nodes(test, [&](Node* node, int /*depth*/) -> Node* {
+    const Param* output = as<Param>(node);
+    if (output == nullptr || output->paramkind != PARAM_SUBLINK) return nullptr;
+    return copy(as_node(nth<TargetEntry>(outputs, output->paramid - 1)->expr));
+  });
+  return link->subLinkType == ANY_SUBLINK ? test : negate_clause(test);
+}
+
+OpExpr* leading_equality(const Node* comparison) {
+  auto* first = as<OpExpr>(linitial(conjuncts(comparison)));
+  return first != nullptr && get_mergejoin_opfamilies(first->opno) != NIL ? first : nullptr;
+}
+
+Query* with_indexable_membership(Query* query) {
+  check_stack_depth();
+  // The planner makes joins of these, which is better still.
+  const List* joined = conjuncts(query->jointree->quals);
+  return cast<Query>(replace_nodes(query, [&](Node* node, int depth) -> Node* {
+    const auto* link = as<SubLink>(node);
+    if (link == nullptr) return nullptr;
+    const bool is_join =
+        depth == 0 && link->subLinkType == ANY_SUBLINK && list_member(joined, link);
+    return is_join ? nullptr : restate(link);
+  }));
+}
+
+}  // namespace livemv
