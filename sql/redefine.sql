@@ -70,6 +70,18 @@ SELECT livemv.redefine('"Plain; view"', 'SELECT id, note FROM orders WHERE id > 
 SELECT * FROM audit();
 TABLE whole;
 
+-- A cached plan that used the view follows its definition.
+SELECT live('big', 'SELECT id FROM orders WHERE total > 990');
+SET livemv.rewrite = force;
+PREPARE count_big AS SELECT count(id) FROM orders WHERE total > 990;
+EXECUTE count_big;
+SELECT livemv.redefine('big', 'SELECT id FROM orders WHERE total > 995');
+EXECUTE count_big;
+SELECT livemv.redefine('big', 'SELECT id, total FROM orders WHERE total > 900');
+EXECUTE count_big;
+SELECT rewrites FROM livemv.status WHERE view = 'big'::regclass;
+SET livemv.rewrite = off;
+
 -- An unpopulated view stays so.
 CREATE MATERIALIZED VIEW empty AS SELECT id FROM orders WITH NO DATA;
 SELECT livemv.redefine('empty', 'SELECT id, shop FROM orders WHERE id = 1');

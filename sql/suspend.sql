@@ -110,6 +110,18 @@ SELECT stale_reason FROM livemv.status WHERE view = 'named'::regclass;
 SELECT livemv.resume('late');
 SELECT types, (SELECT pg_collation_for(name) FROM named LIMIT 1) FROM types WHERE view = 'named';
 
+-- A cached plan leaves the view for the length of the suspension.
+SET livemv.rewrite = force;
+PREPARE summed AS SELECT sum(total) FROM orders WHERE total > 0;
+EXECUTE summed;
+SELECT livemv.suspend('orders');
+DELETE FROM orders WHERE id = 1;
+EXECUTE summed;
+SELECT livemv.resume('orders');
+EXECUTE summed;
+SELECT sum(rewrites) FROM livemv.status;
+SET livemv.rewrite = off;
+
 -- Several calls in one statement, on tables that have no triggers to lose.
 CREATE TABLE lefts AS SELECT 1 AS l;
 CREATE TABLE rights AS SELECT 2 AS r;
