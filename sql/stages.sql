@@ -14,6 +14,8 @@ SELECT name, live(name, definition) FROM (VALUES
   ('self', $$SELECT a.town, b.town AS up FROM owner a JOIN owner b ON b.id = a.boss$$),
   ('unnested', $$SELECT id, tag FROM pet LEFT JOIN LATERAL unnest(tags) tag ON true$$),
   ('both_', $$SELECT id, kind FROM pet UNION ALL SELECT id::bigint, town FROM owner$$),
+  ('tagged', $$SELECT kind FROM pet UNION ALL
+               SELECT 'none' COLLATE "C" FROM owner o WHERE NOT EXISTS (SELECT FROM pet WHERE owner = o.id)$$),
   ('sums', $$SELECT kind, count(*), avg(kg), stddev(kg) FROM pet GROUP BY 1 HAVING sum(kg) > 30$$),
   ('kinds', $$SELECT owner, count(DISTINCT kind) FILTER (WHERE kg > 1), sum(kg) FROM pet GROUP BY 1$$),
   ('variety', $$SELECT count(DISTINCT kind), sum(DISTINCT owner), count(DISTINCT kg) AS n, max(id) FROM pet$$),

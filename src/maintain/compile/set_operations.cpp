@@ -16,15 +16,17 @@ FuncExpr* call(Oid function, const void* left, const void* right) {
 }
 
 // The parser leaves an arm's outputs in their own types, for the planner to convert.
+void convert_output(TargetEntry* output, const SetOperationStmt* operation) {
+  const int i = output->resno - 1;
+  const Oid type = list_nth_oid(operation->colTypes, i);
+  Node* expr = coerce_to_common_type(nullptr, as_node(output->expr), type, "UNION");
+  output->expr = as_expr(applyRelabelType(expr, type, list_nth_int(operation->colTypmods, i),
+                                          list_nth_oid(operation->colCollations, i),
+                                          COERCE_IMPLICIT_CAST, -1, false));
+}
+
 void convert_outputs(Query* arm, const SetOperationStmt* operation) {
-  for (TargetEntry* output : each<TargetEntry>(arm->targetList)) {
-    const int i = output->resno - 1;
-    const Oid type = list_nth_oid(operation->colTypes, i);
-    Node* expr = coerce_to_common_type(nullptr, as_node(output->expr), type, "UNION");
-    output->expr = as_expr(applyRelabelType(expr, type, list_nth_int(operation->colTypmods, i),
-                                            list_nth_oid(operation->colCollations, i),
-                                            COERCE_IMPLICIT_CAST, -1, false));
-  }
+  for (TargetEntry* output : each<TargetEntry>(arm->targetList)) convert_output(output, operation);
 }
 
 }  // namespace
@@ -56,7 +58,12 @@ Query* Compiler::lower_arm(const Query* query, Node* node, const SetOperationStm
   const auto* operation = as<SetOperationStmt>(node);
   Query* arm = nullptr;
   if (operation == nullptr) {
-    arm = lower(rte_at(query, cast<RangeTblRef>(node)->rtindex)->subquery);
+    arm = rte_at(query, cast<RangeTblRef>(node)->rtindex)->subquery;
+    // A literal under COLLATE is still of no type, and can get one only while it is a literal.
+    for (TargetEntry* output : each<TargetEntry>(outputs_of(arm))) {
+      if (exprType(as_node(output->expr)) == UNKNOWNOID) convert_output(output, parent);
+    }
+    arm = lower(arm);
   } else if (operation->op != SETOP_UNION) {
     arm = lower_counted(query, operation);
   } else {
