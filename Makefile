@@ -3,7 +3,7 @@
 OPT ?= -O2 -g
 
 # These get what they need by themselves, so they must work before PostgreSQL is installed.
-TASKS = demo test test-versions bench lint format
+TASKS = demo test test-versions soak bench lint format
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 export OPT
 .PHONY: $(TASKS)
@@ -18,6 +18,9 @@ test:
 test-versions:
 	@scripts/packages build test
 	@scripts/versions -- $(ARGS)
+soak:
+	@scripts/packages build test
+	@scripts/soak $(ARGS)
 bench:
 	@scripts/packages build test
 	@scripts/bench $(ARGS)
