@@ -172,7 +172,8 @@ class Generator:
             return value
         other = pick([v for v in scope if v.kind == value.kind])
         literal = pick(LITERALS[value.kind])
-        forms = [Value(f"coalesce({value.sql}, {literal})", value.kind),
+        mixed = "loose" if value.kind == "money" else value.kind  # 0 beside 0.00
+        forms = [Value(f"coalesce({value.sql}, {literal})", mixed),
                  Value(f"({value.sql} IS NULL)", "other"),
                  Value(f"({value.sql} < {other.sql})", "other"),
                  Value(f'({value.sql}::text COLLATE "C")', "other")]

@@ -180,6 +180,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=20)
     parser.add_argument("--round", type=int, help="run only this round")
+    parser.add_argument("--survey", action="store_true", help="go on after a failure")
     options = parser.parse_args()
 
     counts: Counter[str] = Counter()
@@ -194,14 +195,16 @@ def main() -> int:
             print(trial.session.script[0], flush=True)
             for statement in shrink(trial.session.script[1:], sql, plan):
                 print(f"{statement};")
-            print(f"SET livemv.rewrite = force;\n{sql};")
-            return 1
+            print(f"SET livemv.rewrite = force;\n{sql};", flush=True)
+            counts["failed"] += 1
+            if not options.survey:
+                return 1
         if time.monotonic() > deadline:
             break
     print(f"{counts['views']} views, {counts['queries']} queries, {counts['rewritten']} rewritten; "
-          f"{counts['invalid']} more were invalid")
+          f"{counts['invalid']} more were invalid; {counts['failed']} rounds failed")
     too_few = options.round is None and counts["rewritten"] < LEAST_REWRITTEN * counts["queries"]
-    return 1 if too_few or not counts["queries"] else 0
+    return 1 if too_few or counts["failed"] or not counts["queries"] else 0
 
 
 if __name__ == "__main__":
