@@ -46,3 +46,9 @@ SELECT ask($$SELECT reader, count(*) FROM loan GROUP BY reader$$);
 CALL given($$SELECT book, days, count(*) AS n FROM loan GROUP BY ROLLUP (book, days)
              HAVING days IS NOT NULL$$);
 SELECT ask($$SELECT book, count(*) FROM loan GROUP BY book$$);
+
+-- A domain's values are those of its base type.
+CREATE DOMAIN amount AS numeric(6,2);
+CREATE TABLE fee AS SELECT book, fine::amount AS paid FROM loan;
+CALL given($$SELECT book, sum(paid), count(paid) FROM fee GROUP BY book$$);
+SELECT ask($$SELECT avg(paid), sum(paid * 2) FROM fee$$);

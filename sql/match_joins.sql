@@ -45,6 +45,12 @@ CALL given($$SELECT genre, max(pages) AS longest, count(*) AS n FROM book b
              LEFT JOIN loan l ON b.id = book GROUP BY genre$$);
 SELECT ask($$SELECT genre, max(pages) FROM book GROUP BY genre$$);
 SELECT ask($$SELECT genre, count(*) FROM book GROUP BY genre$$);
+CALL given($$SELECT b.id, genre, count(l.id) FROM book b LEFT JOIN loan l ON b.id = book
+             GROUP BY b.id$$);
+SELECT ask($$SELECT genre FROM book$$);
+CALL given($$SELECT branch, sum(price * pages) FROM book WHERE id < 7 GROUP BY branch$$);
+SELECT ask($$SELECT town, sum(price * pages) FROM book JOIN branch h ON h.id = branch
+             GROUP BY town$$);
 
 -- Outer joins.
 CALL given($$SELECT l.id AS loan, r.id AS reader, club

@@ -70,6 +70,8 @@ CALL given($$SELECT id, days FROM loan UNION ALL SELECT id, pages FROM book$$);
 SELECT ask($$SELECT pages * 2 AS n FROM book WHERE id > 3
              UNION ALL SELECT days * 2 FROM loan WHERE id > 3$$);
 SELECT ask($$SELECT pages FROM book WHERE id > 4 UNION ALL SELECT days FROM loan WHERE id > 3$$);
+CALL given($$SELECT id, 'out' AS kind FROM loan UNION ALL SELECT id, 'in' FROM book$$);
+SELECT ask($$SELECT id, 'in' AS kind FROM book UNION ALL SELECT id, 'out' FROM loan$$);
 CALL given($$SELECT book, reader FROM loan INTERSECT SELECT id, branch FROM book$$);
 SELECT ask($$SELECT branch, id FROM book INTERSECT SELECT reader, book FROM loan$$);
 SELECT ask($$SELECT branch FROM book INTERSECT SELECT reader FROM loan$$);

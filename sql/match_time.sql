@@ -1,6 +1,6 @@
 \i include/matching.sql
 CALL given($$SELECT out::date AS day, count(*) AS n FROM loan GROUP BY 1$$);
-SELECT ask($$SELECT date_trunc('quarter', out), extract(dow FROM out), to_char(out, 'YYYY-MM'), count(*)
+SELECT ask($$SELECT date_trunc('quarter', out), extract(dow FROM out), to_char(out, 'YYYY-MM')
              FROM loan GROUP BY 1, 2, 3$$);
 SELECT ask($$SELECT count(*) FROM loan
              WHERE out >= date '2024-01-10' AND out <= '2024-02-03 23:59:59.999999'$$);
@@ -16,6 +16,10 @@ SELECT ask($$SELECT date_bin('1 day', back, '2024-01-01 03:00+00'), count(*) FRO
              GROUP BY 1$$);
 SELECT ask($$SELECT date_trunc('day', back, 'Etc/GMT-2'), count(*) FROM loan GROUP BY 1$$);
 SELECT ask($$SELECT date_trunc('day', back, 'Asia/Kathmandu'), count(*) FROM loan GROUP BY 1$$);
+SELECT ask($$SELECT count(*) FROM loan WHERE back IS NULL$$);
+CALL given($$SELECT date_trunc('day', out), count(DISTINCT book) FROM loan GROUP BY 1$$);
+SELECT ask($$SELECT out::date, count(DISTINCT book) FROM loan GROUP BY 1$$);
+SELECT ask($$SELECT date_trunc('week', out), count(DISTINCT book) FROM loan GROUP BY 1$$);
 
 -- The view's pinned zone.
 SET TimeZone = 'America/New_York';
@@ -26,6 +30,11 @@ CALL given($$SELECT date_trunc('hour', back) AS hour, count(*) AS n FROM loan GR
 SELECT ask($$SELECT back::date, count(*) FROM loan WHERE back >= '2024-03-01' GROUP BY 1$$);
 SELECT ask($$SELECT date_trunc('month', back AT TIME ZONE 'America/New_York'), count(*) FROM loan
              GROUP BY 1$$);
+CALL given($$SELECT date_trunc('day', back) AS day, count(*) AS n FROM loan GROUP BY 1$$);
+SELECT ask($$SELECT count(*) FROM loan WHERE back < current_date - 30$$);
+SELECT ask($$SELECT count(*) FROM loan WHERE date_trunc('month', now()) > back$$);
+SELECT ask($$SELECT count(*) FROM loan WHERE back <= current_date$$);
+SELECT ask($$SELECT count(*) FROM loan WHERE back < now() - interval '30 days'$$);
 
 -- This clock went back at one minute past midnight.
 SET TimeZone = 'America/St_Johns';

@@ -336,6 +336,29 @@ std::optional<Rounded> round_inward(const Bound& bound, const Reading& stored, c
   return std::nullopt;
 }
 
+// The time in `time >= start` or `time < start`, if `start` is a bucket's start whatever its value,
+// like current_date - 30 or date_trunc('month', $1).
+Node* bounded_by_start(const Node* condition, const Reading& stored, const Zone& session,
+                       SameValue same) {
+  std::optional<Comparison> test = as_comparison(condition);
+  if (!test || test->strategy == not_equal_strategy) return nullptr;
+  if (!same(test->left, stored.source)) {
+    std::swap(test->left, test->right);
+    test->strategy = BTCommuteStrategyNumber(test->strategy);
+  }
+  if ((test->strategy != BTGreaterEqualStrategyNumber && test->strategy != BTLessStrategyNumber) ||
+      !same(test->left, stored.source) || !bms_is_empty(tables_of(test->right))) {
+    return nullptr;
+  }
+  const Oid type = type_of(test->right);
+  Readings starts = type == type_of(stored.source) ? readings_of(test->right, session) : Readings();
+  if (type == DATEOID) starts.push_back({test->right, {}, session, true});
+  if (starts.empty() || !starts[0].floor || !determines(stored, starts[0])) return nullptr;
+  const bool is_exact = type_of(stored.source) != TIMESTAMPTZOID || stored.zone.fixed_offset() ||
+                        (stored.grid.has_whole_days() && stored.zone.has_plain_midnights());
+  return is_exact ? test->left : nullptr;
+}
+
 Node* make_bound(const Bound& bound, int64 edge) {
   const Oid type = type_of(bound.operand);
   Const* constant = makeNullConst(type, -1, InvalidOid);
@@ -354,11 +377,17 @@ Node* over_bucket(const Node* expr, const Bucket& bucket, SameValue same) {
   const Zone session = Zone::of_session(bucket.session_zone);
   for (const Reading& stored : readings_of(bucket.definition, session)) {
     if (!is_usable(stored, bucket)) continue;
+    if (const NullTest* test = as<NullTest>(expr);
+        test != nullptr && same(as_node(test->arg), stored.source)) {
+      return make_null_test(bucket.stored, test->nulltesttype);
+    }
     for (const Reading& wanted : readings_of(expr, session)) {
       if (same(wanted.source, stored.source) && determines(stored, wanted)) {
         return with_bucket(expr, wanted.source, stored, bucket);
       }
     }
+    if (const Node* time = bounded_by_start(expr, stored, session, same))
+      return with_bucket(expr, time, stored, bucket);
     const std::optional<Bound> bound = as_bound(expr, session);
     const auto rounded = bound ? round_inward(*bound, stored, session, same) : std::nullopt;
     if (rounded && rounded->edge == bound->edge)

@@ -76,6 +76,16 @@ bool Zone::has_every_day() const {
                    [](const Jump& jump) { return jump.after - jump.before < USECS_PER_DAY; });
 }
 
+bool Zone::has_plain_midnights() const {
+  return all_jumps(first_rule, last_rule, [](const Jump& jump) {
+    const int64 first = jump.instant + std::min(jump.before, jump.after);
+    const int64 time = (first % USECS_PER_DAY + USECS_PER_DAY) % USECS_PER_DAY;
+    const bool repeats_midnight = time == 0 && jump.after < jump.before;
+    const int64 length = std::abs(jump.after - jump.before);
+    return !repeats_midnight && length < USECS_PER_DAY && time + length <= USECS_PER_DAY;
+  });
+}
+
 std::optional<int64> Zone::wall_clock_of(int64 instant) const {
   if (rules_ == nullptr) return std::nullopt;
   const pg_time_t time = timestamptz_to_time_t(whole_seconds(instant));

@@ -19,6 +19,8 @@ class Zone {
   bool jumps_only_at(int64 width) const;
   // False where a move across the date line skipped a whole day.
   bool has_every_day() const;
+  // Whether each day begins at the one instant that its midnight converts to.
+  bool has_plain_midnights() const;
 
   std::optional<int64> wall_clock_of(int64 instant) const;
   // The instant before which the clock always shows less than `wall`, and from which it never does.

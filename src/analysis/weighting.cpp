@@ -64,7 +64,9 @@ bool is_finite(Node* expr) {
   if (const Const* constant = as<Const>(expr)) {
     return constant->constisnull || !numeric_is_inf(DatumGetNumeric(constant->constvalue));
   }
-  return exprTypmod(expr) >= 0;
+  int32 typmod = exprTypmod(unlabelled(expr));
+  getBaseTypeAndTypmod(exprType(unlabelled(expr)), &typmod);
+  return typmod >= 0;
 }
 
 Aggref* sum_of(const Aggref* model, Node* argument) {
@@ -135,6 +137,12 @@ Aggref* simplest_call(const Aggref* call, FunctionRef<bool(Node*)> not_null) {
   }
   const bool plain = result->aggdistinct == NIL && result->aggorder == NIL;
   if (is_count(call) && plain && not_null(argument)) return count_rows(result->aggfilter);
+  if (is_count(call) && plain) {  // only whether it is NULL matters
+    argument = unlabelled(without_widening(argument));
+    result = with_argument(result, argument);
+    result->aggargtypes = lappend_oid(NIL, exprType(argument));
+    result->inputcollid = InvalidOid;
+  }
   return result;
 }
 

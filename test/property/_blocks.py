@@ -192,6 +192,9 @@ class Generator:
             first, second = (self.condition(scope, depth - 1) for _ in range(2))
             return pick([f"({first} OR {second})", f"NOT ({first})", f"({first}) IS NOT TRUE"])
         pool = LITERALS[value.kind] + (["2.5", "3::bigint"] if value.kind == "int" else [])
+        if value.kind in ("time", "zoned", "date"):  # starts of buckets that are not constants
+            pool = pool + [f"(SELECT date {pick(DAYS)})",
+                           f"date_trunc('{pick(UNITS)}', (SELECT timestamptz {pick(TIMES)}))"]
         peers = [v.sql for v in scope + [value] if v.kind == value.kind]
         forms = [f"{value.sql} {op} {pick(pool)}" for op in ("=", "<>", "<", "<=", ">", ">=", ">=")]
         forms += [f"{value.sql} {pick(['', 'NOT '])}IN ({pick(pool)}, {pick(pool)}, {pick(pool)})",

@@ -132,7 +132,7 @@ class Determined {
 
   // Whether all the rows of a group have equal values for it.
   bool by_value(Node* expr) const {
-    if (exactly(expr) || is_key(expr, true)) return true;
+    if (exactly(expr) || is_key(expr, true) || follows_from_bucket(expr)) return true;
     for (Node* other : each<Node>(facts_.equal_to(expr))) {
       const bool compares_alike =
           default_family(exprType(other)) == default_family(exprType(expr)) &&
@@ -143,6 +143,16 @@ class Determined {
   }
 
  private:
+  // t::date determines date_trunc('day', t).
+  bool follows_from_bucket(const Node* expr) const {
+    const auto same = [](const Node* one, const Node* other) { return equal(one, other); };
+    for (const Node* key : each<Node>(keys_)) {
+      if (over_bucket(expr, {key, key, draft_.pairing.candidate->zone}, same) != nullptr)
+        return true;
+    }
+    return false;
+  }
+
   bool is_key(Node* expr, bool by_value) const {
     for (Node* key : each<Node>(keys_)) {
       const bool fine_enough =

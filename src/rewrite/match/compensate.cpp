@@ -178,7 +178,7 @@ Query* compensate(Pairing& pairing, bool split) {
   if (split && !can_split(pairing)) return nullptr;
   const Block& query = *pairing.query;
   if (pairing.view->grouped && !query.grouped &&
-      !ignores_repeated_rows(query, pairing.duplicates_matter)) {
+      !ignores_repeated_rows(query, pairing.duplicates_matter) && !has_group_per_row(pairing)) {
     pairing.reject(Stage::grouping,
                    "the view is grouped or DISTINCT, and the query needs each row");
     return nullptr;

@@ -193,14 +193,15 @@ Vector<Layout> layouts_of(Pairing& pairing) {
   if (std::optional<Layout> same = builder.with_query_sets()) layouts.push_back(*same);
   for (size_t set = 0; set < view.sets.size(); ++set) {  // the server sorts them by size
     CHECK_FOR_INTERRUPTS();
+    Layout layout = builder.with_keys(view.sets[set], false);
     if (const std::optional<List*> filter = builder.filter_for(set)) {
-      layouts.push_back(builder.with_keys(view.sets[set], false));
-      layouts.back().filter = *filter;
+      layout.filter = *filter;
+      layouts.push_back(layout);
+    } else {
+      const bool would_serve = list_difference(pairing.query->keys, layout.keys) == NIL;
+      pairing.reject(would_serve ? Stage::outputs : Stage::joins,
+                     "the view has no GROUPING() column that tells its grouping sets apart");
     }
-  }
-  if (layouts.empty()) {
-    pairing.reject(Stage::grouping,
-                   "the view has no GROUPING() column that tells its grouping sets apart");
   }
   return layouts;
 }

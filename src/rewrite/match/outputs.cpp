@@ -106,7 +106,7 @@ class Outputs {
       const bool is_comparable =
           view_.sets.empty() || draft_.layout.keeps_sets || reads_only_aggregates(condition);
       if (!same_groups || !is_comparable || !asked.implies(condition)) {
-        return pairing_.reject(Stage::grouping, "the view has only the groups where %s", condition);
+        return pairing_.reject(Stage::outputs, "the view has only the groups where %s", condition);
       }
     }
     return true;
@@ -239,6 +239,11 @@ class Outputs {
     check_stack_depth();
     for (int i = 0; i < list_length(query_.keys); ++i) {
       if (equal(node, list_nth(query_.keys, i))) return nth<Node>(keys_, i);
+    }
+    // Each arm of a set operation may store another constant in one column.
+    if (IsA(node, Const) && !OidIsValid(pairing_.candidate->view) && !grouping_.regroups &&
+        !has_sets()) {
+      if (Node* column = draft_.above->stored(node, Kind::exact)) return column;
     }
     const bool has_call =
         has_aggregate(node) || has_window_call(node) || expression_returns_set(node);

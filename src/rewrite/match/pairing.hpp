@@ -65,6 +65,9 @@ void for_each_pairing(const Problem& problem, FunctionRef<bool(Pairing&)> visit)
 // Whether the block's result stays the same when its input rows are repeated.
 bool ignores_repeated_rows(const Block& block, bool duplicates_matter);
 
+// Whether the query does not group, and each of the view's groups is one of its rows.
+bool has_group_per_row(Pairing& pairing);
+
 // Removes the view's unpaired tables from its joins, if they neither add nor remove rows.
 bool drop_unpaired_tables(Pairing& pairing);
 

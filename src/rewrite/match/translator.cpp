@@ -156,7 +156,7 @@ Node* Translator::translate(const void* expr, Use use) const {
   Node* result = look_up(node, use);
   if (result == nullptr && !IsA(node, Var)) result = by_operands(node);
   if (result == nullptr && !IsA(node, Aggref)) result = by_equivalent(node, use);
-  if (result == nullptr && (IsA(node, FuncExpr) || IsA(node, OpExpr))) {
+  if (result == nullptr && (IsA(node, FuncExpr) || IsA(node, OpExpr) || IsA(node, NullTest))) {
     result = by_buckets(
         [&](const Bucket& bucket, SameValue same) { return over_bucket(node, bucket, same); });
   }

@@ -21,11 +21,12 @@ Relids tables_read(const Scope& scope, JoinGroup& from) {
 }
 
 // Whether it would do no harm if a join repeated the view's rows.
-bool tolerates_repeats(const Pairing& pairing) {
+bool tolerates_repeats(Pairing& pairing) {
   const Query* view = pairing.view->query;
   return pairing.view->having == NIL && !view->hasWindowFuncs && view->distinctClause == NIL &&
          view->limitCount == nullptr && view->limitOffset == nullptr &&
-         ignores_repeated_rows(*pairing.query, pairing.duplicates_matter);
+         (ignores_repeated_rows(*pairing.query, pairing.duplicates_matter) ||
+          has_group_per_row(pairing));
 }
 
 bool drop_optional(Pairing& pairing, JoinGroup& group, size_t position) {
@@ -109,6 +110,23 @@ bool ignores_repeated_rows(const Block& block, bool duplicates_matter) {
   if (query->hasWindowFuncs || contain_volatile_functions(as_node(query->targetList))) return false;
   return query->distinctClause != NIL ||
          (!duplicates_matter && query->limitCount == nullptr && query->limitOffset == nullptr);
+}
+
+bool has_group_per_row(Pairing& pairing) {
+  const Block& view = *pairing.view;
+  if (pairing.query->grouped || view.keys == NIL || !view.sets.empty() ||
+      !bms_is_subset(tables_of(view.keys), pairing.covered) ||
+      !bms_is_subset(pairing.covered, view.from->tables)) {
+    return false;
+  }
+  // No condition is assumed: the rows that the sources add to a union do not pass the view's.
+  const Facts facts(&pairing.scope, view.from->tables, NIL);
+  for (int table = -1; (table = bms_next_member(pairing.covered, table)) >= 0;) {
+    if (!is_identified(pairing.scope, facts, table,
+                       [&](Var* column) { return list_member(view.keys, column); }))
+      return false;
+  }
+  return true;
 }
 
 bool drop_unpaired_tables(Pairing& pairing) {

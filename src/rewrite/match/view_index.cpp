@@ -133,9 +133,23 @@ bool conflict(const Vector<Pin>& view, const Vector<Pin>& query) {
   });
 }
 
+// Whether the view's groups may be single rows of the table.
+bool groups_by_key(const Query* query, Oid table, const Branch& branch) {
+  const List* keys = get_sortgrouplist_exprs(
+      query->groupClause != NIL ? query->groupClause : query->distinctClause, query->targetList);
+  Columns columns = 0;
+  for (Node* key : each<Node>(keys)) {
+    const Var* var = as<Var>(key);
+    if (var != nullptr && rte_at(query, var->varno)->relid == table)
+      columns |= column_bit(var->varattno);
+  }
+  return std::ranges::any_of(branch.unique_keys,
+                             [&](Columns key) { return includes(columns, key); });
+}
+
 Shape shape_of(const Query* query, Oid table, const Outline& outline, const Branch& branch) {
   const bool grouped = query->hasAggs || query->groupClause != NIL || query->distinctClause != NIL;
-  Shape shape{grouped, 0, ~Columns{0}};
+  Shape shape{grouped && !groups_by_key(query, table, branch), 0, ~Columns{0}};
   if (std::ranges::count(outline.tables, table) != 1 || !reads_one_table(query)) return shape;
   for_each_conjunct(query->jointree->quals, [&](const Node* condition) {
     if (!is_orclause(condition)) shape.filtered |= columns_in(condition, 1, true);
