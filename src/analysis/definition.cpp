@@ -104,9 +104,9 @@ List* hidden_expressions(const Definition& definition) {
 
 }  // namespace
 
-Definition* analyze_definition(Oid view) {
+Definition* analyze_definition(Oid view, Query* stated) {
   auto* definition = new (palloc(sizeof(Definition))) Definition();
-  definition->stated = stored_query(view);
+  definition->stated = stated;
   definition->query = flatten(expand_views(view, *definition));
   any_node(definition->query, [&](Node* node, int) {
     if (const Query* query = as<Query>(node)) find_sources_in(query, *definition);

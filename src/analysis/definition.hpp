@@ -50,6 +50,6 @@ inline constexpr int max_nesting = 64;
 inline constexpr int max_relation_references = 4096;
 
 // Reads the catalog caches alone: it takes no lock on the view or its sources, and waits for none.
-Definition* analyze_definition(Oid view);
+Definition* analyze_definition(Oid view, Query* stated);
 
 }  // namespace livemv

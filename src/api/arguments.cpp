@@ -1,6 +1,7 @@
 #include "api/arguments.hpp"
 
 #include "api/guard.hpp"
+#include "api/tables.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
 
@@ -14,6 +15,7 @@ void lock_checked(Oid relid, LOCKMODE mode, FunctionRef<void()> check_rights) {
     refuse_if_ours(relid, "use");
   };
   check();
+  if (mode >= ExclusiveLock) lock_sources_of_table(relid);
   LockRelationOid(relid, mode);
   check();
 }
@@ -27,13 +29,32 @@ Oid view_argument(FunctionCallInfo fcinfo) {
   return PG_GETARG_OID(0);
 }
 
+Vector<OptionChange> option_arguments(FunctionCallInfo fcinfo, int first) {
+  Vector<OptionChange> changes;
+  const auto add_text = [&](int argument, const char* name) {
+    if (PG_ARGISNULL(argument)) return;
+    changes.push_back({name, TextDatumGetCString(PG_GETARG_DATUM(argument))});
+  };
+  const auto add_interval = [&](int argument, const char* name) {
+    if (!PG_ARGISNULL(argument)) changes.push_back({name, PG_GETARG_INTERVAL_P(argument)});
+  };
+  add_text(first, "maintenance");
+  if (!PG_ARGISNULL(first + 1))
+    changes.push_back({"rewrite", PG_GETARG_BOOL(first + 1) ? "true" : "false"});
+  add_text(first + 2, "on_stale");
+  add_interval(first + 3, "max_staleness");
+  add_interval(first + 4, "refresh_every");
+  add_interval(first + 5, "fold_timeout");
+  return changes;
+}
+
 void require_materialized_view(Oid relid) {
   const auto row = relation_row(relid);
   if (!row) {
     ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
             errmsg("relation with OID %u does not exist", relid));
   }
-  if (row->relkind != RELKIND_MATVIEW) {
+  if (row->relkind != RELKIND_MATVIEW && find_live_view(relid) == nullptr) {
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
             errmsg("\"%s\" is not a materialized view", NameStr(row->relname)),
             errhint("A live view starts with CREATE MATERIALIZED VIEW."));
@@ -47,8 +68,8 @@ void lock_own_view(Oid relid, LOCKMODE mode) {
 void lock_readable_view(Oid relid) {
   lock_checked(relid, AccessShareLock, [&] {
     if (acts_as_owner(GetUserId(), relid)) return;
-    aclcheck_error(pg_class_aclcheck(relid, GetUserId(), ACL_SELECT), OBJECT_MATVIEW,
-                   get_rel_name(relid));
+    aclcheck_error(pg_class_aclcheck(relid, GetUserId(), ACL_SELECT),
+                   get_relkind_objtype(get_rel_relkind(relid)), get_rel_name(relid));
   });
 }
 

@@ -8,6 +8,10 @@ namespace livemv {
 // The first argument of a function that is not strict.
 Oid view_argument(FunctionCallInfo fcinfo);
 
+// The options of livemv.enable, from argument `first` on. One that is null is left alone.
+Vector<OptionChange> option_arguments(FunctionCallInfo fcinfo, int first);
+
+// A maintained table counts as one, here and below.
 void require_materialized_view(Oid relid);
 
 // Checks that the current user owns the materialized view, and only then waits for its lock.

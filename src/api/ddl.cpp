@@ -10,6 +10,7 @@
 #include "api/empty_partition.hpp"
 #include "api/guard.hpp"
 #include "api/sources.hpp"
+#include "api/tables.hpp"
 #include "api/touched.hpp"
 #include "capture/freshness.hpp"
 #include "capture/journal.hpp"
@@ -17,6 +18,7 @@
 #include "catalog/candidates.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/extension.hpp"
+#include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/side_relation.hpp"
 #include "catalog/statistics.hpp"
@@ -54,9 +56,9 @@ Set<Oid> affected_views(const Touched& notes) {
     if (OidIsValid(row_type)) add_users(TypeRelationId, row_type, relations);
   }
 
-  Set<Oid> views;
+  Set<Oid> views = notes.relinked;  // a maintained table may have become a child
   for (const Oid relid : relations) {
-    if (get_rel_relkind(relid) == RELKIND_MATVIEW) views.insert(relid);
+    if (can_be_live(get_rel_relkind(relid))) views.insert(defined_by(relid));
     for (const Oid view : materialized_views_over(relid)) views.insert(view);
   }
   return views;
@@ -135,6 +137,7 @@ bool awaits_rebuild(const LiveView& view) {
 const char* reason_to_outdate(const LiveView& view, const Touched& notes) {
   if (view.problem != nullptr) return "DDL interrupted its maintenance";
   if (awaits_rebuild(view)) return "its maintenance was interrupted";
+  if (view.is_table() && notes.rewritten.contains(view.relid)) return "DDL rewrote its rows";
   if (reads_rewritten_column(*view.definition, notes)) return "DDL rewrote a column that it reads";
   const auto recorded = recorded_fingerprint(view);
   if (recorded != view.definition->fingerprint && !carry_over_fingerprint(view, notes))
@@ -146,6 +149,8 @@ void settle_view(Oid relid, const Touched& notes) {
   const auto options = find_options_index(relid);
   if (!options) return;
   if (notes.relations.contains(relid)) follow_owner(*options);
+  if (get_rel_relkind(relid) == RELKIND_RELATION)
+    settle_table(relid, notes.redefined.contains(relid));
   const LiveView* view = find_live_view(relid);
   if (!is_running(view)) return;
 

@@ -6,25 +6,6 @@
 namespace livemv {
 namespace {
 
-// An argument that is null leaves its option alone.
-Vector<OptionChange> option_arguments(FunctionCallInfo fcinfo) {
-  Vector<OptionChange> changes;
-  const auto add_text = [&](int argument, const char* name) {
-    if (PG_ARGISNULL(argument)) return;
-    changes.push_back({name, TextDatumGetCString(PG_GETARG_DATUM(argument))});
-  };
-  const auto add_interval = [&](int argument, const char* name) {
-    if (!PG_ARGISNULL(argument)) changes.push_back({name, PG_GETARG_INTERVAL_P(argument)});
-  };
-  add_text(1, "maintenance");
-  if (!PG_ARGISNULL(2)) changes.push_back({"rewrite", PG_GETARG_BOOL(2) ? "true" : "false"});
-  add_text(3, "on_stale");
-  add_interval(4, "max_staleness");
-  add_interval(5, "refresh_every");
-  add_interval(6, "fold_timeout");
-  return changes;
-}
-
 void require_own_transaction(FunctionCallInfo fcinfo) {
   const auto* call = as<CallContext>(fcinfo->context);
   if (call != nullptr && !call->atomic && !IsSubTransaction()) return;
@@ -37,7 +18,7 @@ void require_own_transaction(FunctionCallInfo fcinfo) {
 
 LIVEMV_FUNCTION(livemv_enable) {
   require_writable("livemv.enable()");
-  const Vector<OptionChange> changes = option_arguments(fcinfo);
+  const Vector<OptionChange> changes = option_arguments(fcinfo, 1);
   enable_view(view_argument(fcinfo), {changes.data(), changes.size()}, Population::fill);
   PG_RETURN_VOID();
 }
@@ -47,7 +28,7 @@ LIVEMV_FUNCTION(livemv_enable_concurrently) {
   require_own_transaction(fcinfo);
   const Oid view = view_argument(fcinfo);
   {
-    const Vector<OptionChange> changes = option_arguments(fcinfo);
+    const Vector<OptionChange> changes = option_arguments(fcinfo, 1);
     start_following(view, {changes.data(), changes.size()});
   }
   // Held across the commit, or a writer might get in between and recompute the view in its own.

@@ -5,8 +5,10 @@
 #include "api/guard.hpp"
 #include "api/lifecycle.hpp"
 #include "api/refresh.hpp"
+#include "api/tables.hpp"
 #include "api/touched.hpp"
 #include "catalog/extension.hpp"
+#include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/settings.hpp"
 #include "maintain/maintain.hpp"
@@ -52,7 +54,9 @@ void after_create_index(const IndexStmt& statement) {
 
 // The library was loaded too late to take the command over, so the server ran it its own way.
 void after_missed_refresh(const RefreshMatViewStmt& statement) {
-  const Oid view = relation_named(statement.relation);
+  const Oid named = relation_named(statement.relation);
+  const Oid view = defined_by(named);
+  if (view != named) empty_holder(named);
   if (find_live_view(view) != nullptr && !statement.skipData) {
     revive(view);
     refresh_live_view(view, statement.concurrent ? Method::merge : Method::swap);

@@ -3,6 +3,7 @@
 #include "analysis/definition.hpp"
 #include "api/arguments.hpp"
 #include "api/result.hpp"
+#include "catalog/maintained_table.hpp"
 
 namespace livemv {
 namespace {
@@ -35,7 +36,7 @@ const char* describe(const Source& source) {
 LIVEMV_FUNCTION(livemv_explain_definition) {
   const Oid view = PG_GETARG_OID(0);
   require_materialized_view(view);
-  const Definition& definition = *analyze_definition(view);
+  const Definition& definition = *analyze_view(view);
   Vector<const char*> reads;
   for (const Source& source : definition.sources) reads.push_back(describe(source));
   ResultRows(fcinfo).add({as_array(reads), as_array(definition.settings), definition.unstable,

@@ -1,8 +1,11 @@
 #include "api/guard.hpp"
 
+#include "catalog/extension.hpp"
 #include "catalog/live_view.hpp"
+#include "catalog/maintained_table.hpp"
 #include "catalog/side_relation.hpp"
 #include "catalog/triggers.hpp"
+#include "catalog/write_guard.hpp"
 #include "pg/objects.hpp"
 
 namespace livemv {
@@ -29,6 +32,8 @@ void guard_trigger(const List* name) {
   const Oid trigger = get_trigger_oid(table, strVal(llast(name)), true);
   if (is_capture_trigger(table, trigger)) {
     refuse("drop", TriggerRelationId, trigger, first_live_view_reading(table));
+  } else if (is_write_guard(table, trigger) && find_live_view(table) != nullptr) {
+    refuse("drop", TriggerRelationId, trigger, table);
   }
 }
 
@@ -46,15 +51,14 @@ void guard_drop(const DropStmt& drop) {
 
 }  // namespace
 
-bool restoring() { return !check_function_bodies && namespace_search_path[0] == '\0'; }
-
 void refuse_if_ours(Oid relid, const char* verb) {
   refuse(verb, RelationRelationId, relid, view_served_by(relid).value_or(InvalidOid));
 }
 
 void guard_statement(const Node* statement) {
   if (const auto* refresh = as<RefreshMatViewStmt>(statement)) {
-    guard_relation(refresh->relation, "refresh");
+    const Oid view = RangeVarGetRelid(refresh->relation, NoLock, true);
+    refuse_if_ours(refresh->skipData ? view : defined_by(view), "refresh");
   }
   if (restoring()) return;
 

@@ -5,9 +5,6 @@
 
 namespace livemv {
 
-// Whether a script of pg_dump's is running. It drops and creates our objects one by one.
-bool restoring();
-
 // Raises an error if the relation is a side relation or an index of ours that serves a live view.
 // `verb` completes "cannot ...".
 void refuse_if_ours(Oid relid, const char* verb);

@@ -9,6 +9,7 @@
 #include "catalog/candidates.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/extension.hpp"
+#include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/settings.hpp"
 #include "catalog/side_relation.hpp"
@@ -36,7 +37,9 @@ const char* as_sentence(const char* reason) {
 
 void refuse(Oid view, const char* cause, const char* hint) {
   ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-          errmsg("materialized view \"%s\" cannot be live", get_rel_name(view)),
+          get_rel_relkind(view) == RELKIND_MATVIEW
+              ? errmsg("materialized view \"%s\" cannot be live", get_rel_name(view))
+              : errmsg("table \"%s\" cannot be maintained", get_rel_name(view)),
           errdetail("%s", cause), hint != nullptr ? errhint("%s", hint) : 0);
 }
 
@@ -56,7 +59,9 @@ void validate(Oid view, const Definition& definition, const Options& options) {
   require_schedule(view, definition, options);
   if (definition.denied != nullptr) {
     ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-            errmsg("permission denied to compute materialized view \"%s\"", get_rel_name(view)),
+            errmsg("permission denied to compute %s \"%s\"",
+                   get_rel_relkind(view) == RELKIND_MATVIEW ? "materialized view" : "table",
+                   get_rel_name(view)),
             errdetail("%s", as_sentence(definition.denied)));
   }
 }
@@ -71,7 +76,7 @@ void warn_of_floor(const LiveView& view) {
           errmsg("every change to its sources recomputes all of live view \"%s\"",
                  get_rel_name(view.relid)),
           errdetail("%s", as_sentence(strategies.front().reason)),
-          view.options.maintenance == Maintenance::immediate
+          view.options.maintenance == Maintenance::immediate && !view.can_reject
               ? errhint("With maintenance => 'deferred', writers do not wait for that.")
               : 0);
 }
@@ -93,7 +98,8 @@ void warn_of_turns(const LiveView& view, int writers) {
 void warn_of_costs(const LiveView& view, int writers) {
   if (view.definition->unstable != nullptr || view.definition->has_foreign_table) return;
   if (view.options.maintenance != Maintenance::manual) warn_of_floor(view);
-  if (view.options.maintenance == Maintenance::immediate) warn_of_turns(view, writers);
+  if (view.options.maintenance == Maintenance::immediate && !view.can_reject)
+    warn_of_turns(view, writers);
 }
 
 void warn_of_trouble(const LiveView& view) {
@@ -112,7 +118,7 @@ void warn_of_trouble(const LiveView& view) {
 // Takes the locks in short tries, so that writers never queue for long behind a slow one.
 void lock_sources_politely(Oid view) {
   for (;;) {
-    wait_for_writers(*analyze_definition(view));
+    wait_for_writers(*analyze_view(view));
     const auto lock = [&] { lock_sources(view, ShareRowExclusiveLock); };
     if (within_lock_timeout(brief_lock_timeout, lock)) return;
     WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, pause_milliseconds,
@@ -124,16 +130,23 @@ void lock_sources_politely(Oid view) {
 
 // Stores the options and installs the triggers. `lock` waits out the sources' writers. Returns
 // whether changes may have gone unseen until now.
-bool enroll(Oid view, std::span<const OptionChange> changes, FunctionRef<void()> lock) {
+bool enroll(Oid view, std::span<const OptionChange> changes, FunctionRef<void()> lock,
+            bool new_query = false) {
   lock_own_view(view, ExclusiveLock);
   const auto stored = find_options_index(view);
   Enrollment enrollment = stored ? stored->enrollment : Enrollment{unused_id(), {}, {}};
   enrollment.options = with_changes(enrollment.options, changes);
-  const bool new_mode =
-      !stored || stored->enrollment.options.maintenance != enrollment.options.maintenance;
+  const bool new_mode = !stored || new_query ||
+                        stored->enrollment.options.maintenance != enrollment.options.maintenance;
+  if (stored && stored->enrollment.options.maintenance != enrollment.options.maintenance &&
+      enrollment.options.maintenance != Maintenance::immediate &&
+      require_live_view(view).can_reject) {
+    refuse(view, "A table with constraints or triggers is folded by every writer.",
+           "Leave its maintenance immediate, or drop those.");
+  }
 
   const auto record = [&] {
-    const Definition& definition = *analyze_definition(view);
+    const Definition& definition = *analyze_view(view);
     validate(view, definition, enrollment.options);
     if (!stored || !OidIsValid(require_live_view(view).journal) || lacks_triggers(definition)) {
       require_trigger_rights(definition, owner_of_relation(view));
@@ -180,6 +193,13 @@ uint64 enable_view(Oid view, std::span<const OptionChange> changes, Population p
   return bring_up_to_date(view, must_recompute);
 }
 
+void enable_table(Oid table, const Enrollment& enrollment, std::span<const OptionChange> changes) {
+  store_enrollment(table, enrollment);
+  enroll(
+      table, changes, [&] { lock_sources(table, ShareRowExclusiveLock); }, true);
+  bring_up_to_date(table, true);
+}
+
 void alter_options(Oid view, std::span<const OptionChange> changes) {
   lock_own_view(view, ShareUpdateExclusiveLock);
   auto stored = find_options_index(view);
@@ -222,8 +242,8 @@ void catch_up_view(Oid view) {
 }
 
 void follow_new_definition(Oid view) {
-  const Options options = require_live_view(view).options;
-  validate(view, *analyze_definition(view), options);
+  const Definition& definition = *analyze_view(view);
+  validate(view, definition, require_live_view(view).options);
   lock_sources(view, ShareRowExclusiveLock);
   pin_new_settings(require_live_view(view));
   install_capture(require_live_view(view), Repair::missing);
@@ -242,8 +262,9 @@ bool disable_view(Oid view) {
   CheckTableNotInUse(relation, "disable");
   table_close(relation, NoLock);
 
-  for (const Oid relid : relations_named_by(get_rewrite_oid(view, ViewSelectRuleName, false))) {
-    if (relid != view) add_tables_under(relid, touched().abandoned);
+  const Oid holder = holder_of(view);
+  for (const Oid relid : relations_named_by(get_rewrite_oid(holder, ViewSelectRuleName, true))) {
+    if (relid != holder) add_tables_under(relid, touched().abandoned);
   }
   drop_object(RelationRelationId, options->index);
   settle_ddl();
@@ -287,7 +308,7 @@ void claim_id(Oid view) {
   const Vector<Oid> sides = side_relations_of(enrollment.id);
   const bool shared = views_with_id(enrollment.id).size() > 1;
   if (!shared && std::ranges::none_of(sides, is_foreign)) {
-    if (!row->relispopulated) return;
+    if (!row->relispopulated || row->relkind == RELKIND_RELATION) return;
     // Nothing has followed this view's sources, whatever a journal of that name says.
     for (const Oid side : sides) drop_object(RelationRelationId, side, DROP_CASCADE);
     return;

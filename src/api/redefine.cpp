@@ -9,6 +9,7 @@
 #include "api/touched.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/lineage.hpp"
+#include "catalog/maintained_table.hpp"
 #include "catalog/suspension.hpp"
 #include "maintain/difference.hpp"
 #include "pg/objects.hpp"
@@ -95,7 +96,7 @@ void redefine_running(Oid view, const Query* query, bool widens) {
   const auto replace = [&] {
     restate(view, query);
     if (live) {
-      require_trigger_rights(*analyze_definition(view), owner_of_relation(view));
+      require_trigger_rights(*analyze_view(view), owner_of_relation(view));
       follow_new_definition(view);
     }
     outdate_if_live(view, "it was redefined");
@@ -126,6 +127,11 @@ void reconsider_downstream(Oid view) {
 
 void redefine(Oid view, const char* text) {
   lock_own_view(view, ExclusiveLock);
+  if (holder_of(view) != view) {
+    ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+            errmsg("\"%s\" is not a materialized view", get_rel_name(view)),
+            errhint("Call livemv.maintain_table() again to give a table a new query."));
+  }
   settle_ddl();
   Query* query = parse_view_query(text);
   check_relations(view, query);

@@ -3,6 +3,7 @@
 #include "api/guard.hpp"
 #include "api/refresh.hpp"
 #include "capture/outdate.hpp"
+#include "catalog/maintained_table.hpp"
 #include "catalog/settings.hpp"
 #include "pg/maintenance_rights.hpp"
 #include "pg/nodes.hpp"
@@ -21,13 +22,13 @@ bool is_ours(const RefreshMatViewStmt* command) {
   if (command->skipData || XactReadOnly || IsInParallelMode()) return false;
   const Oid view = view_named(command, true);
   if (get_rel_relkind(view) != RELKIND_MATVIEW) return false;
-  return settings::parallel_refresh() || find_live_view(view) != nullptr;
+  return settings::parallel_refresh() || find_live_view(defined_by(view)) != nullptr;
 }
 
 // Returns the view.
 Oid refresh(const RefreshMatViewStmt* command, QueryCompletion* completion) {
   // An event trigger may have run since is_ours(), so look again.
-  const Oid view = view_named(command, false);
+  const Oid view = defined_by(view_named(command, false));
   check_may_refresh(view);
   refuse_if_ours(view, "refresh");
   if (const auto row = relation_row(view); command->concurrent && row && !row->relispopulated) {

@@ -4,6 +4,7 @@
 #include "api/refresh.hpp"
 #include "api/touched.hpp"
 #include "capture/outdate.hpp"
+#include "catalog/maintained_table.hpp"
 #include "catalog/side_relation.hpp"
 #include "pg/objects.hpp"
 #include "pg/reshape.hpp"
@@ -34,7 +35,8 @@ void restate(Oid view, const Query* query) {
   restate_view(view, query, [](Oid index) { return view_served_by(index).has_value(); });
 }
 
-void outdate_if_live(Oid view, const char* reason) {
+void outdate_if_live(Oid holder, const char* reason) {
+  const Oid view = defined_by(holder);
   if (find_live_view(view) == nullptr) return;
   outdate(view, reason);
   CacheInvalidateRelcacheByRelid(view);
@@ -42,7 +44,7 @@ void outdate_if_live(Oid view, const char* reason) {
 }
 
 void refresh_as_owner(Oid view, Method method) {
-  as_role(owner_of_relation(view), [&] { refresh_view(view, method); });
+  as_role(owner_of_relation(view), [&] { refresh_view(defined_by(view), method); });
 }
 
 void settle_new_rules(const Set<Oid>& abandoned) {

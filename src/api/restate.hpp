@@ -17,7 +17,7 @@ bool lock_for_new_rule(Oid view);
 void restate(Oid view, const Query* query);
 
 // Starts a new generation of a live view, and has every connection look at it again.
-void outdate_if_live(Oid view, const char* reason);
+void outdate_if_live(Oid holder, const char* reason);
 
 // Refreshes any materialized view with its owner's rights.
 void refresh_as_owner(Oid view, Method method);

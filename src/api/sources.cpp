@@ -1,7 +1,9 @@
 #include "api/sources.hpp"
 
 #include "catalog/load_view.hpp"
+#include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
+#include "catalog/write_guard.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
 
@@ -63,7 +65,7 @@ void lock_sources(Oid view, LOCKMODE mode) {
   Set<Oid> locked;
   for (bool found_more = true; found_more;) {
     found_more = false;
-    for (const Oid relid : in_lock_order(*analyze_definition(view))) {
+    for (const Oid relid : in_lock_order(*analyze_view(view))) {
       if (!locked.insert(relid).second) continue;
       LockRelationOid(relid, mode_for(relid, mode));
       found_more = true;
@@ -109,6 +111,7 @@ bool lacks_triggers(const Definition& definition) {
 }
 
 void install_capture(const LiveView& view, Repair repair) {
+  if (view.is_table()) install_write_guard(view.relid, repair);
   for (const Source& source : view.definition->sources) {
     for (const Oid table : source.tables) {
       CHECK_FOR_INTERRUPTS();

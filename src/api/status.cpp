@@ -2,6 +2,7 @@
 #include "api/arguments.hpp"
 #include "api/result.hpp"
 #include "capture/freshness.hpp"
+#include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/side_relation.hpp"
 #include "catalog/statistics.hpp"
@@ -164,7 +165,7 @@ LIVEMV_FUNCTION(livemv_explain_maintenance) {
   LockRelationOid(view, AccessShareLock);
   require_materialized_view(view);
 
-  const Definition& definition = *analyze_definition(view);
+  const Definition& definition = *analyze_view(view);
   if (definition.refusal) {
     rows.add({std::optional<Oid>(), "refused", definition.refusal->cause, text_array({})});
     PG_RETURN_VOID();

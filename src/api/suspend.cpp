@@ -15,6 +15,8 @@
 #include "api/restate.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/lineage.hpp"
+#include "catalog/maintained_table.hpp"
+#include "catalog/options_index.hpp"
 #include "catalog/suspension.hpp"
 #include "pg/errors.hpp"
 #include "pg/objects.hpp"
@@ -215,7 +217,7 @@ class Resumption {
         refresh_as_owner(view, Method::merge);
       return;
     }
-    if (find_live_view(view) != nullptr) follow_new_definition(view);
+    if (find_options_index(defined_by(view))) follow_new_definition(defined_by(view));
     if (restated->second.owes_rows) refresh_as_owner(view, Method::swap);
   }
 

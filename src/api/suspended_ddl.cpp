@@ -6,9 +6,9 @@
 #include "api/suspended_ddl.hpp"
 
 #include "analysis/expand_views.hpp"
-#include "api/guard.hpp"
 #include "api/restate.hpp"
 #include "catalog/dependents.hpp"
+#include "catalog/extension.hpp"
 #include "catalog/suspension.hpp"
 #include "pg/errors.hpp"
 #include "pg/objects.hpp"

@@ -2,6 +2,7 @@
 
 #include "catalog/dependents.hpp"
 #include "catalog/extension.hpp"
+#include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/statistics.hpp"
 #include "pg/objects.hpp"
@@ -22,7 +23,7 @@ void note_if_options_index(Oid relid) {
   const auto name = row ? parse_object_name(NameStr(row->relname)) : std::nullopt;
   if (!name || name->label != nullptr || row->relkind != RELKIND_INDEX) return;
   const Oid view = IndexGetRelation(relid, true);
-  if (get_rel_relkind(view) != RELKIND_MATVIEW) return;
+  if (!can_be_live(get_rel_relkind(view))) return;
   touched().gone.push_back({view, name->id, row->relowner});
 }
 
@@ -78,6 +79,9 @@ void on_drop(Oid catalog, Oid object, int column) {
     touched().relations.insert(object);
   } else if (const Oid table = IndexGetRelation(object, true); OidIsValid(table)) {
     touched().relations.insert(table);
+  } else if (const Oid held = table_held_by(object); OidIsValid(held)) {
+    touched().relations.insert(held);
+    touched().redefined.insert(held);
   } else {
     for (const Oid parent : parents_of(object)) touched().relations.insert(parent);
   }

@@ -1,5 +1,6 @@
 #include "catalog/dependents.hpp"
 
+#include "catalog/maintained_table.hpp"
 #include "pg/objects.hpp"
 
 namespace livemv {
@@ -113,7 +114,7 @@ Set<Oid> materialized_views_over(Oid relid) {
       const Oid reader = relation_of(catalog, object);
       const char kind = reader != read ? get_rel_relkind(reader) : '\0';
       if (kind == RELKIND_VIEW) add(reader);
-      if (kind == RELKIND_MATVIEW) views.insert(reader);
+      if (kind == RELKIND_MATVIEW) views.insert(defined_by(reader));
     }
   });
   return views;

@@ -16,7 +16,7 @@ Oid relation_of(Oid catalog, Oid object);
 Oid domain_of(Oid constraint);
 
 // The materialized views that name this relation or an ancestor of it, directly or through plain
-// views. In OID order.
+// views. A maintained table stands for its holder. In OID order.
 Set<Oid> materialized_views_over(Oid relid);
 
 // The relations whose rule, columns or policies use a function, operator, type or collation, at

@@ -33,7 +33,8 @@ std::optional<Extension> read_extension() {
   const Oid schema = get_namespace_oid(extension_name, true);
   const Extension found{schema, get_namespace_oid(store_name, true),
                         member_function(extension, schema, "options"),
-                        member_function(extension, schema, "capture")};
+                        member_function(extension, schema, "capture"),
+                        member_function(extension, schema, "refuse_write")};
   if (!OidIsValid(found.store) || !OidIsValid(found.options_function)) return std::nullopt;
   return found;
 }
@@ -68,6 +69,14 @@ Oid extension_function(const char* name) {
   }
   return function;
 }
+
+bool is_trigger_function(Oid function) {
+  const auto extension = find_extension();
+  return extension &&
+         (function == extension->capture_function || function == extension->guard_function);
+}
+
+bool restoring() { return !check_function_bodies && namespace_search_path[0] == '\0'; }
 
 const char* version_mismatch() {
   const char* installed = LIVEMV_VERSION;

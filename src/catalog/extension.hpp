@@ -10,6 +10,7 @@ struct Extension {
   Oid store;             // the schema of side relations
   Oid options_function;  // named by every options index
   Oid capture_function;  // called by every capture trigger
+  Oid guard_function;    // called by the triggers that guard a maintained table
 };
 
 // None if the extension is not installed here. Cached.
@@ -18,7 +19,13 @@ std::optional<Extension> find_extension();
 // The function of this name in the extension's schema. It must exist, and not be overloaded.
 Oid extension_function(const char* name);
 
+// Whether livemv's own triggers call this function.
+bool is_trigger_function(Oid function);
+
 // Says how the installed SQL's version differs from the library's. Null if it does not.
 const char* version_mismatch();
+
+// Whether a script of pg_dump's is running. It drops and creates our objects one by one.
+bool restoring();
 
 }  // namespace livemv

@@ -1,6 +1,7 @@
 #include "catalog/lineage.hpp"
 
 #include "catalog/dependents.hpp"
+#include "catalog/maintained_table.hpp"
 #include "pg/objects.hpp"
 
 namespace livemv {
@@ -20,6 +21,7 @@ void visit(Oid view, FunctionRef<bool(Oid)> enters, Set<Oid>& seen, Vector<Oid>&
 }  // namespace
 
 Vector<Oid> relations_read_by(Oid relid) {
+  if (const Oid holder = holder_of(relid); OidIsValid(holder) && holder != relid) return {holder};
   Vector<Oid> relations;
   for (const Oid read : relations_named_by(rule_of(relid))) {
     if (read != relid) relations.push_back(read);
@@ -29,14 +31,15 @@ Vector<Oid> relations_read_by(Oid relid) {
 
 Set<Oid> views_naming(Oid relid) {
   Set<Oid> views;
-  scan_rows<FormData_pg_depend>(
-      DependRelationId, DependReferenceIndexId,
-      {{Anum_pg_depend_refclassid, RelationRelationId}, {Anum_pg_depend_refobjid, relid}},
-      [&](const FormData_pg_depend& row) {
-        if (row.classid != RewriteRelationId) return;
-        const Oid view = relation_of(row.classid, row.objid);
-        if (view != relid && rule_of(view) == row.objid) views.insert(view);
-      });
+  scan_rows<FormData_pg_depend>(DependRelationId, DependReferenceIndexId,
+                                {{Anum_pg_depend_refclassid, RelationRelationId},
+                                 {Anum_pg_depend_refobjid, defined_by(relid)}},
+                                [&](const FormData_pg_depend& row) {
+                                  if (row.classid != RewriteRelationId) return;
+                                  const Oid view = relation_of(row.classid, row.objid);
+                                  if (view != relid && rule_of(view) == row.objid)
+                                    views.insert(view);
+                                });
   return views;
 }
 

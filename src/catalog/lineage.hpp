@@ -1,4 +1,5 @@
 // Which views read which, at any remove, by their rules. Takes no lock, and analyzes no view.
+// A maintained table reads its holder, which stands for it among the views.
 #pragma once
 
 #include "pg/function_ref.hpp"
@@ -6,7 +7,7 @@
 
 namespace livemv {
 
-// What the query of a view or a materialized view names. Empty for a table.
+// What the query of a view or a materialized view names. Empty for an ordinary table.
 Vector<Oid> relations_read_by(Oid relid);
 
 // The views and materialized views whose queries name this relation.

@@ -11,6 +11,7 @@ namespace livemv {
 // Immutable. A pointer to one stays good until the transaction ends, even once it is outdated.
 struct LiveView {
   Oid relid;
+  Oid holder;  // whose rule defines it: itself, unless it is a maintained table
   Oid owner;
   const char* name;  // qualified and quoted, for messages
   uint64 id;         // random; names its side relations, and survives a dump
@@ -20,8 +21,9 @@ struct LiveView {
   const Definition* definition;
   Vector<Oid> upstream;  // the live views among its sources
   int depth;             // greater than that of every view upstream
-  bool populated;
-  Oid journal;  // the side relation "journal"; invalid if it is missing
+  bool populated;        // a table is not between a restore and its first refresh
+  bool can_reject;       // it is a table with constraints or triggers, and so always immediate
+  Oid journal;           // the side relation "journal"; invalid if it is missing
   // Why capture or the definition cannot be trusted now, or null: a disabled or missing trigger, a
   // refusal that DDL has brought about, rights that the owner lost, a version mismatch.
   const char* problem;
@@ -32,6 +34,8 @@ struct LiveView {
   MemoryContext context;
   mutable void* program = nullptr;  // for maintain/
   mutable void* pattern = nullptr;  // for rewrite/
+
+  bool is_table() const { return holder != relid; }
 
   // on_stale, or its default for this kind of maintenance.
   OnStale on_stale() const {

@@ -1,14 +1,15 @@
 #include "catalog/load_view.hpp"
 
 #include "analysis/built_ins.hpp"
-#include "analysis/expand_views.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/extension.hpp"
+#include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/side_relation.hpp"
 #include "catalog/statistics.hpp"
 #include "catalog/suspension.hpp"
 #include "catalog/triggers.hpp"
+#include "catalog/write_guard.hpp"
 #include "pg/errors.hpp"
 #include "pg/objects.hpp"
 
@@ -73,6 +74,9 @@ const char* find_problem(const LiveView& view, const Enrollment& enrollment) {
     return psprintf("table %s is suspended", qualified_name(*sources.begin()));
   }
   if (definition.refusal) return definition.refusal->cause;
+  if (view.is_table() && !is_write_guarded(view.relid)) {
+    return "a trigger that refuses direct writes to it is disabled or missing";
+  }
   for (const Oid table : captured_tables(definition)) {
     if (const char* problem = table_problem(table)) return problem;
   }
@@ -131,16 +135,16 @@ const char* failure_of(FunctionRef<void()> work) {
 
 // Stands in for a definition whose analysis failed. Reads by name can still run it, and writers
 // still mark the view.
-Definition* unanalyzed(Oid view, const char* problem) {
+Definition* unanalyzed(Oid view, Oid holder, const char* problem) {
   auto* definition = create<Definition>();
-  failure_of([&] { definition->stated = stored_query(view); });
+  failure_of([&] { definition->stated = stated_query(view); });
   definition->query = definition->stated;
   definition->refusal = Refusal{problem, "Redefine the view."};
   definition->calls_user_code = true;
 
   Set<Oid> tables;
-  for (const Oid relid : relations_named_by(get_rewrite_oid(view, ViewSelectRuleName, true))) {
-    if (relid != view) add_tables_under(relid, tables);
+  for (const Oid relid : relations_named_by(get_rewrite_oid(holder, ViewSelectRuleName, true))) {
+    if (relid != holder) add_tables_under(relid, tables);
   }
   for (const Oid table : tables) {
     definition->sources.push_back({table, false, get_rel_relkind(table), {}, true, {table}});
@@ -151,8 +155,7 @@ Definition* unanalyzed(Oid view, const char* problem) {
 
 void link_upstream(LiveView& view) {
   for (const Source& source : view.definition->sources) {
-    const LiveView* upstream =
-        source.relkind == RELKIND_MATVIEW ? find_live_view(source.relid) : nullptr;
+    const LiveView* upstream = can_be_live(source.relkind) ? find_live_view(source.relid) : nullptr;
     if (upstream == nullptr || std::ranges::count(view.upstream, source.relid) > 0) continue;
     view.upstream.push_back(source.relid);
     view.depth = std::max(view.depth, upstream->depth + 1);
@@ -210,6 +213,9 @@ LoadedView load_view(Oid relid) {
   const auto row = options ? relation_row(relid) : std::nullopt;
   if (!row) return loaded;
   const Enrollment& enrollment = options->enrollment;
+  const auto holder = relation_row(holder_of(relid));
+  loaded.failed = !holder;  // a restore may yet bring it
+  if (!holder) return loaded;
 
   auto* view = create<LiveView>();
   view->relid = relid;
@@ -217,12 +223,15 @@ LoadedView load_view(Oid relid) {
   view->name = qualified_name(relid);
   view->id = enrollment.id;
   view->options = enrollment.options;
-  view->populated = row->relispopulated;
+  view->holder = holder->oid;
+  view->populated = holder->relispopulated;
+  view->can_reject = view->is_table() && can_reject_rows(relid);
+  if (view->can_reject) view->options.maintenance = Maintenance::immediate;
   view->journal = find_side_relation(*view, "journal");
 
   Definition* definition = nullptr;
   const char* failure = failure_of([&] {
-    view->definition = definition = analyze_definition(relid);
+    view->definition = definition = analyze_view(relid);
     view->problem = find_problem(*view, enrollment);
     cover_restarts(*definition);
     link_upstream(*view);
@@ -230,7 +239,7 @@ LoadedView load_view(Oid relid) {
   if (failure != nullptr) {
     loaded.failed = true;
     view->problem = psprintf("its definition could not be analyzed: %s", failure);
-    view->definition = definition = unanalyzed(relid, view->problem);
+    view->definition = definition = unanalyzed(relid, view->holder, view->problem);
   }
   if (definition->stated == nullptr) return loaded;  // dropped meanwhile
 
@@ -240,7 +249,7 @@ LoadedView load_view(Oid relid) {
       view->pinned.push_back({setting, value});
     }
   }
-  if (definition->calls_user_code || definition->unstable != nullptr ||
+  if (definition->calls_user_code || definition->unstable != nullptr || view->can_reject ||
       has_user_expression_index(relid)) {
     const char* pinned = enrollment.pinned_value("search_path");
     view->search_path = pinned != nullptr ? pinned : safest_search_path;

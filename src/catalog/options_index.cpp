@@ -82,7 +82,7 @@ std::optional<OptionsIndex> read_options_index(Oid index) {
   const char* text = options_text(row, extension->options_function);
   ReleaseSysCache(row);
 
-  if (text == nullptr || get_rel_relkind(view) != RELKIND_MATVIEW) return std::nullopt;
+  if (text == nullptr || !can_be_live(get_rel_relkind(view))) return std::nullopt;
   auto enrollment = decode(text);
   if (!enrollment || enrollment->id != name->id) return std::nullopt;
   return OptionsIndex{index, view, std::move(*enrollment)};
@@ -98,7 +98,7 @@ Vector<Oid> indexes_of(Oid relid) {
 }
 
 std::optional<OptionsIndex> find_options_index(Oid view) {
-  if (get_rel_relkind(view) != RELKIND_MATVIEW || !find_extension()) return std::nullopt;
+  if (!can_be_live(get_rel_relkind(view)) || !find_extension()) return std::nullopt;
   for (const Oid index : indexes_of(view)) {
     if (auto found = read_options_index(index)) return found;
   }

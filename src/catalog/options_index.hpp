@@ -1,4 +1,4 @@
-// A materialized view is live when it has an options index:
+// A materialized view is live, and a table is maintained, when it has an options index:
 //
 //   CREATE INDEX livemv_09f1c2d3a4b5e6f7 ON daily (livemv.options('id=09f1c2d3a4b5e6f7,...'))
 //     WHERE false;
@@ -20,13 +20,17 @@ struct ObjectName {
 };
 std::optional<ObjectName> parse_object_name(const char* name);
 
+inline bool can_be_live(char relkind) {
+  return relkind == RELKIND_MATVIEW || relkind == RELKIND_RELATION;
+}
+
 struct OptionsIndex {
   Oid index;
   Oid view;
   Enrollment enrollment;
 };
 
-// None unless this is a well-formed options index on a materialized view. These take no lock.
+// None unless this is a well-formed options index. These take no lock.
 std::optional<OptionsIndex> read_options_index(Oid index);
 std::optional<OptionsIndex> find_options_index(Oid view);
 

@@ -2,6 +2,7 @@
 
 #include "catalog/extension.hpp"
 #include "catalog/options_index.hpp"
+#include "catalog/write_guard.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/objects.hpp"
 #include "pg/query.hpp"
@@ -128,7 +129,7 @@ Oid find_side_relation(const LiveView& view, const char* label) {
   return fits ? row->oid : InvalidOid;
 }
 
-Oid create_side_relation(const LiveView& view, const char* label, TupleDesc columns) {
+Oid create_side_relation(const LiveView& view, const char* label, TupleDesc columns, Query* rule) {
   lock_storage(view);
   Oid relid = find_side_relation(view, label);
   if (OidIsValid(relid)) return relid;
@@ -141,7 +142,7 @@ Oid create_side_relation(const LiveView& view, const char* label, TupleDesc colu
         storage_options(nullptr), /*use_user_acl=*/false, false, true, InvalidOid, nullptr);
     CommandCounterIncrement();
     NewRelationCreateToastTable(relid, storage_options("toast"));
-    StoreViewQuery(relid, typed_nulls(columns), false);
+    StoreViewQuery(relid, rule != nullptr ? rule : typed_nulls(columns), false);
     CommandCounterIncrement();
 
     Relation relation = table_open(relid, AccessExclusiveLock);
@@ -213,6 +214,7 @@ Vector<Oid> side_relations_of(uint64 id) {
 }
 
 void drop_remains(Oid view, uint64 id, Oid owner) {
+  if (!find_options_index(view)) drop_write_guard(view);
   for (const Oid index : indexes_of(view)) {
     const auto name = object_name_of(index);
     if (name && name->id == id) drop_object(RelationRelationId, index);

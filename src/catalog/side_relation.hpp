@@ -11,7 +11,8 @@ Oid find_side_relation(const LiveView& view, const char* label);
 
 // Empty, with a TOAST table if it needs one, and never truncated by VACUUM. Making or dropping one
 // outdates the view's LiveView entry.
-Oid create_side_relation(const LiveView& view, const char* label, TupleDesc columns);
+Oid create_side_relation(const LiveView& view, const char* label, TupleDesc columns,
+                         Query* rule = nullptr);
 
 // Drops every side relation, and every labelled index on the view itself, that `keep` rejects.
 // Returns whether there was any. Dropping an index would block the view's readers, so one stays

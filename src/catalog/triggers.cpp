@@ -7,11 +7,7 @@
 namespace livemv {
 namespace {
 
-struct Kind {
-  const char* name;
-  int16 type;
-};
-constexpr std::array<Kind, 2> kinds{{
+constexpr std::array<TriggerKind, 2> kinds{{
     {"livemv_capture",
      TRIGGER_TYPE_ROW | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE},
     {"livemv_capture_truncate", TRIGGER_TYPE_TRUNCATE},
@@ -61,21 +57,21 @@ char* unused_name(Oid table, const char* wanted) {
   return name;
 }
 
-void create_trigger(Oid table, const Kind& kind) {
+}  // namespace
+
+void create_trigger(Oid table, const TriggerKind& kind, const char* function_name) {
   auto* statement = makeNode(CreateTrigStmt);
   statement->trigname = unused_name(table, kind.name);
   statement->row = TRIGGER_FOR_ROW(kind.type) != 0;
-  statement->timing = TRIGGER_TYPE_AFTER;
+  statement->timing = static_cast<int16>(kind.type & TRIGGER_TYPE_TIMING_MASK);
   statement->events = static_cast<int16>(kind.type & TRIGGER_TYPE_EVENT_MASK);
-  const Oid function = extension_function("capture");
+  const Oid function = extension_function(function_name);
   as_role(BOOTSTRAP_SUPERUSERID, [&] {
     CreateTriggerFiringOn(statement, nullptr, table, InvalidOid, InvalidOid, InvalidOid, function,
                           InvalidOid, nullptr, false, false, TRIGGER_FIRES_ALWAYS);
   });
   CommandCounterIncrement();
 }
-
-}  // namespace
 
 Capture capture_of(Oid table) {
   const Installed installed = read_triggers(table);
@@ -107,7 +103,7 @@ void install_triggers(Oid table, Repair repair) {
     if (trigger) {
       enable_trigger_always(table, NameStr(trigger->name));
     } else {
-      create_trigger(table, kinds[i]);
+      create_trigger(table, kinds[i], "capture");
     }
   }
 }

@@ -25,6 +25,13 @@ enum class Repair {
   disabled,  // enables those that were turned off
 };
 
+struct TriggerKind {
+  const char* name;
+  int16 type;
+};
+// Creates a trigger that fires always, and calls one of the extension's functions.
+void create_trigger(Oid table, const TriggerKind& kind, const char* function_name);
+
 // Checks no rights.
 void install_triggers(Oid table, Repair repair);
 

@@ -1,11 +1,14 @@
 // Settles a transaction's debts as it commits: each view is folded, logged for, or marked.
-// Nothing here may fail the commit, short of a cancel or a journal that cannot be written.
+// Nothing here may fail the commit, short of a cancel, a journal that cannot be written, or a
+// maintained table that has constraints or triggers.
 #include "capture/freshness.hpp"
 #include "capture/pending.hpp"
+#include "catalog/extension.hpp"
 #include "catalog/settings.hpp"
 #include "catalog/wake.hpp"
 #include "maintain/fold.hpp"
 #include "maintain/prepared.hpp"
+#include "maintain/table_write.hpp"
 #include "pg/deadline.hpp"
 #include "pg/errors.hpp"
 #include "pg/locks.hpp"
@@ -15,11 +18,14 @@ namespace {
 
 constexpr const char* busy = "a refresh or DDL held a lock that a fold needed";
 constexpr const char* slow = "a fold passed fold_timeout";
+constexpr int most_rounds = 100;
 
 const char* reason_to_mark(const LiveView& view) {
   if (view.problem != nullptr) return view.problem;
   if (settings::paused()) return "a source was changed while livemv.paused was on";
-  if (!view.populated) return "a source was changed while it was not populated";
+  // A table that a restore of the schema alone has left is brought back by its first writer.
+  if (!view.populated && (!view.is_table() || restoring()))
+    return "a source was changed while it was not populated";
   return nullptr;
 }
 
@@ -74,6 +80,51 @@ const char* fold_in_time(const LiveView& view) {
   return timed_out ? slow : "a fold failed";
 }
 
+bool feeds_rejecting_table(Oid relid) {
+  check_stack_depth();
+  return std::ranges::any_of(live_views_reading(relid), [](Oid reader) {
+    const LiveView* view = find_live_view(reader);
+    return view != nullptr && view->options.maintenance == Maintenance::immediate &&
+           (view->can_reject || feeds_rejecting_table(reader));
+  });
+}
+
+// What a table's triggers write as its owner cannot be checked later, as the writer. The
+// transaction's own deferred checks are over.
+void stop_deferring() {
+  ConstraintsSetStmt* all_immediate = makeNode(ConstraintsSetStmt);
+  AfterTriggerSetState(all_immediate);
+}
+
+// Waits for as long as it takes. Returns as fold_in_time does.
+const char* fold_or_fail(Oid relid) {
+  LockRelationOid(relid, RowExclusiveLock);
+  lock_for_refresh(relid, true);
+  const LiveView* view = find_live_view(relid);
+  if (view == nullptr) return nullptr;
+  if (view->options.maintenance == Maintenance::manual || reason_to_mark(*view)) return busy;
+  if (view->can_reject && !may_defer_triggers(*view)) stop_deferring();
+  if (ErrorData* error = attempt([&] { fold(*view, {}); })) {
+    discard_prepared(*view);
+    if (!is_worth_recomputing_after(*view, error)) ReThrowError(error);
+    refresh_live_view(relid, Method::merge);
+  }
+  return nullptr;
+}
+
+// Returns why the view falls behind, or null. A table's constraints hold only if the views on the
+// way to it do not.
+const char* fold_immediate(const LiveView& view, XactEvent event) {
+  const bool may_insist = !view.definition->has_foreign_table;
+  if (may_insist && view.can_reject) return fold_or_fail(view.relid);
+  const char* reason = reason_to_leave(view, event);
+  if (reason == nullptr) reason = fold_in_time(view);
+  if (reason != nullptr && may_insist && feeds_rejecting_table(view.relid)) {
+    return fold_or_fail(view.relid);
+  }
+  return reason;
+}
+
 void leave_behind(const LiveView& view, const char* reason) {
   const Journal journal(view, Journal::Access::write);
   if (!journal.is_open()) return;
@@ -86,21 +137,24 @@ void leave_behind(const LiveView& view, const char* reason) {
     journal.remove(SnapshotSelf, EntryKind::changes);
   }
   if (view.options.maintenance != Maintenance::manual || view.options.refresh_every) wake_worker();
+  settle_changes(view.relid);
 }
 
-void settle(const LiveView& view, XactEvent event) {
+// Returns whether it may have fired triggers.
+bool settle(const LiveView& view, XactEvent event) {
   const Debt debt = debt_to(view);
   const bool has_news = debt.has_changes || debt.must_recompute != nullptr;
   const bool folds =
       view.options.maintenance == Maintenance::immediate && reason_to_mark(view) == nullptr;
-  const char* reason = folds ? reason_to_leave(view, event) : nullptr;
-  if (has_news && folds && reason == nullptr) reason = fold_in_time(view);
+  const char* reason = has_news && folds ? fold_immediate(view, event) : nullptr;
   if (has_news && (!folds || reason != nullptr)) leave_behind(view, reason);
   if (debt.new_generation) {
     const Journal journal(view, Journal::Access::write);
     if (journal.is_open())
       journal.replace({.kind = EntryKind::generation, .at = GetCurrentTimestamp()});
+    amend_debt(view.relid, [](Debt& settled) { settled.new_generation = false; });
   }
+  return has_news && view.can_reject;
 }
 
 void announce_collision(const LiveView& view) {
@@ -111,8 +165,9 @@ void announce_collision(const LiveView& view) {
 }
 
 // By depth and then OID. That is the order of the fold locks, and a fold adds debts only to views
-// that are deeper.
-void settle_debts(XactEvent event) {
+// that are deeper, unless it fires triggers. Returns whether any may have.
+bool settle_debts(XactEvent event) {
+  bool fired = false;
   CommandCounterIncrement();
   AcceptInvalidationMessages();
   Scratch scratch;
@@ -127,11 +182,27 @@ void settle_debts(XactEvent event) {
         continue;
       }
       scratch.run([&] {
-        settle(*view, event);
+        fired |= settle(*view, event);
         if (event == XACT_EVENT_PRE_COMMIT) announce_collision(*view);
       });
     }
     if (creditor_count() > views.size()) next = depth + 1;
+  }
+  return fired;
+}
+
+// A table's triggers can defer others, open cursors and write to any source, as at the start of a
+// commit.
+void settle_until_quiet(XactEvent event) {
+  for (int round = 1; settle_debts(event); ++round) {
+    if (round == most_rounds) {
+      ereport(ERROR, errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
+              errmsg("triggers of maintained tables keep changing those tables' sources"),
+              errdetail("They had not come to rest after %d rounds.", most_rounds));
+    }
+    do {
+      AfterTriggerFireDeferred();
+    } while (PreCommit_Portals(event == XACT_EVENT_PRE_PREPARE));
   }
 }
 
@@ -141,7 +212,7 @@ void on_transaction_event(XactEvent event, void* /*argument*/) {
   if (creditor_count() == 0) return;
   // Writing TOAST needs a snapshot.
   PushActiveSnapshot(GetTransactionSnapshot());
-  settle_debts(event);
+  settle_until_quiet(event);
   PopActiveSnapshot();
 }
 

@@ -1,12 +1,14 @@
 #include "maintain/fold.hpp"
 
 #include "capture/source_versions.hpp"
+#include "catalog/maintained_table.hpp"
 #include "catalog/statistics.hpp"
 #include "maintain/apply.hpp"
 #include "maintain/evaluation.hpp"
+#include "maintain/table_write.hpp"
 #include "pg/locks.hpp"
+#include "pg/nodes.hpp"
 #include "pg/seal.hpp"
-#include "refresh/definition.hpp"
 
 namespace livemv {
 namespace {
@@ -85,16 +87,26 @@ void report(const LiveView& view, const Evaluation& evaluation) {
              [&](Debt& debt) { namestrcpy(&debt.collision, evaluation.collided_column); });
 }
 
-// With no `pending`, every stage is recomputed, and the last by `method` if there is one.
+// A subscriber could not apply the change, and would stop.
+void require_replica_identity(const LiveView& view, const RefreshCounts& counts) {
+  if (!view.is_table() || view.can_reject || counts.deleted == 0) return;
+  Relation table = table_open(view.relid, NoLock);
+  CheckCmdReplicaIdentity(table, CMD_DELETE);
+  if (counts.inserted > 0) CheckCmdReplicaIdentity(table, CMD_UPDATE);
+  table_close(table, NoLock);
+}
+
+// With no `pending`, every stage is recomputed, and a materialized view's last by `method` if there
+// is one. The last delta of a table that can reject rows is left in `write`.
 RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
-                          std::optional<Method> method) {
+                          std::optional<Method> method, TableWrite& write) {
   Evaluation evaluation(prepared_for(view), pending);
   const Program& program = evaluation.program();
   RefreshCounts counts;
   for (InputId id = program.source_count(); id < program.input_count(); ++id) {
     if (!program.is_stored(id) || !evaluation.is_reached(id)) continue;
     const bool is_view = id == program.view();
-    if (is_view && method) {
+    if (is_view && method && !view.is_table()) {
       Query* query = evaluation.whole_query(id);
       lock_relations(query);
       seal(query);
@@ -105,6 +117,10 @@ RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
       StoredRows stored(evaluation.prepared().inputs[id], RowExclusiveLock);
       Delta& delta = *evaluation.evaluate(id, stored);
       if (delta.size() == 0) continue;
+      if (is_view && view.can_reject) {
+        counts = write.note(delta, stored, program.stage(id));
+        break;
+      }
       const RefreshCounts written = apply_delta(delta, stored, program.stage(id).key_is_unique);
       if (is_view) {
         counts = written;
@@ -145,12 +161,12 @@ int32 check_keys(const LiveView& view) {
 }
 
 RefreshCounts fold_changes(const LiveView& view, const Journal& journal,
-                           const PendingChanges& pending) {
+                           const PendingChanges& pending, TableWrite& write) {
   RefreshCounts counts;
   Entry refreshed = pending.last_refresh();
   bool keys_lapsed = false;
   as_owner(view, [&] {
-    counts = run_program(view, &pending, {});
+    counts = run_program(view, &pending, {}, write);
     keys_lapsed =
         refreshed.keys != 0 && !pending.keys_hold(stamp_of(prepared_for(view).references));
   });
@@ -164,7 +180,18 @@ RefreshCounts fold_changes(const LiveView& view, const Journal& journal,
   return counts;
 }
 
-Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<Method> method) {
+Query* rewritten_query(const LiveView& view) {
+  Query* query = copy(view.definition->stated);
+  AcquireRewriteLocks(query, true, false);
+  return nth<Query>(QueryRewrite(query), 0);
+}
+
+Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<Method> method,
+                    TableWrite& write) {
+  if (view.can_reject && view.problem != nullptr) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("maintained table %s cannot be refreshed: %s", view.name, view.problem));
+  }
   const bool has_program =
       view.problem == nullptr && view.options.maintenance != Maintenance::manual;
   remove_markers(journal, has_program && method);
@@ -178,8 +205,8 @@ Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<
   push_latest_snapshot();
   RefreshCounts counts;
   as_owner(view, [&] {
-    counts = has_program ? run_program(view, nullptr, method)
-                         : refill(view, rewritten_definition(view.relid), method.value(), 0);
+    counts = has_program ? run_program(view, nullptr, method, write)
+                         : refill(view, rewritten_query(view), method.value(), 0);
     if (has_program) refreshed.keys = check_keys(view);
   });
   remove_log(journal);
@@ -188,6 +215,7 @@ Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<
   if (method == Method::swap || !journal.sees_latest_generation(SnapshotSelf)) {
     journal.replace({.kind = EntryKind::generation, .at = refreshed.at});
   }
+  if (view.is_table() && !view.populated) activate_holder(view.relid);
   note_in_transaction(view);
   PopActiveSnapshot();
   return {method.value_or(Method::merge), counts};
@@ -211,6 +239,12 @@ std::optional<Refreshed> fold(const LiveView& view, const FoldRequest& request) 
   const Journal journal(view, Journal::Access::write);
   if (!journal.is_open()) elog(ERROR, "the journal of live view %s is missing", view.name);
 
+  if (maintaining() && is_being_written(view.relid)) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+            errmsg("cannot refresh %s while its rows are being written", view.name));
+  }
+
+  TableWrite write(view);
   std::optional<Refreshed> result;
   if (request.what == Fold::changes) {
     push_latest_snapshot();
@@ -220,14 +254,16 @@ std::optional<Refreshed> fold(const LiveView& view, const FoldRequest& request) 
       return std::nullopt;
     }
     if (pending.must_recompute() == nullptr) {
-      result = {Method::incremental, fold_changes(view, journal, pending)};
+      result = {Method::incremental, fold_changes(view, journal, pending, write)};
     } else {
       ereport(DEBUG1,
               errmsg_internal("livemv: recomputing %s: %s", view.name, pending.must_recompute()));
     }
     PopActiveSnapshot();
   }
-  if (!result) result = recompute(view, journal, request.method);
+  if (!result) result = recompute(view, journal, request.method, write);
+  require_replica_identity(view, result->counts);
+  write.run();
   CommandCounterIncrement();
 
   count(view.relid, Counter::folds);
@@ -240,7 +276,8 @@ std::optional<Refreshed> fold(const LiveView& view, const FoldRequest& request) 
 bool is_worth_recomputing_after(const LiveView& view, const ErrorData* error) {
   const int code = error->sqlerrcode;
   if (code == ERRCODE_LOCK_NOT_AVAILABLE || code == ERRCODE_QUERY_CANCELED ||
-      code == ERRCODE_T_R_DEADLOCK_DETECTED || code == ERRCODE_UNIQUE_VIOLATION) {
+      code == ERRCODE_T_R_DEADLOCK_DETECTED || code == ERRCODE_UNIQUE_VIOLATION ||
+      code == ERRCODE_T_R_SERIALIZATION_FAILURE || is_rejection(error)) {
     return false;
   }
   // The message may hold data that this connection's role cannot read.

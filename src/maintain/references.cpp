@@ -1,5 +1,6 @@
 #include "maintain/references.hpp"
 
+#include "catalog/live_view.hpp"
 #include "maintain/compile/from_clause.hpp"
 #include "maintain/plans.hpp"
 #include "pg/query.hpp"
@@ -43,6 +44,9 @@ void add_references(const Program& program, const Query* query, Vector<Reference
     const RangeTblEntry* entry = rte_at(query, child);
     if (entry->rtekind != RTE_RELATION) continue;
     for (const ForeignKey& key : foreign_keys(entry->relid, entry->inh)) {
+      // A maintained table is also read with pending changes, which no key has checked.
+      if (find_live_view(entry->relid) != nullptr || find_live_view(key.referenced) != nullptr)
+        continue;
       if (std::any_of(key.columns.begin(), key.columns.end(),
                       [&](AttrNumber attno) { return has_index_on(entry->relid, attno); })) {
         continue;

@@ -55,8 +55,11 @@ Refreshed fold_or_merge(const LiveView& view) {
 Refreshed refresh_live_view(Oid relid, Method method) {
   check_stack_depth();
   refresh_upstream(live_view(relid));
+  // A table's triggers and subscribers must hear of every row that changes.
+  const bool swaps = !live_view(relid).is_table();
+  if (!swaps && method == Method::swap) method = Method::merge;
   if (method != Method::swap) LockRelationOid(relid, RowExclusiveLock);
-  if (!live_view(relid).populated) method = Method::swap;
+  if (!live_view(relid).populated) method = swaps ? Method::swap : Method::merge;
   if (method == Method::swap) LockRelationOid(relid, AccessExclusiveLock);
   lock_for_refresh(relid, true);
 

@@ -2,10 +2,12 @@
 
 #include "capture/journal.hpp"
 #include "catalog/extension.hpp"
+#include "catalog/maintained_table.hpp"
 #include "catalog/side_relation.hpp"
 #include "maintain/compile/lookups.hpp"
 #include "maintain/maintain.hpp"
 #include "maintain/row_key.hpp"
+#include "pg/query.hpp"
 
 namespace livemv {
 namespace {
@@ -65,7 +67,9 @@ List* locator_keys(Oid relid, const Stage& stage) {
   for (const Columns& columns : locator_columns(stage)) {
     List* arguments = NIL;
     for (size_t i = 0; i < std::min(columns.size(), RowKey::hashed_columns); ++i) {
-      arguments = lappend(arguments, column_var(relid, columns[i]));
+      Var* column = column_var(relid, columns[i]);
+      arguments = OidIsValid(column->vartype) ? lappend(arguments, column)
+                                              : lappend(arguments, dropped_column_value());
     }
     const void* key = makeConst(INT4OID, -1, InvalidOid, 4, Int32GetDatum(0), false, true);
     if (arguments != NIL) {
@@ -126,7 +130,8 @@ class StorageBuilder {
 
   bool finish() {
     const bool dropped = drop_side_objects(view_, [&](const char* label) {
-      return std::string_view(label).starts_with(journal_label) || labels_.contains(label);
+      return std::string_view(label).starts_with(journal_label) ||
+             strcmp(label, holder_label) == 0 || labels_.contains(label);
     });
     return dropped || created_;
   }

@@ -22,6 +22,9 @@ StoredRows::StoredRows(const PreparedInput& input, LOCKMODE mode)
     : input_(input),
       table_(open_storage(input.storage.relation, mode)),
       locator_(open_storage(input.storage.locator, mode)) {
+  for (int column = 0; column < RelationGetNumberOfAttributes(table_); ++column) {
+    if (TupleDescAttr(RelationGetDescr(table_), column)->attisdropped) dropped_.push_back(column);
+  }
   probe_.emplace(table_, locator_, GetActiveSnapshot());
 }
 
@@ -31,12 +34,19 @@ StoredRows::~StoredRows() {
   relation_close(table_, NoLock);
 }
 
+// A row may still hold the value of a column that was dropped since.
+Row StoredRows::read(TupleTableSlot* slot) const {
+  const Row row = row_of(slot);
+  for (const int column : dropped_) slot->tts_isnull[column] = true;
+  return row;
+}
+
 void StoredRows::scan(RowSink sink) const {
   TupleTableSlot* slot = table_slot_create(table_, nullptr);
   TableScanDesc scan = table_beginscan(table_, GetActiveSnapshot(), 0, nullptr);
   Scratch scratch;
   while (table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
-    scratch.run([&] { sink(row_of(slot), -1); });
+    scratch.run([&] { sink(read(slot), -1); });
   }
   table_endscan(scan);
   ExecDropSingleTupleTableSlot(slot);
@@ -55,7 +65,7 @@ void StoredRows::scan_slice(Row row, RowSink sink) {
   Scratch scratch;
   probe_->find(std::array{static_cast<int32>(key.hash(row))}, [&](TupleTableSlot* slot) {
     scratch.run([&] {
-      if (key.same(row, row_of(slot))) sink(row_of(slot), -1);
+      if (key.same(row, read(slot))) sink(read(slot), -1);
     });
     return true;
   });
@@ -64,7 +74,7 @@ void StoredRows::scan_slice(Row row, RowSink sink) {
 void StoredRows::locate(Row row, int64 copies, FunctionRef<void(ItemPointer)> found) {
   const Hashes key = hashes(row);
   probe_->find({key.data(), input_.locator.size()}, [&](TupleTableSlot* slot) {
-    if (!input_.image.same(row, row_of(slot))) return true;
+    if (!input_.image.same(row, read(slot))) return true;
     found(&slot->tts_tid);
     return --copies > 0;
   });

@@ -27,9 +27,12 @@ class StoredRows {
   Relation locator() const { return locator_; }
 
  private:
+  Row read(TupleTableSlot* slot) const;
+
   const PreparedInput& input_;
   Relation table_;
   Relation locator_;
+  Columns dropped_;
   std::optional<IndexProbe> probe_;
 };
 

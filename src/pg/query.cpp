@@ -38,7 +38,9 @@ Node* union_tree(Query* query, const List* arms, int first, int end) {
 void add_columns_of(Query* query, int rtindex) {
   AttrNumber attno = 0;
   for (String* name : each<String>(rte_at(query, rtindex)->eref->colnames)) {
-    add_output(query, column_of(query, rtindex, ++attno), name->sval);
+    Var* column = column_of(query, rtindex, ++attno);
+    const bool is_dropped = !OidIsValid(column->vartype);
+    add_output(query, is_dropped ? as_node(dropped_column_value()) : as_node(column), name->sval);
   }
 }
 
@@ -129,6 +131,8 @@ Var* column_of(const Query* query, int rtindex, AttrNumber attno) {
   get_atttypetypmodcoll(entry->relid, attno, &type, &typmod, &collation);
   return makeVar(rtindex, attno, type, typmod, collation, 0);
 }
+
+Const* dropped_column_value() { return makeNullConst(INT4OID, -1, InvalidOid); }
 
 Query* select_all(RangeTblEntry* entry) {
   Query* query = make_select();

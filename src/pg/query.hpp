@@ -23,7 +23,9 @@ void add_condition(Query* query, const void* condition);
 
 // A reference to a column of a table, a subquery or a tuplestore.
 Var* column_of(const Query* query, int rtindex, AttrNumber attno);
-// SELECT * FROM entry, for a subquery, a tuplestore, or a relation with no dropped column.
+// What stands in the place of a dropped column.
+Const* dropped_column_value();
+// SELECT * FROM entry, for a subquery, a tuplestore or a relation. Dropped columns keep a place.
 Query* select_all(RangeTblEntry* entry);
 // Arms must agree in their columns' types and collations. One arm is returned as it is.
 Query* union_all(const List* arms);

@@ -50,6 +50,15 @@ Matches match_once(const Query* statement, const PlanRequest& request) {
   };
   if (request.verdicts != nullptr) request.verdicts->clear();
   matches.substitutes = find_substitutes({statement, index, objection, request.verdicts});
+  // A maintained table is read with its pending changes, which no constraint has checked yet.
+  const auto is_unproven = [&](const Substitute& substitute) {
+    const auto is_live = [](Oid relid) { return find_live_view(relid) != nullptr; };
+    if (std::ranges::none_of(substitute.relied_on, is_live)) return false;
+    report(request, substitute, "the match relies on a constraint of a maintained table");
+    return true;
+  };
+  Vector<Substitute>& found = matches.substitutes;
+  found.erase(std::remove_if(found.begin(), found.end(), is_unproven), found.end());
   for (const Substitute& substitute : matches.substitutes) {
     for (const Oid relid : substitute.relied_on) {
       matches.considered = list_append_unique_oid(matches.considered, relid);

@@ -1,6 +1,7 @@
 #include "rewrite/fence.hpp"
 
 #include "pg/bulk.hpp"
+#include "pg/query.hpp"
 #include "rewrite/gate.hpp"
 
 namespace livemv {
@@ -32,9 +33,7 @@ bool can_inline(const LiveView& view) {
 
 void compute_definition(const LiveView& view, Snapshot snapshot, Tuplestorestate* rows) {
   check_stack_depth();
-  Relation relation = table_open(view.relid, NoLock);
-  TupleDesc columns = CreateTupleDescCopy(RelationGetDescr(relation));
-  table_close(relation, NoLock);
+  TupleDesc columns = ExecTypeFromTL(select_all(relation_entry(view.relid, false))->targetList);
   DestReceiver* receiver = CreateDestReceiver(DestTuplestore);
   SetTuplestoreDestReceiverParams(receiver, rows, CurrentMemoryContext, false, columns,
                                   "a live view's definition does not fit its columns");

@@ -39,6 +39,14 @@ std::optional<Read> stored_read(const LiveView& view, const Freshness& state) {
   return std::nullopt;
 }
 
+// A subscriber is sent every later change to the stored rows, and a dump's tables must agree with
+// each other. pg_dump is known by its settings.
+bool is_copying_tables() {
+  return MyBackendType == B_WAL_SENDER ||
+         (XactReadOnly && namespace_search_path[0] == '\0' &&
+          strcmp(GetConfigOption("synchronize_seqscans", false, false), "off") == 0);
+}
+
 // An alternative whose locks are held and whose conditions hold, bar computing its overlays.
 struct Option {
   const Alternative* alternative;
@@ -85,7 +93,8 @@ class Gate {
     check_stack_depth();
     const LiveView* view = find_live_view(relid);
     // An unpopulated view raises core's own error.
-    if (view == nullptr || !view->populated || passage_.find(relid) != nullptr) return;
+    if (view == nullptr || passage_.find(relid) != nullptr) return;
+    if (!view->populated && !view->is_table()) return;
     const Read read = read_by_name(*view);
     passage_.reads.push_back(read);
     if (read.route != Route::inlined) return;
@@ -95,6 +104,8 @@ class Gate {
   Read read_by_name(const LiveView& view) {
     const OnStale on_stale = settings::on_stale().value_or(view.on_stale());
     if (on_stale == OnStale::serve) return {view.relid, Route::stored, "on_stale is serve"};
+    if (view.is_table() && is_copying_tables())
+      return {view.relid, Route::stored, "it is being copied"};
     if (IsParallelWorker() && TransactionIdIsValid(GetTopTransactionIdIfAny())) {
       return read_definition(view, "the leader may have changes that are not folded");
     }

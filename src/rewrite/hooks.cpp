@@ -1,9 +1,11 @@
 #include "rewrite/hooks.hpp"
 
 #include "catalog/config_table.hpp"
+#include "pg/catalogs.hpp"
 #include "pg/features.hpp"
 #include "rewrite/conditions.hpp"
 #include "rewrite/gate.hpp"
+#include "rewrite/locked_tables.hpp"
 #include "rewrite/planning.hpp"
 
 namespace livemv {
@@ -18,6 +20,7 @@ PlannedStmt* on_plan(Query* query, const char* text, int cursor_options, ParamLi
 
 // Plans are made with their routes even during maintenance, because a function's may outlive it.
 void on_start(QueryDesc* query, int flags) {
+  fold_locked_tables(query, flags);
   if (query->plannedstmt->subplans == NIL || maintaining()) {
     next_start(query, flags);
   } else {
@@ -25,19 +28,28 @@ void on_start(QueryDesc* query, int flags) {
   }
 }
 
+List* copied_columns(Oid relid) {
+  List* names = NIL;
+  for (const FormData_pg_attribute* column : columns_of_relation(relid)) {
+    if (column->attisdropped || column->attgenerated != '\0') continue;
+    names = lappend(names, makeString(pstrdup(NameStr(column->attname))));
+  }
+  return names;
+}
+
 // COPY view TO reads the heap without a plan, so a live view's becomes COPY (SELECT ...) TO.
 PlannedStmt* copy_through_gate(PlannedStmt* plan) {
   const auto* command = reinterpret_cast<const CopyStmt*>(plan->utilityStmt);
-  if (!copies_materialized_views || command->is_from || command->relation == nullptr) return plan;
+  if (command->is_from || command->relation == nullptr) return plan;
   const Oid relid = RangeVarGetRelid(command->relation, NoLock, true);
-  const LiveView* view =
-      get_rel_relkind(relid) == RELKIND_MATVIEW ? find_live_view(relid) : nullptr;
-  if (view == nullptr || !view->populated) return plan;
+  const LiveView* view = find_live_view(relid);
+  if (view == nullptr || !(view->is_table() || (copies_materialized_views && view->populated)))
+    return plan;
 
   PlannedStmt* changed = copy(plan);
   auto* statement = reinterpret_cast<CopyStmt*>(changed->utilityStmt);
   SelectStmt* select = makeNode(SelectStmt);
-  const List* columns = statement->attlist != NIL ? statement->attlist : list_of(makeNode(A_Star));
+  const List* columns = statement->attlist != NIL ? statement->attlist : copied_columns(relid);
   for (Node* column : each<Node>(columns)) {
     ColumnRef* reference = makeNode(ColumnRef);
     reference->fields = list_of(column);

@@ -1,6 +1,7 @@
 #include "rewrite/planning.hpp"
 
 #include "catalog/candidates.hpp"
+#include "catalog/options_index.hpp"
 #include "rewrite/conditions.hpp"
 #include "rewrite/statement.hpp"
 
@@ -16,7 +17,7 @@ struct Survey {
     }
     // No view stands in for rows that are written or locked, and core refuses to do either to one.
     if (entry->rellockmode != AccessShareLock) return;
-    if (entry->relkind == RELKIND_MATVIEW && find_live_view(entry->relid) != nullptr) {
+    if (can_be_live(entry->relkind) && find_live_view(entry->relid) != nullptr) {
       named = list_append_unique_oid(named, entry->relid);
     }
     if (matching && !has_source && entry->relkind != RELKIND_VIEW) {

@@ -75,7 +75,8 @@ void replace_entry(RangeTblEntry* entry, const Read& read, const Passage& passag
   replacement->inFromCl = entry->inFromCl;
   replacement->securityQuals = entry->securityQuals;
   // The reader's conditions must not see source rows that the definition leaves out.
-  replacement->security_barrier = read.route == Route::inlined;
+  // A table's policies would be lost if its entry were merged into the statement.
+  replacement->security_barrier = read.route == Route::inlined || entry->securityQuals != NIL;
   *entry = *replacement;
 }
 

@@ -59,14 +59,13 @@ Vector<Column> stored_outputs(const Pairing& pairing) {
   AttrNumber attno = 0;
   for (TargetEntry* output : each<TargetEntry>(outputs_of(pairing.view->query))) {
     Var* stored = OidIsValid(relid) ? nullptr : makeVarFromTargetEntry(pairing.view_entry, output);
-    while (stored == nullptr) {
+    if (stored == nullptr) {
       HeapTuple tuple = SearchSysCache2(ATTNUM, ObjectIdGetDatum(relid), Int16GetDatum(++attno));
       if (!HeapTupleIsValid(tuple)) return {};
       const auto* column = reinterpret_cast<Form_pg_attribute>(GETSTRUCT(tuple));
-      if (!column->attisdropped) {
-        stored = makeVar(pairing.view_entry, attno, column->atttypid, column->atttypmod,
-                         column->attcollation, 0);
-      }
+      // A dropped column has an output too. It has no type, and so is left out below.
+      stored = makeVar(pairing.view_entry, attno, column->atttypid, column->atttypmod,
+                       column->attcollation, 0);
       ReleaseSysCache(tuple);
     }
     Node* definition = as_node(output->expr);

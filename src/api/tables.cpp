@@ -1,0 +1,195 @@
+// livemv.maintain_table and release_table, and the trigger that refuses direct writes.
+#include "api/tables.hpp"
+
+#include "analysis/table_shape.hpp"
+#include "api/arguments.hpp"
+#include "api/lifecycle.hpp"
+#include "api/sources.hpp"
+#include "catalog/candidates.hpp"
+#include "catalog/extension.hpp"
+#include "catalog/maintained_table.hpp"
+#include "catalog/options_index.hpp"
+#include "catalog/side_relation.hpp"
+#include "catalog/statistics.hpp"
+#include "pg/objects.hpp"
+#include "pg/rights.hpp"
+#include "pg/view_text.hpp"
+
+namespace livemv {
+namespace {
+
+void require_own_table(Oid relid) {
+  const auto row = relation_row(relid);
+  if (!row) {
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+            errmsg("relation with OID %u does not exist", relid));
+  }
+  if (row->relkind != RELKIND_RELATION && row->relkind != RELKIND_PARTITIONED_TABLE) {
+    ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+            errmsg("\"%s\" is not a table", NameStr(row->relname)),
+            row->relkind == RELKIND_MATVIEW
+                ? errhint("A materialized view has livemv.enable() and livemv.disable().")
+                : 0);
+  }
+  must_own_relation(relid);
+}
+
+Oid lock_own_table(FunctionCallInfo fcinfo, LOCKMODE mode, const char* function) {
+  require_writable(function);
+  if (PG_ARGISNULL(0)) {
+    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("table must not be null"));
+  }
+  const Oid table = PG_GETARG_OID(0);
+  require_own_table(table);
+  lock_sources_of_table(table);
+  LockRelationOid(table, mode);
+  require_own_table(table);
+
+  Relation relation = table_open(table, NoLock);
+  CheckTableNotInUse(relation, function);
+  table_close(relation, NoLock);
+  return table;
+}
+
+[[noreturn]] void refuse(Oid table, const char* cause, const char* hint) {
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("table \"%s\" cannot be maintained", get_rel_name(table)), errdetail("%s", cause),
+          errhint("%s", hint));
+}
+
+void require_no_cycle(Oid table, const Definition& definition, Set<Oid>& seen) {
+  check_stack_depth();
+  for (const Oid relid : definition.relations) {
+    if (relid == table) {
+      refuse(table, "Its query reads the table itself, directly or through other views.",
+             "Keep the result in another table.");
+    }
+    if (seen.insert(relid).second && find_options_index(relid) && OidIsValid(holder_of(relid))) {
+      require_no_cycle(table, *analyze_view(relid), seen);
+    }
+  }
+}
+
+// A write could otherwise commit, and break a constraint only when a later fold arrives.
+void require_prompt_upstream(Oid table, const Definition& definition) {
+  check_stack_depth();
+  for (const Source& source : definition.sources) {
+    const LiveView* upstream = find_live_view(source.relid);
+    if (upstream == nullptr || upstream->options.maintenance == Maintenance::manual) continue;
+    if (upstream->options.maintenance == Maintenance::deferred) {
+      refuse(table,
+             psprintf("It has constraints or triggers, and reads %s, which is deferred.",
+                      upstream->name),
+             "Make that view immediate.");
+    }
+    require_prompt_upstream(table, *upstream->definition);
+  }
+}
+
+void refuse_write(Relation table, TriggerEvent event) {
+  const char* name = RelationGetRelationName(table);
+  const bool cascades = InNoForceRLSOperation() && TRIGGER_FIRED_FOR_ROW(event);
+  ereport(ERROR, errcode(cascades ? ERRCODE_FOREIGN_KEY_VIOLATION : ERRCODE_WRONG_OBJECT_TYPE),
+          errmsg("cannot change maintained table \"%s\"", name),
+          cascades ? errdetail("A foreign key's action reached a row that its query still gives.")
+                   : errdetail("It is kept equal to a query."),
+          errhint("Change its sources instead, or call livemv.release_table()."), errtable(table));
+}
+
+}  // namespace
+
+void settle_table(Oid table, bool query_was_dropped) {
+  if (OidIsValid(holder_of(table))) {
+    require_maintainable(table);
+    stated_query(table);
+  } else if (query_was_dropped && !restoring() && drop_orphaned_objects(table)) {
+    ereport(NOTICE, errmsg("table \"%s\" is no longer maintained", get_rel_name(table)),
+            errdetail("Its query is gone."));
+  }
+}
+
+void lock_sources_of_table(Oid relid) {
+  const LiveView* view = find_live_view(relid);
+  if (view != nullptr && view->can_reject) lock_sources(relid, ShareRowExclusiveLock);
+}
+
+bool drop_orphaned_objects(Oid table) {
+  const auto options = find_options_index(table);
+  if (!options || OidIsValid(holder_of(table))) return false;
+  LockRelationOid(table, AccessExclusiveLock);
+  drop_object(RelationRelationId, options->index);
+  if (views_with_id(options->enrollment.id).empty()) forget_candidate(options->enrollment.id);
+  forget_counters(table);
+  drop_remains(table, options->enrollment.id, owner_of_relation(table));
+  return true;
+}
+
+void empty_holder(Oid holder) {
+  Relation relation = table_open(holder, AccessExclusiveLock);
+  heap_truncate_one_rel(relation);
+  table_close(relation, NoLock);
+}
+
+LIVEMV_FUNCTION(livemv_maintain_table) {
+  const Oid table = lock_own_table(fcinfo, ExclusiveLock, "livemv.maintain_table()");
+  if (PG_ARGISNULL(1)) {
+    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("query must not be null"));
+  }
+  require_maintainable(table);
+  Query* query = order_for_table(parse_view_query(text_to_cstring(PG_GETARG_TEXT_PP(1))), table);
+  if (isQueryUsingTempRelation(query)) {
+    refuse(table, "Its query reads a temporary relation.", "Read permanent relations only.");
+  }
+  const Definition& definition = *analyze_definition(table, shape_for_table(copy(query), table));
+  Set<Oid> seen;
+  require_no_cycle(table, definition, seen);
+  if (can_reject_rows(table)) require_prompt_upstream(table, definition);
+
+  // A new table has no triggers yet, and one that gets a new query may read more than it did.
+  require_trigger_rights(definition, owner_of_relation(table));
+  const Vector<OptionChange> changes = option_arguments(fcinfo, 2);
+  drop_orphaned_objects(table);
+  const auto stored = find_options_index(table);
+  if (!stored) forget_counters(table);
+  const Enrollment enrollment = stored ? stored->enrollment : Enrollment{unused_id(), {}, {}};
+  store_table_query(table, enrollment.id, query);
+  enable_table(table, enrollment, {changes.data(), changes.size()});
+  PG_RETURN_VOID();
+}
+
+LIVEMV_FUNCTION(livemv_release_table) {
+  const Oid table = lock_own_table(fcinfo, AccessExclusiveLock, "livemv.release_table()");
+  if (find_live_view(table) != nullptr) {
+    disable_view(table);
+  } else if (!drop_orphaned_objects(table)) {
+    ereport(NOTICE, errmsg("table \"%s\" is not maintained, skipping", get_rel_name(table)));
+  }
+  PG_RETURN_VOID();
+}
+
+LIVEMV_FUNCTION(livemv_refuse_write) {
+  const auto* trigger =
+      CALLED_AS_TRIGGER(fcinfo) ? reinterpret_cast<TriggerData*>(fcinfo->context) : nullptr;
+  if (trigger == nullptr || !TRIGGER_FIRED_BEFORE(trigger->tg_event)) {
+    ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+            errmsg("livemv.refuse_write() must be fired before a write"));
+  }
+  const TriggerEvent event = trigger->tg_event;
+  HeapTuple unchanged =
+      TRIGGER_FIRED_BY_UPDATE(event) ? trigger->tg_newtuple : trigger->tg_trigtuple;
+  const LiveView* view = find_live_view(RelationGetRelid(trigger->tg_relation));
+  if (view == nullptr) return PointerGetDatum(unchanged);  // it was restored without its query
+
+  // A restore of data alone brings rows that a running table gets from its sources anyway.
+  if (restoring() && TRIGGER_FIRED_BY_INSERT(event)) {
+    return PointerGetDatum(view->populated ? nullptr : unchanged);
+  }
+  // A foreign key's action is a statement even if it finds no row.
+  if (TRIGGER_FIRED_FOR_ROW(event) || !InNoForceRLSOperation() ||
+      TRIGGER_FIRED_BY_TRUNCATE(event)) {
+    refuse_write(trigger->tg_relation, event);
+  }
+  return PointerGetDatum(nullptr);
+}
+
+}  // namespace livemv

@@ -1,0 +1,37 @@
+// A maintained table is a live view whose rows are a plain table's. A table has no rule, so its
+// query is that of its holder: a side relation that is always empty.
+//
+// The holder alone among side relations is marked as populated. pg_dump therefore ends a restore
+// with a REFRESH of it, which brings the table back to life as it does a materialized view.
+#pragma once
+
+#include "analysis/definition.hpp"
+
+namespace livemv {
+
+constexpr const char* holder_label = "definition";
+
+// The relation whose rule defines a view or table: a materialized view is its own. Invalid for a
+// table that is not maintained, or whose holder is missing.
+Oid holder_of(Oid relid);
+// Invalid unless the relation is a maintained table's holder.
+Oid table_held_by(Oid relid);
+// The table for a holder, and any other relation for itself.
+Oid defined_by(Oid relid);
+
+// Of a materialized view, or of a maintained table in that table's own shape.
+Query* stated_query(Oid relid);
+Definition* analyze_view(Oid relid);
+
+// Gives the table a new holder. `query` has been through order_for_table.
+void store_table_query(Oid table, uint64 id, Query* query);
+// Completes a holder that was restored: it is populated, and is dropped with its table.
+void activate_holder(Oid table);
+
+// Raises an error unless this kind of table can be maintained.
+void require_maintainable(Oid table);
+
+// Whether the table has a constraint or a trigger of a user's.
+bool can_reject_rows(Oid table);
+
+}  // namespace livemv
