@@ -40,3 +40,13 @@ SELECT ask($$SELECT count(*) FROM loan WHERE back < now() - interval '30 days'$$
 SET TimeZone = 'America/St_Johns';
 CALL given($$SELECT date_trunc('hour', back) AS hour, count(*) AS n FROM loan GROUP BY 1$$);
 SELECT ask($$SELECT back::date, count(*) FROM loan GROUP BY 1$$);
+
+-- A view with every row does not keep a cheaper one with ragged edges from being costed.
+CREATE TABLE tick AS SELECT timestamp '2024-01-01' + i * interval '1 hour' AS at, i AS n
+FROM generate_series(1, 5000) i;
+CREATE INDEX ON tick (at);
+CALL given($$SELECT date_trunc('day', at), sum(n) FROM tick GROUP BY 1$$);
+CALL given($$SELECT at, n, repeat('x', 50) FROM tick$$, 'v2');
+ANALYZE tick, v, v2;
+SELECT reads($$SELECT sum(n) FROM tick WHERE at >= '2024-01-02 10:00' AND at < '2024-07-03 11:00'$$,
+             'on');

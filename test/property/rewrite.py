@@ -22,6 +22,7 @@ import psycopg
 from _blocks import COLUMNS, SCHEMA, ZONES, Generator, random_row
 
 LEAST_REWRITTEN = 0.3
+LUCK = 100  # queries that are not counted against a short run
 SHRINK_SECONDS = 20
 QUERIES_PER_VIEW = 12
 MODES = ["'immediate'", "'manual'", "'deferred', refresh_every => '1 hour'"]
@@ -203,7 +204,7 @@ def main() -> int:
             break
     print(f"{counts['views']} views, {counts['queries']} queries, {counts['rewritten']} rewritten; "
           f"{counts['invalid']} more were invalid; {counts['failed']} rounds failed")
-    too_few = options.round is None and counts["rewritten"] < LEAST_REWRITTEN * counts["queries"]
+    too_few = counts["rewritten"] < LEAST_REWRITTEN * (counts["queries"] - LUCK)
     return 1 if too_few or counts["failed"] or not counts["queries"] else 0
 
 

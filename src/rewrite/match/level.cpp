@@ -121,11 +121,14 @@ Vector<Rewritten> LevelMatcher::match(const Level& level) {
   if (candidates.empty()) return matches;
   const Vector<Block*> forms = forms_of(const_cast<Query*>(level.query));
   const bool explains = effort_ == Effort::everything;
-  // A view that has all the rows is better than one that has some.
+  // A view that has all the rows is better than one that has some, unless that one saves grouping.
   for (const bool split : {false, true}) {
-    if (forms.empty() || (!matches.empty() && !explains)) break;
+    if (forms.empty()) break;
+    const bool only_grouped = !matches.empty() && !explains;
     for (const Candidate* candidate : candidates) {
       if (attempts_left_ <= 0 || (matches.size() >= max_matches && !explains)) break;
+      if (only_grouped && !candidate->query->hasAggs && candidate->query->groupClause == NIL)
+        continue;
       const auto is_this_view = [&](const Rewritten& other) {
         return other.views[0] == candidate->view;
       };
