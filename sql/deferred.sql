@@ -27,6 +27,24 @@ SELECT differing('takings'), differing('towns'), differing('richest'), livemv.ve
 SELECT pg_current_xact_id_if_assigned();
 COMMIT;
 
+-- With much pending, a read of one row goes to the sources, and a read of all still compensates.
+CREATE FUNCTION route(query text) RETURNS SETOF text LANGUAGE plpgsql AS $$
+DECLARE
+  line text;
+BEGIN
+  FOR line IN EXECUTE 'EXPLAIN ' || query LOOP
+    IF line ~ 'Live View' THEN RETURN NEXT trim(line); END IF;
+  END LOOP;
+END $$;
+CREATE TABLE visit AS SELECT i AS id, i % 2000 AS guest FROM generate_series(1, 20000) i;
+CREATE INDEX ON visit (guest);
+ANALYZE visit;
+SELECT live('nth', 'SELECT guest, id, rank() OVER (PARTITION BY guest ORDER BY id) FROM visit', 'deferred');
+CREATE INDEX ON nth (guest);
+INSERT INTO visit SELECT -i, i FROM generate_series(1, 100) i;
+SELECT route('SELECT * FROM nth WHERE guest = 7'), route('SELECT * FROM nth');
+DROP TABLE visit CASCADE;
+
 -- The transaction's own changes go the same way.
 BEGIN;
 UPDATE shop SET town = 'new' WHERE id = 1;

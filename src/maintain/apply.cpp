@@ -18,11 +18,11 @@ struct Leaving {
 
 class Applier {
  public:
-  Applier(Delta& delta, StoredRows& stored)
-      : delta_(delta), stored_(stored), heap_(stored.table()) {}
+  Applier(Delta& delta, StoredRows& stored, bool key_is_unique)
+      : delta_(delta), stored_(stored), key_is_unique_(key_is_unique), heap_(stored.table()) {}
 
-  RefreshCounts run(bool key_is_unique) {
-    find_leaving(key_is_unique ? work_mem_bytes() / sizeof(Leaving) : 0);
+  RefreshCounts run() {
+    find_leaving(key_is_unique_ ? work_mem_bytes() / sizeof(Leaving) : 0);
     if (!leaving_.empty()) replace_leaving();
     if (counts_.inserted > replaced_ || reindexes_) add_coming();
     return counts_;
@@ -77,7 +77,7 @@ class Applier {
       }
       for (; weight > 0; --weight) {
         CHECK_FOR_INTERRUPTS();
-        index(row, heap_.insert(row), Reindex::all);
+        index(row, heap_.insert(row, key_is_unique_), Reindex::all);
       }
     });
   }
@@ -95,6 +95,7 @@ class Applier {
 
   Delta& delta_;
   StoredRows& stored_;
+  bool key_is_unique_;
   HeapWriter heap_;
   Vector<Leaving> leaving_;
   uint64 replaced_ = 0;
@@ -105,7 +106,7 @@ class Applier {
 }  // namespace
 
 RefreshCounts apply_delta(Delta& delta, StoredRows& stored, bool key_is_unique) {
-  return Applier(delta, stored).run(key_is_unique);
+  return Applier(delta, stored, key_is_unique).run();
 }
 
 }  // namespace livemv

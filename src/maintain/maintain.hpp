@@ -47,6 +47,9 @@ TupleDesc hidden_columns();
 // memory context and resource owner; the caller ends both tuplestores.
 std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot);
 
+// An estimate of what compensate() would cost, in the planner's units.
+Cost compensation_cost(const LiveView& view, Snapshot snapshot);
+
 // A subquery with the relation's columns that reads its stored rows through an overlay. The
 // planner can push conditions into it and use the relation's indexes. If `guarded`, only leakproof
 // conditions are tested on rows that are gone, and only those can use an index.

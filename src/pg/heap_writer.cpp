@@ -29,9 +29,18 @@ HeapWriter::~HeapWriter() {
   ExecDropSingleTupleTableSlot(slot_);
 }
 
-ItemPointerData HeapWriter::insert(Row row) {
+// The server prunes a page whenever it is fuller than its fillfactor allows. So rows that are
+// updated all the time want a low one when they are inserted, and none afterwards. Only this
+// connection's relcache entry is changed, which an invalidation may replace at any time.
+ItemPointerData HeapWriter::insert(Row row, bool leave_room) {
+  const auto set_fillfactor = [&](int percent) {
+    auto* options = reinterpret_cast<StdRdOptions*>(table_->rd_options);
+    return leave_room && options != nullptr ? std::exchange(options->fillfactor, percent) : percent;
+  };
   store_row(slot_, row);
+  const int fillfactor = set_fillfactor(50);
   simple_table_tuple_insert(table_, slot_);
+  set_fillfactor(fillfactor);
   return slot_->tts_tid;
 }
 

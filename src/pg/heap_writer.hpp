@@ -16,7 +16,8 @@ class HeapWriter {
   HeapWriter(const HeapWriter&) = delete;
   HeapWriter& operator=(const HeapWriter&) = delete;
 
-  ItemPointerData insert(Row row);
+  // With `leave_room`, pages of a table that has storage options are only half filled.
+  ItemPointerData insert(Row row, bool leave_room);
   // Moves `tid` to the new version.
   Reindex update(ItemPointerData& tid, Row row);
   void remove(ItemPointerData tid);

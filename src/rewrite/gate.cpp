@@ -23,9 +23,10 @@
 namespace livemv {
 namespace {
 
-// What computing an overlay costs, in the planner's units.
-constexpr Cost overlay_startup_cost = 20;
-constexpr Cost overlay_cost_per_change = 0.25;
+// An overlay that costs less is computed sooner than the definition is planned.
+constexpr Cost cheap_overlay = 200;
+
+constexpr const char* sources_are_cheaper = "%s, and the sources are cheaper than compensating";
 
 bool is_excused(const LiveView& view, const Freshness& state) {
   return view.options.max_staleness && state.since && !state.own_changes &&
@@ -121,11 +122,26 @@ class Gate {
               errhint("Refresh the view, or set livemv.on_stale to \"compute\" or \"serve\"."));
     }
     if (state.standing == Standing::pending) {
+      if (const std::optional<Read> direct = cheaper_definition(view, state.reason)) return *direct;
       if (const std::optional<Overlay> overlay = overlay_of(view)) {
         return {view.relid, Route::compensated, state.reason, false, false, *overlay};
       }
     }
     return read_definition(view, state.reason);
+  }
+
+  // A statement that wants a few of the view's rows may get them from the sources' indexes.
+  std::optional<Read> cheaper_definition(const LiveView& view, const char* reason) {
+    if (!can_inline(view)) return std::nullopt;
+    const Cost overlay = compensation_cost(view, query_.snapshot);
+    if (overlay < cheap_overlay) return std::nullopt;
+    const Read read = read_definition(view, psprintf(sources_are_cheaper, reason));
+    if (read.route != Route::inlined) return read;
+    passage_.reads.push_back(read);
+    const Cost cost = plan_for(*routes_, nullptr, passage_, false)->planTree->total_cost;
+    passage_.reads.pop_back();
+    return cost < passage_.written->planTree->total_cost + overlay ? std::optional(read)
+                                                                   : std::nullopt;
   }
 
   Read read_definition(const LiveView& known, const char* reason) {
@@ -208,13 +224,10 @@ class Gate {
     }
     if (state.standing != Standing::pending) return state.reason;
     option.reads.push_back({relid, Route::compensated, state.reason});
-    option.cost += overlay_startup_cost;
-    if (worth_running(option.cost)) {
-      option.cost +=
-          overlay_cost_per_change * static_cast<double>(backlog(*view, query_.snapshot).changes);
+    if (settings::rewrite() != settings::Rewrite::force) {
+      option.cost += compensation_cost(*view, query_.snapshot);
     }
-    if (worth_running(option.cost)) return nullptr;
-    return psprintf("%s, and the sources are cheaper than compensating", state.reason);
+    return worth_running(option.cost) ? nullptr : psprintf(sources_are_cheaper, state.reason);
   }
 
   bool worth_running(Cost cost) const {
