@@ -100,3 +100,20 @@ COMMIT;
 SELECT wrong, behind FROM audit();
 CREATE EXTENSION amcheck;
 SELECT count(bt_index_check(indexrelid, true)) FROM pg_index WHERE indrelid = 'seats'::regclass;
+
+-- A composite type that changes shape changes what is equal, and how it hashes.
+CREATE TYPE spot AS (x int, y int);
+CREATE TABLE visit (at spot);
+INSERT INTO visit VALUES ((1, 1)::spot), ((1, 2)::spot);
+SELECT live('spots', 'SELECT at, count(*) FROM visit GROUP BY 1');
+ALTER TYPE spot ADD ATTRIBUTE z int;
+INSERT INTO visit VALUES ((1, 1, NULL)::spot);
+SELECT wrong, behind FROM audit();
+ALTER TYPE spot DROP ATTRIBUTE y;
+INSERT INTO visit VALUES ((1, NULL)::spot);
+TABLE spots;
+
+-- A statement that is already writing would not fire a new trigger.
+CREATE TABLE load (n int);
+CREATE MATERIALIZED VIEW loaded AS TABLE load;
+WITH w AS (INSERT INTO load VALUES (1), (2) RETURNING n) SELECT livemv.enable('loaded') FROM w;

@@ -38,3 +38,34 @@ CALL change($$INSERT INTO shelf VALUES (7, 'porch')$$);
 ALTER TABLE crate DROP CONSTRAINT crate_shelf_fkey;
 CALL change($$INSERT INTO crate VALUES (104, 8)$$);
 CALL change($$INSERT INTO shelf VALUES (8, 'yard'); ALTER TABLE crate ADD FOREIGN KEY (shelf) REFERENCES shelf$$);
+
+-- The matcher drops a join on the word of the same keys.
+DROP MATERIALIZED VIEW listed;
+SELECT count(livemv.refresh('placed', 'merge'));
+CREATE FUNCTION crates(OUT rewritten boolean, OUT counted bigint) SET livemv.rewrite = force
+LANGUAGE sql AS $$
+  SELECT bool_or(used), (SELECT count(id) FROM crate WHERE shelf > 0)
+  FROM livemv.explain_rewrite('SELECT count(id) FROM crate WHERE shelf > 0')
+$$;
+SELECT live('shelved', 'SELECT c.id, c.shelf FROM crate c JOIN shelf s ON s.id = c.shelf');
+SELECT * FROM crates();
+SET session_replication_role = replica;
+INSERT INTO crate VALUES (105, 9);
+RESET session_replication_role;
+SELECT * FROM crates();
+INSERT INTO shelf VALUES (9, 'roof');
+SELECT count(livemv.refresh('shelved', 'merge'));
+SELECT * FROM crates();
+ALTER TABLE crate DISABLE TRIGGER ALL;
+INSERT INTO crate VALUES (106, 10);
+ALTER TABLE crate ENABLE TRIGGER ALL;
+SELECT * FROM crates();
+
+-- A trigger can turn a cascade away.
+CREATE TABLE label (shelf int REFERENCES shelf ON DELETE CASCADE);
+CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+CREATE TRIGGER keep BEFORE DELETE ON label FOR EACH ROW EXECUTE FUNCTION refuse();
+INSERT INTO label VALUES (7);
+SELECT live('labelled', 'SELECT room FROM label JOIN shelf s ON s.id = label.shelf');
+DELETE FROM shelf WHERE id = 7;
+SELECT wrong FROM audit();

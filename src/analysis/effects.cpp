@@ -3,6 +3,7 @@
 #include "analysis/calls.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/sql_json.hpp"
+#include "pg/types.hpp"
 
 namespace livemv {
 namespace {
@@ -372,7 +373,8 @@ class Finder {
              "Filter on a hash of a key instead.");
     } else if (const Var* var = as<Var>(node)) {
       uses_type(var->vartype);
-      if (var->varattno == 0) may_show(var->vartype);
+      // A composite's attributes decide how it compares, too.
+      if (get_typtype(innermost_type(var->vartype)) == TYPTYPE_COMPOSITE) may_show(var->vartype);
       if (var->varattno < 0 && var->varattno != TableOidAttributeNumber) {
         unstable(psprintf("the system column %s changes without a write",
                           NameStr(SystemAttributeDefinition(var->varattno)->attname)));

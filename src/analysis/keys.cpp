@@ -78,6 +78,31 @@ const FormData_pg_constraint* root_of(const FormData_pg_constraint* constraint) 
   return constraint;
 }
 
+// A cascade is an ordinary DELETE or UPDATE, which a BEFORE trigger or a rule can turn away.
+bool action_may_be_cancelled(const FormData_pg_constraint* key) {
+  const auto sets = [](char action) {
+    return action == FKCONSTR_ACTION_SETNULL || action == FKCONSTR_ACTION_SETDEFAULT;
+  };
+  const bool deletes = key->confdeltype == FKCONSTR_ACTION_CASCADE;
+  const bool updates = sets(key->confdeltype) || sets(key->confupdtype) ||
+                       key->confupdtype == FKCONSTR_ACTION_CASCADE;
+  if (!deletes && !updates) return false;
+  const Family family = family_of(key->conrelid, true);
+  for (const Oid table : family.tables) {
+    for (HeapTuple row :
+         rows_with(TriggerRelationId, TriggerRelidNameIndexId, Anum_pg_trigger_tgrelid, table)) {
+      const int16 type = form_of<FormData_pg_trigger>(row)->tgtype;
+      if (TRIGGER_FOR_ROW(type) && TRIGGER_FOR_BEFORE(type) &&
+          ((deletes && TRIGGER_FOR_DELETE(type)) || (updates && TRIGGER_FOR_UPDATE(type)))) {
+        return true;
+      }
+    }
+  }
+  return !rows_with(RewriteRelationId, RewriteRelRulenameIndexId, Anum_pg_rewrite_ev_class,
+                    key->conrelid)
+              .empty();
+}
+
 ForeignKey read_foreign_key(HeapTuple row) {
   int count = 0;
   std::array<AttrNumber, INDEX_MAX_KEYS> columns{};
@@ -131,7 +156,8 @@ Vector<ForeignKey> foreign_keys(Oid relid, bool inherit) {
     }
     // The copy for one partition of the referenced table promises nothing by itself.
     const auto* root = root_of(constraint);
-    if (root != nullptr && root->confrelid == constraint->confrelid && triggers_fire(root->oid)) {
+    if (root != nullptr && root->confrelid == constraint->confrelid && triggers_fire(root->oid) &&
+        !action_may_be_cancelled(constraint)) {
       keys.push_back(read_foreign_key(row));
     }
   }

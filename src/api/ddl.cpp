@@ -64,22 +64,11 @@ Set<Oid> affected_views(const Touched& notes) {
   return views;
 }
 
-bool reads_column(const Source& source, Oid table, AttrNumber column) {
-  if (std::ranges::count(source.tables, table) == 0) return false;
-  const char* name = get_attname(table, column, true);
-  return source.opaque || (name != nullptr &&
-                           std::ranges::count(source.columns, get_attnum(source.relid, name)) > 0);
-}
-
-// ALTER COLUMN ... USING and SET EXPRESSION can change values and leave the catalogs as they were.
-bool reads_rewritten_column(const Definition& definition, const Touched& notes) {
-  for (const auto& [table, column] : notes.columns) {
-    if (!notes.rewritten.contains(table)) continue;
-    for (const Source& source : definition.sources) {
-      if (reads_column(source, table, column)) return true;
-    }
-  }
-  return false;
+// A rewrite can change values and leave the catalogs as they were, and whichever column it is for,
+// it hides the table's rows from older snapshots.
+bool reads_rewritten_table(const Definition& definition, const Touched& notes) {
+  return std::ranges::any_of(definition.relations,
+                             [&](Oid relid) { return notes.rewritten.contains(relid); });
 }
 
 void follow_owner(const OptionsIndex& options) {
@@ -138,7 +127,7 @@ const char* reason_to_outdate(const LiveView& view, const Touched& notes) {
   if (view.problem != nullptr) return "DDL interrupted its maintenance";
   if (awaits_rebuild(view)) return "its maintenance was interrupted";
   if (view.is_table() && notes.rewritten.contains(view.relid)) return "DDL rewrote its rows";
-  if (reads_rewritten_column(*view.definition, notes)) return "DDL rewrote a column that it reads";
+  if (reads_rewritten_table(*view.definition, notes)) return "DDL rewrote a table that it reads";
   const auto recorded = recorded_fingerprint(view);
   if (recorded != view.definition->fingerprint && !carry_over_fingerprint(view, notes))
     return "DDL changed what it reads";

@@ -51,13 +51,13 @@ void on_create(Oid catalog, Oid object, int column) {
   }
 }
 
-void on_alter(Oid catalog, Oid object, int column, Oid auxiliary) {
+void on_alter(Oid catalog, Oid object, Oid auxiliary) {
   if (catalog == InheritsRelationId) {
     touched().relations.insert(auxiliary);
     add_tables_under(object, touched().relinked);
   } else if (catalog == RelationRelationId) {
     touched().relations.insert(object);
-    if (column != 0) touched().columns.emplace(object, static_cast<AttrNumber>(column));
+
   } else if (catalog != NamespaceRelationId && !IsSharedRelation(catalog)) {
     touched().objects.emplace(catalog, object);
   }
@@ -99,7 +99,7 @@ void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int colu
   if (access == OAT_POST_CREATE) {
     on_create(catalog, object, column);
   } else if (access == OAT_POST_ALTER) {
-    on_alter(catalog, object, column, static_cast<ObjectAccessPostAlter*>(extra)->auxiliary_id);
+    on_alter(catalog, object, static_cast<ObjectAccessPostAlter*>(extra)->auxiliary_id);
   } else {
     on_drop(catalog, object, column);
   }

@@ -19,7 +19,7 @@ struct Touched {
   Set<Oid> created;                  // relations and indexes
   Set<Oid> redefined;                // plain views with a new query
   Set<Oid> rewritten;                // tables whose rows were written anew
-  Set<std::pair<Oid, AttrNumber>> columns;
+
   Set<Oid> relinked;              // tables that a view may have started or ceased to read
   Set<Oid> abandoned;             // tables that a dropped materialized view read
   Map<Oid, uint64> fingerprints;  // of some live views, before the current command

@@ -1,6 +1,7 @@
 #include "capture/freshness.hpp"
 
 #include "capture/pending.hpp"
+#include "capture/source_keys.hpp"
 #include "capture/source_versions.hpp"
 #include "catalog/settings.hpp"
 
@@ -26,6 +27,7 @@ class Findings {
   void stale(const char* reason, std::optional<TimestampTz> since = {}) {
     add({Standing::stale, reason, since});
   }
+  void distrust_keys() { result_.keys_hold = false; }
   const Freshness& result() const { return result_; }
 
  private:
@@ -49,6 +51,7 @@ void examine_transaction(const LiveView& view, Snapshot snapshot, Findings& find
     findings.add({standing, reason, GetCurrentTransactionStartTimestamp(), true});
   };
   const Debt debt = debt_to(view);
+  if (debt.unchecked || own_writes_may_break_keys()) findings.distrust_keys();
   if (debt.refreshed_by && (debt.refreshed_ahead || *debt.refreshed_by >= snapshot->curcid)) {
     findings.stale("this transaction refreshed it after taking its snapshot");
   }
@@ -80,6 +83,7 @@ void examine_journal(const LiveView& view, Snapshot snapshot, Findings& findings
   journal.scan_from(snapshot, EntryKind::refreshed, [&](const Entry& entry) {
     if (entry.kind == EntryKind::refreshed) refreshed = entry;
     if (entry.kind == EntryKind::marker) findings.stale(entry.note, entry.at);
+    if (entry.kind == EntryKind::unchecked) findings.distrust_keys();
     if (entry.kind == EntryKind::failure) failed = true;
     if (entry.kind != EntryKind::changes) return true;
     const char* reason = entry.note != nullptr ? entry.note : "changes are waiting to be folded";

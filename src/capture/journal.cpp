@@ -151,9 +151,9 @@ void Journal::replace(const Entry& entry) const {
 
 // A refresh removes the markers that it can lock, and then takes its snapshot. So it either leaves
 // this one, or sees this transaction's writes. A marker that is merely visible promises nothing.
-bool Journal::hold_marker() const {
+bool Journal::hold(EntryKind kind) const {
   bool held = false;
-  find(SnapshotSelf, EntryKind::marker, BTEqualStrategyNumber, [&](TupleTableSlot* slot) {
+  find(SnapshotSelf, kind, BTEqualStrategyNumber, [&](TupleTableSlot* slot) {
     ItemPointerData tid = slot->tts_tid;
     TM_FailureData failure;
     held = table_tuple_lock(table_, &tid, SnapshotSelf, slot, GetCurrentCommandId(true),
@@ -163,8 +163,8 @@ bool Journal::hold_marker() const {
   return held;
 }
 
-void Journal::mark(const char* reason) const {
-  if (!hold_marker()) add({.kind = EntryKind::marker, .at = GetCurrentTimestamp(), .note = reason});
+void Journal::mark(const char* reason, EntryKind kind) const {
+  if (!hold(kind)) add({.kind = kind, .at = GetCurrentTimestamp(), .note = reason});
 }
 
 }  // namespace livemv

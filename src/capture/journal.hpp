@@ -12,6 +12,7 @@ enum class EntryKind : int32 {
   generation,  // a snapshot that does not see every one of these cannot trust the view
   refreshed,   // the last recomputation; `stamp` is the fingerprint, `note` the source_versions
   marker,      // a change was made that is not in the log; `note` says why
+  unchecked,   // a foreign key among the sources may be broken
   failure,     // the last fold that failed; `note` is its error, `stamp` the microseconds it took
   changes,     // `rows` records of one source, in the change_layout `stamp`
 };
@@ -23,9 +24,7 @@ struct Entry {
   const char* note = nullptr;
   int source = 0;
   int rows = 0;
-  // Of `refreshed`: the stamp of the foreign keys that are known to hold. Of `changes`: zero if
-  // they may have broken one.
-  int32 keys = 0;
+  int32 keys = 0;              // of `refreshed`: the stamp of the foreign keys that have held since
   varlena* records = nullptr;  // perhaps toasted
   ItemPointerData tid{};
 };
@@ -64,10 +63,10 @@ class Journal {
   // The new entry takes the place of the others of its kind.
   void replace(const Entry& entry) const;
 
-  // Keeps some marker from being removed until this transaction ends, if there is one to be had.
-  bool hold_marker() const;
-  // Makes sure that every snapshot that sees this transaction commit also sees a marker.
-  void mark(const char* reason) const;
+  // Keeps one entry of a kind from being removed until this transaction ends, if one is to be had.
+  bool hold(EntryKind kind) const;
+  // Makes sure that every snapshot that sees this transaction commit also sees such an entry.
+  void mark(const char* reason, EntryKind kind = EntryKind::marker) const;
 
  private:
   void find(Snapshot snapshot, EntryKind kind, StrategyNumber strategy,

@@ -138,7 +138,7 @@ bool has_readers(Relation table) { return !route_of(table).subscribers.empty(); 
 void outdate(Oid view, const char* reason) {
   amend_debt(view, [&](Debt& debt) {
     debt.must_recompute = reason;
-    debt.new_generation = true;
+    debt.new_generation = debt.unchecked = true;
   });
 }
 
@@ -175,7 +175,7 @@ void amend_debt(Oid view, FunctionRef<void(Debt&)> amend) {
 
 void settle_changes(Oid view) {
   amend_debt(view, [](Debt& debt) {
-    debt.has_changes = debt.unchecked = false;
+    debt.has_changes = false;
     debt.must_recompute = nullptr;
   });
   ++epoch;

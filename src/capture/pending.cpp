@@ -1,5 +1,7 @@
 #include "capture/pending.hpp"
 
+#include "capture/source_keys.hpp"
+
 namespace livemv {
 namespace {
 
@@ -72,7 +74,7 @@ class LogWriter {
 }  // namespace
 
 bool log_own_changes(const LiveView& view, const Journal& journal, const char* reason) {
-  if (journal.hold_marker()) return true;
+  if (journal.hold(EntryKind::marker)) return true;
 
   Vector<uint64> counts(view.definition->sources.size());
   const uint64 bytes = count_own_changes(view.relid, {counts.data(), counts.size()});
@@ -81,8 +83,7 @@ bool log_own_changes(const LiveView& view, const Journal& journal, const char* r
   const Entry entry{.kind = EntryKind::changes,
                     .at = GetCurrentTimestamp(),
                     .stamp = change_layout(*view.definition),
-                    .note = reason,
-                    .keys = debt_to(view).unchecked ? 0 : 1};
+                    .note = reason};
   for (int source = 0; !outgrown && source < std::ssize(counts); ++source) {
     if (counts[source] == 0) continue;
     Entry of_source = entry;
@@ -111,10 +112,12 @@ PendingChanges::PendingChanges(const LiveView& view, const Journal& journal, Sna
       snapshot_(snapshot),
       counts_(view.definition->sources.size()) {
   const Debt debt = debt_to(view);
-  unchecked_ = debt.unchecked;
+  unchecked_ = debt.unchecked || own_writes_may_break_keys();
   journal.scan_from(snapshot, EntryKind::refreshed, [&](const Entry& entry) {
     if (entry.kind == EntryKind::refreshed) {
       refreshed_ = entry;
+    } else if (entry.kind == EntryKind::unchecked) {
+      unchecked_ = true;
     } else if (entry.kind == EntryKind::failure) {
       failure_ = entry;
     } else if (entry.kind == EntryKind::marker) {
@@ -123,7 +126,6 @@ PendingChanges::PendingChanges(const LiveView& view, const Journal& journal, Sna
       must_recompute_ = "its log was written for another definition";
     } else {
       counts_.at(entry.source) += entry.rows;
-      unchecked_ |= entry.keys == 0;
     }
     logged_ |= entry.kind == EntryKind::changes;
     return true;

@@ -60,6 +60,12 @@ char* unused_name(Oid table, const char* wanted) {
 }  // namespace
 
 void create_trigger(Oid table, const TriggerKind& kind, const char* function_name) {
+  // A write that is under way in this connection would not fire the new trigger.
+  Relation relation = table_open(table, ShareRowExclusiveLock);
+  if (CheckRelationLockedByMe(relation, RowExclusiveLock, false))
+    CheckTableNotInUse(relation, "enable a live view on");
+  table_close(relation, NoLock);
+
   auto* statement = makeNode(CreateTrigStmt);
   statement->trigname = unused_name(table, kind.name);
   statement->row = TRIGGER_FOR_ROW(kind.type) != 0;

@@ -140,6 +140,18 @@ void leave_behind(const LiveView& view, const char* reason) {
   settle_changes(view.relid);
 }
 
+// What is owed whether or not the changes were folded.
+void note_in_journal(const LiveView& view) {
+  const Debt debt = debt_to(view);
+  if (!debt.new_generation && !debt.unchecked) return;
+  const Journal journal(view, Journal::Access::write);
+  if (!journal.is_open()) return;
+  if (debt.unchecked) journal.mark(nullptr, EntryKind::unchecked);
+  if (debt.new_generation)
+    journal.replace({.kind = EntryKind::generation, .at = GetCurrentTimestamp()});
+  amend_debt(view.relid, [](Debt& settled) { settled.new_generation = settled.unchecked = false; });
+}
+
 // Returns whether it may have fired triggers.
 bool settle(const LiveView& view, XactEvent event) {
   const Debt debt = debt_to(view);
@@ -148,12 +160,7 @@ bool settle(const LiveView& view, XactEvent event) {
       view.options.maintenance == Maintenance::immediate && reason_to_mark(view) == nullptr;
   const char* reason = has_news && folds ? fold_immediate(view, event) : nullptr;
   if (has_news && (!folds || reason != nullptr)) leave_behind(view, reason);
-  if (debt.new_generation) {
-    const Journal journal(view, Journal::Access::write);
-    if (journal.is_open())
-      journal.replace({.kind = EntryKind::generation, .at = GetCurrentTimestamp()});
-    amend_debt(view.relid, [](Debt& settled) { settled.new_generation = false; });
-  }
+  note_in_journal(view);
   return has_news && view.can_reject;
 }
 
@@ -171,16 +178,18 @@ bool settle_debts(XactEvent event) {
   CommandCounterIncrement();
   AcceptInvalidationMessages();
   Scratch scratch;
+  Set<Oid> settled;  // DDL that commits meanwhile can change a view's depth
   for (int depth = 0, next = 0; next != INT_MAX; depth = next) {
     next = INT_MAX;
     const Vector<Oid> views = creditors();
     for (const Oid relid : views) {
       const LiveView* view = find_live_view(relid);
-      if (view == nullptr || !OidIsValid(view->journal) || view->depth < depth) continue;
+      if (view == nullptr || !OidIsValid(view->journal) || settled.contains(relid)) continue;
       if (view->depth > depth) {
         next = std::min(next, view->depth);
         continue;
       }
+      settled.insert(relid);
       scratch.run([&] {
         fired |= settle(*view, event);
         if (event == XACT_EVENT_PRE_COMMIT) announce_collision(*view);
@@ -212,7 +221,8 @@ void on_transaction_event(XactEvent event, void* /*argument*/) {
   if (creditor_count() == 0) return;
   // Writing TOAST needs a snapshot.
   PushActiveSnapshot(GetTransactionSnapshot());
-  settle_until_quiet(event);
+  // The writer's own lock_timeout must not fail its commit over a lock of ours.
+  with_lock_timeout(0, [&] { settle_until_quiet(event); });
   PopActiveSnapshot();
 }
 

@@ -64,7 +64,8 @@ class Compensation {
       evaluations_.push_back(create<Evaluation>(prepared_for(view), &pending));
       done = inherit(*evaluations_.back()) && evaluate(*evaluations_.back(), overlay, delta);
     });
-    return done;
+    // A source may have been truncated or rewritten before its lock was taken.
+    return done && journal.sees_latest_generation(GetActiveSnapshot());
   }
 
  private:

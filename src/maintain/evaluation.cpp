@@ -60,7 +60,7 @@ bool Evaluation::is_unreferenced(const Query* query, int leaf) {
         return reference.query == query && reference.parent_leaf == leaf &&
                change_count(reference.child) == 0;
       });
-  if (!is_proved || !pending_->keys_hold(stamp_of(references))) return false;
+  if (!is_proved || !pending_->keys_hold(prepared_.keys)) return false;
   bool came = false;
   bool went = false;
   delta(*program().input_of(rte_at(query, leaf))).scan([&](Row /*row*/, int64 weight) {

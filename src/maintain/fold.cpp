@@ -1,5 +1,6 @@
 #include "maintain/fold.hpp"
 
+#include "capture/source_keys.hpp"
 #include "capture/source_versions.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/statistics.hpp"
@@ -155,9 +156,39 @@ void remove_log(const Journal& journal) {
   }
 }
 
-int32 check_keys(const LiveView& view) {
-  const Prepared& prepared = prepared_for(view);
-  return references_hold(prepared.program, prepared.references) ? stamp_of(prepared.references) : 0;
+// Takes away the doubts about the sources' foreign keys, which check_keys() then settles. Returns
+// the stamp of the keys if there were none.
+std::optional<int32> clear_doubts(const LiveView& view, const Journal& journal) {
+  std::optional<int32> stamp;
+  bool in_doubt = debt_to(view).unchecked;
+  journal.scan_from(SnapshotSelf, EntryKind::refreshed, [&](const Entry& entry) {
+    if (entry.kind == EntryKind::refreshed) stamp = entry.keys;
+    in_doubt |= entry.kind == EntryKind::unchecked;
+    return entry.kind < EntryKind::unchecked;
+  });
+  if (!in_doubt) return stamp;
+  journal.remove(SnapshotSelf, EntryKind::unchecked);
+  amend_debt(view.relid, [](Debt& debt) { debt.unchecked = false; });
+  return std::nullopt;
+}
+
+int32 check_keys(const LiveView& view, const Journal& journal, std::optional<int32> known_to_hold) {
+  const Vector<SourceKey> keys = keys_among_sources(*view.definition);
+  bool broken = false;
+  for (const SourceKey& key : keys) {
+    if (broken || known_to_hold == stamp_of(keys)) break;
+    run_plan(plan_query(orphans_query(*view.definition, key)), nullptr, nullptr, [&](Row) {
+      broken = true;
+      return false;
+    });
+  }
+  if (broken) journal.mark(nullptr, EntryKind::unchecked);
+  return stamp_of(keys);
+}
+
+// A table that is rewritten or truncated after the snapshot is taken would look empty in it.
+void lock_before_snapshot(const LiveView& view) {
+  for (const Oid relid : view.definition->relations) lock_relation(relid, AccessShareLock);
 }
 
 RefreshCounts fold_changes(const LiveView& view, const Journal& journal,
@@ -167,8 +198,7 @@ RefreshCounts fold_changes(const LiveView& view, const Journal& journal,
   bool keys_lapsed = false;
   as_owner(view, [&] {
     counts = run_program(view, &pending, {}, write);
-    keys_lapsed =
-        refreshed.keys != 0 && !pending.keys_hold(stamp_of(prepared_for(view).references));
+    keys_lapsed = refreshed.keys != 0 && refreshed.keys != prepared_for(view).keys;
   });
   if (keys_lapsed) {
     refreshed.keys = 0;
@@ -194,7 +224,9 @@ Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<
   }
   const bool has_program =
       view.problem == nullptr && view.options.maintenance != Maintenance::manual;
+  lock_before_snapshot(view);
   remove_markers(journal, has_program && method);
+  const std::optional<int32> keys_known = clear_doubts(view, journal);
   Entry refreshed{.kind = EntryKind::refreshed, .at = GetCurrentTransactionStartTimestamp()};
   if (view.problem == nullptr) {
     refreshed.stamp = view.definition->fingerprint;
@@ -207,7 +239,7 @@ Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<
   as_owner(view, [&] {
     counts = has_program ? run_program(view, nullptr, method, write)
                          : refill(view, rewritten_query(view), method.value(), 0);
-    if (has_program) refreshed.keys = check_keys(view);
+    if (view.problem == nullptr) refreshed.keys = check_keys(view, journal, keys_known);
   });
   remove_log(journal);
   journal.remove(GetActiveSnapshot(), EntryKind::failure);

@@ -1,6 +1,7 @@
 #include "maintain/prepared.hpp"
 
 #include "capture/record.hpp"
+#include "capture/source_keys.hpp"
 
 namespace livemv {
 namespace {
@@ -32,6 +33,7 @@ Prepared& prepared_for(const LiveView& view) {
     prepared->inputs.push_back(prepare_input(view, prepared->program, id));
   }
   prepared->references = find_references(prepared->program);
+  prepared->keys = stamp_of(keys_among_sources(*view.definition));
   MemoryContextSetParent(prepared->context, view.context);
   view.program = prepared;
   return *prepared;

@@ -23,6 +23,7 @@ struct Prepared {
   Program program;
   Vector<PreparedInput> inputs;
   Vector<Reference> references;
+  int32 keys = 0;  // the stamp of the foreign keys among the sources
   PlanCache plans;
   Map<const Query*, Projection*> projections;
   Map<InputId, void*> stage_caches;   // each stage's own

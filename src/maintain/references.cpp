@@ -1,8 +1,8 @@
 #include "maintain/references.hpp"
 
+#include "analysis/keys.hpp"
 #include "catalog/live_view.hpp"
 #include "maintain/compile/from_clause.hpp"
-#include "maintain/plans.hpp"
 #include "pg/query.hpp"
 
 namespace livemv {
@@ -53,34 +53,11 @@ void add_references(const Program& program, const Query* query, Vector<Reference
       }
       for (int parent = 1; parent <= list_length(query->rtable); ++parent) {
         if (joins_by(query, parent, child, key)) {
-          references.push_back({query, parent, *program.input_of(entry), key});
+          references.push_back({query, parent, *program.input_of(entry)});
         }
       }
     }
   }
-}
-
-// SELECT FROM child WHERE key IS NOT NULL AND NOT EXISTS (SELECT FROM parent WHERE ...)
-Query* orphans_query(const Program& program, const Reference& reference) {
-  const ForeignKey& key = reference.key;
-  const Source& child = program.source(reference.child);
-  Query* orphans = make_select();
-  add_from(orphans, relation_entry(child.relid, child.inherit));
-  Query* parents = make_select();
-  add_from(parents, copy(rte_at(reference.query, reference.parent_leaf)));
-  for (size_t i = 0; i < key.columns.size(); ++i) {
-    Var* referring = column_of(orphans, 1, key.columns[i]);
-    add_condition(orphans, make_notclause(is_null_test(copy(referring))));
-    referring->varlevelsup = 1;
-    Var* referenced = column_of(parents, 1, key.referenced_columns[i]);
-    add_condition(parents, make_opclause(key.operators[i], BOOLOID, false, as_expr(referenced),
-                                         as_expr(referring), InvalidOid, referenced->varcollid));
-  }
-  SubLink* exists = makeNode(SubLink);
-  exists->subLinkType = EXISTS_SUBLINK;
-  exists->subselect = as_node(parents);
-  add_condition(orphans, make_notclause(as_expr(exists)));
-  return orphans;
 }
 
 }  // namespace
@@ -95,25 +72,6 @@ Vector<Reference> find_references(const Program& program) {
     }
   }
   return references;
-}
-
-int32 stamp_of(const Vector<Reference>& references) {
-  uint32 stamp = 0;
-  for (const Reference& reference : references) {
-    stamp = hash_combine(stamp, murmurhash32(reference.key.constraint)) | 1;
-  }
-  return static_cast<int32>(stamp);
-}
-
-bool references_hold(const Program& program, const Vector<Reference>& references) {
-  bool hold = true;
-  Set<std::pair<Oid, InputId>> checked;
-  for (const Reference& reference : references) {
-    if (!hold || !checked.emplace(reference.key.constraint, reference.child).second) continue;
-    run_plan(plan_query(orphans_query(program, reference)), nullptr, nullptr,
-             [&](Row /*orphan*/) { return hold = false; });
-  }
-  return hold;
 }
 
 }  // namespace livemv

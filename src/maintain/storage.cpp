@@ -1,6 +1,7 @@
 #include "maintain/storage.hpp"
 
 #include "capture/journal.hpp"
+#include "capture/own_changes.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/side_relation.hpp"
@@ -8,6 +9,7 @@
 #include "maintain/maintain.hpp"
 #include "maintain/row_key.hpp"
 #include "pg/query.hpp"
+#include "pg/types.hpp"
 
 namespace livemv {
 namespace {
@@ -45,8 +47,24 @@ const char* index_label(const Program& program, InputId stage, char kind, uint32
   return psprintf("%s_%c%08x", relation, kind, columns);
 }
 
+// A composite value hashes differently once its type gains or loses an attribute.
+uint32 hash_attributes(uint32 hash, TupleDesc columns) {
+  check_stack_depth();
+  for (int i = 0; i < columns->natts; ++i) {
+    if (TupleDescAttr(columns, i)->attisdropped) continue;
+    const Oid type = innermost_type(TupleDescAttr(columns, i)->atttypid);
+    if (get_typtype(type) != TYPTYPE_COMPOSITE) continue;
+    TupleDesc fields = lookup_rowtype_tupdesc_copy(type, -1);
+    for (int field = 0; field < fields->natts; ++field) {
+      hash = hash_combine(hash, TupleDescAttr(fields, field)->atttypid + 1);
+    }
+    hash = hash_attributes(hash, fields);
+  }
+  return hash;
+}
+
 const char* locator_label(const Program& program, InputId stage) {
-  uint32 hash = 0;
+  uint32 hash = hash_attributes(0, program.stage(stage).columns);
   for (const Columns& columns : locator_columns(program.stage(stage))) {
     hash = hash_columns(hash, columns);
   }
@@ -191,6 +209,8 @@ bool prepare_storage(Oid relid) {
   if (view->options.maintenance != Maintenance::manual)
     builder.add_stages(compile(*view->definition));
   const bool changed = builder.finish() || new_journal;
+  // An older snapshot would find the new relations empty.
+  if (changed) amend_debt(relid, [](Debt& debt) { debt.new_generation = true; });
   CommandCounterIncrement();
   return changed;
 }

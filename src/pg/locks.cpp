@@ -7,19 +7,24 @@ namespace {
 
 bool may_wait = true;
 
-}  // namespace
-
-void without_waiting(FunctionRef<void()> work) {
-  const bool outer_may_wait = std::exchange(may_wait, false);
-  const int outer_timeout = std::exchange(LockTimeout, 1);
+template <class T>
+void with_value(T& variable, T value, FunctionRef<void()> work) {
+  const T outer = std::exchange(variable, value);
   PG_TRY();
   { work(); }
   PG_FINALLY();
-  {
-    may_wait = outer_may_wait;
-    LockTimeout = outer_timeout;
-  }
+  { variable = outer; }
   PG_END_TRY();
+}
+
+}  // namespace
+
+void with_lock_timeout(int milliseconds, FunctionRef<void()> work) {
+  with_value(LockTimeout, milliseconds, work);
+}
+
+void without_waiting(FunctionRef<void()> work) {
+  with_value(may_wait, false, [&] { with_lock_timeout(1, work); });
 }
 
 void lock_relation(Oid relid, LOCKMODE mode) {

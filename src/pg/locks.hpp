@@ -9,6 +9,9 @@ namespace livemv {
 // lock_relation, and after a millisecond for the locks that the server takes by itself.
 void without_waiting(FunctionRef<void()> work);
 
+// Zero waits for ever.
+void with_lock_timeout(int milliseconds, FunctionRef<void()> work);
+
 void lock_relation(Oid relid, LOCKMODE mode);
 
 // For a plan that is to be made, or run.

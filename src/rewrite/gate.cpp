@@ -11,6 +11,7 @@
 #include "rewrite/gate.hpp"
 
 #include "capture/freshness.hpp"
+#include "capture/own_changes.hpp"
 #include "catalog/candidates.hpp"
 #include "catalog/settings.hpp"
 #include "catalog/statistics.hpp"
@@ -104,7 +105,9 @@ class Gate {
 
   Read read_by_name(const LiveView& view) {
     const OnStale on_stale = settings::on_stale().value_or(view.on_stale());
-    if (on_stale == OnStale::serve) return {view.relid, Route::stored, "on_stale is serve"};
+    // After a refresh that saw more than this snapshot does, it would see a mixture of two states.
+    if (on_stale == OnStale::serve && !debt_to(view).refreshed_ahead)
+      return {view.relid, Route::stored, "on_stale is serve"};
     if (view.is_table() && is_copying_tables())
       return {view.relid, Route::stored, "it is being copied"};
     if (IsParallelWorker() && TransactionIdIsValid(GetTopTransactionIdIfAny())) {
@@ -218,6 +221,9 @@ class Gate {
       return "the statement also reads it by name, and it may be stale";
     }
     const Freshness state = freshness(*view, query_.snapshot);
+    if (option.alternative->key_checked != NIL && !state.keys_hold) {
+      return "a write may have bypassed a foreign key on which the match relies";
+    }
     if (const std::optional<Read> stored = stored_read(*view, state)) {
       option.reads.push_back(*stored);
       return nullptr;

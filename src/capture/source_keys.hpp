@@ -1,0 +1,30 @@
+// Whether the foreign keys among a view's sources really hold.
+//
+// A validated key can still be broken, by a replica's writes or with its triggers disabled. A
+// transaction that may have done so leaves an `unchecked` entry in the journal, as it would a
+// marker. A recomputation takes those away if it finds no row without its parent.
+#pragma once
+
+#include "analysis/definition.hpp"
+#include "analysis/keys.hpp"
+
+namespace livemv {
+
+struct SourceKey {
+  int child;  // places among the definition's sources
+  int parent;
+  ForeignKey key;
+};
+
+Vector<SourceKey> keys_among_sources(const Definition& definition);
+
+// Differs between sets of keys.
+int32 stamp_of(const Vector<SourceKey>& keys);
+
+// Gives the rows that break the key.
+Query* orphans_query(const Definition& definition, const SourceKey& key);
+
+// The keys were checked against other transactions' latest rows, which such a snapshot may not see.
+bool own_writes_may_break_keys();
+
+}  // namespace livemv
