@@ -13,7 +13,7 @@
 namespace livemv {
 
 const char* describe_view(Oid view) {
-  const ObjectAddress address{RelationRelationId, view, 0};
+  const ObjectAddress address{RelationRelationId, defined_by(view), 0};
   return getObjectDescription(&address, false);
 }
 

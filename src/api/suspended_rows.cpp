@@ -1,6 +1,7 @@
 // livemv.suspended_rows, which the rule of a suspended view calls, and livemv.suspensions.
 #include "api/restate.hpp"
 #include "api/result.hpp"
+#include "catalog/maintained_table.hpp"
 #include "catalog/suspension.hpp"
 #include "pg/bulk.hpp"
 #include "pg/objects.hpp"
@@ -126,7 +127,9 @@ LIVEMV_FUNCTION(livemv_list_suspensions) {
   for (const Oid view : suspended_views()) {
     const auto suspension = find_suspension(view);
     if (!suspension) continue;
-    for (const Oid source : suspension->held_by) rows.add({source, view, suspension->text});
+    for (const Oid source : suspension->held_by) {
+      rows.add({source, defined_by(view), suspension->text});
+    }
   }
   PG_RETURN_VOID();
 }

@@ -31,6 +31,8 @@ CREATE MATERIALIZED VIEW best WITH (livemv.maintenance = deferred) AS SELECT max
 CREATE MATERIALIZED VIEW plain AS SELECT total FROM orders;
 CREATE MATERIALIZED VIEW unfilled AS SELECT total FROM orders WITH NO DATA;
 CREATE MATERIALIZED VIEW no_columns AS SELECT FROM orders;
+CREATE TABLE totals (total bigint PRIMARY KEY);
+SELECT livemv.maintain_table('totals', 'SELECT total FROM orders');
 CREATE MATERIALIZED VIEW witness WITH (livemv.maintenance = deferred) AS TABLE aside;
 SELECT livemv.redefine('daily', 'SELECT k, max(total) AS top, count(*) FROM paid GROUP BY k');
 SELECT livemv.suspend('orders');
@@ -59,8 +61,9 @@ INSERT INTO shop.orders VALUES (4, 4);
 SQL
     ok($node->poll_query_until($database, 'SELECT bool_and(fresh) FROM livemv.status'),
         "$database: is maintained again");
-    is($node->safe_psql($database, <<'SQL'), "4|$type\n0\n3|3\nf\nt|0", "$database: is right");
+    is($node->safe_psql($database, <<'SQL'), "4|$type\n10\n0\n3|3\nf\nt|0", "$database: is right");
 SELECT max, pg_typeof(max) FROM shop.best;
+SELECT sum(total) FROM shop.totals;
 SELECT sum(livemv.verify(view)) FROM livemv.status;
 SELECT max(total), (SELECT count(*) FROM shop.no_columns) FROM shop.plain;
 SELECT relispopulated FROM pg_class WHERE relname = 'unfilled';
