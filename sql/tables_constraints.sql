@@ -177,5 +177,19 @@ RESET ROLE;
 TABLE audit ORDER BY account;
 TABLE state ORDER BY view::text;
 
-DROP TABLE balances, sums, audit, entries, accounts;
+-- A deferred key between maintained tables, whichever is folded first, and a change that spills.
+CREATE TABLE lines (account int, amount int);
+CREATE TABLE heads (account int PRIMARY KEY DEFERRABLE, n bigint, UNIQUE (account));
+SELECT livemv.maintain_table('lines', 'TABLE entries');
+SELECT livemv.maintain_table('heads', 'SELECT account, count(*) FROM entries GROUP BY 1');
+ALTER TABLE lines ADD FOREIGN KEY (account) REFERENCES heads (account) INITIALLY DEFERRED;
+INSERT INTO accounts VALUES (3, 'cy');
+SET work_mem = '64kB';
+SET ROLE regress_clerk;
+INSERT INTO entries SELECT 3, i FROM generate_series(1, 2000) i;
+RESET ROLE;
+DELETE FROM entries WHERE account = 3;
+TABLE state ORDER BY view::text;
+
+DROP TABLE lines, heads, balances, sums, audit, entries, accounts;
 DROP ROLE regress_keeper, regress_clerk;

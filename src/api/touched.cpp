@@ -79,6 +79,11 @@ void on_drop(Oid catalog, Oid object, int column) {
     touched().relations.insert(object);
   } else if (const Oid table = IndexGetRelation(object, true); OidIsValid(table)) {
     touched().relations.insert(table);
+    // After pg_upgrade a maintained table no longer takes its holder along.
+    if (read_options_index(object) && holder_of(table) != table) {
+      note_tables_read_by(get_rewrite_oid(holder_of(table), ViewSelectRuleName, true),
+                          touched().abandoned);
+    }
   } else if (const Oid held = table_held_by(object); OidIsValid(held)) {
     touched().relations.insert(held);
     touched().redefined.insert(held);

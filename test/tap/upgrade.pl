@@ -21,6 +21,9 @@ CREATE MATERIALIZED VIEW eager WITH (livemv.rewrite) AS SELECT k, avg(v) FROM t 
 CREATE MATERIALIZED VIEW lazy WITH (livemv.maintenance = deferred, livemv.refresh_every = '1h')
   AS SELECT k, avg(v) FROM t GROUP BY k;
 CREATE MATERIALIZED VIEW by_hand WITH (livemv.maintenance = manual) AS SELECT count(*) FROM t;
+CREATE TABLE kept (gone text, k int PRIMARY KEY, n bigint);
+ALTER TABLE kept DROP gone;
+SELECT livemv.maintain_table('kept', 'SELECT k, count(*) FROM t GROUP BY k');
 INSERT INTO t VALUES (1, 100), (5, 5);
 SQL
 $old->stop;
@@ -41,10 +44,10 @@ is(run('SELECT count, livemv.is_fresh($$by_hand$$) FROM by_hand'), '30|f', 'stal
 is(run("SELECT pending FROM livemv.status WHERE view = 'lazy'::regclass"), 2, 'the log is kept');
 run('INSERT INTO t VALUES (1, 7); DELETE FROM t WHERE k = 2');
 run("SELECT livemv.refresh('lazy')");
-is(run("SELECT livemv.is_fresh(v), livemv.verify(v) FROM unnest('{eager, lazy}'::regclass[]) v"),
-    "t|0\nt|0", 'maintenance goes on');
+is(run("SELECT livemv.is_fresh(v), livemv.verify(v) FROM unnest('{eager, lazy, kept}'::regclass[]) v"),
+    "t|0\nt|0\nt|0", 'maintenance goes on');
 
-run('DROP MATERIALIZED VIEW eager, lazy, by_hand');
+run('DROP MATERIALIZED VIEW eager, lazy, by_hand; DROP TABLE kept');
 is( run(<<'SQL'), 0, 'upgraded views leave nothing behind');
 SELECT (SELECT count(*) FROM pg_class WHERE relname ~ '^livemv_')
      + (SELECT count(*) FROM pg_trigger WHERE tgname ~ '^livemv_')

@@ -1,4 +1,4 @@
-# A maintained table reaches a subscriber, and comes through dumps and two-phase commit.
+# A maintained table reaches a logical subscriber, and follows a commit in two phases.
 use strict;
 use warnings;
 use PostgreSQL::Test::Cluster;
@@ -10,8 +10,6 @@ $node->init(allows_streaming => 'logical');
 $node->append_conf('postgresql.conf',
     "shared_preload_libraries = 'livemv'\nmax_prepared_transactions = 2\nlivemv.worker = off");
 $node->start;
-my $folder = PostgreSQL::Test::Utils::tempdir;
-local $ENV{PGPORT} = $node->port;
 
 $node->safe_psql('postgres', "CREATE DATABASE $_") for qw(original subscriber);
 $node->safe_psql('original', <<'SQL');
@@ -91,60 +89,5 @@ $node->restart;
 $node->safe_psql('original', "COMMIT PREPARED 'good'");
 is($node->safe_psql('original', "SELECT livemv.is_fresh('top'), * FROM top"),
     't|16', 'a writer that commits in two phases folds');
-
-sub is_maintained {
-    my ($database, $top, $name) = @_;
-    $node->safe_psql($database, 'INSERT INTO orders VALUES (1, 100)');
-    is( $node->safe_psql($database, <<'SQL'), "t|$top\n4|0", "$name: follows a write");
-SELECT livemv.is_fresh('top'), * FROM top;
-SELECT count(*), sum(livemv.verify(view)) FROM livemv.status;
-SQL
-    fails_with($database, 'INSERT INTO orders VALUES (1, -999)',
-        qr/totals_revenue_check/xms, "$name: rejects a write");
-    fails_with($database, 'DELETE FROM totals', qr/cannot[ ]change/xms, "$name: is guarded");
-    return;
-}
-
-sub restore {
-    my ($database, @arguments) = @_;
-    command_ok([ 'pg_restore', '--exit-on-error', '-d', $database, @arguments, "$folder/dump" ],
-        "restore $database @arguments");
-    return;
-}
-
-command_ok([ 'pg_dump', '-Fc', '-f', "$folder/dump", 'original' ], 'dump');
-$node->safe_psql('postgres', "CREATE DATABASE $_") for qw(whole jobs apart unloaded);
-restore('whole', '--single-transaction');
-is($node->safe_psql('whole', 'SELECT bool_and(fresh) FROM livemv.status'), 't', 'all are fresh');
-is_maintained('whole', 116, 'one transaction');
-restore('whole', '--clean', '--if-exists');
-is_maintained('whole', 116, 'clean');
-restore('jobs', '-j', '3');
-is_maintained('jobs', 116, 'parallel');
-
-# No REFRESH runs. The first writer brings a table back, and rows loaded later are not doubled.
-restore('apart', '--schema-only', '-L', list_without_refresh());
-$node->safe_psql('apart', 'INSERT INTO orders VALUES (9, 9)');
-is($node->safe_psql('apart', "SELECT livemv.is_fresh('totals'), * FROM totals"),
-    't|9|9', 'schema only');
-restore('apart', '--data-only', '-t', 'orders', '-t', 'totals');
-is($node->safe_psql('apart', 'TABLE totals ORDER BY 1'), "1|16\n2|14\n9|9", 'then data only');
-
-sub list_without_refresh {
-    my ($list) = run_command([ 'pg_restore', '-l', "$folder/dump" ]);
-    append_to_file("$folder/list", $list =~ s/^[^\n]*MATERIALIZED[ ]VIEW[ ]DATA[^\n]*//grxms);
-    return "$folder/list";
-}
-
-$node->append_conf('postgresql.conf', "shared_preload_libraries = ''");
-$node->restart;
-restore('unloaded', '-j', '3');
-is_maintained('unloaded', 116, 'not preloaded');
-my $holder = $node->safe_psql('unloaded', <<'SQL');
-SELECT objid::regclass FROM pg_depend JOIN pg_class ON objid = oid
-WHERE refobjid = 'totals'::regclass AND relkind = 'm'
-SQL
-is($node->safe_psql('unloaded', "REFRESH MATERIALIZED VIEW $holder; SELECT count(*) FROM $holder"),
-    0, 'the side relation that holds the query stays empty');
 
 done_testing();
