@@ -27,7 +27,7 @@ CREATE TABLE t (junk int, id int PRIMARY KEY, v int NOT NULL, spare int);
 INSERT INTO t VALUES (0, 1, 10, 0), (0, 2, 20, 0);
 CREATE MATERIALIZED VIEW m WITH (livemv.rewrite) AS SELECT id, v FROM t;
 SELECT * FROM state('m');
-ALTER TABLE t DROP COLUMN junk, ADD COLUMN more float8 DEFAULT random(), ALTER spare TYPE bigint;
+ALTER TABLE t DROP COLUMN junk, ADD COLUMN more float8 DEFAULT 0.5;
 ALTER TABLE t RENAME COLUMN v TO value;
 CREATE SCHEMA moved;
 ALTER TABLE t SET SCHEMA moved;
@@ -46,6 +46,10 @@ SELECT DISTINCT tgenabled FROM pg_trigger WHERE tgrelid = 't'::regclass;
 SET session_replication_role = replica;
 UPDATE t SET value = value + 1;
 RESET session_replication_role;
+SELECT * FROM state('m');
+
+-- A rewrite hides the rows from older snapshots, whichever column it is for.
+ALTER TABLE t ALTER spare TYPE bigint;
 SELECT * FROM state('m');
 
 -- A key or a NOT NULL that maintenance may have relied on.

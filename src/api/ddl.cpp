@@ -168,18 +168,31 @@ void settle_view(Oid relid, const Touched& notes) {
   }
 }
 
-void bury(const GoneView& gone, const Set<Oid>& tables) {
+// Dropping a table's triggers takes ACCESS EXCLUSIVE. A writer of any other will want a dropped
+// view's journal at commit, and must be gone before this transaction locks that.
+void lock_abandoned(const Touched& notes) {
+  if (notes.abandoned.empty() || (restoring() && find_extension())) return;
+  lock_against_writers([&] {
+    Vector<WantedLock> locks;
+    for (const Oid table : notes.abandoned) {
+      if (get_rel_relkind(table) != RELKIND_RELATION) continue;
+      if (find_extension() && has_unused_triggers(table)) {
+        locks.push_back({table, AccessExclusiveLock});
+      } else if (!notes.gone.empty()) {
+        locks.push_back({table, ShareLock});
+      }
+    }
+    return locks;
+  });
+}
+
+void bury(const GoneView& gone) {
   const auto options = find_options_index(gone.relid);
   if (options && options->enrollment.id == gone.id) return;  // the drop was rolled back
   if (!options) forget_counters(gone.relid);
   if (find_extension() && views_with_id(gone.id).empty()) forget_candidate(gone.id);
   // A restore that cleans first goes on to drop the rest by name.
   if (restoring() && relation_row(gone.relid) && find_extension()) return;
-  // A writer that is under way will want the journal at commit. If this transaction held that and
-  // went on to lock the writer's table, they would deadlock.
-  for (const Oid table : tables) {
-    if (get_rel_relkind(table) == RELKIND_RELATION) LockRelationOid(table, ShareLock);
-  }
   drop_remains(gone.relid, gone.id, gone.owner);
 }
 
@@ -206,6 +219,7 @@ void settle_ddl() {
   with_snapshot([&] {
     const InContext in_scratch(context);
     CommandCounterIncrement();
+    lock_abandoned(*notes);
     if (find_extension()) {
       if (any_enrolled_view()) {
         for (const Oid view : affected_views(*notes)) {
@@ -215,7 +229,7 @@ void settle_ddl() {
       release(notes->abandoned, true);
       release(notes->relinked, false);
     }
-    for (const GoneView& gone : notes->gone) bury(gone, notes->abandoned);
+    for (const GoneView& gone : notes->gone) bury(gone);
   });
   MemoryContextDelete(context);
   take_touched();  // these tell of nothing but the work above

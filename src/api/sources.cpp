@@ -60,17 +60,41 @@ const char* safe_search_path() {
 
 }  // namespace
 
-void lock_sources(Oid view, LOCKMODE mode) {
-  // Until a relation is locked, it may gain children or, if it is a view, new sources.
-  Set<Oid> locked;
-  for (bool found_more = true; found_more;) {
-    found_more = false;
-    for (const Oid relid : in_lock_order(*analyze_view(view))) {
-      if (!locked.insert(relid).second) continue;
-      LockRelationOid(relid, mode_for(relid, mode));
-      found_more = true;
+// Writers lock tables in any order. To wait long for one table while holding another could make one
+// of them a deadlock's victim, so the only long wait is with none held.
+void lock_against_writers(FunctionRef<Vector<WantedLock>()> wanted) {
+  const int patience = std::max(DeadlockTimeout / 5, 1);
+  WantedLock busy{};
+  const auto lock_all = [&] {
+    // Until a relation is locked, it may gain children or, if it is a view, new sources.
+    Set<Oid> locked;
+    for (bool found_more = true; found_more;) {
+      found_more = false;
+      for (const WantedLock& lock : wanted()) {
+        if (!locked.insert(lock.relid).second) continue;
+        busy = lock;
+        LockRelationOid(lock.relid, lock.mode);
+        found_more = true;
+      }
     }
+  };
+  const char* timeout =
+      psprintf("%d", LockTimeout > 0 ? std::min(LockTimeout, patience) : patience);
+  for (bool done = within_lock_timeout(timeout, lock_all); !done;) {
+    const WantedLock first = busy;
+    LockRelationOid(first.relid, first.mode);
+    done = within_lock_timeout(timeout, lock_all);
+    UnlockRelationOid(first.relid, first.mode);
   }
+}
+
+void lock_sources(Oid view, LOCKMODE mode) {
+  lock_against_writers([&] {
+    Vector<WantedLock> locks;
+    for (const Oid relid : in_lock_order(*analyze_view(view)))
+      locks.push_back({relid, mode_for(relid, mode)});
+    return locks;
+  });
 }
 
 void wait_for_writers(const Definition& definition) {

@@ -9,6 +9,13 @@ namespace livemv {
 // Waits out the writers of the view's sources, and keeps new ones and DDL away until commit.
 void lock_sources(Oid view, LOCKMODE mode);
 
+struct WantedLock {
+  Oid relid;
+  LOCKMODE mode;
+};
+// Takes them all without deadlocking with a writer. The list is asked for again once they are held.
+void lock_against_writers(FunctionRef<Vector<WantedLock>()> wanted);
+
 // Waits until the transactions that are writing to the sources now have ended. Blocks nobody.
 void wait_for_writers(const Definition& definition);
 

@@ -49,6 +49,11 @@ Installed read_triggers(Oid table) {
   return installed;
 }
 
+bool has_triggers(Oid table) {
+  return std::ranges::any_of(read_triggers(table).triggers,
+                             [](const auto& trigger) { return trigger.has_value(); });
+}
+
 char* unused_name(Oid table, const char* wanted) {
   char* name = pstrdup(wanted);
   for (int i = 1; OidIsValid(get_trigger_oid(table, name, true)); ++i) {
@@ -114,9 +119,12 @@ void install_triggers(Oid table, Repair repair) {
   }
 }
 
+bool has_unused_triggers(Oid table) {
+  return has_triggers(table) && !OidIsValid(first_live_view_reading(table));
+}
+
 void release_triggers(Oid table, bool wait_for_lock) {
-  const auto exists = [](const auto& trigger) { return trigger.has_value(); };
-  if (std::ranges::none_of(read_triggers(table).triggers, exists)) return;
+  if (!has_triggers(table)) return;
 
   // Two transactions that drop the last two views must not each leave the triggers to the other.
   if (wait_for_lock) LockDatabaseObject(TriggerRelationId, table, 0, ExclusiveLock);

@@ -35,6 +35,8 @@ void create_trigger(Oid table, const TriggerKind& kind, const char* function_nam
 // Checks no rights.
 void install_triggers(Oid table, Repair repair);
 
+bool has_unused_triggers(Oid table);
+
 // Drops the triggers if no live view reads the table any longer.
 void release_triggers(Oid table, bool wait_for_lock);
 
