@@ -1,6 +1,7 @@
 #include "capture/source_versions.hpp"
 
 #include "catalog/config_table.hpp"
+#include "pg/catalogs.hpp"
 #include "pg/errors.hpp"
 #include "pg/nodes.hpp"
 #include "pg/rights.hpp"
@@ -102,6 +103,26 @@ const char* version_of(Oid table) {
   return version;
 }
 
+// By this transaction, whose write may not move the version until it commits.
+bool was_written(Oid table) {
+  Relation relation = RelationIdGetRelation(table);
+  if (relation == nullptr) return false;
+  const bool written = CheckRelationLockedByMe(relation, RowExclusiveLock, false);
+  RelationClose(relation);
+  return written;
+}
+
+// With other options, or on another server, it is another table.
+uint32 hash_location(Oid table) {
+  const auto hash_row = [](HeapTuple row) {
+    return hash_bytes(reinterpret_cast<const unsigned char*>(GETSTRUCT(row)),
+                      static_cast<int>(row->t_len - row->t_data->t_hoff));
+  };
+  HeapTuple row = required_row(FOREIGNTABLEREL, table);
+  const Oid server = form_of<FormData_pg_foreign_table>(row)->ftserver;
+  return hash_combine(hash_row(row), hash_row(required_row(FOREIGNSERVEROID, server)));
+}
+
 void check_version_function(Oid function) {
   Oid* arguments = nullptr;
   int count = 0;
@@ -136,10 +157,10 @@ std::optional<const char*> source_versions(const LiveView& view) {
   bool known = true;
   const ErrorData* error = attempt([&] {
     for (const Oid table : tables) {
-      const char* version = version_of(table);
+      const char* version = was_written(table) ? nullptr : version_of(table);
       known = version != nullptr;
       if (!known) return;
-      appendStringInfo(versions, "%zu:%s", strlen(version), version);
+      appendStringInfo(versions, "%x:%zu:%s", hash_location(table), strlen(version), version);
     }
   });
   if (error != nullptr || !known) return std::nullopt;

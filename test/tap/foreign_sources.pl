@@ -64,6 +64,12 @@ $remote->safe_psql('postgres', 'ALTER TABLE version RENAME TO hidden');
 reads($sum, 110, 'sources', 'an error in the function means stale');
 $remote->safe_psql('postgres', 'ALTER TABLE hidden RENAME TO version');
 
+is(sql('BEGIN; INSERT INTO sales (total) VALUES (1); SELECT sum(sum) FROM sums; ROLLBACK'),
+    111, 'a transaction sees its own write, which moved no version');
+sql(q{ALTER FOREIGN TABLE sales OPTIONS (ADD fetch_size '7')});
+reads($sum, 110, 'sources', 'other options may mean other rows');
+sql(q{SELECT livemv.refresh('sums')});
+
 sql('CREATE ROLE reader; GRANT SELECT ON sums TO reader');
 reads('SELECT sum(sum) FROM sums', 110, 'stored', 'the function works again');
 like(sql('SET ROLE reader; EXPLAIN TABLE sums'),
