@@ -5,7 +5,7 @@
 namespace livemv {
 namespace {
 
-bool is_built_in(Oid function) { return function < FirstUnpinnedObjectId; }
+bool is_pinned(Oid function) { return function < FirstUnpinnedObjectId; }
 
 bool is_widening_cast(Oid function) {
   switch (function) {
@@ -153,7 +153,7 @@ bool has_constant_operands(Node* node) {
 
 bool runs_user_code(Node* expr) {
   return any_node(expr, [](Node* node, int) {
-    const auto is_foreign = [](Oid function, void*) { return !is_built_in(function); };
+    const auto is_foreign = [](Oid function, void*) { return !is_pinned(function); };
     return IsA(node, CoerceToDomain) || check_functions_in_node(node, is_foreign, nullptr);
   });
 }

@@ -1,6 +1,7 @@
 // livemv.refresh, and the refresh of a materialized view that is not live.
 #include "api/refresh.hpp"
 
+#include "analysis/expand_views.hpp"
 #include "api/arguments.hpp"
 #include "api/guard.hpp"
 #include "api/lifecycle.hpp"
@@ -8,7 +9,7 @@
 #include "pg/maintenance_rights.hpp"
 #include "pg/nodes.hpp"
 #include "pg/rights.hpp"
-#include "refresh/definition.hpp"
+#include "pg/run_query.hpp"
 
 namespace livemv {
 namespace {
@@ -73,7 +74,7 @@ Refreshed refresh_plain_rows(Oid relid, Method method) {
   if (!RelationIsPopulated(view)) method = Method::swap;
   if (method == Method::swap) LockRelationOid(relid, AccessExclusiveLock);
 
-  Fill fill{relid, rewritten_definition(relid), nullptr};
+  Fill fill{relid, rewritten(stored_query(relid)), nullptr};
   if (reads_live_view(fill.query)) {
     // Those are reads by name, which the planner hook keeps right when the view lags.
     set_config_option("livemv.rewrite", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,

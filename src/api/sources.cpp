@@ -47,17 +47,6 @@ bool may_add_triggers(Oid relid, Oid owner) {
          pg_class_aclcheck(relid, owner, ACL_TRIGGER) == ACLCHECK_OK;
 }
 
-// The schemas that names resolve in now, with the temporary one moved to where it hides nothing.
-const char* safe_search_path() {
-  StringInfo path = makeStringInfo();
-  for (const Oid schema : each<Oid>(fetch_search_path(false))) {
-    if (isAnyTempNamespace(schema)) continue;
-    appendStringInfo(path, "%s, ", quote_identifier(get_namespace_name(schema)));
-  }
-  appendStringInfoString(path, "pg_temp");
-  return path->data;
-}
-
 }  // namespace
 
 // Writers lock tables in any order. To wait long for one table while holding another could make one

@@ -8,6 +8,7 @@
 #include "catalog/statistics.hpp"
 #include "maintain/maintain.hpp"
 #include "pg/errors.hpp"
+#include "pg/locks.hpp"
 #include "pg/objects.hpp"
 
 namespace livemv {
@@ -26,13 +27,11 @@ std::optional<Datum> interval_of(std::optional<T> microseconds) {
 
 // Runs `work` if all of the relations can be locked at once, and lets them go again.
 void if_unlocked(const Vector<Oid>& relations, FunctionRef<void()> work) {
-  size_t locked = 0;
-  while (locked < relations.size() &&
-         ConditionalLockRelationOid(relations[locked], AccessShareLock)) {
-    ++locked;
-  }
-  if (locked == relations.size()) work();
-  while (locked > 0) UnlockRelationOid(relations[--locked], AccessShareLock);
+  List* wanted = NIL;
+  for (const Oid relid : relations) wanted = lappend_oid(wanted, relid);
+  if (!try_lock(wanted)) return;
+  work();
+  unlock(wanted);
 }
 
 // With its TOAST table and indexes, leaving out whatever is locked.

@@ -142,12 +142,6 @@ class Overlays {
   Map<Oid, std::optional<Overlay>> overlays_;
 };
 
-Query* rewritten(const Query* stated) {
-  Query* query = copy(stated);
-  AcquireRewriteLocks(query, true, false);
-  return nth<Query>(QueryRewrite(query), 0);
-}
-
 int64 verify(const LiveView& view, Snapshot snapshot) {
   ImageSorter sorter = make_sorter();
   Overlays overlays(snapshot);

@@ -4,6 +4,7 @@
 #include "pg/catalogs.hpp"
 #include "pg/errors.hpp"
 #include "pg/nodes.hpp"
+#include "pg/objects.hpp"
 #include "pg/rights.hpp"
 
 namespace livemv {
@@ -28,17 +29,6 @@ const char* owner_of_function(Oid function) {
   const Oid owner = reinterpret_cast<Form_pg_proc>(GETSTRUCT(tuple))->proowner;
   ReleaseSysCache(tuple);
   return GetUserNameFromId(owner, false);
-}
-
-// The schemas that are searched now, with temporary objects unable to hide any other.
-const char* current_search_path() {
-  StringInfo text = makeStringInfo();
-  for (const Oid schema : each<Oid>(fetch_search_path(false))) {
-    if (isAnyTempNamespace(schema)) continue;
-    appendStringInfo(text, "%s, ", quote_identifier(get_namespace_name(schema)));
-  }
-  appendStringInfoString(text, "pg_temp");
-  return text->data;
 }
 
 void set_for_call(const char* name, const char* value) {
@@ -175,7 +165,7 @@ void track_source(Oid table, Oid function) {
   tracked_sources.insert(
       {schema_of(table), get_rel_name(table), get_namespace_name(get_func_namespace(function)),
        get_func_name(function), get_func_nargs(function) > 0 ? "regclass" : "",
-       owner_of_function(function), GetUserNameFromId(GetUserId(), false), current_search_path()});
+       owner_of_function(function), GetUserNameFromId(GetUserId(), false), safe_search_path()});
 }
 
 }  // namespace livemv

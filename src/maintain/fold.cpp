@@ -9,6 +9,7 @@
 #include "maintain/table_write.hpp"
 #include "pg/locks.hpp"
 #include "pg/nodes.hpp"
+#include "pg/run_query.hpp"
 #include "pg/seal.hpp"
 
 namespace livemv {
@@ -210,12 +211,6 @@ RefreshCounts fold_changes(const LiveView& view, const Journal& journal,
   return counts;
 }
 
-Query* rewritten_query(const LiveView& view) {
-  Query* query = copy(view.definition->stated);
-  AcquireRewriteLocks(query, true, false);
-  return nth<Query>(QueryRewrite(query), 0);
-}
-
 Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<Method> method,
                     TableWrite& write) {
   if (view.can_reject && view.problem != nullptr) {
@@ -238,7 +233,7 @@ Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<
   RefreshCounts counts;
   as_owner(view, [&] {
     counts = has_program ? run_program(view, nullptr, method, write)
-                         : refill(view, rewritten_query(view), method.value(), 0);
+                         : refill(view, rewritten(view.definition->stated), method.value(), 0);
     if (view.problem == nullptr) refreshed.keys = check_keys(view, journal, keys_known);
   });
   remove_log(journal);

@@ -56,14 +56,4 @@ inline void insert_index_entries(ResultRelInfo* target, TupleTableSlot* row, ESt
 #endif
 }
 
-// For a sort of a type that is passed by value, with no nulls.
-inline bool next_sorted(Tuplesortstate* sort, Datum* value) {
-  bool null = false;
-#if PG_VERSION_NUM >= 160000
-  return tuplesort_getdatum(sort, true, false, value, &null, nullptr);
-#else
-  return tuplesort_getdatum(sort, true, value, &null, nullptr);
-#endif
-}
-
 }  // namespace livemv::bulk

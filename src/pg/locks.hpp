@@ -14,6 +14,10 @@ void with_lock_timeout(int milliseconds, FunctionRef<void()> work);
 
 void lock_relation(Oid relid, LOCKMODE mode);
 
+// Takes ACCESS SHARE on all of them or none, and never waits.
+bool try_lock(const List* relations);
+void unlock(const List* relations);
+
 // For a plan that is to be made, or run.
 void lock_relations(const void* query_or_range_table);
 

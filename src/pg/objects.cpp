@@ -143,4 +143,14 @@ void drop_object(Oid catalog, Oid object, DropBehavior behavior) {
   CommandCounterIncrement();
 }
 
+const char* safe_search_path() {
+  StringInfo path = makeStringInfo();
+  for (const Oid schema : each<Oid>(fetch_search_path(false))) {
+    if (isAnyTempNamespace(schema)) continue;
+    appendStringInfo(path, "%s, ", quote_identifier(get_namespace_name(schema)));
+  }
+  appendStringInfoString(path, "pg_temp");
+  return path->data;
+}
+
 }  // namespace livemv

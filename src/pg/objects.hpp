@@ -58,4 +58,7 @@ void enable_trigger_always(Oid table, const char* name);
 // Drops an object as part of another command: no event trigger fires.
 void drop_object(Oid catalog, Oid object, DropBehavior behavior = DROP_RESTRICT);
 
+// The schemas that names resolve in now, with the temporary one moved to where it hides nothing.
+const char* safe_search_path();
+
 }  // namespace livemv

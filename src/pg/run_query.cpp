@@ -1,5 +1,7 @@
 #include "pg/run_query.hpp"
 
+#include "pg/nodes.hpp"
+
 namespace livemv {
 
 void run_query(Query* query, Snapshot snapshot, QueryEnvironment* environment,
@@ -45,6 +47,12 @@ std::optional<Datum> next_sorted_datum(Tuplesortstate* sort) {
   const bool found = tuplesort_getdatum(sort, true, &value, &is_null, nullptr);
 #endif
   return found ? std::optional(value) : std::nullopt;
+}
+
+Query* rewritten(const Query* select) {
+  Query* query = copy(select);
+  AcquireRewriteLocks(query, true, false);
+  return nth<Query>(QueryRewrite(query), 0);
 }
 
 }  // namespace livemv

@@ -15,4 +15,7 @@ void read_subquery_instead(RangeTblEntry* entry, Query* subquery);
 // A copy of the next value of a finished sort of datums that are not null.
 std::optional<Datum> next_sorted_datum(Tuplesortstate* sort);
 
+// A copy of a SELECT with its relations locked, its views expanded and the current role's policies.
+Query* rewritten(const Query* select);
+
 }  // namespace livemv

@@ -1,6 +1,7 @@
 // Brings a view's rows up to date with ordinary deletions and insertions, which block no reader.
 // Nothing is written until the query has ended and the whole difference is known.
 #include "pg/bulk.hpp"
+#include "pg/run_query.hpp"
 #include "refresh/parallel_diff.hpp"
 
 namespace livemv {
@@ -42,7 +43,8 @@ uint64 delete_rows(Relation view, Snapshot snapshot, Outcomes outcomes, EState* 
   Tuplesortstate* sort = sort_deletions(outcomes);
   TupleTableSlot* row = table_slot_create(view, &estate->es_tupleTable);
   uint64 count = 0;
-  for (Datum encoded = 0; bulk::next_sorted(sort, &encoded); count++) {
+  for (; const std::optional<Datum> next = next_sorted_datum(sort); count++) {
+    const Datum encoded = *next;
     CHECK_FOR_INTERRUPTS();
     ItemPointerData tid;
     itemptr_decode(&tid, DatumGetInt64(encoded));

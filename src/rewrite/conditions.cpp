@@ -110,17 +110,4 @@ List* locks_for(Oid view) {
   return relations;
 }
 
-bool try_lock(const List* relations) {
-  for (int i = 0; i < list_length(relations); ++i) {
-    if (ConditionalLockRelationOid(list_nth_oid(relations, i), AccessShareLock)) continue;
-    while (--i >= 0) UnlockRelationOid(list_nth_oid(relations, i), AccessShareLock);
-    return false;
-  }
-  return true;
-}
-
-void unlock(const List* relations) {
-  for (const Oid relid : each<Oid>(relations)) UnlockRelationOid(relid, AccessShareLock);
-}
-
 }  // namespace livemv

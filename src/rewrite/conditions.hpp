@@ -3,6 +3,7 @@
 #pragma once
 
 #include "catalog/live_view.hpp"
+#include "pg/locks.hpp"
 #include "rewrite/routes.hpp"
 
 namespace livemv {
@@ -21,9 +22,6 @@ const char* why_not_now(const Alternative& alternative, const QueryDesc* query);
 
 // A view, with everything that a read of it may have to lock.
 List* locks_for(Oid view);
-// Takes all of the locks or none, and never waits.
-bool try_lock(const List* relations);
-void unlock(const List* relations);
 
 // Held while core runs a query whose result it will store or rely on, as in validating a key.
 extern int exact_commands;

@@ -2,6 +2,7 @@
 
 #include "pg/bulk.hpp"
 #include "pg/query.hpp"
+#include "pg/run_query.hpp"
 #include "rewrite/gate.hpp"
 
 namespace livemv {
@@ -16,8 +17,7 @@ PlannedStmt* plan_definition(const LiveView& view) {
   for (RangeTblEntry* entry : each<RangeTblEntry>(query->rtable)) {
     if (entry->rtekind == RTE_RELATION && entry->relid == view.relid) entry->rtekind = RTE_RESULT;
   }
-  AcquireRewriteLocks(query, true, false);
-  query = nth<Query>(QueryRewrite(query), 0);
+  query = rewritten(query);
   query->queryId = 0;
   return pg_plan_query(query, description, CURSOR_OPT_PARALLEL_OK, nullptr);
 }
