@@ -18,6 +18,13 @@ struct Field {
   std::optional<Datum> value;
 };
 
+inline Datum text_array(const Vector<const char*>& texts) {
+  Vector<Datum> elements;
+  for (const char* text : texts) elements.push_back(CStringGetTextDatum(text));
+  return PointerGetDatum(construct_array(elements.data(), static_cast<int>(elements.size()),
+                                         TEXTOID, -1, false, TYPALIGN_INT));
+}
+
 class ResultRows {
  public:
   explicit ResultRows(FunctionCallInfo fcinfo)

@@ -98,13 +98,6 @@ State state_of(const LiveView& view) {
   return state;
 }
 
-Datum text_array(const Vector<const char*>& texts) {
-  Vector<Datum> elements;
-  for (const char* text : texts) elements.push_back(CStringGetTextDatum(text));
-  return PointerGetDatum(construct_array(elements.data(), static_cast<int>(elements.size()),
-                                         TEXTOID, -1, false, TYPALIGN_INT));
-}
-
 }  // namespace
 
 LIVEMV_FUNCTION(livemv_is_fresh) {

@@ -5,7 +5,15 @@
 
 namespace livemv {
 
-enum class Counter { rewrites, folds, fold_microseconds, rows_written, recomputations, collisions };
+enum class Counter {
+  rewrites,
+  reads,
+  folds,
+  fold_microseconds,
+  rows_written,
+  recomputations,
+  collisions
+};
 
 // Cheap, and never fails. Does nothing where the library is not preloaded.
 void count(Oid view, Counter counter, uint64 amount = 1);

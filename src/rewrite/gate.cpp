@@ -63,7 +63,10 @@ class Gate {
 
   void pass() {
     AcceptInvalidationMessages();
-    for (const Oid view : each<Oid>(routes_->named)) route_named(view);
+    for (const Oid view : each<Oid>(routes_->named)) {
+      route_named(view);
+      if (!only_explaining()) count(view, Counter::reads);
+    }
     if (needs_replan()) replan();
     const Alternative* alternative = choose_alternative();
 

@@ -108,11 +108,6 @@ void drop_unused_ctes(Query* query) {
   query->hasRecursive = query->hasRecursive && is_read;
 }
 
-RangeTblEntry* entry_for(const Candidate& candidate) {
-  return OidIsValid(candidate.view) ? relation_entry(candidate.view, false)
-                                    : subquery_entry(copy(candidate.query));
-}
-
 Query* finish(Draft& draft, Grouping grouping) {
   Pairing& pairing = draft.pairing;
   const bool is_own_total = pairing.query->grouped && !grouping.regroups;

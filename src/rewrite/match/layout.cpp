@@ -56,9 +56,10 @@ std::optional<Kind> kind_of(const Block& view, Relids set, Node* definition, boo
 Vector<Column> stored_outputs(const Pairing& pairing) {
   Vector<Column> columns;
   const Oid relid = pairing.candidate->view;
+  const bool exists = OidIsValid(relid) && relid != imagined_view;
   AttrNumber attno = 0;
   for (TargetEntry* output : each<TargetEntry>(outputs_of(pairing.view->query))) {
-    Var* stored = OidIsValid(relid) ? nullptr : makeVarFromTargetEntry(pairing.view_entry, output);
+    Var* stored = exists ? nullptr : makeVarFromTargetEntry(pairing.view_entry, output);
     if (stored == nullptr) {
       HeapTuple tuple = SearchSysCache2(ATTNUM, ObjectIdGetDatum(relid), Int16GetDatum(++attno));
       if (!HeapTupleIsValid(tuple)) return {};

@@ -27,6 +27,9 @@ struct Verdict {
 struct ViewIndex;
 ViewIndex* build_view_index(std::span<const LiveView* const> views);
 
+// The OID for a view that does not exist. A substitute reads it as a tuplestore with no rows.
+inline constexpr Oid imagined_view = FirstNormalObjectId - 1;
+
 struct MatchRequest {
   const Query* statement;  // as the planner receives it; left untouched
   const ViewIndex* index;

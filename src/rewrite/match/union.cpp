@@ -119,7 +119,7 @@ RangeTblEntry* union_with_sources(Draft& draft, const Query* result, Grouping gr
   if (may_raise(draft.boundary) || has_sublink(draft.boundary) || asked.refutes(draft.boundary))
     return nullptr;
 
-  RangeTblEntry* view = relation_entry(pairing.candidate->view, false);
+  RangeTblEntry* view = entry_for(*pairing.candidate);
   Query* stored = make_select();
   Query* rest = make_select();
   const Relids used = columns_used(draft, result);

@@ -208,6 +208,13 @@ ViewIndex* build_view_index(std::span<const LiveView* const> views) {
   return index;
 }
 
+RangeTblEntry* match::entry_for(const Candidate& candidate) {
+  if (candidate.view == imagined_view)
+    return tuplestore_entry("imagined", ExecCleanTypeFromTL(candidate.query->targetList), 0);
+  return OidIsValid(candidate.view) ? relation_entry(candidate.view, false)
+                                    : subquery_entry(copy(candidate.query));
+}
+
 Vector<const Candidate*> match::candidates_for(const ViewIndex& index, const Query* query,
                                                bool duplicates_matter, Effort effort) {
   Vector<const Candidate*> found;

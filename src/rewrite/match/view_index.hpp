@@ -23,6 +23,9 @@ struct Candidate {
   Vector<Pin> pins;
 };
 
+// Through which a substitute reads the candidate's rows.
+RangeTblEntry* entry_for(const Candidate& candidate);
+
 enum class Effort {
   promising,   // the views that may give a cheaper plan
   possible,    // those that may give a right one

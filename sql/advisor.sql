@@ -1,0 +1,149 @@
+-- livemv.advise: its SQL is run, and the queries must then read those views and keep their answers.
+SET client_min_messages = warning;
+SET TimeZone = 'UTC';
+SET jit = off;
+\pset format unaligned
+SELECT format('ALTER DATABASE %I SET livemv.worker = off', current_database()) \gexec
+
+CREATE TABLE depots (id int PRIMARY KEY, gone int, region text NOT NULL, name varchar(20) NOT NULL);
+ALTER TABLE depots DROP gone;
+CREATE TABLE couriers (id int PRIMARY KEY, vehicle text NOT NULL);
+CREATE TABLE parcels (id int PRIMARY KEY, depot int NOT NULL REFERENCES depots,
+  courier int REFERENCES couriers, state text NOT NULL, fee numeric(8,2) NOT NULL, items int NOT NULL,
+  kilos float8, sent_at timestamptz NOT NULL, extra jsonb);
+INSERT INTO depots SELECT i, (ARRAY['north', 'south'])[1 + i % 2], 'depot ' || i
+FROM generate_series(1, 4) i;
+INSERT INTO couriers SELECT i, (ARRAY['bike', 'van', 'truck'])[1 + i % 3] FROM generate_series(1, 11) i;
+INSERT INTO parcels
+SELECT i, 1 + i % 4, nullif(i % 11, 0), (ARRAY['sent', 'lost', 'done'])[1 + i % 3], i % 997 / 4.0,
+       i % 7, i % 50 / 2.0, timestamptz '2024-01-01' + i * interval '7 min',
+       jsonb_build_object('size', (ARRAY['s', 'm'])[1 + i % 2], 'n', i)
+FROM generate_series(1, 12000) i;
+CREATE INDEX ON parcels (sent_at);
+ANALYZE depots, couriers, parcels;
+
+CREATE FUNCTION pg_temp.answer(query text, rewrite text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  result text;
+BEGIN
+  PERFORM set_config('livemv.rewrite', rewrite, true);
+  EXECUTE format('SELECT array_agg(r::text ORDER BY r::text) FROM (%s) r', query) INTO result;
+  RETURN result;
+END $$;
+
+-- Follows the advice, checks each query, and undoes it all.
+CREATE FUNCTION pg_temp.follow(VARIADIC queries text[])
+RETURNS TABLE (view text, query int, used boolean, same boolean, size_is_close boolean)
+LANGUAGE plpgsql AS $$
+DECLARE
+  advice record;
+  stored bigint;
+  text text;
+BEGIN
+  FOR advice IN SELECT * FROM livemv.advise(queries) LOOP
+    IF advice.sql IS NULL THEN
+      RAISE WARNING '%: %', array_position(queries, advice.answers[1]), advice.reason;
+      CONTINUE;
+    END IF;
+    EXECUTE advice.sql;
+    EXECUTE 'SELECT count(*) FROM ' || advice.view INTO stored;
+    FOREACH text IN ARRAY advice.answers LOOP
+      RETURN QUERY SELECT advice.view, array_position(queries, text),
+        EXISTS (SELECT FROM livemv.explain_rewrite(text) e WHERE e.used),
+        pg_temp.answer(text, 'off') = pg_temp.answer(text, 'on'),
+        advice.estimated_rows BETWEEN stored / 3.0 AND stored * 3.0;
+    END LOOP;
+    EXECUTE 'DROP MATERIALIZED VIEW ' || advice.view;
+  END LOOP;
+END $$;
+
+-- Constants become keys, similar queries merge, and nothing is created.
+SELECT count(*) AS relations FROM pg_class \gset
+BEGIN READ ONLY;
+SELECT sql, cardinality(answers), saving > 0.5 AS saves, estimated_bytes > 0 AS has_size, strategy,
+       maintenance, rows_per_write, reason
+FROM livemv.advise(ARRAY[
+  $$SELECT sum(fee) FROM parcels WHERE state = 'lost'$$,
+  $$SELECT avg(fee) FROM parcels WHERE state = 'done' AND depot = 2$$,
+  $$SELECT date_trunc('month', sent_at), count(*) FROM parcels GROUP BY 1$$,
+  $$SELECT max(fee) FROM parcels WHERE sent_at >= '2024-01-10'$$]);
+SELECT count(*) = :relations AS nothing_new, pg_current_xact_id_if_assigned() AS xid FROM pg_class;
+COMMIT;
+
+-- A dashboard.
+SELECT * FROM pg_temp.follow(
+  $$SELECT state, count(*), sum(fee) FROM parcels GROUP BY state$$,
+  $$SELECT date_trunc('week', sent_at), avg(fee) FROM parcels WHERE state <> 'lost' GROUP BY 1$$,
+  $$SELECT sum(fee) FROM parcels WHERE sent_at BETWEEN '2024-01-03 10:00' AND '2024-02-20'$$,
+  $$SELECT d.region, sum(p.fee) FROM parcels p JOIN depots d ON d.id = p.depot
+    WHERE p.state IN ('sent', 'done') GROUP BY 1 ORDER BY 2 DESC LIMIT 1$$,
+  $$SELECT vehicle, count(*) FILTER (WHERE state = 'lost') FROM parcels p
+    LEFT JOIN couriers c ON c.id = p.courier GROUP BY 1$$,
+  $$SELECT depot, count(DISTINCT courier) FROM parcels GROUP BY depot$$,
+  $$SELECT name, state, sum(fee * items) FROM depots, parcels WHERE depots.id = depot
+    GROUP BY ROLLUP (name, state) HAVING count(*) > 5$$,
+  $$SELECT extra ->> 'size', count(*) FROM parcels WHERE fee > 100 GROUP BY 1$$,
+  $$WITH totals AS (SELECT courier, sum(fee) AS fees FROM parcels GROUP BY 1)
+    SELECT courier, rank() OVER (ORDER BY fees) FROM totals$$,
+  $$SELECT DISTINCT state FROM parcels$$) ORDER BY query;
+
+-- A correlated subquery, a self-join, three tables, and a plain view.
+CREATE VIEW done AS SELECT * FROM parcels WHERE state = 'done';
+SELECT * FROM pg_temp.follow(
+  $$SELECT name, (SELECT sum(fee) FROM parcels WHERE depot = d.id) FROM depots d$$);
+SELECT * FROM pg_temp.follow(
+  $$SELECT a.state, b.state, count(*) FROM parcels a JOIN parcels b ON b.id = a.id + 1 GROUP BY 1, 2$$);
+SELECT * FROM pg_temp.follow(
+  $$SELECT region, vehicle, sum(fee) FROM couriers c, depots d, done
+    WHERE c.id = courier AND d.id = depot GROUP BY 1, 2$$);
+
+-- What does not roll up is stored as it is. A condition that guards a division stays.
+SELECT * FROM pg_temp.follow(
+  $$SELECT depot, percentile_disc(0.5) WITHIN GROUP (ORDER BY fee), sum(kilos) FROM parcels
+    WHERE state <> 'lost' GROUP BY depot$$,
+  $$SELECT depot, sum(fee / items) FROM parcels WHERE items <> 0 GROUP BY depot$$,
+  $$SELECT depot, count(*) FROM parcels WHERE items = 0 GROUP BY depot$$) ORDER BY query;
+SELECT maintenance, strategy FROM livemv.advise(ARRAY[
+  $$SELECT depot, percentile_disc(0.5) WITHIN GROUP (ORDER BY fee) FROM parcels GROUP BY 1$$]);
+
+-- Odd names, and a name that is taken.
+CREATE SCHEMA "Odd schema";
+CREATE TABLE "Odd schema"."It's" AS SELECT i % 3 AS "Order", i AS count FROM generate_series(1, 2000) i;
+CREATE TABLE "Odd schema"."It's_by_Order" ();
+ANALYZE "Odd schema"."It's";
+SELECT * FROM pg_temp.follow($$SELECT "Order", max(count) FROM "Odd schema"."It's" GROUP BY 1$$);
+
+-- Where it cannot help. Figures are masked, because they are the planner's.
+CREATE TEMP TABLE scratch AS SELECT 1 AS a;
+SELECT advice, sql, answers[1], regexp_replace(reason, '\d\d+', 'N', 'g') AS reason
+FROM livemv.advise(ARRAY[
+  '', 'SELEC 1', 'SELECT 1; SELECT 2', 'SELECT count(*) FROM missing', 'DROP TABLE parcels',
+  'DELETE FROM parcels', 'SELECT count(*) INTO made FROM parcels',
+  'WITH d AS (DELETE FROM parcels RETURNING 1) SELECT count(*) FROM d',
+  'SELECT 1 / 0', 'SELECT $2', 'SELECT * FROM parcels WHERE id = 7',
+  'SELECT count(*) FROM parcels WHERE id = 7',
+  'SELECT count(*) FROM parcels WHERE random() < 0.5',
+  'SELECT count(*) FROM parcels WHERE sent_at > now()',
+  'SELECT count(*) FROM generate_series(1, 5)', 'SELECT count(*) FROM pg_class',
+  'SELECT sum(a) FROM scratch']);
+SELECT count(*) FROM parcels;
+SELECT count(*) FROM livemv.advise('{}');
+SELECT * FROM livemv.advise(ARRAY['SELECT 1', NULL]);
+SELECT * FROM livemv.advise();
+
+-- Rights.
+CREATE ROLE regress_advisor_reader;
+GRANT SELECT (depot) ON parcels TO regress_advisor_reader;
+GRANT SELECT ON done, couriers TO regress_advisor_reader;
+ALTER TABLE couriers ENABLE ROW LEVEL SECURITY;
+SET ROLE regress_advisor_reader;
+SELECT advice, answers[1], reason FROM livemv.advise(ARRAY[
+  'SELECT depot, count(*) FROM parcels GROUP BY 1', 'SELECT sum(fee) FROM parcels',
+  'SELECT sum(fee) FROM done', 'SELECT count(*) FROM couriers']);
+RESET ROLE;
+DROP OWNED BY regress_advisor_reader;
+DROP ROLE regress_advisor_reader;
+
+-- Advice that was followed is not given again.
+SELECT sql FROM livemv.advise(ARRAY['SELECT state, sum(fee) FROM parcels GROUP BY 1']) \gexec
+SELECT advice, view, sql, answers FROM livemv.advise(ARRAY['SELECT sum(fee) FROM parcels']);

@@ -1,0 +1,105 @@
+#include "advise/advise.hpp"
+
+#include "advise/print.hpp"
+#include "advise/search.hpp"
+#include "catalog/trust.hpp"
+
+namespace livemv {
+namespace {
+
+using namespace advise;
+
+// What the reader of a proposal must know before running it.
+const char* remarks_on(const Proposal& proposal, const WriteCost& cost) {
+  const Sketch& sketch = proposal.forms[0].sketch;
+  StringInfoData text;
+  initStringInfo(&text);
+  appendStringInfo(&text, "%s, because %s", name_of(cost.maintenance), cost.reason);
+  for (const char* name : analyze_sketch(sketch).settings) {
+    appendStringInfo(&text, "; it serves connections whose %s is %s", name,
+                     quote_literal_cstr(GetConfigOption(name, false, false)));
+  }
+  if (sketch.filters != NIL)
+    appendStringInfoString(&text, "; it has only the rows that pass the queries' own conditions");
+  const auto is_guess = [](const Member& member) { return member.statement->is_normalized; };
+  if (std::ranges::any_of(proposal.members, is_guess))
+    appendStringInfoString(&text,
+                           "; it assumes that the parameters give no unit of time below a day");
+  for (const RangeTblEntry* table : each<RangeTblEntry>(sketch.tables)) {
+    if (is_trusted(GetUserId(), table->relid)) continue;
+    appendStringInfo(&text, "; run it as the owner of %s, or as a role that the owner trusts",
+                     quote_identifier(get_rel_name(table->relid)));
+    break;
+  }
+  return text.data;
+}
+
+Advice advice_to_create(const Proposal& proposal, const char* name) {
+  const Trial& trial = proposal.forms[0];
+  const WriteCost cost = write_cost_of(trial);
+  const char* sql = psprintf(
+      "CREATE MATERIALIZED VIEW %s AS\n %s;\n"
+      "SELECT livemv.enable(%s, maintenance => '%s');\n"
+      "ANALYZE %s;",
+      name, definition_of(trial.sketch), quote_literal_cstr(name), name_of(cost.maintenance), name);
+  Advice advice{.kind = "create",
+                .view = name,
+                .sql = sql,
+                .rows = static_cast<int64>(std::min(trial.size.rows, 1e18)),
+                .bytes = static_cast<int64>(std::min(trial.size.bytes, 1e18)),
+                .saving = proposal.weight() > 0 ? proposal.benefit(trial) / proposal.weight() : 0,
+                .write_cost = cost,
+                .reason = remarks_on(proposal, cost)};
+  for (const Member& member : proposal.members) advice.queries.push_back(member.statement->text);
+  return advice;
+}
+
+Advice advice_to_disable(const LiveView& view) {
+  return {.kind = "unused",
+          .view = view.name,
+          .write_cost = WriteCost{.writes = writes_to(*view.definition),
+                                  .maintenance = view.options.maintenance},
+          .reason =
+              "it is maintained, and no query on this server has read it since the server "
+              "started or it was enabled; livemv.disable stops that work"};
+}
+
+}  // namespace
+
+Vector<Advice> advise_on(const std::optional<Vector<const char*>>& queries) {
+  const Vector<Statement*> statements =
+      queries ? given_statements(*queries) : recorded_statements();
+  Vector<Statement*> open;
+  Map<Oid, Vector<const char*>> answered;
+  for (Statement* statement : statements) {
+    if (statement->query == nullptr) continue;
+    const Vector<Oid> views = views_answering(*statement);
+    for (const Oid view : views) answered[view].push_back(statement->text);
+    if (views.empty()) open.push_back(statement);
+  }
+
+  Vector<Advice> result;
+  Vector<const char*> names;
+  for (const Proposal& proposal : propose(open)) {
+    names.push_back(name_for(proposal.forms[0].sketch, names));
+    result.push_back(advice_to_create(proposal, names.back()));
+  }
+  for (const auto& [relid, texts] : answered) {
+    const LiveView* view = find_live_view(relid);
+    result.push_back({.kind = "answered",
+                      .view = view != nullptr ? view->name : nullptr,
+                      .queries = texts,
+                      .reason = "this live view answers them already"});
+  }
+  for (const Statement* statement : statements) {
+    if (statement->problem == nullptr) continue;
+    result.push_back(
+        {.kind = "no help", .queries = {statement->text}, .reason = statement->problem});
+  }
+  for (const LiveView* view : unused_views()) {
+    if (!answered.contains(view->relid)) result.push_back(advice_to_disable(*view));
+  }
+  return result;
+}
+
+}  // namespace livemv

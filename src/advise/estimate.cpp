@@ -1,0 +1,200 @@
+// The planner takes date_trunc('day', t) to have as many values as t, and so would find no view by
+// day worth having. Here the keys that are computed from one column are evaluated on a sample of it
+// instead: the values in its statistics or, for a time, even steps through its span. The planner
+// still counts the groups of the plain columns.
+#include "advise/estimate.hpp"
+
+#include "advise/print.hpp"
+#include "advise/workload.hpp"
+#include "analysis/effects.hpp"
+#include "pg/catalogs.hpp"
+#include "pg/errors.hpp"
+
+namespace livemv::advise {
+namespace {
+
+constexpr int time_steps = 1024;
+
+// Values of pg_statistic.stakind.
+constexpr int common_values_kind = 1;
+constexpr int histogram_kind = 2;
+
+HeapTuple statistics_of(const RangeTblEntry* table, const Var* column) {
+  if (table->rtekind != RTE_RELATION) return nullptr;
+  for (const bool inherited : {table->inh, false}) {
+    HeapTuple row = SearchSysCacheCopy3(STATRELATTINH, ObjectIdGetDatum(table->relid),
+                                        Int16GetDatum(column->varattno), BoolGetDatum(inherited));
+    if (row != nullptr) return row;
+  }
+  return nullptr;
+}
+
+// The most common values, and the bounds of the histogram.
+Vector<Datum> known_values(const RangeTblEntry* table, const Var* column) {
+  Vector<Datum> values;
+  HeapTuple row = statistics_of(table, column);
+  for (const int kind : {common_values_kind, histogram_kind}) {
+    AttStatsSlot slot;
+    if (row != nullptr && get_attstatsslot(&slot, row, kind, InvalidOid, ATTSTATSSLOT_VALUES))
+      values.insert(values.end(), slot.values, slot.values + slot.nvalues);
+  }
+  return values;
+}
+
+Vector<Datum> sample_of(const RangeTblEntry* table, const Var* column) {
+  if (!is_time(column->vartype)) return known_values(table, column);
+  const TimeSpan span = time_span(table, column);
+  Vector<Datum> values;
+  for (int step = 0; step <= time_steps; ++step) {
+    const int64 time = span.first + (span.last / time_steps - span.first / time_steps) * step;
+    values.push_back(column->vartype == DATEOID
+                         ? DateADTGetDatum(static_cast<DateADT>(time / USECS_PER_DAY))
+                         : TimestampGetDatum(time));
+  }
+  return values;
+}
+
+// How many combinations of values some expressions on one column take over a sample of it.
+size_t count_outcomes(const List* expressions, const Var* column, const Vector<Datum>& sample) {
+  Param* input = makeNode(Param);
+  input->paramkind = PARAM_EXTERN;
+  input->paramid = 1;
+  input->paramtype = column->vartype;
+  input->paramtypmod = column->vartypmod;
+  input->paramcollid = column->varcollid;
+  ExprContext* context = CreateStandaloneExprContext();
+  context->ecxt_param_list_info = makeParamList(1);
+
+  Vector<uint32> hashes(sample.size());
+  for (Node* expr : each<Node>(expressions)) {
+    int16 length = 0;
+    bool by_value = false;
+    get_typlenbyval(exprType(expr), &length, &by_value);
+    Node* on_input = replace_nodes(
+        expr, [&](Node* node, int) { return IsA(node, Var) ? as_node(input) : nullptr; });
+    ExprState* state = ExecInitExpr(expression_planner(as_expr(on_input)), nullptr);
+    for (size_t i = 0; i < sample.size(); ++i) {
+      CHECK_FOR_INTERRUPTS();
+      context->ecxt_param_list_info->params[0] = {sample[i], false, 0, column->vartype};
+      bool is_null = false;
+      const Datum value = ExecEvalExprSwitchContext(state, context, &is_null);
+      hashes[i] = hash_combine(hashes[i], is_null ? 0 : datum_image_hash(value, by_value, length));
+      ResetExprContext(context);
+    }
+  }
+  FreeExprContext(context, true);
+  return Set<uint32>(hashes.begin(), hashes.end()).size();
+}
+
+// None if the sample does not tell, because most of its values have an outcome of their own.
+std::optional<double> outcomes_of(const List* expressions, const RangeTblEntry* table,
+                                  const Var* column) {
+  if (!find_effects(as_node(expressions)).functions.empty()) return std::nullopt;
+  Vector<Datum> sample = sample_of(table, column);
+  const auto count = [&] {
+    size_t outcomes = 0;
+    attempt([&] { outcomes = count_outcomes(expressions, column, sample); });
+    return static_cast<double>(outcomes);
+  };
+  const double outcomes = count();
+  if (outcomes > 0 && outcomes <= static_cast<double>(sample.size()) / 2) return outcomes;
+  if (!is_time(column->vartype) || column->vartype == DATEOID) return std::nullopt;
+
+  // Buckets about as short as a step: count those in the first step, and scale up.
+  const int64 first = DatumGetTimestamp(sample[0]);
+  const int64 short_step = (DatumGetTimestamp(sample[1]) - first) / 32;
+  for (int step = 0; step <= time_steps; ++step)
+    sample[step] = TimestampGetDatum(first + short_step * step);
+  const double early = count();
+  if (early == 0 || early > time_steps / 2.0) return std::nullopt;
+  return early * time_steps / 32;
+}
+
+double planned_rows(Sketch sketch, List* keys) {
+  sketch.keys = keys;
+  sketch.aggregates = NIL;
+  return plan_of_tree(query_of(sketch))->plan_rows;
+}
+
+double count_groups(const Sketch& sketch, double joined) {
+  List* plain = NIL;
+  List* computed = NIL;
+  double factor = 1;
+  for (Node* key : each<Node>(sketch.keys)) {
+    const List* columns = columns_read(key);
+    if (!IsA(key, Var) && list_length(columns) == 1 && exprType(key) != BOOLOID) {
+      computed = lappend(computed, key);
+    } else if (!IsA(key, Var) && exprType(key) == BOOLOID) {
+      if (list_difference(columns, sketch.keys) != NIL) factor *= 2;
+    } else {
+      plain = list_concat_unique(plain, columns);
+    }
+  }
+  for (Var* column : each<Var>(list_difference(columns_read(computed), plain))) {
+    List* expressions = NIL;
+    for (Node* key : each<Node>(computed)) {
+      if (list_member(columns_read(key), column)) expressions = lappend(expressions, key);
+    }
+    const auto* table = nth<RangeTblEntry>(sketch.tables, column->varno - 1);
+    if (const std::optional<double> outcomes = outcomes_of(expressions, table, column)) {
+      factor *= std::min(*outcomes, distinct_values(table, column));
+    } else {
+      plain = lappend(plain, column);
+    }
+  }
+  const double least = plain != NIL ? planned_rows(sketch, plain) : 1;
+  const double possible = least * factor;
+  // The expected number of them that `joined` random rows fall into.
+  return std::max(least, std::round(-possible * std::expm1(-joined / possible)));
+}
+
+}  // namespace
+
+TimeSpan time_span(const RangeTblEntry* table, const Var* column) {
+  // Leaves out the infinities, and the far dates that stand for them.
+  constexpr int64 max_days = 200 * 365;
+  std::optional<TimeSpan> span;
+  for (const Datum value : known_values(table, column)) {
+    const bool is_date = column->vartype == DATEOID;
+    const int64 days = is_date ? DatumGetDateADT(value) : DatumGetTimestamp(value) / USECS_PER_DAY;
+    if (std::abs(days) > max_days) continue;
+    const int64 time = is_date ? days * USECS_PER_DAY : DatumGetTimestamp(value);
+    span = span ? TimeSpan{std::min(span->first, time), std::max(span->last, time)}
+                : TimeSpan{time, time};
+  }
+  const TimestampTz now = GetCurrentStatementStartTimestamp();
+  return span.value_or(TimeSpan{now - 365 * USECS_PER_DAY, now});
+}
+
+double distinct_values(const RangeTblEntry* table, const Var* column) {
+  VariableStatData statistics{};
+  statistics.statsTuple = statistics_of(table, column);
+  if (statistics.statsTuple == nullptr) return DEFAULT_NUM_DISTINCT;
+  statistics.rel = makeNode(RelOptInfo);
+  statistics.rel->tuples = table_rows(table->relid);
+  bool is_default = false;
+  return get_variable_numdistinct(&statistics, &is_default);
+}
+
+double table_rows(Oid table) {
+  return std::max<double>(form_of<FormData_pg_class>(required_row(RELOID, table))->reltuples, 0);
+}
+
+Size size_of(const Sketch& sketch) {
+  const double joined = planned_rows(sketch, NIL);
+  const double rows = count_groups(sketch, joined);
+  double width = MAXALIGN(SizeofHeapTupleHeader) + sizeof(ItemIdData);
+  for (const Node* output : each<Node>(list_concat_copy(sketch.keys, sketch.aggregates))) {
+    const auto* column = as<Var>(output);
+    const int known =
+        column != nullptr
+            ? get_attavgwidth(nth<RangeTblEntry>(sketch.tables, column->varno - 1)->relid,
+                              column->varattno)
+            : 0;
+    const Oid type = exprType(output);
+    width += known > 0 ? known : get_typavgwidth(type == NUMERICOID ? INT8OID : type, -1);
+  }
+  return {joined, rows, std::ceil(rows * width / BLCKSZ) * BLCKSZ};
+}
+
+}  // namespace livemv::advise

@@ -1,0 +1,208 @@
+#include "advise/print.hpp"
+
+#include "advise/estimate.hpp"
+#include "pg/query.hpp"
+#include "pg/range_table.hpp"
+
+namespace livemv::advise {
+namespace {
+
+constexpr int max_keys_in_name = 3;
+
+bool has_name(const Vector<const char*>& names, const char* name) {
+  return std::ranges::any_of(names, [&](const char* other) { return strcmp(other, name) == 0; });
+}
+
+// `first_second`, cut to fit, and with a number if that is in use.
+const char* free_name(const char* first, const char* second, FunctionRef<bool(const char*)> used) {
+  const char* name = makeObjectName(first, second, nullptr);
+  for (int number = 2; used(name); ++number)
+    name = makeObjectName(first, second, psprintf("%d", number));
+  return name;
+}
+
+// The unit of a date_trunc or the field of a JSON value, the function, or "test".
+const char* label_of(const Node* expr) {
+  if (const auto* call = as<Aggref>(expr)) return get_func_name(call->aggfnoid);
+  if (IsA(expr, Var)) return nullptr;
+  if (exprType(expr) == BOOLOID) return "test";
+  const auto* call = as<FuncExpr>(expr);
+  const auto* operation = as<OpExpr>(expr);
+  const List* operands = call != nullptr        ? call->args
+                         : operation != nullptr ? operation->args
+                                                : NIL;
+  for (const Node* operand : each<Node>(operands)) {
+    const auto* word = as<Const>(operand);
+    if (word == nullptr || word->consttype != TEXTOID || word->constisnull) continue;
+    const std::string_view label = TextDatumGetCString(word->constvalue);
+    const auto is_lower = [](char letter) { return letter >= 'a' && letter <= 'z'; };
+    if (!label.empty() && std::ranges::all_of(label, is_lower)) return label.data();
+  }
+  return call != nullptr ? get_func_name(call->funcid) : "value";
+}
+
+void add_named_output(Query* query, const Node* expr, Vector<const char*>& names) {
+  const auto* call = as<Aggref>(expr);
+  const List* columns = columns_read(call != nullptr ? as_node(call->args) : expr);
+  const char* column = nullptr;
+  if (columns != NIL) {
+    const auto* first = nth<Var>(columns, 0);
+    column = get_rte_attribute_name(rte_at(query, first->varno), first->varattno);
+  }
+  const char* first = column;
+  const char* second = label_of(expr);
+  if (call != nullptr || column == nullptr) std::swap(first, second);
+  names.push_back(
+      free_name(first, second, [&](const char* name) { return has_name(names, name); }));
+  add_output(query, expr, names.back());
+}
+
+void group_by(Query* query, TargetEntry* output) {
+  SortGroupClause* clause = makeNode(SortGroupClause);
+  clause->tleSortGroupRef = assignSortGroupRef(output, query->targetList);
+  get_sort_group_operators(exprType(as_node(output->expr)), false, true, false, &clause->sortop,
+                           &clause->eqop, nullptr, &clause->hashable);
+  query->groupClause = lappend(query->groupClause, clause);
+}
+
+struct FromItem {
+  Node* node;
+  int entry;
+  Relids tables;
+};
+
+// Returns the positions of the side's columns that the join has too.
+List* add_join_columns(Query* query, RangeTblEntry* join, int side) {
+  const RangeTblEntry* entry = rte_at(query, side);
+  List* positions = NIL;
+  AttrNumber attno = 0;
+  for (String* name : each<String>(entry->eref->colnames)) {
+    ++attno;
+    if (name->sval[0] == '\0') continue;  // dropped
+    const void* column = entry->rtekind == RTE_JOIN ? list_nth(entry->joinaliasvars, attno - 1)
+                                                    : column_of(query, side, attno);
+    join->joinaliasvars = lappend(join->joinaliasvars, as_node(column));
+    join->eref->colnames = lappend(join->eref->colnames, name);
+    positions = lappend_int(positions, attno);
+  }
+  return positions;
+}
+
+FromItem join(Query* query, JoinType type, const FromItem& left, const FromItem& right,
+              const List* conditions) {
+  JoinExpr* node = makeNode(JoinExpr);
+  node->jointype = type;
+  node->larg = left.node;
+  node->rarg = right.node;
+  if (conditions != NIL) node->quals = all_of(conditions);
+  if (conditions == NIL && type != JOIN_INNER) node->quals = makeBoolConst(true, false);
+  node->rtindex = add_join_entry(query, type);
+  RangeTblEntry* entry = rte_at(query, node->rtindex);
+  entry->joinleftcols = add_join_columns(query, entry, left.entry);
+  entry->joinrightcols = add_join_columns(query, entry, right.entry);
+  return {as_node(node), node->rtindex, bms_union(left.tables, right.tables)};
+}
+
+FromItem table_item(int table) {
+  RangeTblRef* reference = makeNode(RangeTblRef);
+  reference->rtindex = table;
+  return {as_node(reference), table, bms_make_singleton(table)};
+}
+
+// The conditions that tie a table to those before it.
+List* links(const List* conditions, Relids before, int table) {
+  List* found = NIL;
+  for (Node* condition : each<Node>(conditions)) {
+    Relids read = tables_of(condition);
+    if (bms_is_member(table, read) && bms_is_subset(bms_del_member(read, table), before))
+      found = lappend(found, condition);
+  }
+  return found;
+}
+
+// Sets `rest` to the group's conditions that went into no ON clause.
+FromItem item_for(Query* query, const JoinGroup& group, List*& rest) {
+  check_stack_depth();
+  rest = list_copy(group.conditions);
+  FromItem item = table_item(bms_next_member(group.tables, -1));
+  for (Relids left; !bms_is_empty(left = bms_difference(group.tables, item.tables));) {
+    int next = bms_next_member(left, -1);
+    while (next >= 0 && links(rest, item.tables, next) == NIL) next = bms_next_member(left, next);
+    if (next < 0) next = bms_next_member(left, -1);
+    const List* on = links(rest, item.tables, next);
+    rest = list_difference_ptr(rest, on);
+    item = join(query, JOIN_INNER, item, table_item(next), on);
+  }
+  for (const JoinGroup* optional : group.optional) {
+    List* on = NIL;
+    const FromItem right = item_for(query, *optional, on);
+    item = join(query, JOIN_LEFT, item, right, on);
+  }
+  return item;
+}
+
+// Beside the table if the caller may create there, and otherwise where its objects go.
+Oid schema_for(Oid table) {
+  const Oid schema = get_rel_namespace(table);
+  if (DatumGetBool(DirectFunctionCall2(has_schema_privilege_id, ObjectIdGetDatum(schema),
+                                       CStringGetTextDatum("CREATE")))) {
+    return schema;
+  }
+  const List* path = fetch_search_path(false);
+  return path != NIL && !isAnyTempNamespace(linitial_oid(path)) ? linitial_oid(path) : schema;
+}
+
+}  // namespace
+
+Query* query_of(const Sketch& sketch) {
+  Query* query = make_select();
+  query->rtable = copy(sketch.tables);
+  List* rest = NIL;
+  query->jointree->fromlist = list_of(item_for(query, *sketch.from, rest).node);
+  rest = list_concat(rest, sketch.filters);
+  if (rest != NIL) query->jointree->quals = all_of(rest);
+
+  Vector<const char*> names;
+  for (const Node* key : each<Node>(sketch.keys)) {
+    add_named_output(query, key, names);
+    group_by(query, cast<TargetEntry>(llast(query->targetList)));
+  }
+  for (const Node* call : each<Node>(sketch.aggregates)) add_named_output(query, call, names);
+  query->hasAggs = sketch.aggregates != NIL;
+  return copy(query);
+}
+
+const char* definition_of(const Sketch& sketch) {
+  const int level = NewGUCNestLevel();
+  for (const auto& [name, value] : {std::pair{"search_path", "pg_catalog"},
+                                    {"DateStyle", "ISO"},
+                                    {"IntervalStyle", "postgres"},
+                                    {"extra_float_digits", "3"}}) {
+    set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+  }
+  const char* text = pg_get_querydef(query_of(sketch), true);
+  AtEOXact_GUC(true, level);
+  return text + strspn(text, " ");
+}
+
+const char* name_for(const Sketch& sketch, const Vector<const char*>& taken) {
+  Oid table = nth<RangeTblEntry>(sketch.tables, 0)->relid;
+  for (const RangeTblEntry* entry : each<RangeTblEntry>(sketch.tables)) {
+    if (table_rows(entry->relid) > table_rows(table)) table = entry->relid;
+  }
+  const char* suffix = sketch.keys != NIL ? "by" : "totals";
+  for (const TargetEntry* output : each<TargetEntry>(query_of(sketch)->targetList)) {
+    if (output->ressortgroupref != 0 && output->resno <= max_keys_in_name)
+      suffix = psprintf("%s_%s", suffix, output->resname);
+  }
+  const Oid schema = schema_for(table);
+  const auto qualified = [&](const char* name) {
+    return quote_qualified_identifier(get_namespace_name(schema), name);
+  };
+  return qualified(free_name(get_rel_name(table), suffix, [&](const char* name) {
+    return has_name(taken, qualified(name)) || OidIsValid(get_relname_relid(name, schema)) ||
+           SearchSysCacheExists2(TYPENAMENSP, CStringGetDatum(name), ObjectIdGetDatum(schema));
+  }));
+}
+
+}  // namespace livemv::advise

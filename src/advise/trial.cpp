@@ -1,0 +1,145 @@
+#include "advise/trial.hpp"
+
+#include "advise/print.hpp"
+#include "pg/rights.hpp"
+#include "rewrite/conditions.hpp"
+#include "rewrite/statement.hpp"
+#include "rewrite/view_index.hpp"
+
+namespace livemv::advise {
+namespace {
+
+constexpr double least_saving = 0.1;
+
+// Whether its owner will be trusted is not the trial's concern.
+const LiveView* imagine(const Sketch& sketch) {
+  auto* view = create<LiveView>();
+  view->relid = imagined_view;
+  view->owner = BOOTSTRAP_SUPERUSERID;
+  view->populated = true;
+  view->definition = &analyze_sketch(sketch);
+  for (const char* name : view->definition->settings)
+    view->pinned.push_back({name, pstrdup(GetConfigOption(name, false, false))});
+  return view;
+}
+
+// Infinite if the view does not match, in which case `reason` says why.
+Cost cost_with(const ViewIndex* index, double rows, const Statement& statement,
+               const char*& reason) {
+  Vector<Verdict> verdicts;
+  const auto no_objection = [](Oid) -> const char* { return nullptr; };
+  Cost best = std::numeric_limits<Cost>::infinity();
+  for (const Substitute& substitute :
+       find_substitutes({statement.query, index, no_objection, &verdicts})) {
+    for_each_entry(substitute.query, [&](RangeTblEntry* entry) {
+      if (entry->rtekind == RTE_NAMEDTUPLESTORE) entry->enrtuples = rows;
+    });
+    best = std::min(best, plan_of_tree(substitute.query)->total_cost);
+  }
+  reason = verdicts.empty() ? "it does not read the view's tables" : verdicts[0].reason;
+  return best;
+}
+
+const char* why_not_enough(const Trial& trial, const Statement& statement, Cost cost) {
+  return psprintf(
+      "a view would have about %.0f rows for %.0f of the sources', and cost %.0f against %.0f",
+      trial.size.rows, trial.size.joined, cost, statement.cost);
+}
+
+const char* run(Trial& trial, const Vector<Member>& members, double share) {
+  const LiveView* view = nullptr;
+  const ViewIndex* index = nullptr;
+  const char* reason = nullptr;
+  const char* error = attempt_as(trial.sketch.role, [&] {
+    view = imagine(trial.sketch);
+    reason = why_never_used(*view);
+    if (reason != nullptr) return;
+    trial.size = size_of(trial.sketch);
+    if (trial.size.joined <= 1) reason = "it reads about one row";
+    index = build_view_index({&view, 1});
+  });
+  if (error != nullptr || reason != nullptr) return error != nullptr ? error : reason;
+
+  for (const Member& member : members) {
+    const Statement& statement = *member.statement;
+    Cost cost = 0;
+    error = attempt_as(statement.role,
+                       [&] { cost = cost_with(index, trial.size.rows, statement, reason); });
+    if (error != nullptr) return error;
+    if (std::isinf(cost)) return psprintf("the view that was tried does not match: %s", reason);
+    const double saving = statement.cost > 0 ? 1 - cost / statement.cost : 0;
+    if (saving < std::max(least_saving, share * member.best_saving)) {
+      trial.matched = true;
+      return why_not_enough(trial, statement, cost);
+    }
+    trial.savings.push_back(saving);
+  }
+  return nullptr;
+}
+
+// A statement may have read these columns through a plain view, with its owner's rights.
+const char* why_unreadable(const Sketch& sketch) {
+  List* read = list_of(sketch.filters, sketch.keys, sketch.aggregates);
+  sketch.from->for_each_clause([&](List*& clause) { read = lappend(read, clause); });
+  const List* columns = columns_read(read);
+  int number = 0;
+  for (const RangeTblEntry* table : each<RangeTblEntry>(sketch.tables)) {
+    ++number;
+    if (pg_class_aclcheck(table->relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK) continue;
+    AclResult result =
+        pg_attribute_aclcheck_all(table->relid, GetUserId(), ACL_SELECT, ACLMASK_ANY);
+    for (const Var* column : each<Var>(columns)) {
+      if (result == ACLCHECK_OK && column->varno == number)
+        result = pg_attribute_aclcheck(table->relid, column->varattno, GetUserId(), ACL_SELECT);
+    }
+    if (result != ACLCHECK_OK)
+      return psprintf("permission denied for table %s", get_rel_name(table->relid));
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+const Definition& analyze_sketch(const Sketch& sketch) {
+  // A table stands in for the view, to give the definition an owner.
+  return *analyze_definition(nth<RangeTblEntry>(sketch.tables, 0)->relid,
+                             parse_query(definition_of(sketch)));
+}
+
+Trial try_sketch(const Sketch& sketch, const Vector<Member>& members, double share) {
+  CHECK_FOR_INTERRUPTS();
+  Trial trial{sketch};
+  MemoryContext scratch = create_context(CurrentMemoryContext, "livemv trial");
+  const char* failure = why_unreadable(sketch);
+  if (failure == nullptr) {
+    const InContext in_scratch(scratch);
+    failure = run(trial, members, share);
+  }
+  trial.failure = failure != nullptr ? pstrdup(failure) : nullptr;
+  MemoryContextDelete(scratch);
+  return trial;
+}
+
+Vector<Oid> views_answering(const Statement& statement) {
+  Vector<Oid> views;
+  const ViewIndex* index = index_of(candidate_set());
+  if (index == nullptr) return views;
+  const auto objection = [](Oid relid) -> const char* {
+    const LiveView* view = find_live_view(relid);
+    if (view == nullptr) return "the view is gone";
+    if (const char* reason = why_never_used(*view)) return reason;
+    if (const char* reason = why_settings_differ(*view)) return reason;
+    return try_lock(locks_for(relid)) ? nullptr : locked_reason;
+  };
+  attempt_as(statement.role, [&] {
+    Cost best = statement.cost;
+    for (const Substitute& substitute : find_substitutes({statement.query, index, objection})) {
+      const Cost cost = plan_of_tree(substitute.query)->total_cost;
+      if (cost < best) views.assign(substitute.views.begin(), substitute.views.end());
+      best = std::min(best, cost);
+    }
+  });
+  return views;
+}
+
+}  // namespace livemv::advise

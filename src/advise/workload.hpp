@@ -1,0 +1,39 @@
+// The statements to advise on.
+#pragma once
+
+#include "pg/memory.hpp"
+#include "pg/nodes.hpp"
+
+namespace livemv::advise {
+
+struct Statement {
+  const char* text;
+  Oid role;                    // who ran it
+  std::optional<double> time;  // in all, if pg_stat_statements knows
+  Query* query = nullptr;      // flattened; null if it could not be planned
+  Cost cost = 0;
+  bool is_normalized = false;     // it has parameters, some of which were guessed
+  const char* problem = nullptr;  // why no view helps, as far as is known
+
+  double weight() const { return time.value_or(cost); }
+};
+
+Vector<Statement*> given_statements(const Vector<const char*>& texts);
+
+// This database's queries on users' tables that took the most time.
+Vector<Statement*> recorded_statements();
+
+// Runs `work` as a role, in a restricted operation and a subtransaction. Returns the message of its
+// error, or null.
+const char* attempt_as(Oid role, FunctionRef<void()> work);
+
+// Parses and analyzes one statement, which must have a plan.
+Query* parse_query(const char* text);
+
+// The plan of a query that was analyzed and rewritten, with no view substituted and no workers.
+PlannedStmt* plain_plan(const Query* query);
+
+// The same for a tree that was built or edited by hand.
+const Plan* plan_of_tree(const Query* query);
+
+}  // namespace livemv::advise

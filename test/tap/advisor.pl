@@ -1,0 +1,106 @@
+# livemv.advise on pg_stat_statements, whose texts have parameters, and on views that nobody reads.
+use strict;
+use warnings;
+
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $node = PostgreSQL::Test::Cluster->new('node');
+$node->init;
+$node->append_conf('postgresql.conf', <<'CONF');
+shared_preload_libraries = 'livemv, pg_stat_statements'
+livemv.worker = off
+timezone = 'UTC'
+jit = off
+CONF
+$node->start;
+
+sub sql { my ($text) = @_; return $node->safe_psql('postgres', $text); }
+
+sql(<<'SQL');
+CREATE EXTENSION livemv;
+CREATE SCHEMA stats;
+CREATE EXTENSION pg_stat_statements SCHEMA stats;
+CREATE TABLE sites (id int PRIMARY KEY, country text NOT NULL);
+CREATE TABLE visits (site int NOT NULL REFERENCES sites, kind text NOT NULL, ms int NOT NULL,
+  at timestamptz NOT NULL);
+INSERT INTO sites VALUES (1, 'fr'), (2, 'fr'), (3, 'de');
+INSERT INTO visits SELECT 1 + i % 3, (ARRAY['page', 'form'])[1 + i % 2], i % 900,
+  timestamptz '2024-01-01' + i * interval '5 min' FROM generate_series(1, 20000) i;
+ANALYZE;
+CREATE ROLE app;
+CREATE ROLE outsider;
+GRANT SELECT ON sites, visits TO app;
+GRANT USAGE ON SCHEMA stats TO outsider;
+GRANT pg_read_all_stats TO outsider;
+CREATE FUNCTION announce() RETURNS int LANGUAGE plpgsql IMMUTABLE
+  AS $$ BEGIN RAISE WARNING 'called as %', current_user; RETURN 1; END $$;
+SELECT stats.pg_stat_statements_reset();
+SQL
+
+# The view must also serve other constants than those that were seen.
+sub dashboard {
+    my ($site, $kind, $day) = @_;
+    return (
+        "SELECT count(*) FROM visits WHERE site = $site AND kind = '$kind'",
+        "/* app */ SELECT date_trunc('month', at), avg(ms) FROM visits WHERE site = $site "
+            . 'GROUP BY 1 ORDER BY 1',
+        "SELECT kind, max(ms) FROM visits WHERE at >= timestamptz '$day' AND at < '2024-03-01' "
+            . 'GROUP BY kind ORDER BY kind LIMIT 5',
+        "SELECT extract(dow FROM at), sum(ms) FROM visits WHERE at::date > date '$day' "
+            . 'GROUP BY extract(dow FROM at) ORDER BY 1',
+        "SELECT date_trunc('hour', at), count(*) FROM visits WHERE site <> $site "
+            . q{GROUP BY date_trunc('hour', at) ORDER BY 1},
+        "SELECT country, count(*) FILTER (WHERE kind = '$kind') FROM visits "
+            . 'JOIN sites ON id = site GROUP BY 1 ORDER BY 1',
+        "SELECT sum(CASE WHEN kind = '$kind' THEN 1 ELSE 0 END) FROM visits WHERE site IN (1, $site)"
+    );
+}
+sql(join q{;}, 'SET ROLE app', dashboard(2, 'page', '2024-01-10'),
+    'SELECT * FROM visits WHERE ms = 7', 'SELECT count(*) FROM pg_class');
+
+is(sql('SET ROLE outsider; SELECT DISTINCT advice, reason FROM livemv.advise() '
+        . q{WHERE answers[1] ~ 'visits'}),
+    'no help|permission denied for table visits',
+    'no advice on tables that the caller cannot read');
+
+sql('CREATE TABLE advice AS SELECT * FROM livemv.advise()');
+is(sql(q{SELECT sum(cardinality(answers)), count(*) <= 4 FROM advice WHERE advice = 'create'}),
+    '7|t', 'few views answer the whole dashboard')
+    or diag(sql('SELECT answers, reason FROM advice'));
+is( sql('SELECT answers[1], reason FROM advice WHERE sql IS NULL'),
+    q{SELECT * FROM visits WHERE ms = $}
+        . '1|it does not aggregate, so a view would only copy its rows',
+    'the lookup is explained, and the catalog query is left out');
+
+sql(sql('SELECT sql FROM advice'));
+sql(q{INSERT INTO visits VALUES (3, 'form', 5000, '2024-02-02 12:00')});
+for my $query (dashboard(3, 'form', '2024-01-20')) {
+    like(sql("EXPLAIN $query"), qr/on[ ]visits_by_/xms, "rewritten: $query");
+    is(sql($query), sql("SET livemv.rewrite = off; $query"), 'with the same answer');
+}
+is(sql(q{SELECT count(sql) FROM livemv.advise() WHERE answers[1] ~ 'visits'}),
+    0, 'nothing is left to advise');
+
+sql('SET ROLE app; SELECT sum(ms + announce()) FROM visits');
+my (undef, undef, $warnings) = $node->psql('postgres', 'SELECT count(*) FROM livemv.advise()');
+like($warnings, qr/called[ ]as[ ]app/xms, 'a statement is planned as the role that ran it');
+unlike($warnings, qr/called[ ]as[ ](?!app)/xms, 'and never as the caller');
+
+sql(<<'SQL');
+CREATE TABLE busy AS SELECT i % 5 AS a, i % 7 AS b FROM generate_series(1, 5000) i;
+ANALYZE busy;
+CREATE MATERIALIZED VIEW idle WITH (livemv.maintenance = immediate) AS SELECT max(a) FROM busy;
+CREATE MATERIALIZED VIEW named WITH (livemv.maintenance = immediate) AS SELECT min(a) FROM busy;
+CREATE MATERIALIZED VIEW matched WITH (livemv.maintenance = immediate) AS SELECT sum(b) FROM busy;
+INSERT INTO busy VALUES (9, 9);
+TABLE named;
+SELECT sum(b) FROM busy;
+SELECT pg_stat_force_next_flush();
+SQL
+is(sql(q{SELECT advice, view, sql IS NULL, writes > 0 FROM livemv.advise('{}')}),
+    'unused|public.idle|t|t', 'only the view that nobody reads is named');
+
+$node->stop;
+done_testing();
