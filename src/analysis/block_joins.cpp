@@ -14,7 +14,7 @@ void absorb(JoinGroup& group, const JoinGroup& inner, size_t position) {
 }
 
 bool require_one(JoinGroup& group) {
-  const Relids required = tables_required_by(group.conditions);
+  Relids required = tables_required_by(group.conditions);
   for (size_t i = 0; i < group.optional.size(); ++i) {
     if (bms_overlap(required, group.optional[i]->all_tables())) {
       group.require_optional(i);
@@ -39,7 +39,7 @@ void unnest(JoinGroup& group, size_t position) {
   while (!outer.optional.empty()) {
     JoinGroup* inner = outer.optional.back();
     if (bms_overlap(tables_of(outer.conditions), inner->all_tables())) return;
-    const Relids before = bms_difference(outer.all_tables(), inner->all_tables());
+    Relids before = bms_difference(outer.all_tables(), inner->all_tables());
     if (!bms_overlap(tables_required_by(inner->conditions), before)) return;
     outer.optional.pop_back();
     group.optional.insert(group.optional.nth(position + 1), inner);
@@ -167,7 +167,7 @@ Query* with_joins(Query* query, const JoinGroup& from) {
   query->rtable = list_copy(query->rtable);
   query->jointree = makeFromExpr(from_list(query, from),
                                  from.conditions != NIL ? all_of(from.conditions) : nullptr);
-  const Relids used = from.all_tables();
+  Relids used = from.all_tables();
   Vector<int> numbers(1);
   List* kept = NIL;
   for (int i = 1; i <= list_length(query->rtable); ++i) {

@@ -7,6 +7,7 @@
 #include "catalog/settings.hpp"
 #include "catalog/wake.hpp"
 #include "maintain/fold.hpp"
+#include "maintain/foreign_guard.hpp"
 #include "maintain/prepared.hpp"
 #include "maintain/table_write.hpp"
 #include "pg/deadline.hpp"
@@ -222,7 +223,7 @@ void on_transaction_event(XactEvent event, void* /*argument*/) {
   // Writing TOAST needs a snapshot.
   PushActiveSnapshot(GetTransactionSnapshot());
   // The writer's own lock_timeout must not fail its commit over a lock of ours.
-  with_lock_timeout(0, [&] { settle_until_quiet(event); });
+  with_lock_timeout(0, [&] { without_foreign_tables([&] { settle_until_quiet(event); }); });
   PopActiveSnapshot();
 }
 
@@ -234,6 +235,7 @@ void on_savepoint_event(SubXactEvent event, SubTransactionId id, SubTransactionI
 }  // namespace
 
 void install_maintenance() {
+  install_foreign_guard();
   RegisterXactCallback(on_transaction_event, nullptr);
   RegisterSubXactCallback(on_savepoint_event, nullptr);
 }

@@ -1,21 +1,12 @@
 #include "pg/locks.hpp"
 
 #include "pg/nodes.hpp"
+#include "pg/with_value.hpp"
 
 namespace livemv {
 namespace {
 
 bool may_wait = true;
-
-template <class T>
-void with_value(T& variable, T value, FunctionRef<void()> work) {
-  const T outer = std::exchange(variable, value);
-  PG_TRY();
-  { work(); }
-  PG_FINALLY();
-  { variable = outer; }
-  PG_END_TRY();
-}
 
 }  // namespace
 

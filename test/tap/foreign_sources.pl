@@ -101,6 +101,17 @@ sql('DELETE FROM shops WHERE id = 0');
 is(sql($count), 53, 'a local change after a remote one');
 is(sql('TABLE joined'), 53, 'and by name');
 
+sql(<<'SQL');
+CREATE TABLE tills (id int);
+CREATE FUNCTION sold() RETURNS bigint STABLE LANGUAGE plpgsql
+  AS 'BEGIN RETURN (SELECT count(*) FROM public.sales); END';
+CREATE MATERIALIZED VIEW hidden AS SELECT id, sold() FROM tills;
+SELECT livemv.enable('hidden', refresh_every => '1 hour');
+SQL
+is(sql('INSERT INTO tills VALUES (1); SELECT id FROM hidden'),
+    1, 'a fold does not open a remote transaction during a commit');
+sql('DROP TABLE tills CASCADE');
+
 my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump.sql';
 $node->command_ok([ 'pg_dump', '-f', $dump, 'postgres' ], 'dump');
 sql('CREATE DATABASE restored');

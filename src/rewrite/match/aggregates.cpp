@@ -114,7 +114,7 @@ class Determined {
  public:
   Determined(Draft& draft, const List* keys)
       : draft_(draft), facts_(draft.inside->facts()), keys_(keys) {
-    const Relids tables = draft.pairing.present;
+    Relids tables = draft.pairing.present;
     for (bool progress = true; progress;) {
       progress = false;
       for (int table = -1; (table = bms_next_member(tables, table)) >= 0;) {
@@ -193,7 +193,7 @@ bool has_one_row_per_group(Draft& draft, const List* keys) {
   for (Node* key : each<Node>(draft.layout.keys)) {
     if (!determined.by_value(key)) return false;
   }
-  const Relids extra = bms_intersect(draft.extra_tables(), draft.host->tables);
+  Relids extra = bms_intersect(draft.extra_tables(), draft.host->tables);
   for (int table = -1; (table = bms_next_member(extra, table)) >= 0;) {
     if (!determined.row_of(table)) return false;
   }

@@ -57,7 +57,7 @@ List* as_defined(const Draft& draft, const Vector<Filter>& filters) {
 // Keeps only the stored rows in which a part of an outer join is present.
 bool require_presence(Draft& draft, const Presence& presence) {
   Pairing& pairing = draft.pairing;
-  const Relids tables = presence.group->all_tables();
+  Relids tables = presence.group->all_tables();
   const Facts facts = facts_of(draft, pairing.view->from->conditions);
   for (const Column& column : draft.layout.columns) {
     if ((column.kind == Kind::exact || column.kind == Kind::spelling) &&
@@ -67,7 +67,7 @@ bool require_presence(Draft& draft, const Presence& presence) {
       return true;
     }
   }
-  const Relids required =
+  Relids required =
       bms_difference(tables_required_by(as_defined(draft, draft.filters)), draft.rejoined);
   if (bms_overlap(required, tables)) return true;
 
@@ -124,7 +124,7 @@ bool translate_other_joins(Draft& draft, const Facts& covered) {
   const Translator within(draft, covered);
   const Translator outside(draft, covered.above_outer_join(draft.pairing.covered),
                            Translator::Mode::nullable);
-  const Relids inner_tables = draft.host->all_tables();
+  Relids inner_tables = draft.host->all_tables();
   bool succeeded = true;
   draft.from->for_each([&](JoinGroup& group) {
     const bool is_inside = bms_is_subset(group.all_tables(), inner_tables);

@@ -60,7 +60,7 @@ bool narrow_once(Pairing& pairing, Relids needed) {
   JoinGroup& view = *pairing.view->from;
   for (size_t i = 0; i < view.optional.size(); ++i) {
     if (!bms_overlap(view.optional[i]->all_tables(), needed)) continue;
-    const Relids before = bms_difference(view.all_tables(), view.optional[i]->all_tables());
+    Relids before = bms_difference(view.all_tables(), view.optional[i]->all_tables());
     pairing.presences.push_back({view.optional[i], before});
     view.require_optional(i);
     return true;
@@ -81,11 +81,11 @@ JoinGroup* carve(JoinGroup& host, Relids covered) {
   auto* part = create<JoinGroup>(bms_intersect(host.tables, covered));
   host.tables = bms_difference(host.tables, covered);
   for (const FullJoin& join : std::exchange(host.full, {})) {
-    const Relids tables = bms_union(join.sides[0]->all_tables(), join.sides[1]->all_tables());
+    Relids tables = bms_union(join.sides[0]->all_tables(), join.sides[1]->all_tables());
     (bms_is_subset(tables, covered) ? part->full : host.full).push_back(join);
   }
   for (JoinGroup* optional : std::exchange(host.optional, {})) {
-    const Relids tables = bms_union(optional->all_tables(), tables_of(optional->conditions));
+    Relids tables = bms_union(optional->all_tables(), tables_of(optional->conditions));
     const bool moves = bms_is_subset(tables, covered);
     (moves ? part->optional : host.optional).push_back(optional);
   }
@@ -118,7 +118,7 @@ class JoinComparison {
 
  private:
   bool differ(const JoinGroup& view, const JoinGroup& query) const {
-    const Relids odd = bms_difference(view.tables, query.tables);
+    Relids odd = bms_difference(view.tables, query.tables);
     const int table = bms_next_member(bms_is_empty(odd) ? view.all_tables() : odd, -1);
     return pairing_.reject(Stage::joins, "the view and the query have different outer joins on %s",
                            pairing_.scope.entry(table));

@@ -115,7 +115,7 @@ class Layouts {
     if (query.sets.empty()) return std::nullopt;
     Vector<size_t> chosen;
     Relids common = bms_add_range(nullptr, 0, list_length(view_.keys));
-    for (const Relids wanted : query.sets) {
+    for (Relids wanted : query.sets) {
       Relids set = nullptr;
       for (int key = -1; (key = bms_next_member(wanted, key)) >= 0;) {
         const int position = position_in(view_.keys, list_nth(query.keys, key));
@@ -185,8 +185,7 @@ Vector<Layout> layouts_of(Pairing& pairing) {
   const Layouts builder(pairing);
   Vector<Layout> layouts;
   if (view.sets.empty()) {
-    const Relids all =
-        view.keys != NIL ? bms_add_range(nullptr, 0, list_length(view.keys) - 1) : nullptr;
+    Relids all = view.keys != NIL ? bms_add_range(nullptr, 0, list_length(view.keys) - 1) : nullptr;
     layouts.push_back(builder.with_keys(all, false));
     return layouts;
   }

@@ -131,7 +131,7 @@ class Outputs {
   }
 
   bool rewrite_entries(Relids references, Vector<Node*>& written) {
-    const Relids distinct = references_of(query_.query->distinctClause);
+    Relids distinct = references_of(query_.query->distinctClause);
     for (const TargetEntry* entry : each<TargetEntry>(query_.query->targetList)) {
       const int reference = static_cast<int>(entry->ressortgroupref);
       Node*& expr = written[entry->resno - 1];

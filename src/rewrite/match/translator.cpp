@@ -104,11 +104,11 @@ Node* Translator::by_equivalent(Node* expr, Use use) const {
     Node* value = facts_.canonical(expr);
     if (IsA(value, Const)) return conform(value, expr);
   }
-  const Relids covered = draft_->pairing.covered;
+  Relids covered = draft_->pairing.covered;
   List* others = facts_.identical_to(expr);
   if (use == Use::compare) others = list_concat_copy(others, facts_.equal_to(expr));
   for (Node* other : each<Node>(others)) {
-    const Relids tables = tables_of(other);
+    Relids tables = tables_of(other);
     const bool converts =
         list_member(facts_.identical_to(expr), other) || exprType(other) == exprType(expr);
     if (bms_is_empty(tables) || !converts) continue;

@@ -122,7 +122,7 @@ RangeTblEntry* union_with_sources(Draft& draft, const Query* result, Grouping gr
   RangeTblEntry* view = entry_for(*pairing.candidate);
   Query* stored = make_select();
   Query* rest = make_select();
-  const Relids used = columns_used(draft, result);
+  Relids used = columns_used(draft, result);
   List* keys = NIL;
   bool needs_all_keys = !grouping.regroups || grouping.one_row;
   for (AttrNumber attno = 1; attno <= bms_prev_member(used, -1) || attno == 1; ++attno) {

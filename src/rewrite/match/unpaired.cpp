@@ -13,7 +13,7 @@ namespace {
 Relids tables_read(const Scope& scope, JoinGroup& from) {
   Relids read = nullptr;
   from.for_each_clause([&](List*& clause) { read = bms_join(read, tables_of(clause)); });
-  const Relids tables = from.all_tables();
+  Relids tables = from.all_tables();
   for (int table = -1; (table = bms_next_member(tables, table)) >= 0;) {
     read = bms_join(read, tables_of_entry(scope.entry(table)));
   }
@@ -31,7 +31,7 @@ bool tolerates_repeats(Pairing& pairing) {
 
 bool drop_optional(Pairing& pairing, JoinGroup& group, size_t position) {
   JoinGroup* optional = group.optional[position];
-  const Relids tables = optional->all_tables();
+  Relids tables = optional->all_tables();
   if (bms_overlap(tables, pairing.covered)) return false;
   group.optional.erase(group.optional.nth(position));
   if (!bms_overlap(tables_read(pairing.scope, *pairing.view->from), tables) &&
@@ -88,7 +88,7 @@ bool drop_one(Pairing& pairing) {
     for (size_t i = group->optional.size(); i > 0; --i) {
       if (drop_optional(pairing, *group, i - 1)) return true;
     }
-    const Relids unpaired = bms_difference(group->tables, pairing.covered);
+    Relids unpaired = bms_difference(group->tables, pairing.covered);
     for (int table = -1; (table = bms_prev_member(unpaired, table)) >= 0;) {
       if (drop_looked_up(pairing, *group, table)) return true;
     }
@@ -132,7 +132,7 @@ bool has_group_per_row(Pairing& pairing) {
 bool drop_unpaired_tables(Pairing& pairing) {
   for (;;) {
     CHECK_FOR_INTERRUPTS();
-    const Relids unpaired = bms_difference(pairing.view->from->all_tables(), pairing.covered);
+    Relids unpaired = bms_difference(pairing.view->from->all_tables(), pairing.covered);
     if (bms_is_empty(unpaired)) return true;
     if (!drop_one(pairing)) {
       return pairing.reject(
