@@ -1,6 +1,7 @@
 // livemv.enable, enable_concurrently and disable.
 #include "api/arguments.hpp"
 #include "api/lifecycle.hpp"
+#include "catalog/progress.hpp"
 #include "pg/nodes.hpp"
 
 namespace livemv {
@@ -37,7 +38,7 @@ LIVEMV_FUNCTION(livemv_enable_concurrently) {
   SPI_connect_ext(SPI_OPT_NONATOMIC);
   SPI_commit();
   EnsurePortalSnapshotExists();
-  catch_up_view(view);
+  with_progress(view, Command::enable, [&] { catch_up_view(view); });
   UnlockRelationIdForSession(&lock, ExclusiveLock);
   SPI_finish();
   PG_RETURN_VOID();

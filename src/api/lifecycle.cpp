@@ -11,6 +11,7 @@
 #include "catalog/extension.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
+#include "catalog/progress.hpp"
 #include "catalog/settings.hpp"
 #include "catalog/side_relation.hpp"
 #include "catalog/statistics.hpp"
@@ -187,10 +188,14 @@ uint64 bring_up_to_date(Oid view, bool must_recompute) {
 }  // namespace
 
 uint64 enable_view(Oid view, std::span<const OptionChange> changes, Population population) {
-  const bool unfit = enroll(view, changes, [&] { lock_sources(view, ShareRowExclusiveLock); });
-  const bool must_recompute = prepare_storage(view) || unfit;
-  if (population == Population::leave && !require_live_view(view).populated) return 0;
-  return bring_up_to_date(view, must_recompute);
+  uint64 rows = 0;
+  with_progress(view, Command::enable, [&] {
+    const bool unfit = enroll(view, changes, [&] { lock_sources(view, ShareRowExclusiveLock); });
+    const bool must_recompute = prepare_storage(view) || unfit;
+    if (population == Population::leave && !require_live_view(view).populated) return;
+    rows = bring_up_to_date(view, must_recompute);
+  });
+  return rows;
 }
 
 void enable_table(Oid table, const Enrollment& enrollment, std::span<const OptionChange> changes) {
@@ -226,7 +231,9 @@ void start_following(Oid view, std::span<const OptionChange> changes) {
   }
   settle_ddl();
   const auto before = find_options_index(view);
-  const bool unfit = enroll(view, changes, [&] { lock_sources_politely(view); });
+  const bool unfit = enroll(view, changes, [&] {
+    with_progress(view, Command::enable, [&] { lock_sources_politely(view); });
+  });
   // Storage may take long to build, so the refresh does that. Until then nothing may fold into it.
   const LiveView& live = require_live_view(view);
   if (unfit || !before || before->enrollment.options.maintenance != live.options.maintenance) {

@@ -4,6 +4,7 @@
 #include "api/refresh.hpp"
 #include "api/suspended_ddl.hpp"
 #include "api/worker/worker.hpp"
+#include "catalog/progress.hpp"
 #include "catalog/settings.hpp"
 #include "catalog/statistics.hpp"
 #include "catalog/wake.hpp"
@@ -19,6 +20,7 @@ PGDLLEXPORT void _PG_init();  // NOLINT(bugprone-reserved-identifier)
 void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
   livemv::settings::define();
   livemv::install_statistics();
+  livemv::install_progress();
   livemv::install_wakeups();
   livemv::install_maintenance();
   livemv::install_ddl_hooks();

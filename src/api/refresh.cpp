@@ -6,6 +6,7 @@
 #include "api/guard.hpp"
 #include "api/lifecycle.hpp"
 #include "capture/own_changes.hpp"
+#include "catalog/progress.hpp"
 #include "pg/maintenance_rights.hpp"
 #include "pg/nodes.hpp"
 #include "pg/rights.hpp"
@@ -103,7 +104,8 @@ Refreshed refresh_plain_view(Oid view, Method method) {
   const int level = NewGUCNestLevel();
   use_search_path_of_refresh();
 
-  const Refreshed result = refresh_plain_rows(view, method);
+  Refreshed result{};
+  with_progress(view, Command::refresh, [&] { result = refresh_plain_rows(view, method); });
 
   AtEOXact_GUC(false, level);
   SetUserIdAndSecContext(user, security);

@@ -1,15 +1,17 @@
-// livemv.status, is_fresh and explain_maintenance.
+// livemv.status, livemv.progress, is_fresh and explain_maintenance.
 #include "api/arguments.hpp"
 #include "api/result.hpp"
 #include "capture/freshness.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
+#include "catalog/progress.hpp"
 #include "catalog/side_relation.hpp"
 #include "catalog/statistics.hpp"
 #include "maintain/maintain.hpp"
 #include "pg/errors.hpp"
 #include "pg/locks.hpp"
 #include "pg/objects.hpp"
+#include "pg/rights.hpp"
 
 namespace livemv {
 namespace {
@@ -73,6 +75,12 @@ const char* costliest_strategy(const LiveView& view) {
   return known && costliest != strategy_names.end() ? costliest->data() : nullptr;
 }
 
+// pg_monitor is a member of pg_read_all_stats.
+bool may_watch(Oid role) {
+  return has_privs_of_role(GetUserId(), role) ||
+         has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
+}
+
 // What can be read only under the view's lock.
 struct State {
   std::optional<bool> fresh;
@@ -92,7 +100,7 @@ State state_of(const LiveView& view) {
   } else if (found.since) {
     state.lag = std::max<int64>(GetCurrentTimestamp() - *found.since, 0);
   }
-  if (state.backlog.last_error != nullptr && !has_privs_of_role(GetUserId(), view.owner)) {
+  if (state.backlog.last_error != nullptr && !may_watch(view.owner)) {
     state.backlog.last_error = "<insufficient privilege>";
   }
   return state;
@@ -147,6 +155,19 @@ LIVEMV_FUNCTION(livemv_status_of) {
             interval_of(options.max_staleness),
             interval_of(options.refresh_every),
             interval_of(std::optional(options.fold_timeout))});
+  PG_RETURN_VOID();
+}
+
+LIVEMV_FUNCTION(livemv_work_in_progress) {
+  ResultRows rows(fcinfo);
+  for (const Progress& work : all_progress()) {
+    if (may_watch(work.role) || acts_as_owner(GetUserId(), work.view)) {
+      rows.add({work.pid, work.view, work.command, work.phase, work.rows, work.started});
+    } else {
+      const Field hidden{std::optional<Datum>()};
+      rows.add({work.pid, hidden, hidden, hidden, hidden, hidden});
+    }
+  }
   PG_RETURN_VOID();
 }
 

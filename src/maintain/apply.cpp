@@ -3,6 +3,7 @@
 // refuse a key that only moves.
 #include "maintain/apply.hpp"
 
+#include "catalog/progress.hpp"
 #include "pg/heap_writer.hpp"
 
 namespace livemv {
@@ -34,6 +35,7 @@ class Applier {
       (weight > 0 ? counts_.inserted : counts_.deleted) += std::abs(weight);
       if (weight > 0) return;
       stored_.locate(row, -weight, [&](ItemPointer tid) {
+        count_row();
         if (leaving_.size() < most_kept) return leaving_.push_back({stored_.hashes(row)[0], *tid});
         heap_.remove(*tid);
       });
@@ -77,6 +79,7 @@ class Applier {
       }
       for (; weight > 0; --weight) {
         CHECK_FOR_INTERRUPTS();
+        count_row();
         index(row, heap_.insert(row, key_is_unique_), Reindex::all);
       }
     });

@@ -1,6 +1,7 @@
 // A refresh that someone asked for, as opposed to a writer's fold.
 #include "capture/freshness.hpp"
 #include "capture/own_changes.hpp"
+#include "catalog/progress.hpp"
 #include "catalog/settings.hpp"
 #include "maintain/fold.hpp"
 #include "maintain/prepared.hpp"
@@ -50,9 +51,7 @@ Refreshed fold_or_merge(const LiveView& view) {
   return *fold(live_view(view.relid), {Fold::recompute, Method::merge});
 }
 
-}  // namespace
-
-Refreshed refresh_live_view(Oid relid, Method method) {
+Refreshed lock_and_refresh(Oid relid, Method method) {
   check_stack_depth();
   refresh_upstream(live_view(relid));
   // A table's triggers and subscribers must hear of every row that changes.
@@ -69,6 +68,7 @@ Refreshed refresh_live_view(Oid relid, Method method) {
   if (method == Method::incremental && (new_storage || !can_fold_changes(view)))
     method = Method::merge;
 
+  enter_phase(method == Method::incremental ? Phase::folding : Phase::computing);
   Refreshed result{};
   Scratch().run([&] {
     if (method == Method::incremental) {
@@ -84,6 +84,14 @@ Refreshed refresh_live_view(Oid relid, Method method) {
       debt.must_recompute = "it was refreshed during a write to a source";
     });
   }
+  return result;
+}
+
+}  // namespace
+
+Refreshed refresh_live_view(Oid relid, Method method) {
+  Refreshed result{};
+  with_progress(relid, Command::refresh, [&] { result = lock_and_refresh(relid, method); });
   return result;
 }
 

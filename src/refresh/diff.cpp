@@ -1,5 +1,7 @@
 #include "refresh/diff.hpp"
 
+#include "catalog/progress.hpp"
+
 namespace livemv {
 
 void Diff::add_computed(Bytes image) {
@@ -68,6 +70,7 @@ void scan_stored(TableScanDesc scan, FunctionRef<void(Bytes record)> each) {
   while (table_scan_getnextslot(scan, ForwardScanDirection, row)) {
     CHECK_FOR_INTERRUPTS();
     each(images.record_of_stored(row));
+    count_row();
   }
   ExecDropSingleTupleTableSlot(row);
   table_endscan(scan);

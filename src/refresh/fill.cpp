@@ -1,4 +1,5 @@
 // Plans and runs the query that fills a view.
+#include "catalog/progress.hpp"
 #include "pg/bulk.hpp"
 #include "pg/memory.hpp"
 #include "pg/nodes.hpp"
@@ -72,6 +73,7 @@ SinkReceiver receiver_for(Sink& sink) {
   receiver.base.mydest = DestTransientRel;
   receiver.base.receiveSlot = [](TupleTableSlot* row, DestReceiver* self) {
     reinterpret_cast<SinkReceiver*>(self)->sink->take(row);
+    count_row();
     return true;
   };
   return receiver;
@@ -126,6 +128,7 @@ FillPlan plan_fill(const Fill& fill, bool workers_keep_rows) {
 }
 
 int run_fill(const Fill& fill, const FillPlan& plan, Sink& sink) {
+  enter_phase(Phase::computing);
   SinkReceiver receiver = receiver_for(sink);
   const char* text = debug_query_string != nullptr ? debug_query_string : "livemv refresh";
   QueryDesc* query = CreateQueryDesc(plan.statement, text, GetActiveSnapshot(), InvalidSnapshot,

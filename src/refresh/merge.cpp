@@ -1,5 +1,6 @@
 // Brings a view's rows up to date with ordinary deletions and insertions, which block no reader.
 // Nothing is written until the query has ended and the whole difference is known.
+#include "catalog/progress.hpp"
 #include "pg/bulk.hpp"
 #include "pg/run_query.hpp"
 #include "refresh/parallel_diff.hpp"
@@ -52,6 +53,7 @@ uint64 delete_rows(Relation view, Snapshot snapshot, Outcomes outcomes, EState* 
       elog(ERROR, "a row of \"%s\" vanished during its merge", RelationGetRelationName(view));
     }
     changed(row, -1);
+    count_row();
     simple_table_tuple_delete(view, &tid, snapshot);
   }
   ExecClearTuple(row);
@@ -76,6 +78,7 @@ uint64 insert_rows(Relation view, Outcomes outcomes, EState* estate, RowChanged 
         bulk::insert_index_entries(target, row, estate);
       }
       changed(row, +1);
+      count_row();
       ExecClearTuple(row);
       ResetPerTupleExprContext(estate);
       count++;
@@ -91,6 +94,7 @@ RefreshCounts apply(const Fill& fill, Relation view, Outcomes outcomes, RowChang
     return std::ranges::any_of(outcomes, [&](Spool* spool) { return spool->bytes_in(part) > 0; });
   };
   RefreshCounts counts;
+  enter_phase(Phase::applying);
   EState* estate = CreateExecutorState();
   if (any(to_delete)) counts.deleted = delete_rows(view, fill.snapshot, outcomes, estate, changed);
   if (any(to_insert)) counts.inserted = insert_rows(view, outcomes, estate, changed);
@@ -110,6 +114,7 @@ RefreshCounts merge_alone(const Fill& fill, const FillPlan& plan, Relation view,
     Diff diff(tally, outcome, bytes, 0);
     DiffSink sink(view, diff);
     workers = run_fill(fill, plan, sink);
+    enter_phase(Phase::comparing);
     scan_stored(table_beginscan(view, fill.snapshot, 0, nullptr),
                 [&](Bytes record) { diff.add_stored(record); });
     diff.finish();

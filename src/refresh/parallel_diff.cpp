@@ -7,6 +7,8 @@
 // The second set does not depend on the query's plan, so it also helps a query that is serial.
 #include "refresh/parallel_diff.hpp"
 
+#include "catalog/progress.hpp"
+
 namespace livemv {
 namespace {
 
@@ -178,6 +180,7 @@ ParallelOutcome diff_in_parallel(const Fill& fill, const FillPlan& plan, Relatio
   auto* shared = static_cast<Shared*>(dsm_segment_address(segment));
   if (plan.gather != nullptr) add_worker_sinks(plan, SinkKind::partitions, segment);
   const int query_workers = run_fill(fill, plan, *create<PartitionSink>(shared));
+  enter_phase(Phase::comparing);
   const int diff_workers = diff_with_workers(segment, view, fill.snapshot);
   return {open_spools(shared, outcome_kind), segment, Max(query_workers, diff_workers)};
 }

@@ -6,6 +6,7 @@
 //
 // A worker opens its sink at its first row, from a segment that the node names. The leader's copy
 // of the node feeds the sink that also gets what comes out of the Gather.
+#include "catalog/progress.hpp"
 #include "pg/memory.hpp"
 #include "pg/nodes.hpp"
 #include "refresh/sink.hpp"
@@ -46,6 +47,7 @@ TupleTableSlot* run_in_worker(CustomScanState* node) {
   while (TupleTableSlot* row = next_row(&node->ss.ps)) {
     if (scan->sink == nullptr) open_sink(scan);
     if (!scan->sink->take(row)) return row;
+    count_row();
   }
   if (scan->sink != nullptr) {
     scan->sink->finish();
@@ -61,6 +63,7 @@ TupleTableSlot* run_in_leader(CustomScanState* node) {
     TupleTableSlot* row = next_row(&node->ss.ps);
     if (row == nullptr || sink == nullptr || taken == leader_rows_between_reads) return row;
     sink->take(row);
+    count_row();
   }
 }
 

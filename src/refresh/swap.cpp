@@ -1,4 +1,5 @@
 // Fills a new heap and swaps it in. The old one is untouched until then, so the query may read it.
+#include "catalog/progress.hpp"
 #include "refresh/page_writer.hpp"
 #include "refresh/sink.hpp"
 
@@ -111,6 +112,7 @@ RefreshCounts fill_and_swap(const Fill& fill, Relation view) {
 
   const RefreshCounts counts = fill_new_heap(fill, relid, is_heap);
   if (is_heap) record_size(relid, counts.inserted);
+  enter_phase(Phase::indexing);
   finish_heap_swap(fill.view, relid, false, false, true, true, RecentXmin, ReadNextMultiXactId(),
                    persistence);
   pgstat_count_truncate(view);

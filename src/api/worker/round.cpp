@@ -4,6 +4,7 @@
 #include "api/worker/backoff.hpp"
 #include "api/worker/schedule.hpp"
 #include "catalog/extension.hpp"
+#include "catalog/progress.hpp"
 #include "catalog/settings.hpp"
 #include "maintain/maintain.hpp"
 
@@ -78,7 +79,8 @@ class Turn {
       return;
     }
     pgstat_report_activity(STATE_RUNNING, psprintf("livemv: refreshing %s", view->name));
-    refresh_live_view(relid_, Method::incremental);
+    with_progress(relid_, Command::catch_up,
+                  [&] { refresh_live_view(relid_, Method::incremental); });
     refreshed_ = true;
   }
 
