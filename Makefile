@@ -3,7 +3,7 @@
 OPT ?= -O2 -g
 
 # These get what they need by themselves, so they must work before PostgreSQL is installed.
-TASKS = demo test test-versions soak bench lint format
+TASKS = demo test test-versions soak bench lint format dist
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 export OPT
 .PHONY: $(TASKS)
@@ -30,6 +30,8 @@ lint:
 format:
 	@scripts/packages lint
 	@scripts/lint --fix
+dist:
+	@scripts/dist
 
 # Any other goal that is named beside one of them.
 $(filter-out $(TASKS),$(MAKECMDGOALS)): FORCE
