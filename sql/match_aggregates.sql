@@ -52,3 +52,38 @@ CREATE DOMAIN amount AS numeric(6,2);
 CREATE TABLE fee AS SELECT book, fine::amount AS paid FROM loan;
 CALL given($$SELECT book, sum(paid), count(paid) FROM fee GROUP BY book$$);
 SELECT ask($$SELECT avg(paid), sum(paid * 2) FROM fee$$);
+
+-- The view need not show its keys to a query with the same groups.
+CALL given($$SELECT count(*) AS n FROM loan GROUP BY book, reader$$);
+SELECT ask($$SELECT count(*) + 1 FROM loan GROUP BY reader, book$$);
+SELECT ask($$SELECT book, count(*) FROM loan GROUP BY reader, book$$);
+SELECT ask($$SELECT count(*) FROM loan GROUP BY book$$);
+
+-- DISTINCT does nothing to a unique key, unless a join repeats it.
+CALL given($$SELECT reader, count(*) AS n FROM loan GROUP BY reader$$);
+SELECT ask($$SELECT count(DISTINCT id) FROM loan$$);
+SELECT ask($$SELECT club, count(DISTINCT l.id) FROM loan l JOIN reader r ON r.id = reader GROUP BY 1$$);
+SELECT ask($$SELECT count(DISTINCT l.id) FROM loan l JOIN book b ON b.branch = reader$$);
+SELECT ask($$SELECT count(DISTINCT book) FROM loan$$);
+
+-- Integers keep their value in a wider type, and fractions do not in a narrower one.
+CREATE TABLE tally AS SELECT book, days::smallint AS small, days, fine FROM loan;
+CALL given($$SELECT book::bigint, sum(small) AS a, sum(days::bigint) AS b, sum(fine::int) AS c
+             FROM tally GROUP BY 1$$);
+SELECT ask($$SELECT sum(CASE WHEN book > 2 THEN small ELSE 0 END) AS part, sum(days), max(book)
+             FROM tally$$);
+SELECT ask($$SELECT sum(fine) FROM tally$$);
+
+-- Zeros add nothing to a sum, unless they have decimals. The sum of no rows is still NULL.
+CALL given($$SELECT id % 5 AS kind, sum(fine) AS fines FROM loan GROUP BY 1$$);
+SELECT ask($$SELECT id % 5, sum(coalesce(fine, 0)) FROM loan GROUP BY 1$$);
+SELECT ask($$SELECT sum(CASE WHEN id % 5 = 3 THEN fine ELSE 0 END) FROM loan$$);
+SELECT ask($$SELECT id % 5, sum(coalesce(fine, 0.00)) FROM loan GROUP BY 1$$);
+SELECT ask($$SELECT sum(coalesce(fine, 1)) FROM loan$$);
+CALL given($$SELECT sum(fine) AS fines FROM loan WHERE days > 99$$);
+SELECT ask($$SELECT sum(coalesce(fine, 0)) FROM loan WHERE days > 99$$);
+
+-- A key of a grouping set that is read from a column with another collation.
+CALL given($$SELECT name COLLATE "C" AS name, count(*) AS n FROM reader GROUP BY 1$$);
+SELECT answer(q, 'force') = answer(q, 'off')
+FROM concat($$SELECT lower(name COLLATE "C"), count(*) FROM reader GROUP BY ROLLUP (name)$$) q;

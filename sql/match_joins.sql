@@ -77,3 +77,45 @@ SELECT string_agg(format('book b%s', i), ', ') AS books, string_agg(format('b%s.
 CALL given(format('SELECT b1.pages FROM %s WHERE %s', :'books', :'chain'));
 SELECT reads(format('SELECT b1.pages FROM %s WHERE %s', :'books', :'chain'));
 SELECT reads(format('SELECT b1.price FROM %s WHERE %s', :'books', :'chain'));
+
+-- A count tells which groups of an outer join the inner join has.
+CALL given($$SELECT r.id, club, count(l.id) AS n, sum(days) AS days, count(r.id) AS joined
+             FROM reader r LEFT JOIN loan l ON l.reader = r.id GROUP BY r.id$$);
+SELECT ask($$SELECT club, count(*), avg(days) FROM loan JOIN reader r ON r.id = reader GROUP BY 1$$);
+SELECT ask($$SELECT reader, count(reader), sum(days) FROM loan WHERE reader IS NOT NULL GROUP BY 1$$);
+SELECT ask($$SELECT reader, count(*) FROM loan GROUP BY 1$$);
+CALL given($$SELECT town, count(*) AS n, count(b.id) AS books, sum(coalesce(pages, 7)) AS padded
+             FROM branch h LEFT JOIN book b ON b.branch = h.id AND h.floors > 0 GROUP BY town$$);
+SELECT ask($$SELECT town, count(*) FROM branch h JOIN book b ON b.branch = h.id AND h.floors > 0
+             GROUP BY town$$);
+SELECT ask($$SELECT town, sum(coalesce(pages, 7)) FROM branch h
+             JOIN book b ON b.branch = h.id AND h.floors > 0 GROUP BY town$$);
+CALL given($$SELECT h.id, count(genre) AS n FROM branch h LEFT JOIN book b ON b.branch = h.id GROUP BY 1$$);
+SELECT ask($$SELECT DISTINCT branch FROM book$$);
+
+-- The optional side alone. Its column that is equal to the other side's does not show its presence.
+CALL given($$SELECT h.id, pages FROM branch h LEFT JOIN book b ON b.branch = h.id$$);
+SELECT ask($$SELECT branch, pages FROM book$$);
+CALL given($$SELECT h.id, genre FROM branch h LEFT JOIN book b ON b.branch = h.id$$);
+SELECT ask($$SELECT branch, genre FROM book WHERE branch > 1$$);
+
+-- A stricter ON clause, where the join finds one row at most.
+CALL given($$SELECT l.id, days, club FROM loan l LEFT JOIN reader r ON r.id = reader$$);
+SELECT ask($$SELECT l.id, club FROM loan l LEFT JOIN reader r ON r.id = reader AND days > 3$$);
+SELECT ask($$SELECT club, count(*) FROM loan LEFT JOIN (SELECT * FROM reader WHERE club <> 'red') r
+             ON r.id = reader WHERE club IS NULL OR days = 1 GROUP BY club$$);
+CALL given($$SELECT r.id, days FROM reader r LEFT JOIN loan ON r.id = reader$$);
+SELECT ask($$SELECT r.id, days FROM reader r LEFT JOIN loan ON r.id = reader AND days > 3$$);
+
+-- UNION from UNION ALL, and not the reverse.
+CALL given($$SELECT days FROM loan UNION ALL SELECT pages FROM book$$);
+SELECT ask($$SELECT pages FROM book UNION SELECT days FROM loan$$);
+CALL given($$SELECT days FROM loan UNION SELECT pages FROM book$$);
+SELECT ask($$SELECT days FROM loan UNION ALL SELECT pages FROM book$$);
+
+-- Views that the matcher never sees.
+CREATE TABLE whole (k int) PARTITION BY LIST (k);
+CREATE TABLE part PARTITION OF whole FOR VALUES IN (1);
+CALL given($$SELECT k FROM part$$);
+SELECT reason FROM livemv.explain_rewrite('SELECT k FROM whole');
+SELECT reason FROM livemv.explain_rewrite('DELETE FROM part');

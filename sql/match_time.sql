@@ -50,3 +50,27 @@ CALL given($$SELECT at, n, repeat('x', 50) FROM tick$$, 'v2');
 ANALYZE tick, v, v2;
 SELECT reads($$SELECT sum(n) FROM tick WHERE at >= '2024-01-02 10:00' AND at < '2024-07-03 11:00'$$,
              'on');
+
+-- A year and a month make a bucket. A month alone does not, nor one of another time.
+CREATE TABLE event AS SELECT day, out, back FROM loan;
+INSERT INTO event VALUES ('infinity', 'infinity', 'infinity'), ('-infinity', '-infinity', NULL),
+                         ('0001-12-31 BC', '0001-12-31 BC', '0001-12-31 BC');
+CALL given($$SELECT extract(year FROM day) AS y, extract(month FROM day) AS m, count(*) AS n
+             FROM event GROUP BY 1, 2$$);
+SELECT ask($$SELECT count(*) FROM event WHERE day >= '2024-01-01' AND day < '2024-03-01'$$);
+SELECT ask($$SELECT extract(quarter FROM day), date_trunc('month', day::timestamp), count(*) FROM event
+             GROUP BY 1, 2$$);
+SELECT ask($$SELECT count(*) FROM event WHERE day > '2024-01-20'$$);
+SELECT ask($$SELECT extract(week FROM day), count(*) FROM event GROUP BY 1$$);
+CALL given($$SELECT date_part('year', back) AS y, date_part('quarter', back) AS q, count(*) AS n
+             FROM event GROUP BY 1, 2$$);
+SELECT ask($$SELECT date_trunc('quarter', back), count(*) FROM event GROUP BY 1$$);
+SELECT ask($$SELECT date_trunc('month', back), count(*) FROM event GROUP BY 1$$);
+CALL given($$SELECT extract(year FROM day) AS y, extract(month FROM out) AS m, count(*) AS n
+             FROM event GROUP BY 1, 2$$);
+SELECT ask($$SELECT date_trunc('month', out), count(*) FROM event GROUP BY 1$$);
+
+-- A bucket of something that is not NULL for a null-extended row.
+CALL given($$SELECT book, date_trunc('day', coalesce(out, '2020-02-02')) AS day FROM loan$$);
+SELECT ask($$SELECT b.id, date_trunc('year', coalesce(out, '2020-02-02')) FROM book b
+             LEFT JOIN loan ON book = b.id$$);

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "analysis/block_expression.hpp"
+#include "pg/memory.hpp"
 
 namespace livemv {
 
@@ -17,6 +18,10 @@ struct Bucket {
   const Node* stored;
   const char* session_zone;  // the TimeZone that it is evaluated under, or null if unknown
 };
+
+// The buckets that stored fields of one time make together, the finest first: a year with its month
+// or its quarter, and the year alone. Their `stored` is a date inside the bucket.
+Vector<Bucket> buckets_of_fields(const Vector<Bucket>& calls);
 
 using SameValue = FunctionRef<bool(const Node*, const Node*)>;
 

@@ -53,8 +53,17 @@ Node* without_widening(Node* expr) {
   const FuncExpr* call = as<FuncExpr>(expr);
   const bool widens =
       call != nullptr && (call->funcid == F_NUMERIC_INT2 || call->funcid == F_NUMERIC_INT4 ||
-                          call->funcid == F_NUMERIC_INT8 || call->funcid == F_INT8_INT4);
+                          call->funcid == F_NUMERIC_INT8 || call->funcid == F_INT8_INT4 ||
+                          call->funcid == F_INT8_INT2 || call->funcid == F_INT4_INT2);
   return widens ? nth<Node>(call->args, 0) : expr;
+}
+
+// A zero with no decimals: adding it changes neither a sum nor its spelling.
+bool is_zero(const Node* expr) {
+  const Const* constant = as<Const>(expr);
+  if (constant == nullptr || constant->constisnull || constant->consttype != NUMERICOID)
+    return integer_value(expr) == 0;
+  return strcmp(DatumGetCString(DirectFunctionCall1(numeric_out, constant->constvalue)), "0") == 0;
 }
 
 // Infinities do not distribute: (1 + -2) * inf is not inf + -inf.
@@ -69,14 +78,17 @@ bool is_finite(Node* expr) {
   return typmod >= 0;
 }
 
-Aggref* sum_of(const Aggref* model, Node* argument) {
-  argument = without_widening(argument);
+Aggref* sum_as_typed(const Aggref* model, Node* argument) {
   const Oid type = exprType(argument);
   Aggref* sum = with_argument(model, argument);
   sum->aggfnoid = exact_sum_of(type);
   sum->aggargtypes = lappend_oid(NIL, type);
   sum->aggtype = get_func_rettype(sum->aggfnoid);
   return sum;
+}
+
+Aggref* sum_of(const Aggref* model, Node* argument) {
+  return sum_as_typed(model, without_widening(argument));
 }
 
 // '+', '-' or '*' for a built-in operator on exact numbers, and otherwise 0.
@@ -146,10 +158,23 @@ Aggref* simplest_call(const Aggref* call, FunctionRef<bool(Node*)> not_null) {
   return result;
 }
 
+List* wider_sums(const Aggref* call) {
+  if (!is_exact_sum(call) || call->aggdistinct != NIL || call->aggorder != NIL) return NIL;
+  const Node* argument = without_widening(sole_argument(call));
+  if (!is_integer(exprType(argument))) return NIL;
+  List* sums = list_of(sum_as_typed(call, convert(argument, NUMERICOID)));
+  for (const Oid type : {INT4OID, INT8OID}) {
+    if (get_typlen(type) > get_typlen(exprType(argument)))
+      sums = lappend(sums, sum_as_typed(call, convert(argument, type)));
+  }
+  return sums;
+}
+
 Node* over_copies(const Aggref* call, FunctionRef<Node*()> times) {
   Node* argument = sole_argument(call);
   if (argument != nullptr && traits_of(call).returns_an_argument) return argument;
   if (!is_count(call) && !is_exact_sum(call)) return nullptr;
+  if (is_exact_sum(call) && is_zero(argument)) return convert(argument, call->aggtype);
   Node* copies = call->aggdistinct != NIL ? make_bigint(1) : times();
   if (copies == nullptr) return nullptr;
   if (is_exact_sum(call)) return arithmetic(call, F_NUMERIC_MUL, argument, copies);
@@ -164,6 +189,11 @@ Node* distribute(const Aggref* call, const Distribution& parts) {
       narrower != argument && is_integer(exprType(narrower))) {
     Node* sum = parts.result_of(sum_of(call, narrower));
     return sum != nullptr ? convert(sum, call->aggtype) : nullptr;
+  }
+  if (const auto* first = as<CoalesceExpr>(argument);
+      first != nullptr && list_length(first->args) == 2 && is_zero(nth<Node>(first->args, 1))) {
+    Node* sum = parts.result_of(with_argument(call, linitial(first->args)));
+    return sum != nullptr ? make_coalesce(sum, convert(make_bigint(0), call->aggtype)) : nullptr;
   }
   const OpExpr* op = as<OpExpr>(argument);
   const char name = exact_operator(op);

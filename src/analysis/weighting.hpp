@@ -21,6 +21,9 @@ Aggref* with_argument(const Aggref* call, const void* argument);
 // The only argument, or null.
 Node* sole_argument(const Aggref* call);
 
+// For a sum of integers, the sums of the same values as each wider type.
+List* wider_sums(const Aggref* call);
+
 // The result of a call with no FILTER over `times` copies of one row, as an expression on its
 // argument: sum(x) is x * times. `times` is a positive bigint, and is asked for only if it matters.
 // Null if there is no exact such expression, or if `times` returns null.
@@ -28,6 +31,7 @@ Node* over_copies(const Aggref* call, FunctionRef<Node*()> times);
 
 // A call with no FILTER as an expression over other calls, where that is exact: sum(x * k) is
 // sum(x) * k if k is the same in all rows, and sum(x + y) is sum(x) + sum(y) if neither is NULL.
+// There must be rows: sum(coalesce(x, 0)) is then coalesce(sum(x), 0).
 // `result_of` gives a call's result, and `constant` the value of an expression that does not vary;
 // each returns null if it cannot.
 struct Distribution {

@@ -1,6 +1,7 @@
 #include "rewrite/explain_rewrite.hpp"
 
 #include "catalog/candidates.hpp"
+#include "pg/query.hpp"
 #include "pg/rights.hpp"
 #include "rewrite/conditions.hpp"
 #include "rewrite/gate.hpp"
@@ -52,20 +53,26 @@ Query* analyze(const char* text, int* cursor_options) {
 }
 
 // Why the matcher has said nothing of a view.
-const char* why_unseen(const LiveView& view) {
+const char* why_unseen(const LiveView& view, const Query* query, Oid table) {
   if (const char* reason = why_not_matching()) return reason;
   if (!view.options.rewrite) return "the view's rewrite option is false";
   if (candidate_set().find(view.relid) == nullptr) return "the view is not a candidate";
   if (const char* reason = why_never_used(view)) return reason;
-  return "the view's definition cannot be matched";
+  const char* name = quote_identifier(get_rel_name(table));
+  if (query->resultRelation > 0 && rte_at(query, query->resultRelation)->relid == table) {
+    return psprintf("the statement writes or locks table %s", name);
+  }
+  return psprintf(
+      "the query and the view reach table %s by different names, such as its own and its parent's",
+      name);
 }
 
-Map<Oid, Explanation> views_on(const List* tables) {
+Map<Oid, Explanation> views_on(const Query* query, const List* tables) {
   Map<Oid, Explanation> explanations;
   for (const Oid table : each<Oid>(tables)) {
     for (const Oid relid : live_views_reading(table)) {
       if (const LiveView* view = find_live_view(relid)) {
-        explanations[relid] = {relid, false, why_unseen(*view)};
+        explanations[relid] = {relid, false, why_unseen(*view, query, table)};
       }
     }
   }
@@ -103,7 +110,8 @@ Vector<Explanation> explain_rewrite(const char* text) {
   check_plan_rights(plan);
 
   // Each step knows better than the one before it.
-  Map<Oid, Explanation> explanations = views_on(list_concat_unique_oid(tables, relations_of(plan)));
+  Map<Oid, Explanation> explanations =
+      views_on(query, list_concat_unique_oid(tables, relations_of(plan)));
   for (const Verdict& verdict : verdicts) {
     const char* reason =
         verdict.matched ? "it matches, but another view is cheaper" : verdict.reason;

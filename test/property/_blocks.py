@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from copy import deepcopy
 from dataclasses import dataclass, field
 from random import Random
@@ -91,6 +92,7 @@ class Block:
     having: list[str] = field(default_factory=list)
     form: str = "rows"  # or distinct, groups, ROLLUP, CUBE
     shows_level: bool = False
+    hides_keys: bool = False
     window: str = ""
     limit: str = ""
 
@@ -101,7 +103,7 @@ class Block:
         collapses = normalized and self.form != "rows"
         outputs = [v.shown() if collapses else v.sql for v in self.values]
         if self.is_grouped():
-            outputs += self.aggregates
+            outputs = outputs[self.hides_keys:] + self.aggregates
         if self.form in ("ROLLUP", "CUBE") and self.values and self.shows_level:
             outputs.append(f"grouping({', '.join(v.sql for v in self.values)})")
         return outputs or ["1"]
@@ -180,6 +182,8 @@ class Generator:
         if value.kind in ("int", "money", "loose"):
             kind = "int" if value.kind == "int" else "loose"
             forms += [Value(f"({value.sql} {op} {other.sql})", kind) for op in "+*"]
+        if value.kind == "int":
+            forms.append(Value(f"{value.sql}::bigint", "int"))
         return pick(forms)
 
     def condition(self, scope: list[Value], depth: int = 1) -> str:
@@ -216,6 +220,8 @@ class Generator:
             other = pick([v.sql for v in scope if v.kind in ("int", "money", "loose")])
             forms += [f"sum({value.sql})"] * 3 + [f"avg({value.sql})",
                                                   f"sum({value.sql} {pick('*+')} {other})"]
+        if value.kind == "int":
+            forms.append(f"sum({value.sql}::{pick(['int', 'bigint', 'numeric'])})")
         call = pick(forms)
         return f"{call} FILTER (WHERE {self.condition(scope)})" if self.chance(0.1) else call
 
@@ -228,6 +234,12 @@ class Generator:
         if keys and call.startswith("sum") and self.chance(0.5):
             otherwise = self.random.choice(["", "ELSE 0"])
             return f"sum(CASE WHEN {self.condition(keys)} THEN {call[3:]} {otherwise} END)"
+        if call.startswith("sum") and self.chance(0.3):
+            return f"sum(coalesce({call[3:]}, {self.random.choice(['0', '0', '0.0', '1'])}))"
+        if self.chance(0.3):
+            return re.sub(r"::(int|bigint|numeric)\)$", ")", call)
+        if call.startswith("count(") and call[6] not in "*D":
+            return self.random.choice(["count(*)", f"count(DISTINCT {call[6:]}"])
         return call.replace("sum(", "avg(")
 
     def add_table(self, block: Block) -> None:
@@ -254,8 +266,17 @@ class Generator:
         block.form = pick(["rows"] * 4 + ["groups"] * 5 + ["distinct", "ROLLUP", "CUBE"])
         count = pick([4, 6, 9]) if block.form == "rows" else pick([0, 1, 2, 2, 3, 3])
         block.values = list(dict.fromkeys(self.expression(scope) for _ in range(count)))
+        times = [v for v in scope if v.kind in ("time", "zoned", "date")]
+        if times and self.chance(0.12):
+            time, cast = pick(times), pick(["", "::int"])
+            block.values = block.values[:1] + [
+                Value(f"extract({unit} FROM {time.sql}){cast}", "other", time)
+                for unit in ("year", pick(["month", "month", "quarter", "day"]))]
         if block.is_grouped():
+            block.hides_keys = self.chance(0.1)
             block.aggregates = self.some(["count(*)"], 0.8)
+            block.aggregates += self.some([f"count({t.alias}.id)" for t in block.tables
+                                           if t.name != "bag"], 0.5)
             block.aggregates += [self.aggregate(scope) for _ in range(pick([1, 2, 4]))]
             block.aggregates += [f"count{a[3:]}" for a in block.aggregates if a.startswith("sum")]
             block.having = self.some([f"count(*) > {pick('012')}"], 0.1)
@@ -267,13 +288,14 @@ class Generator:
     def change_joins(self, block: Block) -> None:
         pick = self.random.choice
         if len(block.tables) > 1 and self.chance(0.3):
-            gone = block.tables.pop().alias + "."
+            gone = block.tables.pop(pick([0, 1]) if len(block.tables) == 2 else -1).alias + "."
+            block.tables[0].join, block.tables[0].on = "", []
             block.where = [c for c in block.where if gone not in c]
             block.values = [v for v in block.values if gone not in v.sql]
             block.aggregates = [a for a in block.aggregates if gone not in a]
         if len(block.tables) > 1 and self.chance(0.3):
             pick(block.tables[1:]).join = pick(["JOIN", "JOIN", "LEFT JOIN", "RIGHT JOIN"])
-        if len(block.tables) > 1 and self.chance(0.08):
+        if len(block.tables) > 1 and self.chance(0.2):
             table = pick(block.tables[1:])
             table.on = table.on[:1] + self.some([self.condition(self.columns([table]))])
         if self.chance(0.25):
@@ -330,7 +352,8 @@ class Generator:
                      "SELECT a.id, q.c0 FROM area a LEFT JOIN ({0}) q ON q.c0::text > a.s",
                      "SELECT a.id, q.c0 FROM ({0}) q LEFT JOIN area a ON q.c0::text > a.s",
                      f"SELECT count(*), count(c0) FROM (({{0}}) {operator} ({{0}})) q"])
-        return form.format(view.sql()), form.format(query.sql())
+        wanted = form.replace("UNION ALL", "UNION") if self.chance(0.3) else form
+        return form.format(view.sql()), wanted.format(query.sql())
 
     def statement(self, view: Block) -> str:
         """A query, at times inside another."""

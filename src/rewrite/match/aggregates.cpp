@@ -27,6 +27,7 @@ class Partials {
   Node* of(const Aggref* call) const {
     check_stack_depth();
     if (Node* column = stored(call)) return column;
+    if (Node* column = stored_wider(call)) return column;
     if (!has_real_rows()) return nullptr;
     if (call->aggfilter != nullptr) return by_filter(call);
     if (Node* result = by_weight(call)) return result;
@@ -51,6 +52,13 @@ class Partials {
         is_null_without(nth<TargetEntry>(call->args, 0)->expr, draft_.pairing.covered);
     const std::optional<Algebra> algebra = counts_for_nothing ? algebra_of(call) : std::nullopt;
     return algebra ? column : nullptr;
+  }
+
+  Node* stored_wider(const Aggref* call) const {
+    for (const Aggref* wider : each<Aggref>(wider_sums(call))) {
+      if (Node* column = stored(wider)) return convert(column, call->aggtype);
+    }
+    return nullptr;
   }
 
   Node* by_filter(const Aggref* call) const {
@@ -183,6 +191,30 @@ class Determined {
   Relids rows_ = nullptr;  // tables of which a group has one row
 };
 
+// The call without its DISTINCT, if no two rows of a group have the same argument; or null.
+Aggref* without_needless_distinct(Draft& draft, const Aggref* call) {
+  Pairing& pairing = draft.pairing;
+  const JoinGroup& from = *pairing.query->from;
+  Var* argument = as<Var>(sole_argument(call));
+  if (call->aggdistinct == NIL || call->aggorder != NIL || argument == nullptr ||
+      draft.is_nullable() || !from.full.empty()) {
+    return nullptr;
+  }
+  const Determined determined(
+      draft, lappend(pairing.query->sets.empty() ? list_copy(pairing.query->keys) : NIL, argument));
+  for (int table = -1; (table = bms_next_member(from.tables, table)) >= 0;) {
+    if (!determined.row_of(table)) return nullptr;
+  }
+  for (const JoinGroup* optional : from.optional) {
+    if (!joins_at_most_one(pairing.scope, *optional)) return nullptr;
+  }
+  Aggref* plain = copy(call);
+  plain->aggdistinct = NIL;
+  nth<TargetEntry>(plain->args, 0)->ressortgroupref = 0;
+  // DISTINCT also sorts.
+  return depends_on_order(plain) ? nullptr : plain;
+}
+
 }  // namespace
 
 Node* stored_count(const Draft& draft) { return draft.inside->stored(count_rows(), Kind::summary); }
@@ -216,6 +248,9 @@ Node* rewrite_aggregate(Draft& draft, Grouping grouping, const Aggref* call,
     Aggref* merged = copy(call);
     if (grouping.one_row) merged->aggdistinct = NIL;
     if (Expr* total = roll_up(merged, as_expr(partial))) return as_node(total);
+  }
+  if (Aggref* plain = without_needless_distinct(draft, call)) {
+    if (Node* result = over(as_node(plain))) return result;
   }
   if (Expr* parts = decompose(call)) return over(as_node(parts));
   return nullptr;

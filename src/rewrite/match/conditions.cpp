@@ -56,12 +56,14 @@ List* as_defined(const Draft& draft, const Vector<Filter>& filters) {
 
 // Keeps only the stored rows in which a part of an outer join is present.
 bool require_presence(Draft& draft, const Presence& presence) {
+  if (draft.layout.counted == &presence) return true;
   Pairing& pairing = draft.pairing;
   Relids tables = presence.group->all_tables();
   const Facts facts = facts_of(draft, pairing.view->from->conditions);
   for (const Column& column : draft.layout.columns) {
     if ((column.kind == Kind::exact || column.kind == Kind::spelling) &&
-        is_null_without(column.definition, tables) && facts.not_null(column.definition)) {
+        is_null_without(definition_before(presence, column), tables) &&
+        facts.not_null(column.definition)) {
       draft.filters.push_back(
           {make_null_test(column.stored, IS_NOT_NULL), Step::rows_of_layout, 0});
       return true;
@@ -69,9 +71,14 @@ bool require_presence(Draft& draft, const Presence& presence) {
   }
   Relids required =
       bms_difference(tables_required_by(as_defined(draft, draft.filters)), draft.rejoined);
-  if (bms_overlap(required, tables)) return true;
+  // Once its other tables are dropped, the part's columns stand for theirs, which are not NULL.
+  const bool has_own_columns = std::ranges::none_of(
+      pairing.presences, [](const Presence& other) { return other.outputs != NIL; });
+  if (has_own_columns && bms_overlap(required, tables)) return true;
 
-  if (const auto tests = presence_conditions(pairing.scope, *presence.group, presence.before)) {
+  if (const auto tests = has_own_columns
+                             ? presence_conditions(pairing.scope, *presence.group, presence.before)
+                             : std::nullopt) {
     const Translator bare(draft, {&pairing.scope, pairing.always_present, NIL});
     if (Node* test = bare.translate(all_of(*tests))) {
       draft.filters.push_back({test, Step::rows_of_layout, 0});

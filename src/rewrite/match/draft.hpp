@@ -23,10 +23,16 @@ struct Column {
 // A way to read the view. One with grouping sets has several.
 struct Layout {
   Vector<Column> columns;
-  List* keys = NIL;         // those that its rows are grouped by
-  List* filter = NIL;       // picks its rows from the view's
-  bool keeps_sets = false;  // its rows are those of the query's grouping sets
+  List* keys = NIL;                   // those that its rows are grouped by
+  List* filter = NIL;                 // picks its rows from the view's
+  bool keeps_sets = false;            // its rows are those of the query's grouping sets
+  const Presence* counted = nullptr;  // its columns sum up only the rows that have this part
 };
+
+// Whether it has no grouping sets, and does nothing after it has grouped.
+bool is_plain_selection(const Block& view);
+// What a column holds, in rows that lack the part too.
+Node* definition_before(const Presence& presence, const Column& column);
 
 // The coarsest first.
 Vector<Layout> layouts_of(Pairing& pairing);
@@ -63,6 +69,7 @@ class Translator {
  private:
   bool is_usable(const Column& column) const;
   Node* look_up(Node* expr, Use use) const;
+  Node* widened(const Node* expr) const;
   Node* by_equivalent(Node* expr, Use use) const;
   Node* by_operands(Node* expr) const;
   Node* by_buckets(FunctionRef<Node*(const Bucket&, SameValue)> derive) const;

@@ -3,6 +3,9 @@
 //                                                  by it, or if repeats do no harm
 //     a WHERE NOT EXISTS (SELECT FROM b WHERE c)   a LEFT JOIN b ON c WHERE b.x IS NULL, for a
 //                                                  column x without which c fails
+// A left join that finds at most one row can apply its other conditions afterwards:
+//     b.x FROM a LEFT JOIN b ON key AND c          CASE WHEN c THEN b.x END FROM a LEFT JOIN b ON
+//     key
 #include "rewrite/match/forms.hpp"
 
 #include "analysis/block_keys.hpp"
@@ -123,6 +126,67 @@ class SublinkJoiner {
   bool tolerates_repeats_;
 };
 
+// Whether it is an equality between a column of these tables and something of others.
+bool joins_by_equality(const Node* condition, Relids tables) {
+  const std::optional<Comparison> test = as_comparison(condition);
+  return test && test->strategy == BTEqualStrategyNumber &&
+         bms_membership(tables_of(condition)) == BMS_MULTIPLE &&
+         bms_overlap(tables_of(condition), tables);
+}
+
+// Takes the other conditions out of a left join that finds one row without them, and returns them.
+List* loosen(Scope& scope, JoinGroup& optional, Relids present) {
+  if (!optional.optional.empty() || may_raise(optional.conditions)) return NIL;
+  JoinGroup* bare = optional.clone();
+  bare->conditions = NIL;
+  List* others = NIL;
+  for (Node* condition : each<Node>(optional.conditions)) {
+    const bool stays = joins_by_equality(condition, optional.tables) ||
+                       !bms_is_subset(tables_of(condition), bms_union(present, optional.tables));
+    List*& list = stays ? bare->conditions : others;
+    list = lappend(list, condition);
+  }
+  if (others == NIL || !joins_at_most_one(scope, *bare)) return NIL;
+  optional.conditions = bare->conditions;
+  return others;
+}
+
+// A copy in which the columns of `tables` are NULL unless the condition holds.
+Node* masked(const void* tree, Relids tables, const Node* condition) {
+  return replace_nodes(tree, [&](Node* node, int) -> Node* {
+    if (!IsA(node, Var) || !bms_overlap(tables_of(node), tables)) return nullptr;
+    return make_case(copy(condition), node, make_null_like(node));
+  });
+}
+
+void keep_duplicates(Node* node, const SetOperationStmt* top) {
+  check_stack_depth();
+  auto* operation = as<SetOperationStmt>(node);
+  if (operation == nullptr || operation->op != SETOP_UNION ||
+      !equal(operation->colTypes, top->colTypes) ||
+      !equal(operation->colCollations, top->colCollations)) {
+    return;
+  }
+  operation->all = true;
+  operation->groupClauses = NIL;
+  keep_duplicates(operation->larg, top);
+  keep_duplicates(operation->rarg, top);
+}
+
+// A UNION as SELECT DISTINCT * FROM (UNION ALL), or null.
+Query* as_distinct_of_all(const Query* query) {
+  const auto* top = cast<SetOperationStmt>(query->setOperations);
+  if (top->op != SETOP_UNION || top->all || query->sortClause != NIL) return nullptr;
+  Query* outer = wrap_set_operation(query);
+  keep_duplicates(rte_at(outer, 1)->subquery->setOperations, top);
+  outer->distinctClause = copy(top->groupClauses);
+  for (TargetEntry* output : each<TargetEntry>(outer->targetList)) {
+    nth<SortGroupClause>(outer->distinctClause, output->resno - 1)->tleSortGroupRef =
+        assignSortGroupRef(output, outer->targetList);
+  }
+  return outer;
+}
+
 }  // namespace
 
 bool only_filters(const Query* query) {
@@ -149,8 +213,9 @@ bool has_risky_condition(const Query* statement) {
 Vector<Block*> forms_of(Query* query) {
   Vector<Block*> forms;
   if (query->commandType != CMD_SELECT || query->hasModifyingCTE) return forms;
+  Query* distinct = query->setOperations != nullptr ? as_distinct_of_all(query) : nullptr;
   if (query->setOperations != nullptr) query = wrap_set_operation(query);
-  for (Query* form : {merge_with_grouping(query), query}) {
+  for (Query* form : {merge_with_grouping(query), query, distinct}) {
     if (Block* block = form != nullptr ? make_block(form) : nullptr) forms.push_back(block);
   }
   return forms;
@@ -174,6 +239,33 @@ std::optional<Rewritten> with_sublinks_joined(const Block& block, bool duplicate
   if (list_length(query->rtable) == list_length(block.query->rtable)) return std::nullopt;
   query->jointree->quals = all_of(conditions);
   return Rewritten{query, {}, joiner.relied_on};
+}
+
+std::optional<Rewritten> with_bare_left_joins(const Block& block) {
+  if (block.from->optional.empty() || !block.sets.empty()) return std::nullopt;
+  const bool reads_only_columns = !any_node(block.query, [](Node* node, int) {
+    return IsA(node, SubLink) || (IsA(node, Var) && cast<Var>(node)->varattno <= 0) ||
+           (IsA(node, RangeTblEntry) && cast<RangeTblEntry>(node)->lateral);
+  });
+  if (!reads_only_columns) return std::nullopt;
+  Scope scope{block.query->rtable, {}, {}};
+  JoinGroup* from = block.from->clone();
+  Query* query = nullptr;
+  for (JoinGroup* optional : from->optional) {
+    const List* others = loosen(scope, *optional, from->tables);
+    if (others == NIL) continue;
+    if (query == nullptr) query = copy(block.query);
+    const auto mask = [&](const void* tree) {
+      return masked(tree, optional->tables, all_of(others));
+    };
+    from->for_each_clause([&](List*& clause) {
+      if (&clause != &optional->conditions) clause = as<List>(mask(clause));
+    });
+    query->targetList = as<List>(mask(query->targetList));
+    query->havingQual = mask(query->havingQual);
+  }
+  if (query == nullptr) return std::nullopt;
+  return Rewritten{with_joins(query, *from), {}, scope.relied_on};
 }
 
 std::optional<Rewritten> solve(const Problem& problem, bool split, int& attempts) {

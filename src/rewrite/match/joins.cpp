@@ -56,26 +56,6 @@ JoinGroup* find_host(Pairing& pairing, JoinGroup* group, Relids outer) {
   return group;
 }
 
-bool narrow_once(Pairing& pairing, Relids needed) {
-  JoinGroup& view = *pairing.view->from;
-  for (size_t i = 0; i < view.optional.size(); ++i) {
-    if (!bms_overlap(view.optional[i]->all_tables(), needed)) continue;
-    Relids before = bms_difference(view.all_tables(), view.optional[i]->all_tables());
-    pairing.presences.push_back({view.optional[i], before});
-    view.require_optional(i);
-    return true;
-  }
-  for (size_t i = 0; i < view.full.size(); ++i) {
-    for (size_t side = 0; side < 2; ++side) {
-      if (!bms_overlap(view.full[i].sides[side]->all_tables(), needed)) continue;
-      pairing.presences.push_back({view.full[i].sides[side], nullptr});
-      view.require_side(i, side);
-      return true;
-    }
-  }
-  return false;
-}
-
 // Moves the covered members of `host` to a group of their own. Null if a member is covered in part.
 JoinGroup* carve(JoinGroup& host, Relids covered) {
   auto* part = create<JoinGroup>(bms_intersect(host.tables, covered));
@@ -167,6 +147,26 @@ class JoinComparison {
 };
 
 }  // namespace
+
+bool narrow_once(Pairing& pairing, Relids needed) {
+  JoinGroup& view = *pairing.view->from;
+  for (size_t i = 0; i < view.optional.size(); ++i) {
+    if (!bms_overlap(view.optional[i]->all_tables(), needed)) continue;
+    Relids before = bms_difference(view.all_tables(), view.optional[i]->all_tables());
+    pairing.presences.push_back({view.optional[i], before});
+    view.require_optional(i);
+    return true;
+  }
+  for (size_t i = 0; i < view.full.size(); ++i) {
+    for (size_t side = 0; side < 2; ++side) {
+      if (!bms_overlap(view.full[i].sides[side]->all_tables(), needed)) continue;
+      pairing.presences.push_back({view.full[i].sides[side], nullptr});
+      view.require_side(i, side);
+      return true;
+    }
+  }
+  return false;
+}
 
 bool align_joins(Pairing& pairing) {
   pairing.from = pairing.query->from->clone();

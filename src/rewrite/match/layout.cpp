@@ -2,6 +2,13 @@
 //     SELECT a, b, grouping(a, b) AS level, sum(x) FROM t GROUP BY ROLLUP (a, b)
 // can be read as GROUP BY a under `level = 1`. Without that column, `a IS NOT NULL AND b IS NULL`
 // picks the same rows only if neither a nor b is ever NULL in the sources.
+//
+// The groups of an outer join can be read as those of the inner join, through the aggregates that
+// skip the null-extended rows:
+//     SELECT c.id, count(s.id) AS n, sum(s.price) FROM customer c LEFT JOIN sale s ON ... GROUP BY
+//     1
+// has the inner join's groups where n > 0, and n is their count(*).
+#include "analysis/weighting.hpp"
 #include "pg/query.hpp"
 #include "rewrite/match/draft.hpp"
 
@@ -75,6 +82,36 @@ Vector<Column> stored_outputs(const Pairing& pairing) {
       columns.push_back({stored, definition, Kind::exact});
   }
   return columns;
+}
+
+// Whether rows in which these tables are null-extended leave a summary as it is.
+bool skips_rows_without(const Node* summary, Relids tables) {
+  if (const Aggref* call = as<Aggref>(summary)) {
+    return ignores_nulls(call) && is_null_without(nth<TargetEntry>(call->args, 0)->expr, tables);
+  }
+  return !IsA(summary, Var) && !IsA(summary, SubLink) && !IsA(summary, GroupingFunc) &&
+         !walk_children(summary, [&](Node* part) { return !skips_rows_without(part, tables); });
+}
+
+// The groups as they would be with only the rows that have the part.
+std::optional<Layout> by_count(Pairing& pairing, const Layout& whole, const Presence& presence) {
+  Relids tables = presence.group->all_tables();
+  const Facts facts(&pairing.scope, pairing.view->from->tables, pairing.view->from->conditions);
+  Layout layout{{}, whole.keys, NIL, false, &presence};
+  for (const Column& column : whole.columns) {
+    // A key's spelling may be that of a row without the part.
+    if (column.kind == Kind::exact) layout.columns.push_back(column);
+    if (column.kind != Kind::summary ||
+        !skips_rows_without(definition_before(presence, column), tables)) {
+      continue;
+    }
+    layout.columns.push_back(column);
+    if (equal(facts.canonical(column.definition), count_rows())) {
+      layout.filter =
+          list_of(make_comparison(column.stored, BTGreaterStrategyNumber, make_bigint(0)));
+    }
+  }
+  return layout.filter != NIL ? std::optional(layout) : std::nullopt;
 }
 
 class Layouts {
@@ -180,6 +217,16 @@ class Layouts {
 
 }  // namespace
 
+bool is_plain_selection(const Block& view) {
+  return view.sets.empty() && view.query->havingQual == nullptr && !view.query->hasWindowFuncs &&
+         !cuts_rows(view.query);
+}
+
+Node* definition_before(const Presence& presence, const Column& column) {
+  if (presence.outputs == NIL) return column.definition;
+  return as_node(nth<TargetEntry>(presence.outputs, column.stored->varattno - 1)->expr);
+}
+
 Vector<Layout> layouts_of(Pairing& pairing) {
   const Block& view = *pairing.view;
   const Layouts builder(pairing);
@@ -187,6 +234,10 @@ Vector<Layout> layouts_of(Pairing& pairing) {
   if (view.sets.empty()) {
     Relids all = view.keys != NIL ? bms_add_range(nullptr, 0, list_length(view.keys) - 1) : nullptr;
     layouts.push_back(builder.with_keys(all, false));
+    if (!view.grouped || !is_plain_selection(view)) return layouts;
+    for (const Presence& presence : pairing.presences) {
+      if (auto counted = by_count(pairing, layouts[0], presence)) layouts.push_back(*counted);
+    }
     return layouts;
   }
   if (std::optional<Layout> same = builder.with_query_sets()) layouts.push_back(*same);

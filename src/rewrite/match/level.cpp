@@ -105,6 +105,8 @@ std::optional<Rewritten> LevelMatcher::match_view(const Level& level, const Vect
       if (!found && !split)
         found = solve_other_form(with_view_subqueries(*query, *definition, candidate), definition,
                                  diagnosis);
+      if (!found && !split && candidate.tables.size() > 1)
+        found = solve_other_form(with_bare_left_joins(*query), definition, &silent);
       if (!found) continue;
       found->views.push_back(candidate.view);
       view.matched = true;

@@ -86,7 +86,9 @@ class Outputs {
       written = (has_sets() ? apart : *draft_.above).translate(key, Use::key);
       const bool merges = written != nullptr && has_sets() &&
                           (list_member(keys_, written) || !contain_var_clause(written));
-      if (written == nullptr || merges) {
+      // The view's groups are the query's, whether or not it shows what they are grouped by.
+      const bool is_implicit = !grouping_.regroups && list_member(draft_.layout.keys, key);
+      if ((written == nullptr && !is_implicit) || merges) {
         return draft_.reject_missing(Stage::grouping,
                                      "the view lacks %s, which the query groups by", key);
       }
@@ -226,8 +228,14 @@ class Outputs {
 
   Node* rewrite_operands(Node* node) {
     const bool in_subquery = IsA(node, SubLink) && has_sets();
-    Node* written = replace_operands(node, [&](Node* operand) {
+    const bool is_label =
+        IsA(node, RelabelType) || IsA(node, CollateExpr) || IsA(node, CoerceToDomain);
+    Node* written = replace_operands(node, [&](Node* operand) -> Node* {
       Node* result = rewrite(operand, Use::exact);
+      // The planner would merge the two labels, and no longer see a key that a grouping set nulls.
+      if (has_sets() && is_label && as<RelabelType>(result) != nullptr &&
+          list_member(keys_, result))
+        return nullptr;
       // A subquery sees a grouping set's NULL only in a key that is a column.
       return in_subquery && IsA(operand, Var) && as<Var>(result) == nullptr ? nullptr : result;
     });
@@ -238,7 +246,9 @@ class Outputs {
   Node* rewrite(Node* node, Use use) {
     check_stack_depth();
     for (int i = 0; i < list_length(query_.keys); ++i) {
-      if (equal(node, list_nth(query_.keys, i))) return nth<Node>(keys_, i);
+      if (!equal(node, list_nth(query_.keys, i))) continue;
+      if (list_nth(keys_, i) == nullptr) draft_.last_missed = node;
+      return nth<Node>(keys_, i);
     }
     // Each arm of a set operation may store another constant in one column.
     if (IsA(node, Const) && !OidIsValid(pairing_.candidate->view) && !grouping_.regroups &&

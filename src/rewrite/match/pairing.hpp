@@ -33,6 +33,8 @@ struct Problem {
 struct Presence {
   const JoinGroup* group;
   Relids before;  // the tables that it is left-joined to; null for a side of a full join
+  // If the other tables were dropped afterwards, the view's outputs as they were before that.
+  const List* outputs = NIL;
 };
 
 struct Pairing {
@@ -70,6 +72,10 @@ bool has_group_per_row(Pairing& pairing);
 
 // Removes the view's unpaired tables from its joins, if they neither add nor remove rows.
 bool drop_unpaired_tables(Pairing& pairing);
+
+// Narrows the view to its rows that have a part with one of these tables. False if none is
+// optional.
+bool narrow_once(Pairing& pairing, Relids needed);
 
 // Checks that the view joins the covered tables as the query does, and puts it in their place.
 bool align_joins(Pairing& pairing);

@@ -96,6 +96,19 @@ Node* Translator::look_up(Node* expr, Use use) const {
   if (Node* column = stored(expr, Kind::exact)) return column;
   if (Node* column = use != Use::exact ? stored(expr, Kind::spelling) : nullptr) return column;
   if (IsA(expr, Var) && bms_is_member(cast<Var>(expr)->varno, draft_->rejoined)) return expr;
+  return widened(expr);
+}
+
+// An integer that is stored as a wider one.
+Node* Translator::widened(const Node* expr) const {
+  for (const Column& column : draft_->layout.columns) {
+    const FuncExpr* call = column.kind == Kind::exact ? as<FuncExpr>(column.definition) : nullptr;
+    const Oid function = call != nullptr ? call->funcid : InvalidOid;
+    if ((function == F_INT4_INT2 || function == F_INT8_INT2 || function == F_INT8_INT4) &&
+        equal(linitial(call->args), expr) && is_usable(column)) {
+      return conform(column.stored, expr);
+    }
+  }
   return nullptr;
 }
 
@@ -133,9 +146,14 @@ Node* Translator::by_buckets(FunctionRef<Node*(const Bucket&, SameValue)> derive
   const auto same = [&](const Node* one, const Node* other) {
     return equal(one, other) || equal(facts_.canonical(one), facts_.canonical(other));
   };
+  Vector<Bucket> calls;
   for (const Column& column : draft_->layout.columns) {
-    if (column.kind != Kind::exact || !IsA(column.definition, FuncExpr)) continue;
+    if (!IsA(column.definition, FuncExpr) || !is_usable(column)) continue;
     const Bucket bucket{column.definition, as_node(column.stored), draft_->pairing.candidate->zone};
+    if (column.kind == Kind::exact || column.kind == Kind::spelling) calls.push_back(bucket);
+    if (Node* result = column.kind == Kind::exact ? derive(bucket, same) : nullptr) return result;
+  }
+  for (const Bucket& bucket : buckets_of_fields(calls)) {
     if (Node* result = derive(bucket, same)) return result;
   }
   return nullptr;

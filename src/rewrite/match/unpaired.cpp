@@ -4,7 +4,7 @@
 // The test for NULL is then one more of the view's conditions, which the query must imply.
 #include "analysis/block_keys.hpp"
 #include "analysis/weighting.hpp"
-#include "rewrite/match/pairing.hpp"
+#include "rewrite/match/draft.hpp"
 
 namespace livemv::match {
 namespace {
@@ -96,6 +96,18 @@ bool drop_one(Pairing& pairing) {
   return false;
 }
 
+// customer LEFT JOIN sale has all the sales, in the rows in which it is an inner join.
+bool narrow_to_covered(Pairing& pairing) {
+  Block& view = *pairing.view;
+  if (bms_overlap(view.from->tables, pairing.covered) || !is_plain_selection(view) ||
+      !narrow_once(pairing, pairing.covered)) {
+    return false;
+  }
+  pairing.presences.back().outputs = copy(view.query->targetList);
+  view.from->reduce();
+  return true;
+}
+
 }  // namespace
 
 bool ignores_repeated_rows(const Block& block, bool duplicates_matter) {
@@ -134,7 +146,7 @@ bool drop_unpaired_tables(Pairing& pairing) {
     CHECK_FOR_INTERRUPTS();
     Relids unpaired = bms_difference(pairing.view->from->all_tables(), pairing.covered);
     if (bms_is_empty(unpaired)) return true;
-    if (!drop_one(pairing)) {
+    if (!drop_one(pairing) && !narrow_to_covered(pairing)) {
       return pairing.reject(
           Stage::tables, "the view also joins %s, and no key proves that this keeps each row once",
           pairing.scope.entry(bms_prev_member(unpaired, -1)));
