@@ -190,7 +190,11 @@ RangeTblEntry* Evaluation::current_entry(InputId input) const {
     if (!overlaid_.contains(input)) return nullptr;
     return subquery_entry(overlay_query(program().source(input).relid));
   }
-  if (!program().is_stored(input)) return subquery_entry(whole_query(input));
+  if (!program().is_stored(input)) {
+    RangeTblEntry* entry = subquery_entry(whole_query(input));
+    entry->security_barrier = program().stage(input).is_barrier;
+    return entry;
+  }
   const Oid relid = prepared_.inputs[input].storage.relation;
   return overlaid_.contains(input) ? subquery_entry(overlay_query(relid))
                                    : relation_entry(relid, false);

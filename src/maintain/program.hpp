@@ -71,6 +71,9 @@ struct Stage {
   // is a hint, on which no result depends.
   Columns key;
   bool key_is_unique = false;
+  // A security_barrier view or a MATERIALIZED CTE: no condition above may see the rows that it
+  // hides.
+  bool is_barrier = false;
 };
 
 struct Program {

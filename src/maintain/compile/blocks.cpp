@@ -133,6 +133,9 @@ void Compiler::lower_subqueries(Query* query) {
     if (entry == nullptr && cast<SubLink>(node)->subLinkType == ARRAY_SUBLINK) continue;
     const std::optional<InputId> stage = lowered(subquery);
     if (!stage) continue;
+    if (entry != nullptr && entry->security_barrier) {
+      program_.stages[*stage - program_.source_count()].is_barrier = true;
+    }
     if (entry != nullptr && query->setOperations == nullptr) {
       *entry = *program_.leaf_for(*stage);
     } else {
