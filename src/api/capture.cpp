@@ -26,6 +26,17 @@ LIVEMV_FUNCTION(livemv_capture) {
   return PointerGetDatum(nullptr);
 }
 
+// A restore may run as a replica too, but not in a background worker.
+LIVEMV_FUNCTION(livemv_discard_replicated) {
+  const auto* trigger =
+      CALLED_AS_TRIGGER(fcinfo) ? reinterpret_cast<TriggerData*>(fcinfo->context) : nullptr;
+  if (trigger == nullptr || !TRIGGER_FIRED_FOR_ROW(trigger->tg_event)) {
+    ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+            errmsg("livemv.discard_replicated() must be fired for each row"));
+  }
+  return PointerGetDatum(IsBackgroundWorker ? nullptr : trigger->tg_trigtuple);
+}
+
 // The same as a RowKey's hash by equality.
 LIVEMV_FUNCTION(livemv_hash) {
   FmgrInfo* function = fcinfo->flinfo;

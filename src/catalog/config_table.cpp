@@ -1,5 +1,7 @@
 #include "catalog/config_table.hpp"
 
+#include "pg/nodes.hpp"
+
 namespace livemv {
 namespace {
 
@@ -18,6 +20,22 @@ void scan(Relation table, const ConfigTable::Key& key,
     if (std::equal(key.begin(), key.end(), row.begin(), same)) visit(tuple, row);
   }
   systable_endscan(rows);
+}
+
+void index_row(Relation table, Relation index, HeapTuple row) {
+  IndexInfo* info = BuildIndexInfo(index);
+  if (!info->ii_ReadyForInserts) return;
+  TupleTableSlot* slot = MakeSingleTupleTableSlot(RelationGetDescr(table), &TTSOpsHeapTuple);
+  ExecStoreHeapTuple(row, slot, false);
+  std::array<Datum, INDEX_MAX_KEYS> values{};
+  std::array<bool, INDEX_MAX_KEYS> nulls{};
+  EState* state = CreateExecutorState();
+  GetPerTupleExprContext(state)->ecxt_scantuple = slot;
+  FormIndexDatum(info, slot, state, values.data(), nulls.data());
+  index_insert(index, values.data(), nulls.data(), &row->t_self, table,
+               info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false, info);
+  FreeExecutorState(state);
+  ExecDropSingleTupleTableSlot(slot);
 }
 
 struct SourceRow {
@@ -78,7 +96,13 @@ void ConfigTable::insert(const Row& values) const {
   Vector<Datum> datums;
   for (const char* value : values) datums.push_back(CStringGetTextDatum(value));
   bool* nulls = create_array<bool>(values.size());
-  CatalogTupleInsert(table, heap_form_tuple(RelationGetDescr(table), datums.data(), nulls));
+  HeapTuple row = heap_form_tuple(RelationGetDescr(table), datums.data(), nulls);
+  heap_insert(table, row, GetCurrentCommandId(true), HEAP_INSERT_NO_LOGICAL, nullptr);
+  for (const Oid relid : each<Oid>(RelationGetIndexList(table))) {
+    Relation index = index_open(relid, RowExclusiveLock);
+    index_row(table, index, row);
+    index_close(index, NoLock);
+  }
   table_close(table, NoLock);
   CommandCounterIncrement();
 }

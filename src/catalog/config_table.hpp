@@ -1,5 +1,9 @@
 // Small tables of text in the extension's schema, which only livemv's functions write. They hold
 // names and never OIDs, so that they come through a dump.
+//
+// A publication of all tables covers them, yet they are each server's own. So an insert is hidden
+// from logical decoding, a delete has no replica identity to be sent by, and a subscriber's trigger
+// discards what arrives all the same.
 #pragma once
 
 #include "pg/function_ref.hpp"
