@@ -57,6 +57,29 @@ DROP TABLE archive.sales CASCADE;
 SELECT count(*) FROM livemv.trusted_roles;
 ROLLBACK;
 
+-- Nor does it pass to another role of the same name.
+BEGIN;
+CREATE ROLE regress_temp;
+GRANT SELECT, TRIGGER ON orders TO PUBLIC;
+CREATE TABLE other ();
+SELECT livemv.trust('regress_temp', 'orders');
+SAVEPOINT trusted;
+DROP ROLE regress_temp;
+ROLLBACK TO trusted;
+DROP OWNED BY regress_temp;
+DROP ROLE regress_temp;
+CREATE ROLE regress_temp;
+ALTER MATERIALIZED VIEW by_shop OWNER TO regress_temp;
+SELECT route('EXECUTE counts');
+SELECT livemv.trust('regress_temp', 'other');
+SELECT route('SELECT count(*) FROM orders');
+SELECT livemv.trust('regress_temp', 'orders');
+SELECT route('EXECUTE counts');
+ALTER MATERIALIZED VIEW by_shop OWNER TO regress_analyst;
+SELECT livemv.untrust('regress_temp', 'orders'), livemv.untrust('regress_temp', 'other');
+DROP ROLE regress_temp;
+ROLLBACK;
+
 -- The reader needs rights on the source's columns, and none on the view.
 SET ROLE regress_reader;
 SELECT route('EXECUTE counts');
