@@ -16,6 +16,7 @@ class Finder {
     for (size_t i = 0; i < record_formats_.size(); ++i) {
       for (const Oid type : Set<Oid>(types_seen_)) prints_type(type, record_formats_[i]);
     }
+    effects_.text_search.any |= (effects_.settings & setting::text_search) != 0;
     return std::move(effects_);
   }
 
@@ -233,6 +234,7 @@ class Finder {
     if (!OidIsValid(oid)) return;
     HeapTuple row = required_row(PROCOID, oid);
     const auto* function = form_of<FormData_pg_proc>(row);
+    effects_.text_search.add_call(function, arguments);
     if (function->prorettype == RECORDOID) {
       Oid* types = nullptr;
       char** names = nullptr;

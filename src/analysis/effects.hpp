@@ -3,6 +3,7 @@
 
 #include "analysis/built_ins.hpp"
 #include "analysis/definition.hpp"
+#include "analysis/text_search.hpp"
 
 namespace livemv {
 
@@ -13,6 +14,7 @@ struct Effects {
   bool calls_user_code = false;
   Set<Oid> functions;  // those called that are not built in
   Set<Oid> types;      // those whose labels, fields or constraints can show in the result
+  TextSearchUse text_search;
 };
 
 // A user's function is taken at its word: its body is not classified.

@@ -41,6 +41,7 @@ class Closure {
 
   Set<Oid> functions;
   Set<Oid> types;
+  TextSearchUse text_search;
   uint64 declarations = 0;  // a hash
 
  private:
@@ -51,6 +52,7 @@ class Closure {
   void include(const Effects& effects) {
     for (const Oid function : effects.functions) include(function);
     types.insert(effects.types.begin(), effects.types.end());
+    text_search.add(effects.text_search);
   }
 
   void include_functions_named(const char* name) {
@@ -99,6 +101,9 @@ class Closure {
     if (!words_.insert(name).second) return;
     include_functions_named(name);
     include_enums_named(name);
+    const std::string_view word = name;
+    text_search.any |= word.ends_with("to_tsvector") || word.ends_with("to_tsquery") ||
+                       word == "ts_headline" || word == "ts_lexize";
   }
 
   void follow_string(std::string_view body) {
@@ -205,7 +210,7 @@ uint64 hash_type(const FormData_pg_type* type) {
 uint64 hash_user_objects(const Effects& effects, Definition& definition) {
   Closure closure(effects);
   closure.complete();
-  uint64 sum = closure.declarations;
+  uint64 sum = closure.declarations + closure.text_search.hash();
   for (const Oid function : closure.functions) {
     TreeHash hash;
     hash.add_function(function);

@@ -9,12 +9,14 @@
 
 #include "api/empty_partition.hpp"
 #include "api/guard.hpp"
+#include "api/lock_order.hpp"
 #include "api/sources.hpp"
 #include "api/tables.hpp"
 #include "api/touched.hpp"
 #include "capture/freshness.hpp"
 #include "capture/journal.hpp"
 #include "capture/outdate.hpp"
+#include "capture/own_changes.hpp"
 #include "catalog/candidates.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/extension.hpp"
@@ -26,6 +28,7 @@
 #include "maintain/maintain.hpp"
 #include "pg/errors.hpp"
 #include "pg/objects.hpp"
+#include "pg/rights.hpp"
 
 namespace livemv {
 
@@ -74,6 +77,10 @@ bool reads_rewritten_table(const Definition& definition, const Touched& notes) {
 void follow_owner(const OptionsIndex& options) {
   const auto row = relation_row(options.view);
   if (row && views_with_id(options.enrollment.id).size() == 1) {
+    const auto is_foreign = [&](Oid side) { return owner_of_relation(side) != row->relowner; };
+    if (std::ranges::any_of(side_relations_of(options.enrollment.id), is_foreign)) {
+      lock_tables_read_by(options.view, ShareLock);
+    }
     secure_side_relations(options.enrollment.id, row->relowner);
   }
 }
@@ -123,9 +130,17 @@ bool awaits_rebuild(const LiveView& view) {
   return marked;
 }
 
+// Triggers that were disabled while the library could not load have left no marker.
+bool reads_reenabled_table(const LiveView& view, const Touched& notes) {
+  return !debt_to(view).refreshed_by &&
+         std::ranges::any_of(view.definition->relations,
+                             [&](Oid table) { return notes.reenabled.contains(table); });
+}
+
 const char* reason_to_outdate(const LiveView& view, const Touched& notes) {
   if (view.problem != nullptr) return "DDL interrupted its maintenance";
   if (awaits_rebuild(view)) return "its maintenance was interrupted";
+  if (reads_reenabled_table(view, notes)) return "its triggers were disabled";
   if (view.is_table() && notes.rewritten.contains(view.relid)) return "DDL rewrote its rows";
   if (reads_rewritten_table(*view.definition, notes)) return "DDL rewrote a table that it reads";
   const auto recorded = recorded_fingerprint(view);
@@ -186,6 +201,14 @@ void lock_abandoned(const Touched& notes) {
   });
 }
 
+// Whole rows of a table cannot be read, even by ANALYZE, once a column has another type.
+void drop_outdated_rows(const Touched& notes) {
+  if (notes.rewritten.empty()) return;
+  for (const Oid table : notes.relations) {
+    if (OidIsValid(table)) drop_side_relations_holding(table);
+  }
+}
+
 void bury(const GoneView& gone) {
   const auto options = find_options_index(gone.relid);
   if (options && options->enrollment.id == gone.id) return;  // the drop was rolled back
@@ -222,6 +245,7 @@ void settle_ddl() {
     lock_abandoned(*notes);
     if (find_extension()) {
       if (any_enrolled_view()) {
+        drop_outdated_rows(*notes);
         for (const Oid view : affected_views(*notes)) {
           with_borrowed_views([&] { settle_view(view, *notes); });
         }

@@ -1,5 +1,6 @@
 // Loads the library: settings, then hooks.
 #include "api/ddl.hpp"
+#include "api/lock_order.hpp"
 #include "api/option_syntax.hpp"
 #include "api/refresh.hpp"
 #include "api/suspended_ddl.hpp"
@@ -29,6 +30,7 @@ void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
   livemv::install_refresh_command();  // before our other utility hooks, which then enclose it
   livemv::install_suspended_ddl();
   livemv::install_option_syntax();
+  livemv::install_lock_order();
   livemv::install_worker();
   MarkGUCPrefixReserved("livemv");
 }

@@ -5,6 +5,7 @@
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/statistics.hpp"
+#include "catalog/triggers.hpp"
 #include "pg/objects.hpp"
 
 namespace livemv {
@@ -51,7 +52,19 @@ void on_create(Oid catalog, Oid object, int column) {
   }
 }
 
+// The catalog still shows the trigger as it was.
+void note_if_disabled(Oid oid) {
+  scan_rows<FormData_pg_trigger>(TriggerRelationId, TriggerOidIndexId, {{Anum_pg_trigger_oid, oid}},
+                                 [](const FormData_pg_trigger& trigger) {
+                                   if (trigger.tgenabled == TRIGGER_DISABLED &&
+                                       is_capture_trigger(trigger.tgrelid, trigger.oid)) {
+                                     touched().reenabled.insert(trigger.tgrelid);
+                                   }
+                                 });
+}
+
 void on_alter(Oid catalog, Oid object, Oid auxiliary) {
+  if (catalog == TriggerRelationId) note_if_disabled(object);
   if (catalog == InheritsRelationId) {
     touched().relations.insert(auxiliary);
     add_tables_under(object, touched().relinked);

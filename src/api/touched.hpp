@@ -19,6 +19,7 @@ struct Touched {
   Set<Oid> created;                  // relations and indexes
   Set<Oid> redefined;                // plain views with a new query
   Set<Oid> rewritten;                // tables whose rows were written anew
+  Set<Oid> reenabled;  // tables with a capture trigger that was disabled, and may not be now
 
   Set<Oid> relinked;              // tables that a view may have started or ceased to read
   Set<Oid> abandoned;             // tables that a dropped materialized view read

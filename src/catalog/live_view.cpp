@@ -89,7 +89,7 @@ void on_relation_change(Datum /*argument*/, Oid relid) {
   }
 }
 
-void on_role_or_schema_change(Datum argument, int /*cache*/, uint32 /*hash*/) {
+void on_rare_change(Datum argument, int /*cache*/, uint32 /*hash*/) {
   on_relation_change(argument, everything);
 }
 
@@ -114,8 +114,8 @@ void start_cache() {
   slots = hash_create("livemv view slots", 256, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 
   CacheRegisterRelcacheCallback(on_relation_change, 0);
-  for (const int cache : {AUTHOID, AUTHMEMROLEMEM, NAMESPACEOID}) {
-    CacheRegisterSyscacheCallback(cache, on_role_or_schema_change, 0);
+  for (const int cache : {AUTHOID, AUTHMEMROLEMEM, NAMESPACEOID, TSCONFIGMAP, TSDICTOID}) {
+    CacheRegisterSyscacheCallback(cache, on_rare_change, 0);
   }
   for (const int cache : {PROCOID, ENUMOID, CASTSOURCETARGET}) {
     CacheRegisterSyscacheCallback(cache, on_code_change, 0);

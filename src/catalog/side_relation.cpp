@@ -1,6 +1,8 @@
 #include "catalog/side_relation.hpp"
 
+#include "catalog/dependents.hpp"
 #include "catalog/extension.hpp"
+#include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/write_guard.hpp"
 #include "pg/catalogs.hpp"
@@ -83,17 +85,37 @@ TupleDesc plain_columns(TupleDesc columns) {
   return plain;
 }
 
+bool is_scalar_domain(Oid type) {
+  Oid stored = getBaseType(type);
+  if (stored == type) return false;
+  while (type_is_array(stored)) stored = getBaseType(get_element_type(stored));
+  return get_typtype(stored) == TYPTYPE_BASE || get_typtype(stored) == TYPTYPE_ENUM;
+}
+
+bool forget_type(Oid catalog, Oid object, Oid type) {
+  const bool found = deleteDependencyRecordsForSpecific(catalog, object, DEPENDENCY_NORMAL,
+                                                        TypeRelationId, type) > 0;
+  CommandCounterIncrement();
+  return found;
+}
+
 // ALTER DOMAIN checks every column that depends on the domain, and ours may hold values that the
-// sources no longer do. The relation's rule still keeps the domain from being dropped. A composite
-// type must go on knowing where its values are stored.
-void hide_from_domains(Oid relid) {
+// sources no longer do. The relation's rule still keeps the domain from being dropped.
+//
+// ALTER TABLE refuses to rewrite a table whose row type is depended on, so the relation depends on
+// the table instead. Any other composite type must go on knowing where its values are stored.
+void hide_from_types(Oid relid) {
   for (const auto* column : columns_of_relation(relid)) {
-    Oid stored = getBaseType(column->atttypid);
-    if (stored == column->atttypid) continue;
-    while (type_is_array(stored)) stored = getBaseType(get_element_type(stored));
-    if (get_typtype(stored) != TYPTYPE_BASE && get_typtype(stored) != TYPTYPE_ENUM) continue;
-    deleteDependencyRecordsForSpecific(RelationRelationId, relid, DEPENDENCY_NORMAL, TypeRelationId,
-                                       column->atttypid);
+    if (column->attisdropped) continue;
+    const Oid type = column->atttypid;
+    if (is_scalar_domain(type)) forget_type(RelationRelationId, relid, type);
+
+    const Oid table = table_of_rows(type);
+    if (!OidIsValid(table) || !forget_type(RelationRelationId, relid, type)) continue;
+    forget_type(RewriteRelationId, get_rewrite_oid(relid, ViewSelectRuleName, false), type);
+    const ObjectAddress side{RelationRelationId, relid, 0};
+    const ObjectAddress source{RelationRelationId, table, 0};
+    recordDependencyOn(&side, &source, DEPENDENCY_NORMAL);
     CommandCounterIncrement();
   }
 }
@@ -150,7 +172,7 @@ Oid create_side_relation(const LiveView& view, const char* label, TupleDesc colu
     table_close(relation, NoLock);
   };
   with_snapshot([&] { as_role(view.owner, create); });
-  hide_from_domains(relid);
+  hide_from_types(relid);
   // Another extension's script may be enabling the view.
   deleteDependencyRecordsForClass(RelationRelationId, relid, ExtensionRelationId,
                                   DEPENDENCY_EXTENSION);
@@ -175,6 +197,29 @@ bool drop_side_objects(const LiveView& view, FunctionRef<bool(const char* label)
   }
   if (dropped) announce_change(view.relid);
   return dropped;
+}
+
+Oid table_of_rows(Oid type) {
+  const Oid relid = get_typ_typrelid(type_is_array(type) ? get_element_type(type) : type);
+  const char kind = get_rel_relkind(relid);
+  return kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE ? relid : InvalidOid;
+}
+
+void drop_side_relations_holding(Oid table) {
+  const auto holds = [&](const FormData_pg_attribute* column) {
+    return table_of_rows(column->atttypid) == table;
+  };
+  for (const Oid relid : relations_using(RelationRelationId, table)) {
+    const auto name = object_name_of(relid);
+    if (!name || name->label == nullptr || strcmp(name->label, holder_label) == 0 ||
+        get_rel_namespace(relid) != store_schema() ||
+        std::ranges::none_of(columns_of_relation(relid), holds)) {
+      continue;
+    }
+    const Oid view = view_served_by(relid).value_or(InvalidOid);
+    drop_object(RelationRelationId, relid, DROP_CASCADE);
+    if (OidIsValid(view)) announce_change(view);
+  }
 }
 
 Oid find_side_index(const LiveView& view, Oid relid, const char* label) {
@@ -228,7 +273,7 @@ void drop_remains(Oid view, uint64 id, Oid owner) {
 void secure_side_relations(uint64 id, Oid owner) {
   for (const Oid relid : side_relations_of(id)) {
     revoke_all(relid);
-    hide_from_domains(relid);
+    hide_from_types(relid);
     if (is_owned_by(relid, owner)) continue;
     ATExecChangeOwner(relid, owner, /*recursing=*/true, AccessExclusiveLock);
     CommandCounterIncrement();

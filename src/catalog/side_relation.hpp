@@ -19,6 +19,11 @@ Oid create_side_relation(const LiveView& view, const char* label, TupleDesc colu
 // until the caller holds ACCESS EXCLUSIVE anyway, as in a swap.
 bool drop_side_objects(const LiveView& view, FunctionRef<bool(const char* label)> keep);
 
+// Side relations may hold whole rows of a table, and do not keep it from being altered. This is
+// that table, if the type is that of such rows or of arrays of them.
+Oid table_of_rows(Oid type);
+void drop_side_relations_holding(Oid table);
+
 // An index on the view or on one of its side relations. Its label is unique within the view.
 // `keys` are Vars or expressions over range table entry 1.
 Oid find_side_index(const LiveView& view, Oid relid, const char* label);

@@ -8,6 +8,7 @@
 #include "maintain/compile/lookups.hpp"
 #include "maintain/maintain.hpp"
 #include "maintain/row_key.hpp"
+#include "pg/catalogs.hpp"
 #include "pg/query.hpp"
 #include "pg/types.hpp"
 
@@ -19,6 +20,16 @@ uint32 hash_columns(uint32 hash, const Columns& columns) {
   return hash_combine(hash, columns.size());
 }
 
+// A whole row of a table is stored and hashed by the columns that the table has.
+uint32 hash_fields(uint32 hash, Oid type) {
+  const Oid table = table_of_rows(type);
+  if (!OidIsValid(table)) return hash;
+  for (const auto* field : columns_of_relation(table)) {
+    hash = hash_combine(hash, field->atttypid);
+  }
+  return hash;
+}
+
 // The definition's fingerprint tells definitions apart. This tells apart the programs of one.
 uint32 hash_layout(const Program& program, InputId last) {
   uint32 hash = 0;
@@ -28,6 +39,7 @@ uint32 hash_layout(const Program& program, InputId last) {
     for (int i = 0; i < stage.columns->natts; ++i) {
       const FormData_pg_attribute* column = TupleDescAttr(stage.columns, i);
       hash = hash_combine(hash_combine(hash, column->atttypid), column->atttypmod);
+      hash = hash_fields(hash, column->atttypid);
     }
     const auto* keyed = std::get_if<Keyed>(&stage.how);
     for (const TargetEntry* output : each<TargetEntry>(keyed ? keyed->query->targetList : NIL)) {

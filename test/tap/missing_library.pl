@@ -1,0 +1,70 @@
+# The manual's way to get writes back when the library cannot load, and views back when it can.
+use strict;
+use warnings;
+
+use PostgreSQL::Test::Cluster;
+use Test::More;
+
+my $node = PostgreSQL::Test::Cluster->new('main');
+$node->init;
+$node->append_conf('postgresql.conf', "shared_preload_libraries = 'livemv'\nlivemv.worker = off");
+$node->start;
+
+sub sql { my ($sql) = @_; return $node->safe_psql('postgres', $sql); }
+
+# Other tests share the installation, so the functions are pointed at a file that is not there.
+sub set_library {
+    my ($from, $to, $preloaded) = @_;
+    sql("UPDATE pg_proc SET probin = replace(probin, '$from', '$to') WHERE probin ~ '$from'");
+    $node->append_conf('postgresql.conf', "shared_preload_libraries = '$preloaded'");
+    $node->restart;
+    return;
+}
+
+sub set_event_triggers {
+    my ($state) = @_;
+    return sql(join q{}, map { "ALTER EVENT TRIGGER livemv_ddl_$_ $state;" } qw(start rewrite end));
+}
+
+sub set_triggers {
+    my ($state) = @_;
+    return sql(<<"SQL");
+SELECT format('ALTER TABLE %s $state TRIGGER %I', tgrelid::regclass, tgname)
+FROM pg_trigger WHERE tgfoid = 'livemv.capture'::regproc \\gexec
+SQL
+}
+
+sql(<<'SQL');
+CREATE EXTENSION livemv;
+CREATE TABLE t (v int);
+CREATE MATERIALIZED VIEW at_once WITH (livemv.maintenance = immediate) AS SELECT count(*) FROM t;
+CREATE MATERIALIZED VIEW logged WITH (livemv.maintenance = deferred) AS SELECT count(*) FROM t;
+SQL
+
+my $rows = 0;
+for my $way_back (
+    ['ALTER TABLE', sub { set_triggers('ENABLE ALWAYS') }],
+    ['enabling one view', sub { sql(q{SELECT livemv.enable('at_once')}) }])
+{
+    my ($name, $enable_triggers) = @{$way_back};
+    set_library('livemv', 'absent', q{});
+    my (undef, undef, $error) = $node->psql('postgres', 'INSERT INTO t VALUES (0)');
+    like($error, qr/could[ ]not[ ]access[ ]file/xms, 'without the library a write fails');
+
+    set_event_triggers('DISABLE');
+    set_triggers('DISABLE');
+    is(sql('INSERT INTO t VALUES (1); ANALYZE; SELECT count(*) FROM t'), ++$rows, 'until then');
+
+    set_library('absent', 'livemv', 'livemv');
+    my $reads = 'TABLE at_once; TABLE logged';
+    is(sql($reads), "$rows\n$rows", 'reads are right once it is back');
+    set_event_triggers('ENABLE ALWAYS');
+    $enable_triggers->();
+    is(sql($reads), "$rows\n$rows", "and after $name has turned the triggers on");
+
+    sql('INSERT INTO t VALUES (2); SELECT livemv.refresh(view) FROM livemv.live_views() AS view');
+    $rows++;
+    is(sql("SET livemv.on_stale = error; $reads"), "$rows\n$rows", 'maintenance goes on');
+}
+
+done_testing();
