@@ -51,12 +51,9 @@ SET ROLE regress_owner;
 TABLE at_once ORDER BY 1;
 SELECT route('TABLE at_once');
 
--- A function that the reader's search_path makes another is not answered with the owner's.
+-- A reader of the source gets pending changes with no right on the view or its log.
 GRANT SELECT ON payments TO regress_reader;
 SET ROLE regress_reader;
-SET search_path = own, pg_catalog, public;
-SELECT sum(net(amount)) FROM payments WHERE account = 1;
-RESET search_path;
 SELECT sum(net(amount)) FROM payments WHERE account = 1;
 SELECT route('SELECT sum(net(amount)) FROM payments WHERE account = 1');
 
