@@ -4,11 +4,6 @@
 #include "pg/catalogs.hpp"
 #include "pg/objects.hpp"
 
-extern "C" {
-#include "catalog/pg_ts_config_map.h"
-#include "catalog/pg_ts_dict.h"
-}
-
 namespace livemv {
 namespace {
 
