@@ -93,6 +93,16 @@ SELECT ask($$SELECT town, sum(coalesce(pages, 7)) FROM branch h
 CALL given($$SELECT h.id, count(genre) AS n FROM branch h LEFT JOIN book b ON b.branch = h.id GROUP BY 1$$);
 SELECT ask($$SELECT DISTINCT branch FROM book$$);
 
+-- A row at the end of a chain shows those before it, unless its join can do without them.
+CALL given($$SELECT town, count(l.id) AS n FROM branch h LEFT JOIN book b ON b.branch = h.id
+             LEFT JOIN loan l ON l.book = b.id GROUP BY 1$$);
+SELECT ask($$SELECT town, count(*) FROM branch h JOIN book b ON b.branch = h.id
+             JOIN loan l ON l.book = b.id GROUP BY 1$$);
+CALL given($$SELECT town, count(l.id) AS n FROM branch h LEFT JOIN book b ON b.branch = h.id
+             LEFT JOIN loan l ON l.book = coalesce(b.id, 1) GROUP BY 1$$);
+SELECT ask($$SELECT town, count(*) FROM branch h JOIN book b ON b.branch = h.id
+             JOIN loan l ON l.book = coalesce(b.id, 1) GROUP BY 1$$);
+
 -- The optional side alone. Its column that is equal to the other side's does not show its presence.
 CALL given($$SELECT h.id, pages FROM branch h LEFT JOIN book b ON b.branch = h.id$$);
 SELECT ask($$SELECT branch, pages FROM book$$);

@@ -295,6 +295,8 @@ class Generator:
             block.aggregates = [a for a in block.aggregates if gone not in a]
         if len(block.tables) > 1 and self.chance(0.3):
             pick(block.tables[1:]).join = pick(["JOIN", "JOIN", "LEFT JOIN", "RIGHT JOIN"])
+        for table in block.tables[1:] if self.chance(0.1) else []:
+            table.join = "JOIN"
         if len(block.tables) > 1 and self.chance(0.2):
             table = pick(block.tables[1:])
             table.on = table.on[:1] + self.some([self.condition(self.columns([table]))])

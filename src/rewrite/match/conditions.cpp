@@ -54,9 +54,21 @@ List* as_defined(const Draft& draft, const Vector<Filter>& filters) {
   return conditions;
 }
 
+// Whether a later left join that is needed too finds no row without this part.
+bool follows_from_later(const Pairing& pairing, const Presence& presence) {
+  bool follows = false;
+  for (const Presence& other : pairing.presences) {
+    if (other.before == nullptr || other.outputs != NIL) return false;
+    follows = follows ||
+              (&other > &presence &&
+               bms_overlap(tables_required_by(other.group->conditions), presence.group->tables));
+  }
+  return follows;
+}
+
 // Keeps only the stored rows in which a part of an outer join is present.
 bool require_presence(Draft& draft, const Presence& presence) {
-  if (draft.layout.counted == &presence) return true;
+  if (draft.layout.counted == &presence || follows_from_later(draft.pairing, presence)) return true;
   Pairing& pairing = draft.pairing;
   Relids tables = presence.group->all_tables();
   const Facts facts = facts_of(draft, pairing.view->from->conditions);
