@@ -21,7 +21,9 @@ const char* remarks_on(const Proposal& proposal, const WriteCost& cost) {
   }
   if (sketch.filters != NIL)
     appendStringInfoString(&text, "; it has only the rows that pass the queries' own conditions");
-  const auto is_guess = [](const Member& member) { return member.statement->is_normalized; };
+  const auto is_guess = [](const advise::Member& member) {
+    return member.statement->is_normalized;
+  };
   if (std::ranges::any_of(proposal.members, is_guess))
     appendStringInfoString(&text,
                            "; it assumes that the parameters give no unit of time below a day");
@@ -50,7 +52,8 @@ Advice advice_to_create(const Proposal& proposal, const char* name) {
                 .saving = proposal.weight() > 0 ? proposal.benefit(trial) / proposal.weight() : 0,
                 .write_cost = cost,
                 .reason = remarks_on(proposal, cost)};
-  for (const Member& member : proposal.members) advice.queries.push_back(member.statement->text);
+  for (const advise::Member& member : proposal.members)
+    advice.queries.push_back(member.statement->text);
   return advice;
 }
 

@@ -64,7 +64,7 @@ WriteCost write_cost_of(const Trial& trial) {
   const auto* costliest = strategies.begin();
   double weights = 0;
   for (const Strategy& strategy : explain_strategies(definition)) {
-    const auto source = std::ranges::find(definition.sources, strategy.source, &Source::relid);
+    const auto source = std::ranges::find(definition.inputs(), strategy.source, &Source::relid);
     const auto weight = static_cast<double>(writes_to(*source) + 1);
     weights += weight;
     cost.rows_per_write += weight * rows_per_change(strategy, trial.size);

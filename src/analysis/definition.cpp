@@ -6,6 +6,7 @@
 #include "analysis/flatten.hpp"
 #include "analysis/flatten_steps.hpp"
 #include "analysis/inheritance.hpp"
+#include "analysis/pool.hpp"
 #include "analysis/tree_hash.hpp"
 #include "pg/catalogs.hpp"
 
@@ -22,21 +23,20 @@ void refuse(Definition& definition, const char* cause, const char* hint) {
   if (!definition.refusal) definition.refusal = Refusal{cause, hint};
 }
 
-Source& source_for(Definition& definition, const RangeTblEntry* entry) {
-  for (Source& source : definition.sources) {
+Source& source_for(Vector<Source>& sources, const RangeTblEntry* entry) {
+  for (Source& source : sources) {
     if (source.relid == entry->relid && source.inherit == entry->inh) return source;
   }
-  return definition.sources.emplace_back(
-      Source{entry->relid, entry->inh, entry->relkind, {}, false, {}});
+  return sources.emplace_back(Source{entry->relid, entry->inh, entry->relkind, {}, false, {}});
 }
 
-bool is_source(const RangeTblEntry* entry) {
-  return entry->rtekind == RTE_RELATION && entry->relkind != RELKIND_VIEW;
-}
-
-void find_sources_in(const Query* query, Definition& definition) {
+void find_sources_in(const Query* query, Definition& definition, bool pooled) {
+  Vector<Source>& sources = pooled ? definition.pooled->sources : definition.sources;
+  const auto is_source = [&](const RangeTblEntry* entry) {
+    return entry->rtekind == RTE_RELATION && (pooled || entry->relkind != RELKIND_VIEW);
+  };
   for (RangeTblEntry* entry : each<RangeTblEntry>(query->rtable)) {
-    if (is_source(entry)) source_for(definition, entry);
+    if (is_source(entry)) source_for(sources, entry);
     if (entry->joinaliasvars != NIL) {
       refuse(definition, "It reads the whole row of a join on the nullable side of an outer join.",
              "Name the columns instead.");
@@ -45,7 +45,7 @@ void find_sources_in(const Query* query, Definition& definition) {
   for_each_var(query, [&](Var* var) {
     const RangeTblEntry* entry = rte_at(query, var->varno);
     if (!is_source(entry)) return;
-    Source& source = source_for(definition, entry);
+    Source& source = source_for(sources, entry);
     if (var->varattno <= 0 || virtual_column_expression(entry->relid, var->varattno) != nullptr) {
       source.opaque = true;
     } else {
@@ -102,14 +102,45 @@ List* hidden_expressions(const Definition& definition) {
   return expressions;
 }
 
+void pool_sources(Oid view, Definition& definition) {
+  PooledQuery pooled = pool_unions(view, definition.stated);
+  definition.pooled = Pooled{pooled.query, {}};
+  any_node(pooled.query, [&](Node* node, int) {
+    if (const Query* query = as<Query>(node)) find_sources_in(query, definition, true);
+    return false;
+  });
+
+  Map<std::pair<Oid, bool>, const Vector<Oid>*> tables;
+  for (const Source& source : definition.sources) {
+    tables[{source.relid, source.inherit}] = &source.tables;
+  }
+  // One that is missing came by DDL during this analysis, which is then done again.
+  const auto tables_of = [&](Oid relid, bool inherit) {
+    const auto found = tables.find({relid, inherit});
+    return found != tables.end() ? *found->second : family_of(relid, inherit).tables;
+  };
+  for (Source& source : definition.pooled->sources) {
+    sort_unique(source.columns);
+    if (!source.is_pool()) {
+      source.tables = tables_of(source.relid, source.inherit);
+      continue;
+    }
+    source.members = std::move(pooled.members[source.relid]);
+    for (Member& member : source.members) {
+      if (member.is_pooled) member.tables = tables_of(member.relid, rte_at(member.rows, 1)->inh);
+    }
+  }
+}
+
 }  // namespace
 
 Definition* analyze_definition(Oid view, Query* stated) {
   auto* definition = new (palloc(sizeof(Definition))) Definition();
   definition->stated = stated;
-  definition->query = flatten(expand_views(view, *definition));
+  const Expansion expansion = expand_views(view, *definition);
+  definition->query = flatten(expansion.query);
   any_node(definition->query, [&](Node* node, int) {
-    if (const Query* query = as<Query>(node)) find_sources_in(query, *definition);
+    if (const Query* query = as<Query>(node)) find_sources_in(query, *definition, false);
     return false;
   });
 
@@ -132,6 +163,10 @@ Definition* analyze_definition(Oid view, Query* stated) {
   hash.add(hash_user_objects(effects, *definition));
   definition->fingerprint = hash.value();
   sort_unique(definition->relations);
+  if (expansion.has_union && !definition->refusal && definition->unstable == nullptr &&
+      !definition->has_foreign_table) {
+    pool_sources(view, *definition);
+  }
   return definition;
 }
 

@@ -5,6 +5,15 @@
 
 namespace livemv {
 
+// A table, materialized view or plain view in a union, or in a union inside that one.
+struct Member {
+  uint64 key;  // differs between members, and stays while this one does
+  Oid relid;
+  Query* rows;         // in the union's columns, each a Var or a label
+  bool is_pooled;      // or else it has a branch
+  Vector<Oid> tables;  // as a Source's, if it is pooled
+};
+
 // A relation that the definition names, once its plain views are expanded.
 struct Source {
   Oid relid;
@@ -15,6 +24,15 @@ struct Source {
   // Where its rows are stored: itself, then its partitions or children at every level. Those that
   // are partitioned are listed too. One whose detach is pending is not.
   Vector<Oid> tables;
+  Vector<Member> members;  // of a pool, which has no `tables` of its own
+
+  bool is_pool() const { return relkind == RELKIND_VIEW; }
+};
+
+// The definition with each union's tables as one source. See pool.hpp.
+struct Pooled {
+  Query* query;
+  Vector<Source> sources;
 };
 
 struct Refusal {
@@ -43,6 +61,12 @@ struct Definition {
   // String bodies are followed by name, so a new function may join them.
   Vector<Oid> functions;
   Vector<Oid> types;
+
+  std::optional<Pooled> pooled;  // if it reads a union, and its changes can be captured
+
+  // What capture and maintenance work from. Changes are numbered by these sources.
+  const Vector<Source>& inputs() const { return pooled ? pooled->sources : sources; }
+  const Query* input_query() const { return pooled ? pooled->query : query; }
 };
 
 // A definition past either limit is refused. Plain views count as often as they are expanded.

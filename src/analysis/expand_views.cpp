@@ -1,5 +1,6 @@
 #include "analysis/expand_views.hpp"
 
+#include "analysis/union_rule.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
@@ -42,14 +43,15 @@ bool is_filtered(const FormData_pg_class* table, Oid role) {
 
 class Expander {
  public:
-  Expander(Oid view, Definition& definition)
+  Expander(Oid view, Definition& definition, bool keeps_unions)
       : definition_(definition),
+        keeps_unions_(keeps_unions),
         owner_(form_of<FormData_pg_class>(required_row(RELOID, view))->relowner) {}
 
-  Query* run() {
+  Expansion run() {
     Query* query = copy(definition_.stated);
     expand(as_node(query), owner_, 0);
-    return query;
+    return {query, has_union_};
   }
 
  private:
@@ -80,6 +82,10 @@ class Expander {
       return;
     }
     Query* query = stored_query(view->oid);
+    if (as_union(query)) {
+      has_union_ = true;
+      if (keeps_unions_) return;
+    }
     open_views_.push_back(view->oid);
     expand(as_node(query), view_option(row, "security_invoker") ? owner_ : view->relowner, depth);
     open_views_.pop_back();
@@ -129,6 +135,8 @@ class Expander {
   }
 
   Definition& definition_;
+  bool keeps_unions_;
+  bool has_union_ = false;
   Oid owner_;
   Vector<Oid> open_views_;
   int references_ = 0;
@@ -144,6 +152,14 @@ Query* stored_query(Oid view) {
   return cast<Query>(linitial(cast<List>(stringToNode(actions))));
 }
 
-Query* expand_views(Oid view, Definition& definition) { return Expander(view, definition).run(); }
+Expansion expand_views(Oid view, Definition& definition) {
+  return Expander(view, definition, false).run();
+}
+
+Query* expand_all_but_unions(Oid view, const Query* query) {
+  Definition findings{};
+  findings.stated = const_cast<Query*>(query);
+  return Expander(view, findings, true).run().query;
+}
 
 }  // namespace livemv

@@ -1,6 +1,6 @@
 #include "api/empty_partition.hpp"
 
-#include "capture/journal.hpp"
+#include "capture/freshness.hpp"
 #include "maintain/fold.hpp"
 #include "pg/nodes.hpp"
 
@@ -45,21 +45,7 @@ bool carry_over_fingerprint(const LiveView& view, const Touched& notes) {
     return false;
   }
   // A refresh that is under way will record a fingerprint of its own.
-  if (!try_lock_for_writer(view.relid)) return false;
-
-  const Journal journal(view, Journal::Access::write);
-  if (!journal.is_open()) return false;
-  Entry refreshed{.kind = EntryKind::refreshed};
-  journal.scan(SnapshotSelf, EntryKind::refreshed, [&](const Entry& entry) {
-    refreshed.at = entry.at;
-    refreshed.stamp = entry.stamp;
-    return true;
-  });
-  if (refreshed.stamp != before->second) return false;
-  refreshed.stamp = view.definition->fingerprint;
-  journal.replace(refreshed);
-  CommandCounterIncrement();
-  return true;
+  return try_lock_for_writer(view.relid) && restamp(view, before->second);
 }
 
 }  // namespace livemv

@@ -104,15 +104,19 @@ int count_writers(const Definition& definition) {
   return most;
 }
 
+void require_trigger_rights(Oid table, Oid owner) {
+  if (may_add_triggers(table, owner)) return;
+  ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+          errmsg("permission denied for table %s", get_rel_name(table)),
+          errdetail("A live view follows its sources through triggers."),
+          errhint("Ask the table's owner to grant the TRIGGER privilege on it."));
+}
+
 void require_trigger_rights(const Definition& definition, Oid owner) {
   for (const Source& source : definition.sources) {
-    const bool captured =
-        source.relkind == RELKIND_RELATION || source.relkind == RELKIND_PARTITIONED_TABLE;
-    if (!captured || may_add_triggers(source.relid, owner)) continue;
-    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-            errmsg("permission denied for table %s", get_rel_name(source.relid)),
-            errdetail("A live view follows its sources through triggers."),
-            errhint("Ask the table's owner to grant the TRIGGER privilege on it."));
+    if (source.relkind == RELKIND_RELATION || source.relkind == RELKIND_PARTITIONED_TABLE) {
+      require_trigger_rights(source.relid, owner);
+    }
   }
 }
 

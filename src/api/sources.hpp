@@ -24,6 +24,7 @@ int count_writers(const Definition& definition);
 
 // Raises an error unless the current user or `owner` may put triggers on every source.
 void require_trigger_rights(const Definition& definition, Oid owner);
+void require_trigger_rights(Oid table, Oid owner);
 
 // Whether install_capture has anything to do, leaving disabled triggers alone.
 bool lacks_triggers(const Definition& definition);

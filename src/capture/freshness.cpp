@@ -157,6 +157,22 @@ std::optional<uint64> recorded_fingerprint(const LiveView& view) {
   return fingerprint;
 }
 
+bool restamp(const LiveView& view, uint64 from) {
+  const Journal journal(view, Journal::Access::write);
+  if (!journal.is_open()) return false;
+  Entry refreshed{.kind = EntryKind::refreshed};
+  journal.scan(SnapshotSelf, EntryKind::refreshed, [&](const Entry& entry) {
+    refreshed.at = entry.at;
+    refreshed.stamp = entry.stamp;
+    return true;
+  });
+  if (refreshed.stamp != from) return false;
+  refreshed.stamp = view.definition->fingerprint;
+  journal.replace(refreshed);
+  CommandCounterIncrement();
+  return true;
+}
+
 void record_failure(const LiveView& view, const char* message, int64 microseconds_spent) {
   const Journal journal(view, Journal::Access::write);
   if (!journal.is_open()) return;

@@ -39,6 +39,10 @@ Backlog backlog(const LiveView& view, Snapshot snapshot);
 // The fingerprint of the definition as it was last recomputed. It waits for no lock.
 std::optional<uint64> recorded_fingerprint(const LiveView& view);
 
+// Records the present fingerprint, if the recorded one is `from`. The caller has accounted for the
+// difference, and keeps refreshes away.
+bool restamp(const LiveView& view, uint64 from);
+
 // Notes an error for livemv.status, until the view is next brought up to date. Writers leave
 // a view alone for a while after a failure that took long.
 void record_failure(const LiveView& view, const char* message, int64 microseconds_spent = 0);

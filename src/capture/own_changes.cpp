@@ -71,14 +71,14 @@ void announce(Route& route, ColumnMask changed) {
   route.announced |= news;
 }
 
-void record(Route& route, ColumnMask changed, TupleTableSlot* slot, bool removed) {
+void record(Route& route, ColumnMask changed, Row whole, bool removed) {
   if (route.transaction != transaction_number) {
     current->routes.push_back(&route);
     route.transaction = transaction_number;
     route.number = current->routes.size() - 1;
   }
   const RowBuffer row(route.recorded->natts);
-  for (int i = 0; i < route.recorded->natts; ++i) row.set(i, row_of(slot), route.attnos[i] - 1);
+  for (int i = 0; i < route.recorded->natts; ++i) row.set(i, whole, route.attnos[i] - 1);
   if (current->buffer.append({0, route.number, removed, changed}, route.recorded, row)) return;
   for (const Subscriber& subscriber : route.subscribers) {
     amend_debt(subscriber.view, [](Debt& debt) {
@@ -128,9 +128,18 @@ void capture_change(Relation table, TupleTableSlot* old_row, TupleTableSlot* new
     // Marking the command used gives every later statement a snapshot that sees this write.
     current->last_write = GetCurrentCommandId(true);
     if (route.recorded == nullptr || changed == 0) return;
-    if (old_row != nullptr) record(route, changed, old_row, true);
-    if (new_row != nullptr) record(route, changed, new_row, false);
+    if (old_row != nullptr) record(route, changed, row_of(old_row), true);
+    if (new_row != nullptr) record(route, changed, row_of(new_row), false);
   });
+}
+
+void capture_member_row(Route& route, Row row, int weight) {
+  if (route.announced == 0) {
+    amend_debt(route.subscribers.front().view, [](Debt& debt) { debt.moves_members = true; });
+  }
+  announce(route, row_came_or_went);
+  current->last_write = GetCurrentCommandId(true);
+  record(route, row_came_or_went, row, weight < 0);
 }
 
 bool has_readers(Relation table) { return !route_of(table).subscribers.empty(); }
@@ -175,7 +184,7 @@ void amend_debt(Oid view, FunctionRef<void(Debt&)> amend) {
 
 void settle_changes(Oid view) {
   amend_debt(view, [](Debt& debt) {
-    debt.has_changes = false;
+    debt.has_changes = debt.moves_members = false;
     debt.must_recompute = nullptr;
   });
   ++epoch;
@@ -200,7 +209,8 @@ void scan_own_changes(Oid view, std::optional<int> source, ChangeVisitor visit) 
       const RowBuffer row(subscriber.columns->natts);
       record.read(route.recorded, recorded);
       for (int i = 0; i < subscriber.columns->natts; ++i) {
-        row.set(i, recorded, subscriber.positions[i]);
+        const Origin& origin = subscriber.origins[i];
+        origin.label != 0 ? row.set(i, origin.label) : row.set(i, recorded, origin.position);
       }
       visit(subscriber.source, subscriber.columns, row, record.weight());
     });

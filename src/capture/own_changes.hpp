@@ -13,6 +13,9 @@ struct Debt {
   uint64 from = 0;                       // at or after this position,
   uint64 layout = 0;                     // laid out so
   const char* must_recompute = nullptr;  // why records are not enough
+  // A member of a union came or went. Its rows are folded however many they are, since recomputing
+  // would read the other members.
+  bool moves_members = false;
   bool new_generation = false;
   bool unchecked = false;          // some change may have broken a foreign key
   NameData collision{};            // a column whose keys collided, to be announced

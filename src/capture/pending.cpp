@@ -5,6 +5,8 @@
 namespace livemv {
 namespace {
 
+// The note on log rows that hold a whole member's rows.
+constexpr const char* members_moved = "the members of a union have changed";
 // Log rows stay under the size at which the server would compress them.
 constexpr int log_row_bytes = 1700;
 // A log smaller than this is always kept.
@@ -76,9 +78,11 @@ class LogWriter {
 bool log_own_changes(const LiveView& view, const Journal& journal, const char* reason) {
   if (journal.hold(EntryKind::marker)) return true;
 
-  Vector<uint64> counts(view.definition->sources.size());
+  Vector<uint64> counts(view.definition->inputs().size());
   const uint64 bytes = count_own_changes(view.relid, {counts.data(), counts.size()});
-  bool outgrown = bytes > small_log_bytes && bytes / 2 > largest_useful_log(view);
+  const bool moves_members = debt_to(view).moves_members;
+  if (moves_members) reason = members_moved;
+  bool outgrown = !moves_members && bytes > small_log_bytes && bytes / 2 > largest_useful_log(view);
   bool weigh = false;
   const Entry entry{.kind = EntryKind::changes,
                     .at = GetCurrentTimestamp(),
@@ -95,7 +99,7 @@ bool log_own_changes(const LiveView& view, const Journal& journal, const char* r
     writer.flush();
     weigh |= writer.weighing_is_due;
   }
-  if (weigh) outgrown = log_bytes(journal) / 2 > largest_useful_log(view);
+  if (weigh && !moves_members) outgrown = log_bytes(journal) / 2 > largest_useful_log(view);
   if (outgrown) journal.mark("its log outgrew the cost of recomputing it");
   return !outgrown;
 }
@@ -110,9 +114,10 @@ PendingChanges::PendingChanges(const LiveView& view, const Journal& journal, Sna
     : view_(view),
       journal_(journal),
       snapshot_(snapshot),
-      counts_(view.definition->sources.size()) {
+      counts_(view.definition->inputs().size()) {
   const Debt debt = debt_to(view);
   unchecked_ = debt.unchecked || own_writes_may_break_keys();
+  moves_members_ = debt.moves_members;
   journal.scan_from(snapshot, EntryKind::refreshed, [&](const Entry& entry) {
     if (entry.kind == EntryKind::refreshed) {
       refreshed_ = entry;
@@ -126,6 +131,7 @@ PendingChanges::PendingChanges(const LiveView& view, const Journal& journal, Sna
       must_recompute_ = "its log was written for another definition";
     } else {
       counts_.at(entry.source) += entry.rows;
+      moves_members_ |= entry.note != nullptr && strcmp(entry.note, members_moved) == 0;
     }
     logged_ |= entry.kind == EntryKind::changes;
     return true;

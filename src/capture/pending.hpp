@@ -21,6 +21,7 @@ class PendingChanges {
   // Whether the foreign keys with this stamp held before these changes, and hold after them.
   bool keys_hold(int32 stamp) const { return !unchecked_ && last_refresh().keys == stamp; }
   bool has_log() const { return logged_; }
+  bool moves_members() const { return moves_members_; }  // as in Debt
   const std::optional<Entry>& last_failure() const { return failure_; }
 
   uint64 count(int source) const { return counts_[source]; }
@@ -36,6 +37,7 @@ class PendingChanges {
   std::optional<Entry> refreshed_;
   bool unchecked_ = false;
   bool logged_ = false;
+  bool moves_members_ = false;
   std::optional<Entry> failure_;
 };
 

@@ -50,7 +50,7 @@ TupleDesc change_columns(const Source& source) {
 
 uint64 change_layout(const Definition& definition) {
   uint64 layout = 1;
-  for (const Source& source : definition.sources) {
+  for (const Source& source : definition.inputs()) {
     layout = hash_combine64(layout, (uint64{source.relid} << 1) | (source.inherit ? 1 : 0));
     for (const AttrNumber attno : source.columns) layout = hash_combine64(layout, attno);
   }

@@ -1,6 +1,6 @@
 #include "capture/route.hpp"
 
-#include "catalog/live_view.hpp"
+#include "pg/nodes.hpp"
 
 namespace livemv {
 namespace {
@@ -13,13 +13,36 @@ bool needs_rows(const LiveView& view) {
          view.definition->unstable == nullptr && !view.definition->has_foreign_table;
 }
 
-// A partition or a child has the source's columns by name, not by number.
-int position_of(Route& route, Oid table, const Source& source, AttrNumber attno) {
-  if (table != source.relid) attno = get_attnum(table, get_attname(source.relid, attno, false));
+// A partition or a child has its parent's columns by name, not by number.
+Origin origin_of(Route& route, Oid table, Oid parent, AttrNumber attno) {
+  if (table != parent) attno = get_attnum(table, get_attname(parent, attno, false));
   const auto found = std::find(route.attnos.begin(), route.attnos.end(), attno);
   const int position = static_cast<int>(found - route.attnos.begin());
   if (found == route.attnos.end()) route.attnos.push_back(attno);
-  return position;
+  return {position};
+}
+
+Origin origin_in(const Member& member, Route& route, Oid table, AttrNumber attno) {
+  const Expr* output = nth<TargetEntry>(member.rows->targetList, attno - 1)->expr;
+  if (const Var* var = as<Var>(output)) return origin_of(route, table, member.relid, var->varattno);
+  return {0, copy(cast<Const>(output))->constvalue};
+}
+
+void add_subscriber(Route& route, const LiveView& view, int number,
+                    FunctionRef<Origin(AttrNumber)> origin) {
+  const Source& source = view.definition->inputs()[number];
+  Subscriber subscriber{view.relid,
+                        number,
+                        change_layout(*view.definition),
+                        needs_rows(view) && !source.opaque,
+                        source.opaque ? ~ColumnMask{0} : row_came_or_went,
+                        {},
+                        change_columns(source)};
+  for (const AttrNumber attno : source.columns) {
+    const Origin& added = subscriber.origins.emplace_back(origin(attno));
+    if (added.label == 0) subscriber.wanted |= column_bit(added.position);
+  }
+  route.subscribers.push_back(std::move(subscriber));
 }
 
 void subscribe(Route& route, Oid table, const LiveView& view) {
@@ -28,23 +51,18 @@ void subscribe(Route& route, Oid table, const LiveView& view) {
     return;
   }
   int number = -1;
-  for (const Source& source : view.definition->sources) {
+  for (const Source& source : view.definition->inputs()) {
     ++number;
-    if (std::find(source.tables.begin(), source.tables.end(), table) == source.tables.end()) {
-      continue;
+    if (std::ranges::count(source.tables, table) > 0) {
+      add_subscriber(route, view, number, [&](AttrNumber attno) {
+        return origin_of(route, table, source.relid, attno);
+      });
     }
-    Subscriber subscriber{view.relid,
-                          number,
-                          change_layout(*view.definition),
-                          needs_rows(view) && !source.opaque,
-                          source.opaque ? ~ColumnMask{0} : row_came_or_went,
-                          {},
-                          change_columns(source)};
-    for (const AttrNumber attno : source.columns) {
-      subscriber.positions.push_back(position_of(route, table, source, attno));
-      subscriber.wanted |= column_bit(subscriber.positions.back());
+    for (const Member& member : source.members) {
+      if (std::ranges::count(member.tables, table) == 0) continue;
+      add_subscriber(route, view, number,
+                     [&](AttrNumber attno) { return origin_in(member, route, table, attno); });
     }
-    route.subscribers.push_back(std::move(subscriber));
   }
 }
 
@@ -115,6 +133,16 @@ Route& route_of(Relation table) {
   slot = route;
   sweep_is_due = true;
   return *route;
+}
+
+Route& route_into(const LiveView& view, int pool) {
+  const InContext scope(TopTransactionContext);
+  Route& route = *create<Route>();
+  const Oid relid = view.definition->inputs()[pool].relid;
+  add_subscriber(route, view, pool,
+                 [&](AttrNumber attno) { return origin_of(route, relid, relid, attno); });
+  route.recorded = route.subscribers.front().columns;
+  return route;
 }
 
 void sweep_routes() {

@@ -3,19 +3,26 @@
 #pragma once
 
 #include "capture/record.hpp"
+#include "catalog/live_view.hpp"
 #include "pg/watch.hpp"
 
 namespace livemv {
 
-// One source of one view, of which the table is the whole, a partition or a child.
+// Where a column of a source comes from.
+struct Origin {
+  int position;     // among the route's columns,
+  Datum label = 0;  // unless it is a union's member column
+};
+
+// One source of one view, of which the table is the whole, a partition, a child or a member.
 struct Subscriber {
   Oid view;
-  int source;             // its place among the definition's sources
-  uint64 layout;          // the definition's change_layout
-  bool recorded;          // false if the view can only be recomputed, and so needs no rows
-  ColumnMask wanted;      // the changes that matter to it
-  Vector<int> positions;  // of the source's columns among the route's
-  TupleDesc columns;      // the source's change_columns
+  int source;              // its place among the definition's sources
+  uint64 layout;           // the definition's change_layout
+  bool recorded;           // false if the view can only be recomputed, and so needs no rows
+  ColumnMask wanted;       // the changes that matter to it
+  Vector<Origin> origins;  // of the source's columns
+  TupleDesc columns;       // the source's change_columns
 };
 
 struct Route {
@@ -37,6 +44,12 @@ struct Route {
 
 // Good until the transaction ends. The caller holds a lock on the table.
 Route& route_of(Relation table);
+
+// A route for whole rows of a union, to one view's pool alone. Good until the transaction ends.
+Route& route_into(const LiveView& view, int pool);
+
+// A row of a member came or went with it. The route is a route_into().
+void capture_member_row(Route& route, Row row, int weight);
 
 // Frees outdated routes, between transactions.
 void sweep_routes();

@@ -170,12 +170,18 @@ const Definition* copy_definition(const Definition& original) {
   auto* definition = new (palloc(sizeof(Definition))) Definition(original);
   // Naming every field makes a new one, which may be a pointer, a compile error here.
   auto& [stated, query, sources, relations, settings, refusal, unstable, has_foreign_table,
-         calls_user_code, fingerprint, denied, functions, types] = *definition;
+         calls_user_code, fingerprint, denied, functions, types, pooled] = *definition;
   stated = copy(stated);
   query = copy(query);
   if (refusal) {
     copy_text(refusal->cause);
     copy_text(refusal->hint);
+  }
+  if (pooled) {
+    pooled->query = copy(pooled->query);
+    for (Source& source : pooled->sources) {
+      for (Member& member : source.members) member.rows = copy(member.rows);
+    }
   }
   copy_text(unstable);
   copy_text(denied);

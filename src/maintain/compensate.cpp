@@ -89,10 +89,17 @@ class Compensation {
     return true;
   }
 
+  bool has_lagging_member(const Source& source) const {
+    return !upstream_.empty() && std::ranges::any_of(source.members, [&](const Member& member) {
+      return upstream_.contains(member.relid);
+    });
+  }
+
   bool inherit(Evaluation& evaluation) {
     const Program& program = evaluation.program();
     for (InputId input = 0; input < program.source_count(); ++input) {
       const Source& source = program.source(input);
+      if (has_lagging_member(source)) return false;
       const auto found = upstream_.find(source.relid);
       if (found == upstream_.end() || found->second.delta == nullptr) continue;
       if (source.opaque) return false;

@@ -34,7 +34,7 @@ void add_costs(const LiveView& view, Snapshot snapshot, Map<Oid, Cost>& costs) {
   if (!journal.is_open() || IsInParallelMode()) return;
   const PendingChanges pending(view, journal, snapshot);
   double changes = 0;
-  for (int source = 0; source < std::ssize(view.definition->sources); ++source) {
+  for (int source = 0; source < std::ssize(view.definition->inputs()); ++source) {
     changes += static_cast<double>(pending.count(source));
   }
   if (changes == 0 || view.options.maintenance == Maintenance::manual) return;

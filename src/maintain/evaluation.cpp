@@ -1,5 +1,6 @@
 #include "maintain/evaluation.hpp"
 
+#include "analysis/pool.hpp"
 #include "maintain/stages.hpp"
 #include "pg/query.hpp"
 
@@ -85,7 +86,7 @@ Delta* Evaluation::new_delta(InputId input) {
 Delta* Evaluation::evaluate(InputId id, StoredRows& stored, bool may_recompute) {
   const Stage& stage = program().stage(id);
   gave_up = pending_ == nullptr;
-  if (!gave_up) {
+  if (!gave_up && !(may_recompute && pending_->moves_members())) {
     uint64 changes = 0;
     for (const InputId input : stage.inputs) changes += change_count(input);
     gave_up = changes > small_change &&
@@ -187,6 +188,8 @@ void Evaluation::read_through(InputId input, const Overlay& overlay) {
 // Null for a source that is read as it is.
 RangeTblEntry* Evaluation::current_entry(InputId input) const {
   if (program().is_source(input)) {
+    if (program().source(input).is_pool())
+      return subquery_entry(pool_query(program().source(input)));
     if (!overlaid_.contains(input)) return nullptr;
     return subquery_entry(overlay_query(program().source(input).relid));
   }

@@ -32,16 +32,6 @@ bool is_backing_off(const std::optional<Entry>& failure) {
          GetCurrentTimestamp() < failure->at + static_cast<int64>(failure->stamp) * 10;
 }
 
-void push_latest_snapshot() {
-  CommandCounterIncrement();
-  PushCopiedSnapshot(GetLatestSnapshot());
-}
-
-void see_own_writes() {
-  CommandCounterIncrement();
-  UpdateActiveSnapshotCommandId();
-}
-
 // Writers hold a marker only while they commit. Under steady writing one would always be held, and
 // a view that logs its changes would never get back to doing so.
 void remove_markers(const Journal& journal, bool insist) {
@@ -142,13 +132,8 @@ bool same_transactions(Snapshot left, Snapshot right) {
 }
 
 void note_in_transaction(const LiveView& view) {
-  const bool ahead = IsolationUsesXactSnapshot() &&
-                     !same_transactions(GetTransactionSnapshot(), GetActiveSnapshot());
   settle_changes(view.relid);
-  amend_debt(view.relid, [&](Debt& debt) {
-    debt.refreshed_by = GetCurrentCommandId(true);
-    debt.refreshed_ahead |= ahead;
-  });
+  note_latest_snapshot(view);
 }
 
 void remove_log(const Journal& journal) {
@@ -259,6 +244,25 @@ void lock_for_fold(Oid view) { acquire(view, fold_lock, ExclusiveLock, true); }
 
 bool lock_for_refresh(Oid view, bool wait) {
   return acquire(view, refresh_lock, ExclusiveLock, wait);
+}
+
+void push_latest_snapshot() {
+  CommandCounterIncrement();
+  PushCopiedSnapshot(GetLatestSnapshot());
+}
+
+void see_own_writes() {
+  CommandCounterIncrement();
+  UpdateActiveSnapshotCommandId();
+}
+
+void note_latest_snapshot(const LiveView& view) {
+  const bool ahead = IsolationUsesXactSnapshot() &&
+                     !same_transactions(GetTransactionSnapshot(), GetActiveSnapshot());
+  amend_debt(view.relid, [&](Debt& debt) {
+    debt.refreshed_by = GetCurrentCommandId(true);
+    debt.refreshed_ahead |= ahead;
+  });
 }
 
 std::optional<Refreshed> fold(const LiveView& view, const FoldRequest& request) {

@@ -11,6 +11,12 @@ bool try_lock_for_writer(Oid view);
 void lock_for_fold(Oid view);
 bool lock_for_refresh(Oid view, bool wait);
 
+// What is written for a view is computed in the latest snapshot, at every isolation level.
+void push_latest_snapshot();
+void see_own_writes();
+// Keeps this transaction's snapshots that are older than the active one from trusting the view.
+void note_latest_snapshot(const LiveView& view);
+
 enum class Fold {
   changes,  // the pending ones; or recompute, if they do not tell the whole story
   recompute,

@@ -74,17 +74,18 @@ struct Stage {
   // A security_barrier view or a MATERIALIZED CTE: no condition above may see the rows that it
   // hides.
   bool is_barrier = false;
+  uint64 member = 0;  // stands for the member of a union that it is inside, if any
 };
 
 struct Program {
   const Definition* definition;
   Vector<Stage> stages;  // the last has the view's columns
 
-  int source_count() const { return static_cast<int>(definition->sources.size()); }
+  int source_count() const { return static_cast<int>(definition->inputs().size()); }
   int input_count() const { return source_count() + static_cast<int>(stages.size()); }
   InputId view() const { return input_count() - 1; }
   bool is_source(InputId input) const { return input < source_count(); }
-  const Source& source(InputId input) const { return definition->sources[input]; }
+  const Source& source(InputId input) const { return definition->inputs()[input]; }
   const Stage& stage(InputId input) const { return stages[input - source_count()]; }
   // In the view or a side relation.
   bool is_stored(InputId input) const {

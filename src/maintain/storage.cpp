@@ -32,9 +32,11 @@ uint32 hash_fields(uint32 hash, Oid type) {
 
 // The definition's fingerprint tells definitions apart. This tells apart the programs of one.
 uint32 hash_layout(const Program& program, InputId last) {
+  const uint64 member = program.stage(last).member;
   uint32 hash = 0;
   for (InputId id = program.source_count(); id <= last; ++id) {
     const Stage& stage = program.stage(id);
+    if (stage.member != member) continue;
     hash = hash_combine(hash, stage.how.index());
     for (int i = 0; i < stage.columns->natts; ++i) {
       const FormData_pg_attribute* column = TupleDescAttr(stage.columns, i);
@@ -50,8 +52,14 @@ uint32 hash_layout(const Program& program, InputId last) {
   return hash;
 }
 
+// Stages are counted within a union's member, so that the others keep their storage when it goes.
 const char* relation_label(const Program& program, InputId stage) {
-  return psprintf("s%d_%08x", stage - program.source_count(), hash_layout(program, stage));
+  const uint64 member = program.stage(stage).member;
+  int number = 0;
+  for (InputId id = program.source_count(); id < stage; ++id) {
+    if (program.stage(id).member == member) ++number;
+  }
+  return psprintf("s%d_%08x", number, hash_layout(program, stage) ^ static_cast<uint32>(member));
 }
 
 const char* index_label(const Program& program, InputId stage, char kind, uint32 columns) {

@@ -59,22 +59,37 @@ Step costliest_step(const Program& program, InputId source) {
 }
 
 // Null if there is one already.
-const char* missing_index(const Program& program, const Lookup& lookup) {
-  const Oid table = program.source(lookup.input).relid;
+const char* missing_index(Oid table, const Vector<AttrNumber>& attnos) {
   StringInfoData columns;
   initStringInfo(&columns);
-  for (const int column : lookup.columns) {
-    const AttrNumber attno = program.attno_of(lookup.input, column);
+  for (const AttrNumber attno : attnos) {
     if (has_index_on(table, attno)) return nullptr;
     if (!OidIsValid(GetDefaultOpClass(get_atttype(table, attno), BTREE_AM_OID))) continue;
     appendStringInfo(&columns, "%s%s", columns.len > 0 ? ", " : "",
                      quote_identifier(get_attname(table, attno, false)));
   }
-  if (columns.len == 0 || program.source(lookup.input).relkind == RELKIND_FOREIGN_TABLE)
-    return nullptr;
+  if (columns.len == 0 || get_rel_relkind(table) == RELKIND_FOREIGN_TABLE) return nullptr;
   const char* schema = get_namespace_name(get_rel_namespace(table));
   return psprintf("CREATE INDEX ON %s (%s)",
                   quote_qualified_identifier(schema, get_rel_name(table)), columns.data);
+}
+
+void add_missing_indexes(const Program& program, const Lookup& lookup, Strategy& strategy) {
+  const auto add = [&](Oid table, const Vector<AttrNumber>& attnos) {
+    if (const char* index = missing_index(table, attnos)) strategy.missing_indexes.push_back(index);
+  };
+  const Source& source = program.source(lookup.input);
+  Vector<AttrNumber> attnos;
+  for (const int column : lookup.columns) attnos.push_back(program.attno_of(lookup.input, column));
+  if (!source.is_pool()) add(source.relid, attnos);
+  for (const Member& member : source.members) {
+    Vector<AttrNumber> in_member;
+    for (const AttrNumber attno : attnos) {
+      const Var* var = as<Var>(nth<TargetEntry>(member.rows->targetList, attno - 1)->expr);
+      if (var != nullptr) in_member.push_back(var->varattno);
+    }
+    if (member.is_pooled) add(member.relid, in_member);
+  }
 }
 
 }  // namespace
@@ -88,8 +103,8 @@ Vector<Strategy> explain_strategies(const Definition& definition) {
         {program.source(source).relid, kind_names[static_cast<int>(step.kind)], step.reason, {}});
   }
   for (const Lookup& lookup : lookups_of(program)) {
-    const char* index = program.is_source(lookup.input) ? missing_index(program, lookup) : nullptr;
-    if (index != nullptr) strategies[lookup.input].missing_indexes.push_back(index);
+    if (program.is_source(lookup.input))
+      add_missing_indexes(program, lookup, strategies[lookup.input]);
   }
   return strategies;
 }

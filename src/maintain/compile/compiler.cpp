@@ -59,7 +59,7 @@ bool Compiler::can_be_stored() const {
 }
 
 Program Compiler::run() {
-  const Query* definition = program_.definition->query;
+  const Query* definition = program_.definition->input_query();
   const int width = list_length(outputs_of(definition));
   const char* reason = reason_for_floor();
   if (reason == nullptr) {
@@ -76,6 +76,7 @@ Program Compiler::run() {
 }
 
 InputId Compiler::add_stage(Stage stage) {
+  stage.member = member_;
   program_.stages.push_back(std::move(stage));
   return program_.view();
 }

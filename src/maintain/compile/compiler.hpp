@@ -36,6 +36,7 @@ class Compiler {
   // set_operations.cpp
   Query* lower_set_operation(Query* query);
   Query* lower_arm(const Query* query, Node* node, const SetOperationStmt* parent);
+  Query* lower_member(Query* branch);
   void collect_branches(const Query* query, Node* node, const SetOperationStmt* parent,
                         Vector<Query*>& branches);
   Query* lower_counted(const Query* query, const SetOperationStmt* operation);
@@ -54,6 +55,7 @@ class Compiler {
 
   Program program_;
   Vector<std::pair<Query*, InputId>> compiled_;  // so that a CTE read twice is stored once
+  uint64 member_ = 0;                            // for the stages that are added now
 };
 
 // Helpers of the steps.

@@ -51,6 +51,17 @@ void Compiler::collect_branches(const Query* query, Node* node, const SetOperati
   for (size_t i = first; i < branches.size(); ++i) convert_outputs(branches[i], parent);
 }
 
+// It shares no stage with the rest, which is then compiled the same way with or without it.
+Query* Compiler::lower_member(Query* branch) {
+  const uint64 outer = std::exchange(member_, hash_combine64(member_, branch->queryId));
+  auto compiled_outside = std::exchange(compiled_, {});
+  branch->queryId = 0;
+  Query* linear = lower(branch);
+  compiled_ = std::move(compiled_outside);
+  member_ = outer;
+  return linear;
+}
+
 // A linear query for a node of the set operation's tree, in the column types of `parent`.
 Query* Compiler::lower_arm(const Query* query, Node* node, const SetOperationStmt* parent) {
   check_stack_depth();
@@ -63,7 +74,7 @@ Query* Compiler::lower_arm(const Query* query, Node* node, const SetOperationStm
     for (TargetEntry* output : each<TargetEntry>(outputs_of(arm))) {
       if (exprType(as_node(output->expr)) == UNKNOWNOID) convert_output(output, parent);
     }
-    arm = lower(arm);
+    arm = arm->queryId != 0 ? lower_member(arm) : lower(arm);
   } else if (operation->op != SETOP_UNION) {
     arm = lower_counted(query, operation);
   } else {

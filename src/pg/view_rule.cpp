@@ -1,0 +1,58 @@
+#include "pg/view_rule.hpp"
+
+#include "pg/query.hpp"
+
+namespace livemv {
+
+Query* select_with_rights(Oid relid, List* outputs) {
+  ParseState* parse = make_parsestate(nullptr);
+  Relation relation = relation_open(relid, NoLock);
+  const ParseNamespaceItem* item =
+      addRangeTableEntryForRelation(parse, relation, AccessShareLock, nullptr, true, true);
+  relation_close(relation, NoLock);
+  for (const TargetEntry* output : each<TargetEntry>(outputs)) {
+    if (Var* var = as<Var>(output->expr)) markVarForSelectPriv(parse, var);
+  }
+
+  Query* query = make_select();
+  add_from(query, item->p_rte);
+  query->targetList = outputs;
+#if PG_VERSION_NUM >= 160000
+  query->rteperminfos = parse->p_rteperminfos;
+#endif
+  return query;
+}
+
+Oid define_view(RangeVar* name, List* columns) {
+  CreateStmt* statement = makeNode(CreateStmt);
+  statement->relation = name;
+  statement->tableElts = columns;
+  const Oid view = DefineRelation(statement, RELKIND_VIEW, InvalidOid, nullptr, nullptr).objectId;
+  CommandCounterIncrement();
+  return view;
+}
+
+void add_view_columns(Oid view, const List* columns) {
+  List* commands = NIL;
+  for (ColumnDef* column : each<ColumnDef>(columns)) {
+    AlterTableCmd* command = makeNode(AlterTableCmd);
+    command->subtype = AT_AddColumnToView;
+    command->def = as_node(column);
+    commands = lappend(commands, command);
+  }
+  // Inside other DDL, the server would add these to an ALTER TABLE that is not there.
+  EventTriggerInhibitCommandCollection();
+  PG_TRY();
+  { AlterTableInternal(view, commands, true); }
+  PG_FINALLY();
+  { EventTriggerUndoInhibitCommandCollection(); }
+  PG_END_TRY();
+  CommandCounterIncrement();
+}
+
+void store_view_rule(Oid view, Query* query) {
+  StoreViewQuery(view, query, true);
+  CommandCounterIncrement();
+}
+
+}  // namespace livemv
