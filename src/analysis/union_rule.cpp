@@ -81,7 +81,59 @@ Query* marked_arm(Oid view, AttrNumber member_column) {
   return arm;
 }
 
+void require_same_types(const Arm& first, const Arm& other) {
+  for (const TargetEntry* output : each<TargetEntry>(first.query->targetList)) {
+    const Node* left = as_node(output->expr);
+    const Node* right = as_node(nth<TargetEntry>(other.query->targetList, output->resno - 1)->expr);
+    if (exprType(left) == exprType(right) && exprTypmod(left) == exprTypmod(right) &&
+        exprCollation(left) == exprCollation(right)) {
+      continue;
+    }
+    ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+            errmsg("members \"%s\" and \"%s\" differ in the type of column \"%s\"",
+                   get_rel_name(first.member()), get_rel_name(other.member()), output->resname));
+  }
+}
+
 }  // namespace
+
+const Query* with_open_types(const Query* stored) {
+  const std::optional<UnionRule> rule = as_union(stored);
+  if (!rule || rule->arms.empty()) return stored;
+  Query* open = copy(stored);
+  Vector<Arm> arms;
+  collect_arms(open, open->setOperations, arms);
+  for (TargetEntry* output : each<TargetEntry>(arms.front().query->targetList)) {
+    output->expr = as_expr(makeNullConst(UNKNOWNOID, -1, InvalidOid));
+  }
+  return open;
+}
+
+Query* with_members_types(Query* parsed) {
+  Vector<Arm> arms;
+  if (parsed->setOperations == nullptr || !has_no_clauses(parsed) ||
+      !collect_arms(parsed, parsed->setOperations, arms)) {
+    return parsed;
+  }
+  const std::optional<AttrNumber> member_column = member_column_in_mark(arms.front().query);
+  const auto is_member = [&](const Arm& arm) {
+    return reads_one_member(arm, arm.query, *member_column);
+  };
+  if (!member_column || !std::all_of(arms.begin() + 1, arms.end(), is_member)) return parsed;
+
+  Query* marked = arms.front().query;
+  for (TargetEntry* output : each<TargetEntry>(marked->targetList)) {
+    const Node* model =
+        as_node(nth<TargetEntry>(arms[1].query->targetList, output->resno - 1)->expr);
+    output->expr = as_expr(makeNullConst(exprType(model), exprTypmod(model), exprCollation(model)));
+  }
+  List* queries = list_of(marked);
+  for (auto arm = arms.begin() + 1; arm != arms.end(); ++arm) {
+    require_same_types(arms[1], *arm);
+    queries = lappend(queries, arm->query);
+  }
+  return union_all(queries);
+}
 
 const char* UnionRule::label_of(const Arm& arm) const {
   if (member_column == InvalidAttrNumber) return nullptr;

@@ -35,6 +35,12 @@ std::optional<UnionRule> as_union(const Query* stored);
 // None if the relation is not a union. It takes no lock.
 std::optional<UnionRule> find_union(Oid relid);
 
+// For a union that is kept as text while its members' types change. The first leaves the marked
+// arm's types open, and the second, given the text parsed again, makes them the members'. It raises
+// an error if those differ. Both return any other query as it is.
+const Query* with_open_types(const Query* stored);
+Query* with_members_types(Query* parsed);
+
 // The query to store for a view that has the union's columns already.
 Query* union_query(Oid view, const UnionRule& rule);
 

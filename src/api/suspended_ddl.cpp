@@ -13,7 +13,6 @@
 #include "pg/errors.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
-#include "pg/view_text.hpp"
 
 namespace livemv {
 namespace {
@@ -45,7 +44,7 @@ struct Parsed {
 
 void print_again(const Parsed& parsed) {
   const char* text = nullptr;
-  attempt([&] { text = portable_text(parsed.query, owner_of_relation(parsed.view)); });
+  attempt([&] { text = suspension_of(parsed.view, parsed.query).text; });
   if (text == nullptr || strcmp(text, parsed.text) == 0 || !lock_for_new_rule(parsed.view)) return;
   auto suspension = find_suspension(parsed.view);
   if (!suspension || strcmp(suspension->text, parsed.text) != 0) return;

@@ -1,6 +1,7 @@
 #include "catalog/suspension.hpp"
 
 #include "analysis/expand_views.hpp"
+#include "analysis/union_rule.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/lineage.hpp"
@@ -149,7 +150,7 @@ Suspension suspension_of(Oid view, const Query* definition) {
   if (!pg_strong_random(&token, sizeof(token))) elog(ERROR, "could not generate a random number");
   Suspension suspension;
   suspension.token = psprintf("%016llx", static_cast<unsigned long long>(token));
-  suspension.text = portable_text(definition, owner_of_relation(view));
+  suspension.text = portable_text(with_open_types(definition), owner_of_relation(view));
   for (const Oid relid : relations_in(definition)) suspension.reads.insert(relid);
   return suspension;
 }
@@ -186,14 +187,16 @@ void store_suspension(Oid view, const Suspension& suspension) {
 }
 
 Query* parse_suspended(Oid view, const Suspension& suspension) {
-  const Oid owner = owner_of_relation(view);
+  const auto parse = [&](const char* text) {
+    return with_members_types(parse_portable_text(text, owner_of_relation(view)));
+  };
   Query* query = nullptr;
   if (*suspension.original != '\0' && !IsInParallelMode()) {
     for (const char* text : {suspension.text, suspension.original}) {
-      if (attempt([&] { query = parse_portable_text(text, owner); }) == nullptr) return query;
+      if (attempt([&] { query = parse(text); }) == nullptr) return query;
     }
   }
-  return parse_portable_text(suspension.text, owner);
+  return parse(suspension.text);
 }
 
 bool is_suspended(const Definition& definition) {
