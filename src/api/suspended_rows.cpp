@@ -69,7 +69,7 @@ Query* fitted(Query* query, TupleDesc wanted) {
   Query* outer = make_select();
   const int width = list_length(outputs_of(query));
   const int from = add_from(outer, subquery_entry(query));
-  for (AttrNumber attno = 1; attno <= wanted->natts; ++attno) {
+  for (int attno = 1; attno <= wanted->natts; ++attno) {
     const auto* column = TupleDescAttr(wanted, attno - 1);
     add_output(outer, attno <= width ? as_node(column_of(outer, from, attno))
                                      : as_node(makeNullConst(column->atttypid, column->atttypmod,

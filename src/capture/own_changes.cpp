@@ -15,7 +15,7 @@ struct Savepoint {
 
 struct Transaction {
   ChangeBuffer buffer;
-  Vector<Route*> routes;  // by Record::route
+  Vector<TableRoute*> routes;  // by Record::route
   Map<Oid, Debt> debts;
   Vector<std::pair<Oid, Debt>> undo;
   Vector<Savepoint> savepoints;  // those begun since this object was made
@@ -40,7 +40,7 @@ Transaction& transaction() {
   return *current;
 }
 
-ColumnMask changed_columns(const Route& route, TupleDesc table, Row before, Row after) {
+ColumnMask changed_columns(const TableRoute& route, TupleDesc table, Row before, Row after) {
   ColumnMask changed = 0;
   for (size_t i = 0; i < route.attnos.size(); ++i) {
     if (!same_image(table, route.attnos[i] - 1, before, after)) changed |= column_bit(i);
@@ -48,7 +48,7 @@ ColumnMask changed_columns(const Route& route, TupleDesc table, Row before, Row 
   return changed;
 }
 
-void announce(Route& route, ColumnMask changed) {
+void announce(TableRoute& route, ColumnMask changed) {
   if (route.epoch != epoch) route.announced = 0;
   route.epoch = epoch;
   const ColumnMask news = changed & ~route.announced;
@@ -71,7 +71,7 @@ void announce(Route& route, ColumnMask changed) {
   route.announced |= news;
 }
 
-void record(Route& route, ColumnMask changed, Row whole, bool removed) {
+void record(TableRoute& route, ColumnMask changed, Row whole, bool removed) {
   if (route.transaction != transaction_number) {
     current->routes.push_back(&route);
     route.transaction = transaction_number;
@@ -87,12 +87,13 @@ void record(Route& route, ColumnMask changed, Row whole, bool removed) {
   }
 }
 
-void for_each_owed(Oid view, FunctionRef<void(const Record&, const Route&, const Subscriber&)> f) {
+void for_each_owed(Oid view,
+                   FunctionRef<void(const Record&, const TableRoute&, const Subscriber&)> f) {
   if (current == nullptr) return;
   const auto debt = current->debts.find(view);
   if (debt == current->debts.end() || !debt->second.has_changes) return;
   current->buffer.scan(debt->second.from, [&](const Record& record) {
-    const Route& route = *current->routes[record.route];
+    const TableRoute& route = *current->routes[record.route];
     auto subscriber = std::partition_point(route.subscribers.begin(), route.subscribers.end(),
                                            [&](const Subscriber& s) { return s.view < view; });
     for (; subscriber != route.subscribers.end() && subscriber->view == view; ++subscriber) {
@@ -115,7 +116,7 @@ void roll_back(const Savepoint& savepoint) {
 }  // namespace
 
 void capture_change(Relation table, TupleTableSlot* old_row, TupleTableSlot* new_row) {
-  Route& route = route_of(table);
+  TableRoute& route = route_of(table);
   if (route.subscribers.empty()) return;
   transaction().scratch.run([&] {
     ColumnMask changed = row_came_or_went;
@@ -133,7 +134,7 @@ void capture_change(Relation table, TupleTableSlot* old_row, TupleTableSlot* new
   });
 }
 
-void capture_member_row(Route& route, Row row, int weight) {
+void capture_member_row(TableRoute& route, Row row, int weight) {
   if (route.announced == 0) {
     amend_debt(route.subscribers.front().view, [](Debt& debt) { debt.moves_members = true; });
   }
@@ -202,24 +203,25 @@ size_t creditor_count() { return current != nullptr ? current->debts.size() : 0;
 
 void scan_own_changes(Oid view, std::optional<int> source, ChangeVisitor visit) {
   Scratch scratch;
-  for_each_owed(view, [&](const Record& record, const Route& route, const Subscriber& subscriber) {
-    if (source && *source != subscriber.source) return;
-    scratch.run([&] {
-      const RowBuffer recorded(route.recorded->natts);
-      const RowBuffer row(subscriber.columns->natts);
-      record.read(route.recorded, recorded);
-      for (int i = 0; i < subscriber.columns->natts; ++i) {
-        const Origin& origin = subscriber.origins[i];
-        origin.label != 0 ? row.set(i, origin.label) : row.set(i, recorded, origin.position);
-      }
-      visit(subscriber.source, subscriber.columns, row, record.weight());
-    });
-  });
+  for_each_owed(
+      view, [&](const Record& record, const TableRoute& route, const Subscriber& subscriber) {
+        if (source && *source != subscriber.source) return;
+        scratch.run([&] {
+          const RowBuffer recorded(route.recorded->natts);
+          const RowBuffer row(subscriber.columns->natts);
+          record.read(route.recorded, recorded);
+          for (int i = 0; i < subscriber.columns->natts; ++i) {
+            const Origin& origin = subscriber.origins[i];
+            origin.label != 0 ? row.set(i, origin.label) : row.set(i, recorded, origin.position);
+          }
+          visit(subscriber.source, subscriber.columns, row, record.weight());
+        });
+      });
 }
 
 uint64 count_own_changes(Oid view, std::span<uint64> counts) {
   uint64 bytes = 0;
-  for_each_owed(view, [&](const Record& record, const Route&, const Subscriber& subscriber) {
+  for_each_owed(view, [&](const Record& record, const TableRoute&, const Subscriber& subscriber) {
     CHECK_FOR_INTERRUPTS();
     ++counts[subscriber.source];
     bytes += record.size;

@@ -5,7 +5,7 @@
 namespace livemv {
 namespace {
 
-Map<Oid, Route*>* routes = nullptr;
+Map<Oid, TableRoute*>* routes = nullptr;
 bool sweep_is_due = false;
 
 bool needs_rows(const LiveView& view) {
@@ -14,7 +14,7 @@ bool needs_rows(const LiveView& view) {
 }
 
 // A partition or a child has its parent's columns by name, not by number.
-Origin origin_of(Route& route, Oid table, Oid parent, AttrNumber attno) {
+Origin origin_of(TableRoute& route, Oid table, Oid parent, AttrNumber attno) {
   if (table != parent) attno = get_attnum(table, get_attname(parent, attno, false));
   const auto found = std::find(route.attnos.begin(), route.attnos.end(), attno);
   const int position = static_cast<int>(found - route.attnos.begin());
@@ -22,13 +22,13 @@ Origin origin_of(Route& route, Oid table, Oid parent, AttrNumber attno) {
   return {position};
 }
 
-Origin origin_in(const Member& member, Route& route, Oid table, AttrNumber attno) {
+Origin origin_in(const Member& member, TableRoute& route, Oid table, AttrNumber attno) {
   const Expr* output = nth<TargetEntry>(member.rows->targetList, attno - 1)->expr;
   if (const Var* var = as<Var>(output)) return origin_of(route, table, member.relid, var->varattno);
   return {0, copy(cast<Const>(output))->constvalue};
 }
 
-void add_subscriber(Route& route, const LiveView& view, int number,
+void add_subscriber(TableRoute& route, const LiveView& view, int number,
                     FunctionRef<Origin(AttrNumber)> origin) {
   const Source& source = view.definition->inputs()[number];
   Subscriber subscriber{view.relid,
@@ -45,7 +45,7 @@ void add_subscriber(Route& route, const LiveView& view, int number,
   route.subscribers.push_back(std::move(subscriber));
 }
 
-void subscribe(Route& route, Oid table, const LiveView& view) {
+void subscribe(TableRoute& route, Oid table, const LiveView& view) {
   if (view.problem != nullptr) {
     route.subscribers.push_back({view.relid, 0, 0, false, ~ColumnMask{0}, {}, nullptr});
     return;
@@ -66,25 +66,25 @@ void subscribe(Route& route, Oid table, const LiveView& view) {
   }
 }
 
-TupleDesc recorded_columns(const Route& route, Relation table) {
+TupleDesc recorded_columns(const TableRoute& route, Relation table) {
   if (std::none_of(route.subscribers.begin(), route.subscribers.end(),
                    [](const Subscriber& subscriber) { return subscriber.recorded; })) {
     return nullptr;
   }
   TupleDesc columns = CreateTemplateTupleDesc(static_cast<int>(route.attnos.size()));
-  for (AttrNumber attno = 1; attno <= columns->natts; ++attno) {
+  for (int attno = 1; attno <= columns->natts; ++attno) {
     TupleDescCopyEntry(columns, attno, RelationGetDescr(table), route.attnos[attno - 1]);
   }
   return columns;
 }
 
-Route* build_route(Relation table) {
+TableRoute* build_route(Relation table) {
   const Oid relid = RelationGetRelid(table);
   MemoryContext context = create_context(TopTransactionContext, "livemv route");
-  Route* route = nullptr;
+  TableRoute* route = nullptr;
   {
     const InContext scope(context);
-    route = create<Route>();
+    route = create<TableRoute>();
   }
   route->context = context;
   route->watch.add(relid);
@@ -117,16 +117,16 @@ Route* build_route(Relation table) {
 
 }  // namespace
 
-Route& route_of(Relation table) {
+TableRoute& route_of(Relation table) {
   if (routes == nullptr) {
     const InContext scope(CacheMemoryContext);
-    routes = create<Map<Oid, Route*>>();
+    routes = create<Map<Oid, TableRoute*>>();
   }
   const auto cached = routes->find(RelationGetRelid(table));
   if (cached != routes->end() && cached->second->watch.intact()) return *cached->second;
 
-  Route* route = build_route(table);
-  Route*& slot = (*routes)[RelationGetRelid(table)];
+  TableRoute* route = build_route(table);
+  TableRoute*& slot = (*routes)[RelationGetRelid(table)];
   // This transaction's records may still name the old one.
   if (slot != nullptr) MemoryContextSetParent(slot->context, TopTransactionContext);
   MemoryContextSetParent(route->context, CacheMemoryContext);
@@ -135,9 +135,9 @@ Route& route_of(Relation table) {
   return *route;
 }
 
-Route& route_into(const LiveView& view, int pool) {
+TableRoute& route_into(const LiveView& view, int pool) {
   const InContext scope(TopTransactionContext);
-  Route& route = *create<Route>();
+  TableRoute& route = *create<TableRoute>();
   const Oid relid = view.definition->inputs()[pool].relid;
   add_subscriber(route, view, pool,
                  [&](AttrNumber attno) { return origin_of(route, relid, relid, attno); });

@@ -25,7 +25,7 @@ struct Subscriber {
   TupleDesc columns;       // the source's change_columns
 };
 
-struct Route {
+struct TableRoute {
   Vector<AttrNumber> attnos;       // the table's columns that subscribers read, recorded ones first
   TupleDesc recorded;              // null if no subscriber needs rows
   Vector<Subscriber> subscribers;  // by view
@@ -43,13 +43,13 @@ struct Route {
 };
 
 // Good until the transaction ends. The caller holds a lock on the table.
-Route& route_of(Relation table);
+TableRoute& route_of(Relation table);
 
 // A route for whole rows of a union, to one view's pool alone. Good until the transaction ends.
-Route& route_into(const LiveView& view, int pool);
+TableRoute& route_into(const LiveView& view, int pool);
 
 // A row of a member came or went with it. The route is a route_into().
-void capture_member_row(Route& route, Row row, int weight);
+void capture_member_row(TableRoute& route, Row row, int weight);
 
 // Frees outdated routes, between transactions.
 void sweep_routes();

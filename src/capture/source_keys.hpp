@@ -22,7 +22,7 @@ Vector<SourceKey> keys_among_sources(const Definition& definition);
 int32 stamp_of(const Vector<SourceKey>& keys);
 
 // Gives the rows that break the key.
-Query* orphans_query(const Definition& definition, const SourceKey& key);
+Query* orphans_query(const Definition& definition, const SourceKey& reference);
 
 // The keys were checked against other transactions' latest rows, which such a snapshot may not see.
 bool own_writes_may_break_keys();

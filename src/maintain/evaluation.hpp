@@ -27,7 +27,7 @@ class Evaluation {
   bool is_reached(InputId stage) const;
   // A stored stage's delta. Null if that takes recomputing it from a source, and `may_recompute` is
   // false. The stages before it must have had their turn.
-  Delta* evaluate(InputId stage, StoredRows& stored, bool may_recompute = true);
+  Delta* evaluate(InputId id, StoredRows& stored, bool may_recompute = true);
   // Later stages read this stored stage, or this source, through an overlay.
   void read_through(InputId input, const Overlay& overlay);
   // More changes of a source.

@@ -30,7 +30,7 @@ struct GroupLayout {
   TupleDesc columns(TupleDesc input) const {
     TupleDesc result = CreateTemplateTupleDesc(width);
     for (int i = 0; i < width; ++i) describe_column(result, i, "count", INT8OID);
-    for (AttrNumber attno = 1; attno <= how.key_count; ++attno) {
+    for (int attno = 1; attno <= how.key_count; ++attno) {
       TupleDescCopyEntry(result, attno, input, attno);
     }
     for (size_t i = 0; i < parts.size(); ++i) {

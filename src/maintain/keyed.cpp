@@ -16,7 +16,7 @@ const KeyCache& key_cache(Prepared& prepared, InputId id) {
   const InContext scope(prepared.context);
   const Stage& stage = prepared.program.stage(id);
   TupleDesc columns = CreateTemplateTupleDesc(static_cast<int>(stage.key.size()));
-  for (AttrNumber attno = 1; attno <= columns->natts; ++attno) {
+  for (int attno = 1; attno <= columns->natts; ++attno) {
     TupleDescCopyEntry(columns, attno, stage.columns,
                        static_cast<AttrNumber>(stage.key[attno - 1] + 1));
   }

@@ -91,7 +91,7 @@ bool feed(const LiveView& holder, const Vector<MemberChange>& changes, const Liv
         fed = rows != nullptr;
         if (!fed) return;
         const Oid relid = evaluation.program().source(change.pool).relid;
-        Route& route = route_into(view, pool_of(*view.definition, relid).value());
+        TableRoute& route = route_into(view, pool_of(*view.definition, relid).value());
         evaluation.run(plan_query(rows), nullptr, [&](Row row) {
           capture_member_row(route, row, weight);
           return true;

@@ -11,7 +11,7 @@ struct PlanKey {
   const void* query;
   std::array<uint32, 12> variant{};
 
-  auto operator<=>(const PlanKey&) const = default;
+  auto operator<=>(const PlanKey&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 class PlanCache {

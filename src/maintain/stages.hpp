@@ -14,7 +14,7 @@ void algebraic_change(Evaluation& evaluation, InputId stage, StoredRows& stored,
 // Every group, from nothing.
 void algebraic_rows(Evaluation& evaluation, InputId stage, Delta& delta);
 
-void keyed_change(Evaluation& evaluation, InputId stage, StoredRows& stored, Delta& delta);
+void keyed_change(Evaluation& evaluation, InputId id, StoredRows& stored, Delta& delta);
 
 // Recomputes a stored stage one key at a time, for as long as that is cheaper than all at once.
 class Slices {

@@ -9,11 +9,6 @@
 #include "pg/rights.hpp"
 #include "pg/view_text.hpp"
 
-extern "C" {
-#include <catalog/pg_statistic_ext.h>
-#include <parser/parse_utilcmd.h>
-}
-
 namespace livemv {
 namespace {
 

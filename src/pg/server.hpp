@@ -4,7 +4,7 @@
 #ifndef LIVEMV_PG_SERVER_HPP
 #define LIVEMV_PG_SERVER_HPP
 
-#define BOOST_CONTAINER_USER_DEFINED_THROW_CALLBACKS  // see errors.cpp
+#define BOOST_CONTAINER_USER_DEFINED_THROW_CALLBACKS  // see boost_errors.cpp
 
 #include <algorithm>
 #include <array>
@@ -89,6 +89,7 @@ extern "C" {
 #include "catalog/pg_policy.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
+#include "catalog/pg_statistic_ext.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_ts_config_map.h"
 #include "catalog/pg_ts_dict.h"
@@ -147,6 +148,7 @@ extern "C" {
 #include "parser/parse_oper.h"
 #include "parser/parse_relation.h"
 #include "parser/parse_type.h"
+#include "parser/parse_utilcmd.h"
 #include "parser/parser.h"
 #include "parser/parsetree.h"
 #include "pgstat.h"

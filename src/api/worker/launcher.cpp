@@ -125,7 +125,7 @@ class Launcher {
     TimestampTz last_started;
     Oid database;
 
-    auto operator<=>(const Request&) const = default;
+    auto operator<=>(const Request&) const = default;  // NOLINT(modernize-use-nullptr)
   };
 
   std::optional<Request> request_of(Oid oid, const Database& database) const {

@@ -32,7 +32,7 @@ struct Shape {
   Columns filtered;   // what a query must test, unless the sources make up the rest
   Columns mentioned;  // what a query may read, unless it joins the table back
 
-  auto operator<=>(const Shape&) const = default;
+  auto operator<=>(const Shape&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct Branch {
