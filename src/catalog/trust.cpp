@@ -46,9 +46,10 @@ void set_grant(Oid role, bool granted) {
 
 Vector<ConfigTable::Row> rows_naming(const char* role) {
   Vector<ConfigTable::Row> rows = trusted_roles.read().value_or(Vector<ConfigTable::Row>());
-  const auto others = std::ranges::remove_if(
-      rows, [&](const ConfigTable::Row& row) { return strcmp(row[role_column], role) != 0; });
-  rows.erase(others.begin(), others.end());
+  const auto is_other = [&](const ConfigTable::Row& row) {
+    return strcmp(row[role_column], role) != 0;
+  };
+  rows.erase(std::remove_if(rows.begin(), rows.end(), is_other), rows.end());
   return rows;
 }
 

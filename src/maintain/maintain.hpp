@@ -11,7 +11,7 @@ void install_maintenance();
 
 // Makes the journal, the side relations and the view's index fit its definition and options.
 // Returns whether it made or dropped any, in which case the view needs a refresh or outdate().
-bool prepare_storage(Oid view);
+bool prepare_storage(Oid relid);
 
 enum class Method { incremental, merge, swap };
 
@@ -23,7 +23,7 @@ struct Refreshed {
 // Brings a live view up to date, the lagging views upstream that are not manual first. It takes its
 // own locks and snapshot, and prepares storage. `incremental` merges where it cannot fold, and
 // both swap if the view is unpopulated. The caller has checked rights.
-Refreshed refresh_live_view(Oid view, Method method);
+Refreshed refresh_live_view(Oid relid, Method method);
 
 // How one source's changes reach a view.
 struct Strategy {

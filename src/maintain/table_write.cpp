@@ -71,7 +71,10 @@ bool reads_every_row(Oid role, Oid table) {
 
 std::optional<ItemPointerData> TableWrite::take_replaced(Row row, const RowKey& key, Relation table,
                                                          TupleTableSlot* slot) {
-  for (Leaving& old : std::ranges::equal_range(leaving_, key.hash(row), {}, &Leaving::key_hash)) {
+  const uint32 hash = key.hash(row);
+  for (auto next = std::ranges::lower_bound(leaving_, hash, {}, &Leaving::key_hash);
+       next != leaving_.end() && next->key_hash == hash; ++next) {
+    Leaving& old = *next;
     CHECK_FOR_INTERRUPTS();
     if (old.replaced || !table_tuple_fetch_row_version(table, &old.tid, SnapshotAny, slot) ||
         !key.same(row, row_of(slot))) {

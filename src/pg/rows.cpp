@@ -33,7 +33,7 @@ void describe_column(TupleDesc columns, int column, const char* name, Oid type, 
 
 TupleDesc with_columns(TupleDesc columns, std::initializer_list<Oid> types) {
   TupleDesc result = CreateTemplateTupleDesc(columns->natts + static_cast<int>(types.size()));
-  AttrNumber attno = 1;
+  int attno = 1;
   for (; attno <= columns->natts; ++attno) TupleDescCopyEntry(result, attno, columns, attno);
   for (const Oid type : types) TupleDescInitEntry(result, attno++, "extra", type, -1, 0);
   return result;
