@@ -97,6 +97,13 @@ SELECT * FROM pg_temp.follow(
   $$SELECT region, vehicle, sum(fee) FROM couriers c, depots d, done
     WHERE c.id = courier AND d.id = depot GROUP BY 1, 2$$);
 
+-- A view that answered both would be a copy of the join.
+SELECT count(sql) FROM livemv.advise(ARRAY[
+  $$SELECT date_trunc('hour', sent_at), count(*) FROM parcels JOIN couriers c ON c.id = courier
+    JOIN depots d ON d.id = depot GROUP BY 1$$,
+  $$SELECT fee, count(*) FROM parcels JOIN couriers c ON c.id = courier
+    JOIN depots d ON d.id = depot GROUP BY 1$$]);
+
 -- What does not roll up is stored as it is. A condition that guards a division stays.
 SELECT * FROM pg_temp.follow(
   $$SELECT depot, percentile_disc(0.5) WITHIN GROUP (ORDER BY fee), sum(kilos) FROM parcels

@@ -13,6 +13,8 @@ namespace {
 // For each round, the share of its best saving that every statement must keep.
 constexpr std::array shares{0.75, 0.4, 0.0};
 constexpr size_t max_forms = 3;
+// A merge may not grow a view past this share of the rows that it groups.
+constexpr double max_share_of_rows = 0.8;
 
 void rank_forms(Proposal& proposal) {
   std::ranges::sort(proposal.forms, std::greater(),
@@ -87,16 +89,18 @@ Proposal combine(const Proposal& one, const Proposal& other, double share) {
       same->best_saving = std::max(same->best_saving, member.best_saving);
     }
   }
-  const auto add = [&](const Sketch& host, const Sketch& guest) {
-    const std::optional<Sketch> merged = merge(host, guest);
+  const auto add = [&](const Trial& host, const Trial& guest) {
+    const std::optional<Sketch> merged = merge(host.sketch, guest.sketch);
     if (!merged) return false;
     const Trial trial = try_sketch(*merged, result.members, share);
-    if (trial.failure == nullptr) result.forms.push_back(trial);
+    const double most_rows =
+        std::max({max_share_of_rows * trial.size.joined, host.size.rows, guest.size.rows});
+    if (trial.failure == nullptr && trial.size.rows <= most_rows) result.forms.push_back(trial);
     return trial.failure == nullptr || trial.matched;
   };
   for (const Trial& first : one.forms) {
     for (const Trial& second : other.forms) {
-      if (!add(first.sketch, second.sketch)) add(second.sketch, first.sketch);
+      if (!add(first, second)) add(second, first);
     }
   }
   rank_forms(result);
