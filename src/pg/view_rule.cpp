@@ -3,6 +3,19 @@
 #include "pg/query.hpp"
 
 namespace livemv {
+namespace {
+
+// Inside other DDL, the server would add the commands to an ALTER TABLE that is not there.
+void alter_uncollected(Oid view, List* commands) {
+  EventTriggerInhibitCommandCollection();
+  PG_TRY();
+  { AlterTableInternal(view, commands, true); }
+  PG_FINALLY();
+  { EventTriggerUndoInhibitCommandCollection(); }
+  PG_END_TRY();
+}
+
+}  // namespace
 
 Query* select_with_rights(Oid relid, List* outputs) {
   ParseState* parse = make_parsestate(nullptr);
@@ -40,13 +53,7 @@ void add_view_columns(Oid view, const List* columns) {
     command->def = as_node(column);
     commands = lappend(commands, command);
   }
-  // Inside other DDL, the server would add these to an ALTER TABLE that is not there.
-  EventTriggerInhibitCommandCollection();
-  PG_TRY();
-  { AlterTableInternal(view, commands, true); }
-  PG_FINALLY();
-  { EventTriggerUndoInhibitCommandCollection(); }
-  PG_END_TRY();
+  alter_uncollected(view, commands);
   CommandCounterIncrement();
 }
 
