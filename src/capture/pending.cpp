@@ -14,6 +14,9 @@ constexpr uint64 small_log_bytes = uint64{1} << 20;
 // A writer weighs the log when it is the first to use a page whose number is a multiple of this.
 constexpr BlockNumber weighing_interval = 64;
 
+// Logging beside a marker is useless but right, so a connection looks for one only now and then.
+std::array<uint8, 256> commits_since_look{};
+
 // Folding a log costs about what reading as many bytes of the sources does.
 uint64 largest_useful_log(const LiveView& view) {
   uint64 bytes = 0;
@@ -76,7 +79,9 @@ class LogWriter {
 }  // namespace
 
 bool log_own_changes(const LiveView& view, const Journal& journal, const char* reason) {
-  if (journal.hold(EntryKind::marker)) return true;
+  uint8& commits = commits_since_look[view.relid % commits_since_look.size()];
+  if (commits == 0 && journal.hold(EntryKind::marker)) return true;
+  commits = (commits + 1) % 16;
 
   Vector<uint64> counts(view.definition->inputs().size());
   const uint64 bytes = count_own_changes(view.relid, {counts.data(), counts.size()});
@@ -100,7 +105,10 @@ bool log_own_changes(const LiveView& view, const Journal& journal, const char* r
     weigh |= writer.weighing_is_due;
   }
   if (weigh && !moves_members) outgrown = log_bytes(journal) / 2 > largest_useful_log(view);
-  if (outgrown) journal.mark("its log outgrew the cost of recomputing it");
+  if (outgrown) {
+    journal.mark("its log outgrew the cost of recomputing it");
+    commits = 0;
+  }
   return !outgrown;
 }
 
