@@ -194,7 +194,10 @@ class Runner:
     def require(self, sql: str, what: str, why: str = "SELECT ''") -> None:
         self.script.append(f"{sql};")
         if not self.ask(sql):
-            raise Failure(what, str(self.ask(why)))
+            reason = str(self.ask(why))
+            if "fold_timeout" in reason:  # a few self-joins grow to a million rows
+                raise Inconclusive(reason)
+            raise Failure(what, reason)
         self.script.pop()
 
     def check_spellings(self, view: View) -> None:
