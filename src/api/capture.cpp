@@ -34,7 +34,7 @@ LIVEMV_FUNCTION(livemv_discard_replicated) {
     ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
             errmsg("livemv.discard_replicated() must be fired for each row"));
   }
-  return PointerGetDatum(IsBackgroundWorker ? nullptr : trigger->tg_trigtuple);
+  return PointerGetDatum(MyBackendType == B_BG_WORKER ? nullptr : trigger->tg_trigtuple);
 }
 
 // The same as a RowKey's hash by equality.
