@@ -36,3 +36,4 @@ use_unpacked_packages
 
 # Debian's Python, which sees Debian's psycopg whatever comes first in PATH.
 export PYTHON=${PYTHON:-/usr/bin/python3}
+export CLASSPATH=/usr/share/java/postgresql.jar:$unpacked/usr/share/java/postgresql.jar
