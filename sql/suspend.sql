@@ -60,6 +60,13 @@ SELECT sum(total) FROM orders JOIN shops USING (shop);
 SELECT count(*) FROM livemv.explain_rewrite('SELECT max(top) FROM daily') WHERE used;
 SET livemv.rewrite = off;
 
+-- Rows cannot be locked through a suspended view, though it can be joined to rows that are.
+CREATE VIEW paid_twice AS TABLE paid;
+SELECT total FROM paid FOR UPDATE;
+WITH locked AS (SELECT total FROM paid_twice FOR SHARE) SELECT count(*) FROM locked;
+SELECT name FROM shops JOIN paid USING (shop) WHERE total = 100 FOR UPDATE OF shops;
+DROP VIEW paid_twice;
+
 -- A refresh stores the right rows, and the view stays stale.
 REFRESH MATERIALIZED VIEW plain;
 SELECT method, inserted FROM livemv.refresh('daily');

@@ -29,3 +29,26 @@ SELECT livemv.union_add('everyone', 'third');
 INSERT INTO omega VALUES ('z', 'y');
 SELECT *, pg_collation_for(max) FROM latest ORDER BY customer;
 SELECT wrong, behind FROM audit();
+
+-- Members that are views on suspended tables take their new types one at a time. What reads both
+-- waits for the last, whether it was suspended itself or not.
+CREATE TABLE lefts AS SELECT 1 AS n;
+CREATE TABLE rights AS SELECT 2 AS n;
+SELECT live('on_left', 'TABLE lefts'), live('on_right', 'TABLE rights');
+CREATE TABLE unmoved AS SELECT 3::bigint AS n;
+SELECT livemv.create_union('far', '{on_left, on_right}');
+SELECT livemv.create_union('near', '{lefts, on_right}');
+CREATE VIEW beyond AS TABLE far UNION ALL TABLE near UNION ALL SELECT n FROM unmoved;
+SELECT live('of_all', 'SELECT sum(n) FROM beyond');
+CREATE VIEW farther AS SELECT n FROM on_left UNION ALL TABLE on_right UNION ALL TABLE unmoved;
+SELECT live('of_farther', 'SELECT sum(n) FROM farther');
+SELECT livemv.suspend('lefts'), livemv.suspend('rights');
+ALTER TABLE lefts ALTER n TYPE bigint;
+ALTER TABLE rights ALTER n TYPE bigint;
+SELECT livemv.resume('lefts');
+SELECT source, view FROM livemv.suspensions ORDER BY view::text;
+SELECT livemv.resume('rights');
+INSERT INTO lefts VALUES (10000000000);
+INSERT INTO unmoved VALUES (100);
+SELECT *, (SELECT count(*) FROM livemv.members_of('far')) AS members FROM of_all, of_farther;
+SELECT wrong, behind FROM audit();

@@ -8,6 +8,9 @@
 // resume(orders) first gives `paid` and `daily` their rules back, with whatever column types those
 // now have. `best` is parsed again only if a column that it uses was retyped. Then it connects and
 // refreshes `daily` and `best`, in that order.
+//
+// No view is parsed while anything upstream of it is suspended, since types may yet change there:
+// a union would find its members at odds. It is handed over to the sources that it waits for.
 #include "analysis/expand_views.hpp"
 #include "api/arguments.hpp"
 #include "api/ddl.hpp"
@@ -159,6 +162,10 @@ class Resumption {
         roots, [&](Oid view) { return roots.contains(view) || !find_suspension(view); });
 
     for (const Oid view : views) {
+      const LiveView* live = find_live_view(defined_by(view));
+      if (live != nullptr && is_suspended(*live->definition)) disconnected_.insert(view);
+    }
+    for (const Oid view : views) {
       if (!restated_.contains(view)) continue;
       on_behalf_of(view, "resume", source_, false, [&] { restore_rule(view); });
     }
@@ -170,8 +177,7 @@ class Resumption {
   }
 
  private:
-  // Takes the source's hold off its views, and notes those that have no other. False if it had
-  // none.
+  // Takes the source's hold off its views. False if it had none.
   bool release() {
     const auto is_held = [&](Oid view) {
       const auto suspension = find_suspension(view);
@@ -182,15 +188,19 @@ class Resumption {
     for (auto view = views.rbegin(); view != views.rend(); ++view) {
       if (!lock_for_new_rule(*view) || !is_held(*view)) continue;
       held_any = true;
-      Suspension suspension = *find_suspension(*view);
-      suspension.held_by.erase(source_);
-      if (suspension.held_by.empty()) {
-        restated_.emplace(*view, std::move(suspension));
-      } else {
-        store_suspension(*view, suspension);
-      }
+      restate_or_hand_over(*view, *find_suspension(*view));
     }
     return held_any;
+  }
+
+  void restate_or_hand_over(Oid view, Suspension suspension) {
+    suspension.held_by = sources_holding(view);
+    suspension.held_by.erase(source_);
+    if (suspension.held_by.empty()) {
+      restated_.emplace(view, std::move(suspension));
+    } else {
+      store_suspension(view, suspension);
+    }
   }
 
   void restore_rule(Oid view) {
@@ -205,7 +215,7 @@ class Resumption {
     }
     for (const Oid reader : views_using(view, retyped_columns(before, after))) {
       if (restated_.contains(reader) || !lock_for_new_rule(reader)) continue;
-      restated_.emplace(reader, suspension_of(reader, stored_query(reader)));
+      restate_or_hand_over(reader, suspension_of(reader, stored_query(reader)));
     }
     restate(view, query);
   }
@@ -213,8 +223,9 @@ class Resumption {
   void restore_rows(Oid view) {
     const auto restated = restated_.find(view);
     if (restated == restated_.end()) {
-      if (is_populated(view) && sources_holding(view).empty())
-        refresh_as_owner(view, Method::merge);
+      if (!sources_holding(view).empty()) return;
+      if (disconnected_.contains(view)) follow_new_definition(defined_by(view));
+      if (is_populated(view)) refresh_as_owner(view, Method::merge);
       return;
     }
     if (find_options_index(defined_by(view))) follow_new_definition(defined_by(view));
@@ -223,6 +234,7 @@ class Resumption {
 
   Oid source_;
   Map<Oid, Suspension> restated_;  // the views that are to be parsed again
+  Set<Oid> disconnected_;          // live views whose sources a suspended rule has hidden
 };
 
 }  // namespace

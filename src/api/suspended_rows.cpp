@@ -50,6 +50,17 @@ void lend_rights(Oid view, Query* query) {
   });
 }
 
+// FOR UPDATE passes over a function, so the rows would not be locked and nobody would know.
+void refuse_row_locks(Oid view, const EState* state) {
+  if (state == nullptr || state->es_plannedstmt == nullptr) return;
+  for (const RangeTblEntry* entry : each<RangeTblEntry>(state->es_plannedstmt->rtable)) {
+    if (entry->relid != view || entry->rellockmode != RowShareLock) continue;
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("cannot lock rows in %s until its source is resumed", describe_view(view)),
+            errhint("Lock the rows in the table itself."));
+  }
+}
+
 // A cast to the old type could round or cut a value.
 void require_same_types(Oid view, TupleDesc wanted, TupleDesc found) {
   const Vector<AttrNumber> retyped = retyped_columns(wanted, found);
@@ -114,6 +125,7 @@ LIVEMV_FUNCTION(livemv_suspended_rows) {
     aclcheck_error(pg_class_aclcheck(view, GetUserId(), ACL_SELECT),
                    get_relkind_objtype(get_rel_relkind(view)), get_rel_name(view));
   }
+  refuse_row_locks(view, result.econtext->ecxt_estate);
   Query* query = parse_suspended(view, suspension);
   require_same_types(view, result.setDesc, columns_for(view, query));
   lend_rights(view, query);
