@@ -63,7 +63,9 @@ INSERT INTO payments VALUES (3, 30);
 SELECT stale_reason, last_error FROM livemv.status WHERE view = 'at_once'::regclass;
 SELECT * FROM livemv.explain_rewrite('SELECT count(*) FROM payments');
 SELECT livemv.verify('at_once');
+\set VERBOSITY sqlstate
 SELECT livemv.refresh('at_once');
+\set VERBOSITY default
 SET ROLE regress_reader;
 SELECT view, used FROM livemv.explain_rewrite('SELECT count(*) FROM payments')
 WHERE reason ~ 'secret';

@@ -89,7 +89,9 @@ TABLE best;
 RESET livemv.on_stale;
 TABLE best;
 SET livemv.on_stale = serve;
-REFRESH MATERIALIZED VIEW plain;
+SET search_path = pg_catalog; -- as REFRESH does itself from 17 on
+REFRESH MATERIALIZED VIEW public.plain;
+RESET search_path;
 BEGIN;
 SELECT livemv.resume('orders');
 ROLLBACK;

@@ -2,6 +2,7 @@
 
 #include "pg/memory.hpp"
 #include "pg/query.hpp"
+#include "pg/range_table.hpp"
 
 namespace livemv {
 namespace {
@@ -181,6 +182,7 @@ void forget_names(Query* query) {
   query->querySource = QSRC_ORIGINAL;
   query->hasRowSecurity = false;
   query->constraintDeps = NIL;
+  forget_permissions(query);
   if (query->limitCount == nullptr) query->limitOption = LIMIT_OPTION_COUNT;
   for (TargetEntry* output : each<TargetEntry>(query->targetList)) {
     output->resname = nullptr;

@@ -3,6 +3,7 @@
 #include "analysis/keys.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
+#include "pg/sql_json.hpp"
 
 namespace livemv {
 namespace {
@@ -92,10 +93,11 @@ bool is_value(const void* node) {
     case T_SortGroupClause:
     case T_RangeTblFunction:
     case T_TableFunc:
+    case T_TableSampleClause:
     case T_Query:
       return false;
     default:
-      return true;
+      return !is_sql_json_clause(as_node(node));
   }
 }
 

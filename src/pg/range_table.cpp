@@ -35,6 +35,12 @@ void set_reader(const Query* query, RangeTblEntry* entry, Oid role) {
   permissions_of(query, entry)->checkAsUser = role;
 }
 
+void forget_permissions([[maybe_unused]] Query* query) {
+#if PG_VERSION_NUM >= 160000
+  query->rteperminfos = NIL;
+#endif
+}
+
 void make_subquery(RangeTblEntry* entry, Query* subquery) {
   RangeTblEntry* fresh = makeNode(RangeTblEntry);
   fresh->rtekind = RTE_SUBQUERY;

@@ -19,6 +19,9 @@ const Bitmapset* selected_columns(const Query* query, const RangeTblEntry* entry
 // Names the role whose rights, policies and user mappings apply to a relation entry.
 void set_reader(const Query* query, RangeTblEntry* entry, Oid role);
 
+// Forgets the permission records that a query keeps apart from its entries.
+void forget_permissions(Query* query);
+
 // Turns an entry for a plain view or a CTE, or for a table that moves down, into a subquery.
 void make_subquery(RangeTblEntry* entry, Query* subquery);
 

@@ -23,4 +23,24 @@ std::optional<JsonUse> sql_json_use([[maybe_unused]] const Node* node) {
   return std::nullopt;
 }
 
+bool is_sql_json_clause([[maybe_unused]] const Node* node) {
+#if PG_VERSION_NUM >= 170000
+  if (IsA(node, JsonBehavior)) return true;
+#endif
+#if PG_VERSION_NUM >= 160000
+  return IsA(node, JsonFormat) || IsA(node, JsonReturning) || IsA(node, JsonValueExpr);
+#else
+  return false;
+#endif
+}
+
+const Node* sql_json_aggregate([[maybe_unused]] const Node* node) {
+#if PG_VERSION_NUM >= 160000
+  if (IsA(node, JsonConstructorExpr)) {
+    return as_node(reinterpret_cast<const JsonConstructorExpr*>(node)->func);
+  }
+#endif
+  return nullptr;
+}
+
 }  // namespace livemv

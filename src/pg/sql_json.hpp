@@ -14,4 +14,10 @@ struct JsonUse {
 // None for any other node.
 std::optional<JsonUse> sql_json_use(const Node* node);
 
+// Whether the node is a clause of such an expression, such as its FORMAT, and not a value.
+bool is_sql_json_clause(const Node* node);
+
+// The call inside a JSON_ARRAYAGG or a JSON_OBJECTAGG. Null for any other node.
+const Node* sql_json_aggregate(const Node* node);
+
 }  // namespace livemv

@@ -1,5 +1,6 @@
 // Words the reasons that explain_rewrite shows.
 #include "pg/query.hpp"
+#include "pg/sql_json.hpp"
 #include "rewrite/match/pairing.hpp"
 
 namespace livemv::match {
@@ -26,7 +27,8 @@ const char* deparse(const void* expr, const Scope& scope) {
     const Param* parameter = as<Param>(node);
     const char* word = nullptr;
     if (IsA(node, SubLink)) word = "(subquery)";
-    if (const auto* call = as<WindowFunc>(node))
+    const Node* inside = sql_json_aggregate(node);
+    if (const auto* call = as<WindowFunc>(inside != nullptr ? inside : node))
       word = psprintf("%s() OVER", get_func_name(call->winfnoid));
     if (var != nullptr && var->varlevelsup > 0) word = "(outer column)";
     if (var != nullptr && var->varlevelsup == 0 && var->varattno <= 0) {

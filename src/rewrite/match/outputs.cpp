@@ -5,6 +5,7 @@
 //            SELECT customer FROM view WHERE units >= 150
 // Otherwise it stays, on the rewritten keys. Above it, an expression is rebuilt from those very
 // keys and never from another stored column, since grouping sets null only what they group by.
+#include "pg/sql_json.hpp"
 #include "rewrite/match/draft.hpp"
 
 namespace livemv::match {
@@ -239,6 +240,12 @@ class Outputs {
       // A subquery sees a grouping set's NULL only in a key that is a column.
       return in_subquery && IsA(operand, Var) && as<Var>(result) == nullptr ? nullptr : result;
     });
+    // EXPLAIN cannot print a JSON_ARRAYAGG around anything but its call.
+    const Node* call = written != nullptr ? sql_json_aggregate(written) : nullptr;
+    if (call != nullptr && !IsA(call, Aggref) && !IsA(call, WindowFunc)) {
+      failed_call_ = node;
+      return nullptr;
+    }
     const bool looks_like_key = written != nullptr && has_sets() && list_member(keys_, written);
     return looks_like_key ? nullptr : written;
   }
