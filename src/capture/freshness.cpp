@@ -72,7 +72,9 @@ void examine_foreign_tables(const LiveView& view, const Entry& refreshed, Findin
   }
 }
 
-void examine_journal(const LiveView& view, Snapshot snapshot, Findings& findings) {
+enum class Drift { counts, ignored };
+
+void examine_journal(const LiveView& view, Snapshot snapshot, Drift drift, Findings& findings) {
   const Journal journal(view, Journal::Access::peek);
   if (!journal.is_open()) return findings.stale("its journal is missing or locked");
   if (!journal.sees_latest_generation(snapshot)) {
@@ -91,39 +93,67 @@ void examine_journal(const LiveView& view, Snapshot snapshot, Findings& findings
     return false;
   });
   if (const char* fault = fault_in_refresh(view, refreshed)) return findings.stale(fault);
+  if (drift == Drift::ignored) return;
   if (view.definition->unstable != nullptr)
     findings.stale(view.definition->unstable, refreshed->at);
   if (view.definition->has_foreign_table) examine_foreign_tables(view, *refreshed, findings);
 }
 
-// A view that reads another is right only if it shows what a read of that one by name would.
-Freshness inherited_from(const LiveView& upstream, Snapshot snapshot) {
-  const OnStale route = settings::on_stale().value_or(upstream.on_stale());
-  if (route == OnStale::serve && upstream.on_stale() == OnStale::serve) return {};
-  Freshness finding = freshness(upstream, snapshot);
-  if (finding.standing == Standing::fresh) return finding;
-  if (route != OnStale::compute) finding.standing = Standing::stale;
-  finding.reason = psprintf("it reads %s, which is not fresh", upstream.name);
-  return finding;
+// False if nothing about the view can be trusted.
+bool examine_alone(const LiveView& view, Snapshot snapshot, Drift drift, Findings& findings) {
+  if (const char* reason = reason_to_distrust(view)) {
+    findings.stale(reason);
+    return false;
+  }
+  examine_transaction(view, snapshot, findings);
+  examine_journal(view, snapshot, drift, findings);
+  return true;
 }
+
+// Looks at each view upstream once, however many ways lead to it.
+class Examination {
+ public:
+  explicit Examination(Snapshot snapshot) : snapshot_(snapshot) {}
+
+  Freshness of(const LiveView& view) {
+    check_stack_depth();
+    CHECK_FOR_INTERRUPTS();
+    Findings findings;
+    if (!examine_alone(view, snapshot_, Drift::counts, findings)) return findings.result();
+    for (const Oid relid : view.upstream) {
+      if (!inherited_.contains(relid)) inherited_.emplace(relid, inherited_from(relid));
+      findings.add(inherited_.at(relid));
+    }
+    return findings.result();
+  }
+
+ private:
+  // A view that reads another is right only if it shows what a read of that one by name would.
+  Freshness inherited_from(Oid relid) {
+    const LiveView* upstream = find_live_view(relid);
+    if (upstream == nullptr) return {};
+    const OnStale route = settings::on_stale().value_or(upstream->on_stale());
+    if (route == OnStale::serve && upstream->on_stale() == OnStale::serve) return {};
+    Freshness finding = of(*upstream);
+    if (finding.standing == Standing::fresh) return finding;
+    if (route != OnStale::compute) finding.standing = Standing::stale;
+    finding.reason = psprintf("it reads %s, which is not fresh", upstream->name);
+    return finding;
+  }
+
+  Snapshot snapshot_;
+  Map<Oid, Freshness> inherited_;
+};
 
 }  // namespace
 
 Freshness freshness(const LiveView& view, Snapshot snapshot) {
-  check_stack_depth();
-  CHECK_FOR_INTERRUPTS();
+  return Examination(snapshot).of(view);
+}
+
+Freshness own_freshness(const LiveView& view, Snapshot snapshot) {
   Findings findings;
-  if (const char* reason = reason_to_distrust(view)) {
-    findings.stale(reason);
-    return findings.result();
-  }
-  examine_transaction(view, snapshot, findings);
-  examine_journal(view, snapshot, findings);
-  for (const Oid relid : view.upstream) {
-    if (const LiveView* upstream = find_live_view(relid)) {
-      findings.add(inherited_from(*upstream, snapshot));
-    }
-  }
+  examine_alone(view, snapshot, Drift::ignored, findings);
   return findings.result();
 }
 

@@ -26,6 +26,9 @@ struct Freshness {
 // A view whose definition is unstable or reads a foreign table is stale since its last refresh.
 Freshness freshness(const LiveView& view, Snapshot snapshot);
 
+// The same, leaving out the views upstream and whatever can change with no write.
+Freshness own_freshness(const LiveView& view, Snapshot snapshot);
+
 // What the journal holds, for livemv.status and the background worker.
 struct Backlog {
   uint64 changes = 0;  // logged and not folded

@@ -22,17 +22,6 @@ bool drifts(const LiveView& view) {
   return view.definition->unstable != nullptr || view.definition->has_foreign_table;
 }
 
-// A view upstream has its own turn, and its fold then hands this one its changes.
-Freshness own_freshness(const LiveView& view, Snapshot snapshot) {
-  Definition steady = *view.definition;
-  steady.unstable = nullptr;
-  steady.has_foreign_table = false;
-  LiveView alone = view;
-  alone.definition = &steady;
-  alone.upstream.clear();
-  return freshness(alone, snapshot);
-}
-
 // Unlike backlog(), this does not read the log, which a long schedule lets grow.
 TimestampTz last_recomputed(const LiveView& view, Snapshot snapshot) {
   TimestampTz at = at_once;
@@ -71,6 +60,7 @@ TimestampTz due_for_changes(const LiveView& view, const Freshness& own, Snapshot
 }  // namespace
 
 Duty duty_to(const LiveView& view, Snapshot snapshot) {
+  // A view upstream has its own turn, and its fold then hands this one its changes.
   const Freshness own = own_freshness(view, snapshot);
   TimestampTz due = due_for_changes(view, own, snapshot);
   if (drifts(view) && view.options.refresh_every) {
