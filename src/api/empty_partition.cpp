@@ -1,7 +1,7 @@
 #include "api/empty_partition.hpp"
 
 #include "capture/freshness.hpp"
-#include "maintain/fold.hpp"
+#include "maintain/fold_locks.hpp"
 #include "pg/nodes.hpp"
 
 namespace livemv {

@@ -7,6 +7,7 @@
 #include "catalog/settings.hpp"
 #include "catalog/wake.hpp"
 #include "maintain/fold.hpp"
+#include "maintain/fold_locks.hpp"
 #include "maintain/foreign_guard.hpp"
 #include "maintain/prepared.hpp"
 #include "maintain/table_write.hpp"
@@ -20,6 +21,13 @@ namespace {
 constexpr const char* busy = "a refresh or DDL held a lock that a fold needed";
 constexpr const char* slow = "a fold passed fold_timeout";
 constexpr int most_rounds = 100;
+
+int folds_in_commit = 0;
+
+// A fold keeps about nine locks and a log two. A full lock table would fail the commit.
+int most_folds_in_commit() {
+  return static_cast<int>(int64{max_locks_per_xact} * (MaxBackends + max_prepared_xacts) / 12);
+}
 
 const char* reason_to_mark(const LiveView& view) {
   if (view.problem != nullptr) return view.problem;
@@ -35,6 +43,8 @@ const char* reason_to_leave(const LiveView& view, XactEvent event) {
   if (event == XACT_EVENT_PRE_PREPARE) return "a writer committed in two phases";
   if (IsolationIsSerializable()) return "a writer was SERIALIZABLE";
   if (view.definition->has_foreign_table) return "it reads a foreign table";
+  if (folds_in_commit >= most_folds_in_commit())
+    return "a commit changed more views than max_locks_per_transaction lets it fold";
   return nullptr;
 }
 
@@ -81,15 +91,6 @@ const char* fold_in_time(const LiveView& view) {
   return timed_out ? slow : "a fold failed";
 }
 
-bool feeds_rejecting_table(Oid relid) {
-  check_stack_depth();
-  return std::ranges::any_of(live_views_reading(relid), [](Oid reader) {
-    const LiveView* view = find_live_view(reader);
-    return view != nullptr && view->options.maintenance == Maintenance::immediate &&
-           (view->can_reject || feeds_rejecting_table(reader));
-  });
-}
-
 // What a table's triggers write as its owner cannot be checked later, as the writer. The
 // transaction's own deferred checks are over.
 void stop_deferring() {
@@ -99,31 +100,30 @@ void stop_deferring() {
 
 // Waits for as long as it takes. Returns as fold_in_time does.
 const char* fold_or_fail(Oid relid) {
-  LockRelationOid(relid, RowExclusiveLock);
-  lock_for_refresh(relid, true);
+  lock_for_writer(relid);
+  lock_for_fold(relid);
   const LiveView* view = find_live_view(relid);
   if (view == nullptr) return nullptr;
   if (view->options.maintenance == Maintenance::manual || reason_to_mark(*view)) return busy;
   if (view->can_reject && !may_defer_triggers(*view)) stop_deferring();
   if (ErrorData* error = attempt([&] { fold(*view, {}); })) {
     discard_prepared(*view);
+    // Nobody can use a new label until the command that adds it has committed.
+    if (error->sqlerrcode == ERRCODE_UNSAFE_NEW_ENUM_VALUE_USAGE) return "an enum got a new label";
     if (!is_worth_recomputing_after(*view, error)) ReThrowError(error);
-    refresh_live_view(relid, Method::merge);
+    prepare_storage(relid);
+    fold(*find_live_view(relid), {Fold::recompute, Method::merge});
   }
   return nullptr;
 }
 
-// Returns why the view falls behind, or null. A table's constraints hold only if the views on the
-// way to it do not.
+// Returns why the view falls behind, or null.
 const char* fold_immediate(const LiveView& view, XactEvent event) {
-  const bool may_insist = !view.definition->has_foreign_table;
-  if (may_insist && view.can_reject) return fold_or_fail(view.relid);
+  if (!view.definition->has_foreign_table && must_keep_up(view)) return fold_or_fail(view.relid);
   const char* reason = reason_to_leave(view, event);
-  if (reason == nullptr) reason = fold_in_time(view);
-  if (reason != nullptr && may_insist && feeds_rejecting_table(view.relid)) {
-    return fold_or_fail(view.relid);
-  }
-  return reason;
+  if (reason != nullptr) return reason;
+  ++folds_in_commit;
+  return fold_in_time(view);
 }
 
 void leave_behind(const LiveView& view, const char* reason) {
@@ -172,22 +172,22 @@ void announce_collision(const LiveView& view) {
                psprintf("%s.%s", view.name, quote_identifier(NameStr(debt.collision))));
 }
 
-// By depth and then OID. That is the order of the fold locks, and a fold adds debts only to views
-// that are deeper, unless it fires triggers. Returns whether any may have.
+// In the order of the fold locks. A fold adds debts only to views that rank higher, unless it fires
+// triggers. Returns whether any may have, and then leaves the ranks from zero up to a later round.
 bool settle_debts(XactEvent event) {
   bool fired = false;
   CommandCounterIncrement();
   AcceptInvalidationMessages();
   Scratch scratch;
-  Set<Oid> settled;  // DDL that commits meanwhile can change a view's depth
-  for (int depth = 0, next = 0; next != INT_MAX; depth = next) {
+  Set<Oid> settled;  // DDL that commits meanwhile can change a view's rank
+  for (int rank = INT_MIN, next = 0; next != INT_MAX && !(fired && rank >= 0); rank = next) {
     next = INT_MAX;
     const Vector<Oid> views = creditors();
     for (const Oid relid : views) {
       const LiveView* view = find_live_view(relid);
       if (view == nullptr || !OidIsValid(view->journal) || settled.contains(relid)) continue;
-      if (view->depth > depth) {
-        next = std::min(next, view->depth);
+      if (const int its_rank = lock_rank(*view); its_rank > rank) {
+        next = std::min(next, its_rank);
         continue;
       }
       settled.insert(relid);
@@ -196,7 +196,7 @@ bool settle_debts(XactEvent event) {
         if (event == XACT_EVENT_PRE_COMMIT) announce_collision(*view);
       });
     }
-    if (creditor_count() > views.size()) next = depth + 1;
+    if (creditor_count() > views.size()) next = rank + 1;
   }
   return fired;
 }
@@ -220,6 +220,7 @@ void on_transaction_event(XactEvent event, void* /*argument*/) {
   if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
     return forget_own_changes();
   if (creditor_count() == 0) return;
+  folds_in_commit = 0;
   // Writing TOAST needs a snapshot.
   PushActiveSnapshot(GetTransactionSnapshot());
   // The writer's own lock_timeout must not fail its commit over a lock of ours.

@@ -15,16 +15,6 @@
 namespace livemv {
 namespace {
 
-enum LockNumber : uint16 { refresh_lock = 1, fold_lock = 2 };
-
-bool acquire(Oid view, LockNumber number, LOCKMODE mode, bool wait) {
-  LOCKTAG tag;
-  SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, view, number);
-  if (LockAcquire(&tag, mode, false, !wait) == LOCKACQUIRE_NOT_AVAIL) return false;
-  AcceptInvalidationMessages();
-  return true;
-}
-
 // After a fold that failed slowly, writers spend at most a tenth of their time trying again.
 bool is_backing_off(const std::optional<Entry>& failure) {
   constexpr uint64 quick_microseconds = 100'000;
@@ -234,17 +224,6 @@ Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<
 }
 
 }  // namespace
-
-bool try_lock_for_writer(Oid view) {
-  return ConditionalLockRelationOid(view, RowExclusiveLock) &&
-         acquire(view, refresh_lock, ShareLock, false);
-}
-
-void lock_for_fold(Oid view) { acquire(view, fold_lock, ExclusiveLock, true); }
-
-bool lock_for_refresh(Oid view, bool wait) {
-  return acquire(view, refresh_lock, ExclusiveLock, wait);
-}
 
 void push_latest_snapshot() {
   CommandCounterIncrement();

@@ -4,13 +4,6 @@
 
 namespace livemv {
 
-// Writers share the refresh lock, never waiting for it, and then queue for the fold lock. A refresh
-// takes the refresh lock alone. Both are held until the transaction ends, so whoever gets one next
-// sees the rows that were written under it.
-bool try_lock_for_writer(Oid view);
-void lock_for_fold(Oid view);
-bool lock_for_refresh(Oid view, bool wait);
-
 // What is written for a view is computed in the latest snapshot, at every isolation level.
 void push_latest_snapshot();
 void see_own_writes();

@@ -4,6 +4,7 @@
 #include "catalog/progress.hpp"
 #include "catalog/settings.hpp"
 #include "maintain/fold.hpp"
+#include "maintain/fold_locks.hpp"
 #include "maintain/prepared.hpp"
 #include "pg/errors.hpp"
 
@@ -53,6 +54,7 @@ Refreshed fold_or_merge(const LiveView& view) {
 
 Refreshed lock_and_refresh(Oid relid, Method method) {
   check_stack_depth();
+  lock_upstream_for_refresh(live_view(relid));
   refresh_upstream(live_view(relid));
   // A table's triggers and subscribers must hear of every row that changes.
   const bool swaps = !live_view(relid).is_table();

@@ -1,0 +1,92 @@
+#include "maintain/fold_locks.hpp"
+
+#include "pg/watch.hpp"
+
+namespace livemv {
+namespace {
+
+enum LockNumber : uint16 { refresh_lock = 1, fold_lock = 2 };
+
+bool acquire(Oid view, LockNumber number, LOCKMODE mode, bool wait) {
+  LOCKTAG tag;
+  SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, view, number);
+  if (LockAcquire(&tag, mode, false, !wait) == LOCKACQUIRE_NOT_AVAIL) return false;
+  AcceptInvalidationMessages();
+  return true;
+}
+
+struct Answers {
+  Watch watch;
+  Map<Oid, bool> keeps_up;
+};
+
+Answers& intact_answers() {
+  static MemoryContext context = create_context(CacheMemoryContext, "livemv lock ranks");
+  static Answers* answers = nullptr;
+  if (answers == nullptr || !answers->watch.intact()) {
+    answers = nullptr;
+    MemoryContextReset(context);
+    const InContext scope(context);
+    answers = create<Answers>();
+  }
+  return *answers;
+}
+
+bool keeps_up(const LiveView& view, Answers& answers) {
+  check_stack_depth();
+  const auto known = answers.keeps_up.find(view.relid);
+  if (known != answers.keeps_up.end()) return known->second;
+  answers.watch.add(view.relid);
+  const auto passes_it_on = [&](Oid relid) {
+    const LiveView* reader = find_live_view(relid);
+    return reader != nullptr && keeps_up(*reader, answers);
+  };
+  const bool answer =
+      view.can_reject || (view.options.maintenance == Maintenance::immediate &&
+                          std::ranges::any_of(live_views_reading(view.relid), passes_it_on));
+  answers.keeps_up.emplace(view.relid, answer);
+  return answer;
+}
+
+void add_feeders(const LiveView& view, Set<std::pair<int, Oid>>& feeders) {
+  check_stack_depth();
+  for (const Oid relid : view.upstream) {
+    const LiveView* upstream = find_live_view(relid);
+    if (upstream == nullptr || !must_keep_up(*upstream)) continue;
+    if (feeders.emplace(upstream->depth, relid).second) add_feeders(*upstream, feeders);
+  }
+}
+
+}  // namespace
+
+bool try_lock_for_writer(Oid view) {
+  return ConditionalLockRelationOid(view, RowExclusiveLock) &&
+         acquire(view, refresh_lock, ShareLock, false);
+}
+
+void lock_for_writer(Oid view) {
+  LockRelationOid(view, RowExclusiveLock);
+  acquire(view, refresh_lock, ShareLock, true);
+}
+
+void lock_for_fold(Oid view) { acquire(view, fold_lock, ExclusiveLock, true); }
+
+bool lock_for_refresh(Oid view, bool wait) {
+  return acquire(view, refresh_lock, ExclusiveLock, wait);
+}
+
+bool must_keep_up(const LiveView& view) { return keeps_up(view, intact_answers()); }
+
+int lock_rank(const LiveView& view) { return (must_keep_up(view) ? INT_MIN : 0) + view.depth; }
+
+void lock_upstream_for_refresh(const LiveView& view) {
+  if (!must_keep_up(view)) return;
+  Set<std::pair<int, Oid>> feeders;
+  add_feeders(view, feeders);
+  for (const auto& [depth, relid] : feeders) {
+    LockRelationOid(relid, RowExclusiveLock);
+    lock_for_refresh(relid, true);
+  }
+}
+
+}  // namespace livemv

@@ -1,0 +1,30 @@
+// Who may write a view's stored rows.
+//
+// Writers share the refresh lock, and then queue for the fold lock. A refresh takes the refresh
+// lock alone. Both are held until the transaction ends, so whoever gets one next sees the rows that
+// were written under it.
+#pragma once
+
+#include "catalog/live_view.hpp"
+
+namespace livemv {
+
+bool try_lock_for_writer(Oid view);
+// For the writers of a view that must_keep_up.
+void lock_for_writer(Oid view);
+void lock_for_fold(Oid view);
+bool lock_for_refresh(Oid view, bool wait);
+
+// Whether it is a table that can reject rows, or an immediate view on the way to one. Its writers
+// wait for any lock rather than leave it behind. Cached.
+bool must_keep_up(const LiveView& view);
+
+// Locks are taken by rank and then OID. The views that must_keep_up rank below zero, so that a
+// writer holds no other view's lock while it waits for a refresh, DDL or a row.
+int lock_rank(const LiveView& view);
+
+// Call it before locking a view for a refresh. If the view must_keep_up, writers would otherwise
+// wait for it while they hold views upstream, which this transaction may yet have to fold.
+void lock_upstream_for_refresh(const LiveView& view);
+
+}  // namespace livemv
