@@ -40,3 +40,34 @@ SELECT behind, recomputed FROM audit();
 SET livemv.on_stale = compute;
 SELECT wrong FROM audit();
 TABLE by_default ORDER BY 1;
+DROP TABLE docs CASCADE;
+
+-- No view can list a new label before its command commits, not even a table with constraints.
+CREATE TYPE size AS ENUM ('small');
+CREATE TABLE shirts AS SELECT 'small'::size;
+\set sizes 'SELECT size, count(shirts) FROM unnest(enum_range(NULL::size)) s (size) LEFT JOIN shirts USING (size) GROUP BY 1'
+SELECT live('sizes', :'sizes');
+CREATE TABLE stock (size size PRIMARY KEY, count bigint);
+SELECT livemv.maintain_table('stock', :'sizes');
+ALTER TYPE size ADD VALUE 'large';
+\set read 'SELECT *, livemv.is_fresh(''stock'') FROM sizes FULL JOIN stock USING (size, count) ORDER BY 1'
+:read;
+INSERT INTO shirts VALUES ('large');
+:read;
+DROP TABLE stock, shirts CASCADE;
+
+-- DDL that is rolled back inside another command does not hide that command.
+CREATE TABLE numbers AS SELECT 1 AS n;
+CREATE FUNCTION scaled(n int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT n';
+SELECT live('scaled_numbers', 'SELECT scaled(n) FROM numbers');
+CREATE FUNCTION try_ddl() RETURNS event_trigger LANGUAGE plpgsql AS $$
+BEGIN
+  CREATE TABLE trial ();
+  RAISE division_by_zero;
+EXCEPTION WHEN division_by_zero THEN
+END $$;
+CREATE EVENT TRIGGER before_livemv ON ddl_command_end WHEN TAG IN ('CREATE FUNCTION')
+  EXECUTE FUNCTION try_ddl();
+CREATE OR REPLACE FUNCTION scaled(n int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT n * 10';
+DROP EVENT TRIGGER before_livemv;
+SELECT wrong, behind, scaled FROM audit(), scaled_numbers;

@@ -1,23 +1,23 @@
 #include "api/arguments.hpp"
 
 #include "api/guard.hpp"
-#include "api/tables.hpp"
+#include "api/lock_order.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
 
 namespace livemv {
 namespace {
 
+void check_view(Oid relid, FunctionRef<void()> check_rights) {
+  require_materialized_view(relid);
+  check_rights();
+  refuse_if_ours(relid, "use");
+}
+
 void lock_checked(Oid relid, LOCKMODE mode, FunctionRef<void()> check_rights) {
-  const auto check = [&] {
-    require_materialized_view(relid);
-    check_rights();
-    refuse_if_ours(relid, "use");
-  };
-  check();
-  if (mode >= ExclusiveLock) lock_sources_of_table(relid);
-  LockRelationOid(relid, mode);
-  check();
+  check_view(relid, check_rights);
+  lock_view(relid, mode);
+  check_view(relid, check_rights);
 }
 
 }  // namespace
@@ -59,6 +59,10 @@ void require_materialized_view(Oid relid) {
             errmsg("\"%s\" is not a materialized view", NameStr(row->relname)),
             errhint("A live view starts with CREATE MATERIALIZED VIEW."));
   }
+}
+
+void require_own_view(Oid relid) {
+  check_view(relid, [&] { must_own_relation(relid); });
 }
 
 void lock_own_view(Oid relid, LOCKMODE mode) {

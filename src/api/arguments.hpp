@@ -14,6 +14,8 @@ Vector<OptionChange> option_arguments(FunctionCallInfo fcinfo, int first);
 // A maintained table counts as one, here and below.
 void require_materialized_view(Oid relid);
 
+void require_own_view(Oid relid);
+
 // Checks that the current user owns the materialized view, and only then waits for its lock.
 void lock_own_view(Oid relid, LOCKMODE mode);
 

@@ -157,6 +157,7 @@ void settle_view(Oid relid, const Touched& notes) {
     settle_table(relid, notes.redefined.contains(relid));
   const LiveView* view = find_live_view(relid);
   if (!is_running(view)) return;
+  if (!restoring()) require_prompt_feeders(*view);
 
   wait_out_writers(*view, notes);
 
@@ -228,6 +229,28 @@ void release(const Set<Oid>& tables, bool wait_for_lock) {
   }
 }
 
+void settle(const Touched& notes) {
+  MemoryContext context = create_context(CurrentMemoryContext, "livemv DDL");
+  with_snapshot([&] {
+    const InContext in_scratch(context);
+    CommandCounterIncrement();
+    lock_abandoned(notes);
+    if (find_extension()) {
+      if (any_enrolled_view()) {
+        drop_outdated_rows(notes);
+        for (const Oid view : affected_views(notes)) {
+          with_borrowed_views([&] { settle_view(view, notes); });
+        }
+      }
+      release(notes.abandoned, true);
+      release(notes.relinked, false);
+    }
+    for (const GoneView& gone : notes.gone) bury(gone);
+  });
+  MemoryContextDelete(context);
+  discard_touched();  // these tell of nothing but the work above
+}
+
 void on_transaction_event(XactEvent event, void* /*argument*/) {
   if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) settle_ddl();
 }
@@ -235,28 +258,7 @@ void on_transaction_event(XactEvent event, void* /*argument*/) {
 }  // namespace
 
 void settle_ddl() {
-  const Touched* notes = take_touched();
-  if (notes == nullptr) return;
-
-  MemoryContext context = create_context(CurrentMemoryContext, "livemv DDL");
-  with_snapshot([&] {
-    const InContext in_scratch(context);
-    CommandCounterIncrement();
-    lock_abandoned(*notes);
-    if (find_extension()) {
-      if (any_enrolled_view()) {
-        drop_outdated_rows(*notes);
-        for (const Oid view : affected_views(*notes)) {
-          with_borrowed_views([&] { settle_view(view, *notes); });
-        }
-      }
-      release(notes->abandoned, true);
-      release(notes->relinked, false);
-    }
-    for (const GoneView& gone : notes->gone) bury(gone);
-  });
-  MemoryContextDelete(context);
-  take_touched();  // these tell of nothing but the work above
+  while (const Touched* notes = take_touched()) settle(*notes);
 }
 
 void install_ddl_hooks() {

@@ -2,12 +2,15 @@
 
 #include "api/arguments.hpp"
 #include "api/ddl.hpp"
+#include "api/limits.hpp"
+#include "api/lock_order.hpp"
 #include "api/sources.hpp"
+#include "api/tables.hpp"
 #include "api/touched.hpp"
 #include "capture/freshness.hpp"
 #include "capture/journal.hpp"
+#include "capture/own_changes.hpp"
 #include "catalog/candidates.hpp"
-#include "catalog/dependents.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
@@ -18,6 +21,7 @@
 #include "catalog/suspension.hpp"
 #include "catalog/triggers.hpp"
 #include "catalog/wake.hpp"
+#include "maintain/fold_locks.hpp"
 #include "maintain/maintain.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
@@ -65,6 +69,11 @@ void validate(Oid view, const Definition& definition, const Options& options) {
                    get_rel_name(view)),
             errdetail("%s", as_sentence(definition.denied)));
   }
+}
+
+// For a view whose enrollment and rule are stored.
+void require_room(const LiveView& view) {
+  if (const auto refusal = passed_limit(view)) refuse(view.relid, refusal->cause, refusal->hint);
 }
 
 void warn_of_floor(const LiveView& view) {
@@ -156,6 +165,8 @@ bool enroll(Oid view, std::span<const OptionChange> changes, FunctionRef<void()>
     store_enrollment(view, enrollment);
   };
   record();
+  if (!stored || new_query) require_room(require_live_view(view));
+  require_prompt_feeders(require_live_view(view));
   const int writers = count_writers(*require_live_view(view).definition);
   lock();
   record();  // the definition may have changed during the wait
@@ -183,6 +194,18 @@ uint64 bring_up_to_date(Oid view, bool must_recompute) {
   }
   return refresh_live_view(view, must_recompute ? Method::merge : Method::incremental)
       .counts.inserted;
+}
+
+void mark_outdated_views() {
+  for (const Oid relid : creditors()) {
+    const LiveView* view = find_live_view(relid);
+    if (view == nullptr || must_keep_up(*view)) continue;
+    const char* reason = debt_to(*view).must_recompute;
+    const Journal journal(*view, Journal::Access::write);
+    if (reason == nullptr || !journal.is_open()) continue;
+    journal.mark(reason);
+    settle_changes(relid);
+  }
 }
 
 }  // namespace
@@ -240,7 +263,9 @@ void start_following(Oid view, std::span<const OptionChange> changes) {
     const Journal journal(live, Journal::Access::write);
     if (journal.is_open()) journal.mark("it is being enabled");
   }
-  take_touched();  // or the commit would rebuild the view, with the writers locked out
+  // Or the commit would rebuild views, with the writers locked out.
+  mark_outdated_views();
+  discard_touched();
 }
 
 void catch_up_view(Oid view) {
@@ -251,6 +276,7 @@ void catch_up_view(Oid view) {
 void follow_new_definition(Oid view) {
   const Definition& definition = *analyze_view(view);
   validate(view, definition, require_live_view(view).options);
+  require_room(require_live_view(view));
   lock_sources(view, ShareRowExclusiveLock);
   pin_new_settings(require_live_view(view));
   install_capture(require_live_view(view), Repair::missing);
@@ -261,7 +287,9 @@ void follow_new_definition(Oid view) {
 }
 
 bool disable_view(Oid view) {
-  lock_own_view(view, AccessExclusiveLock);
+  require_own_view(view);
+  lock_to_release({view});
+  require_own_view(view);
   const auto options = find_options_index(view);
   if (!options) return false;
 
@@ -269,10 +297,7 @@ bool disable_view(Oid view) {
   CheckTableNotInUse(relation, "disable");
   table_close(relation, NoLock);
 
-  const Oid holder = holder_of(view);
-  for (const Oid relid : relations_named_by(get_rewrite_oid(holder, ViewSelectRuleName, true))) {
-    if (relid != holder) add_tables_under(relid, touched().abandoned);
-  }
+  touched().abandoned.merge(tables_read_by(view));
   drop_object(RelationRelationId, options->index);
   settle_ddl();
   drop_remains(view, options->enrollment.id, owner_of_relation(view));  // even under restoring()

@@ -1,14 +1,32 @@
-// A writer needs a view's journal as it commits. So whoever locks a journal exclusively must first
-// wait out the writers of the view's sources: they would deadlock if it went on to lock a source.
+// Takes a view's lock and its sources' so that no reader or writer deadlocks with the taker.
+//
+// A transaction that holds a source may go on to read the view, and needs its journal as it
+// commits. One that holds the view, by name or through a rewrite, may go on to write a source. No
+// order is safe from both, so these locks are taken together, by lock_against_writers.
 #pragma once
 
-#include "pg/server.hpp"
+#include "pg/memory.hpp"
 
 namespace livemv {
 
+// Through plain views and inheritance. Analyzes nothing.
+Set<Oid> tables_read_by(Oid view);
+
+// Whoever locks a journal exclusively must do this first.
 void lock_tables_read_by(Oid view, LOCKMODE mode);
 
-// Has DROP OWNED, REASSIGN OWNED and DROP EXTENSION, which come upon journals in any order, do so.
+// Locks any relation. Writers wait for a view that must_keep_up while they hold its sources, so a
+// mode that keeps them out waits them out too.
+void lock_view(Oid relid, LOCKMODE mode);
+
+// Takes ACCESS EXCLUSIVE on relations that will be dropped or stop being live, and what that needs
+// on the sources of those that are.
+void lock_to_release(const Set<Oid>& relations);
+
+// Takes ACCESS EXCLUSIVE on a live view, and what a new query needs on its old and new sources.
+void lock_to_redefine(Oid view, const Query* query);
+
+// Has DROP, DROP OWNED and REASSIGN OWNED, which come upon views and sources in any order, do so.
 void install_lock_order();
 
 }  // namespace livemv

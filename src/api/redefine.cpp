@@ -4,10 +4,10 @@
 #include "api/arguments.hpp"
 #include "api/ddl.hpp"
 #include "api/lifecycle.hpp"
+#include "api/lock_order.hpp"
 #include "api/restate.hpp"
 #include "api/sources.hpp"
 #include "api/touched.hpp"
-#include "catalog/dependents.hpp"
 #include "catalog/lineage.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/suspension.hpp"
@@ -110,12 +110,6 @@ void redefine_running(Oid view, const Query* query, bool widens) {
   }
 }
 
-Set<Oid> tables_under(Oid view) {
-  Set<Oid> tables;
-  for (const Oid relid : relations_read_by(view)) add_tables_under(relid, tables);
-  return tables;
-}
-
 // The views downstream may have come under a suspended source, or out from under one.
 void reconsider_downstream(Oid view) {
   if (suspended_views().empty()) return;
@@ -141,16 +135,15 @@ void redefine(Oid view, const char* text) {
   const auto suspension = find_suspension(view);
   if (!suspension) check_types(view, before, after);
 
-  // A writer that goes on to read the view must not find it locked by someone who waits for it.
-  if (find_live_view(view) != nullptr) lock_sources(view, ShareRowExclusiveLock);
+  if (find_live_view(view) != nullptr) lock_to_redefine(view, query);
   lock_for_new_rule(view);
-  Set<Oid> abandoned = tables_under(view);
+  Set<Oid> abandoned = tables_read_by(view);
   if (suspension) {
     redefine_suspended(view, *suspension, query);
   } else {
     redefine_running(view, query, after->natts > before->natts);
   }
-  for (const Oid table : tables_under(view)) abandoned.erase(table);
+  for (const Oid table : tables_read_by(view)) abandoned.erase(table);
   reconsider_downstream(view);
   settle_new_rules(abandoned);
 }

@@ -1,5 +1,7 @@
 #include "api/sources.hpp"
 
+#include "capture/freshness.hpp"
+#include "capture/outdate.hpp"
 #include "catalog/load_view.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
@@ -47,6 +49,25 @@ bool may_add_triggers(Oid relid, Oid owner) {
          pg_class_aclcheck(relid, owner, ACL_TRIGGER) == ACLCHECK_OK;
 }
 
+// Triggers that were dropped or disabled while the library could not load have left no marker, and
+// every view on the table would look fresh again once they are back. A table that is new to a view
+// is not in its recorded fingerprint.
+void outdate_blind_readers(const Definition& definition, Repair repair) {
+  if (repair == Repair::ordinary) return;
+  Set<Oid> readers;
+  for (const Oid table : captured_tables(definition)) {
+    const Capture capture = capture_of(table);
+    if (capture != Capture::missing && capture != Capture::disabled) continue;
+    for (const Oid reader : live_views_reading(table)) readers.insert(reader);
+  }
+  for (const Oid relid : readers) {
+    const LiveView* reader = find_live_view(relid);
+    if (reader != nullptr && recorded_fingerprint(*reader) == reader->definition->fingerprint) {
+      outdate(relid, "its triggers were missing or disabled");
+    }
+  }
+}
+
 }  // namespace
 
 // Writers lock tables in any order. To wait long for one table while holding another could make one
@@ -56,11 +77,11 @@ void lock_against_writers(FunctionRef<Vector<WantedLock>()> wanted) {
   WantedLock busy{};
   const auto lock_all = [&] {
     // Until a relation is locked, it may gain children or, if it is a view, new sources.
-    Set<Oid> locked;
+    Set<std::pair<Oid, LOCKMODE>> locked;
     for (bool found_more = true; found_more;) {
       found_more = false;
       for (const WantedLock& lock : wanted()) {
-        if (!locked.insert(lock.relid).second) continue;
+        if (!locked.emplace(lock.relid, lock.mode).second) continue;
         busy = lock;
         LockRelationOid(lock.relid, lock.mode);
         found_more = true;
@@ -77,11 +98,14 @@ void lock_against_writers(FunctionRef<Vector<WantedLock>()> wanted) {
   }
 }
 
+void want_sources(const Definition& definition, LOCKMODE mode, Vector<WantedLock>& locks) {
+  for (const Oid relid : in_lock_order(definition)) locks.push_back({relid, mode_for(relid, mode)});
+}
+
 void lock_sources(Oid view, LOCKMODE mode) {
   lock_against_writers([&] {
     Vector<WantedLock> locks;
-    for (const Oid relid : in_lock_order(*analyze_view(view)))
-      locks.push_back({relid, mode_for(relid, mode)});
+    want_sources(*analyze_view(view), mode, locks);
     return locks;
   });
 }
@@ -128,6 +152,7 @@ bool lacks_triggers(const Definition& definition) {
 }
 
 void install_capture(const LiveView& view, Repair repair) {
+  outdate_blind_readers(*view.definition, repair);
   if (view.is_table()) install_write_guard(view.relid, repair);
   for (const Source& source : view.definition->sources) {
     for (const Oid table : source.tables) {

@@ -15,6 +15,8 @@ struct WantedLock {
 };
 // Takes them all without deadlocking with a writer. The list is asked for again once they are held.
 void lock_against_writers(FunctionRef<Vector<WantedLock>()> wanted);
+// Adds the locks that lock_sources takes.
+void want_sources(const Definition& definition, LOCKMODE mode, Vector<WantedLock>& locks);
 
 // Waits until the transactions that are writing to the sources now have ended. Blocks nobody.
 void wait_for_writers(const Definition& definition);

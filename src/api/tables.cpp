@@ -4,9 +4,11 @@
 #include "analysis/table_shape.hpp"
 #include "api/arguments.hpp"
 #include "api/lifecycle.hpp"
+#include "api/lock_order.hpp"
 #include "api/sources.hpp"
 #include "catalog/candidates.hpp"
 #include "catalog/extension.hpp"
+#include "catalog/lineage.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/side_relation.hpp"
@@ -34,15 +36,14 @@ void require_own_table(Oid relid) {
   must_own_relation(relid);
 }
 
-Oid lock_own_table(FunctionCallInfo fcinfo, LOCKMODE mode, const char* function) {
+Oid lock_own_table(FunctionCallInfo fcinfo, const char* function, FunctionRef<void(Oid)> lock) {
   require_writable(function);
   if (PG_ARGISNULL(0)) {
     ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("table must not be null"));
   }
   const Oid table = PG_GETARG_OID(0);
   require_own_table(table);
-  lock_sources_of_table(table);
-  LockRelationOid(table, mode);
+  lock(table);
   require_own_table(table);
 
   Relation relation = table_open(table, NoLock);
@@ -71,7 +72,7 @@ void require_no_cycle(Oid table, const Definition& definition, Set<Oid>& seen) {
 }
 
 // A write could otherwise commit, and break a constraint only when a later fold arrives.
-void require_prompt_upstream(Oid table, const Definition& definition) {
+void require_prompt_upstream(Oid table, const Definition& definition, Set<Oid>& seen) {
   check_stack_depth();
   for (const Source& source : definition.sources) {
     const LiveView* upstream = find_live_view(source.relid);
@@ -80,9 +81,10 @@ void require_prompt_upstream(Oid table, const Definition& definition) {
       refuse(table,
              psprintf("It has constraints or triggers, and reads %s, which is deferred.",
                       upstream->name),
-             "Make that view immediate.");
+             "That view must be immediate.");
     }
-    require_prompt_upstream(table, *upstream->definition);
+    if (seen.insert(source.relid).second)
+      require_prompt_upstream(table, *upstream->definition, seen);
   }
 }
 
@@ -108,9 +110,16 @@ void settle_table(Oid table, bool query_was_dropped) {
   }
 }
 
-void lock_sources_of_table(Oid relid) {
-  const LiveView* view = find_live_view(relid);
-  if (view != nullptr && view->can_reject) lock_sources(relid, ShareRowExclusiveLock);
+void require_prompt_feeders(const LiveView& view) {
+  const auto is_live = [](Oid relid) {
+    return get_rel_relkind(relid) == RELKIND_VIEW || find_live_view(defined_by(relid)) != nullptr;
+  };
+  for (const Oid holder : downstream_of({view.holder}, is_live)) {
+    const LiveView* table = find_live_view(defined_by(holder));
+    if (table == nullptr || !table->can_reject) continue;
+    Set<Oid> seen;
+    require_prompt_upstream(table->relid, *table->definition, seen);
+  }
 }
 
 bool drop_orphaned_objects(Oid table) {
@@ -131,7 +140,8 @@ void empty_holder(Oid holder) {
 }
 
 LIVEMV_FUNCTION(livemv_maintain_table) {
-  const Oid table = lock_own_table(fcinfo, ExclusiveLock, "livemv.maintain_table()");
+  const Oid table = lock_own_table(fcinfo, "livemv.maintain_table()",
+                                   [](Oid relid) { lock_view(relid, ExclusiveLock); });
   if (PG_ARGISNULL(1)) {
     ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("query must not be null"));
   }
@@ -143,7 +153,6 @@ LIVEMV_FUNCTION(livemv_maintain_table) {
   const Definition& definition = *analyze_definition(table, shape_for_table(copy(query), table));
   Set<Oid> seen;
   require_no_cycle(table, definition, seen);
-  if (can_reject_rows(table)) require_prompt_upstream(table, definition);
 
   // A new table has no triggers yet, and one that gets a new query may read more than it did.
   require_trigger_rights(definition, owner_of_relation(table));
@@ -158,7 +167,8 @@ LIVEMV_FUNCTION(livemv_maintain_table) {
 }
 
 LIVEMV_FUNCTION(livemv_release_table) {
-  const Oid table = lock_own_table(fcinfo, AccessExclusiveLock, "livemv.release_table()");
+  const Oid table =
+      lock_own_table(fcinfo, "livemv.release_table()", [](Oid relid) { lock_to_release({relid}); });
   if (find_live_view(table) != nullptr) {
     disable_view(table);
   } else if (!drop_orphaned_objects(table)) {

@@ -1,7 +1,7 @@
 // What DDL and restores ask of maintained tables.
 #pragma once
 
-#include "pg/server.hpp"
+#include "catalog/live_view.hpp"
 
 namespace livemv {
 
@@ -12,9 +12,8 @@ void settle_table(Oid table, bool query_was_dropped);
 // Drops what is ours on a table that has no holder. Returns whether it was such a table.
 bool drop_orphaned_objects(Oid table);
 
-// Call it before locking a maintained table against its folds. Their writers wait for it while they
-// hold the sources, so the sources must come first. Does nothing for any other relation.
-void lock_sources_of_table(Oid relid);
+// Raises an error if the view is or feeds a table that can reject rows and reads a deferred view.
+void require_prompt_feeders(const LiveView& view);
 
 // The server has refreshed a holder itself, because the library was not loaded in time.
 void empty_holder(Oid holder);

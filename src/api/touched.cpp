@@ -11,7 +11,22 @@
 namespace livemv {
 namespace {
 
-Touched* notes = nullptr;
+// Notes that a subtransaction took over from an outer one come back if it is rolled back: what was
+// done about them is undone, and what they tell of is not.
+struct Sheet {
+  Touched notes;
+  SubTransactionId begun_in = GetCurrentSubTransactionId();
+  SubTransactionId taken_in = InvalidSubTransactionId;
+  Sheet* next = nullptr;
+};
+
+Sheet* open_sheet = nullptr;
+Sheet* borrowed = nullptr;  // the last one taken comes first
+Sheet* returned = nullptr;
+
+Sheet* pop(Sheet*& list) { return list != nullptr ? std::exchange(list, list->next) : nullptr; }
+void push(Sheet*& list, Sheet* sheet) { sheet->next = std::exchange(list, sheet); }
+
 object_access_hook_type next_hook = nullptr;
 
 void note_tables_read_by(Oid rule, Set<Oid>& tables) {
@@ -123,21 +138,42 @@ void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int colu
   }
 }
 
+// It must not allocate. Subtransactions are numbered as they start.
+void on_savepoint_event(SubXactEvent event, SubTransactionId id, SubTransactionId /*parent*/,
+                        void* /*argument*/) {
+  while (event == SUBXACT_EVENT_ABORT_SUB && borrowed != nullptr && borrowed->taken_in >= id) {
+    Sheet* sheet = pop(borrowed);
+    sheet->notes.fingerprints.clear();  // they were good for one command
+    if (sheet->begun_in < id) push(returned, sheet);
+  }
+}
+
 }  // namespace
 
 Touched& touched() {
-  if (notes == nullptr) {
+  if (open_sheet == nullptr) {
     const InContext in_transaction(TopTransactionContext);
     auto* forget = create<MemoryContextCallback>();
-    forget->func = [](void*) { notes = nullptr; };
+    forget->func = [](void*) { open_sheet = borrowed = returned = nullptr; };
     MemoryContextRegisterResetCallback(TopTransactionContext, forget);
-    notes = create<Touched>();
+    open_sheet = create<Sheet>();
   }
-  return *notes;
+  return open_sheet->notes;
 }
 
-Touched* take_touched() { return std::exchange(notes, nullptr); }
+const Touched* take_touched() {
+  Sheet* sheet = open_sheet != nullptr ? pop(open_sheet) : pop(returned);
+  if (sheet == nullptr) return nullptr;
+  sheet->taken_in = GetCurrentSubTransactionId();
+  if (sheet->begun_in < sheet->taken_in) push(borrowed, sheet);
+  return &sheet->notes;
+}
 
-void install_object_hook() { next_hook = std::exchange(object_access_hook, on_object_access); }
+void discard_touched() { open_sheet = nullptr; }
+
+void install_object_hook() {
+  next_hook = std::exchange(object_access_hook, on_object_access);
+  RegisterSubXactCallback(on_savepoint_event, nullptr);
+}
 
 }  // namespace livemv

@@ -30,8 +30,11 @@ struct Touched {
 // This transaction's notes, for adding to.
 Touched& touched();
 
-// Hands the notes over, and starts new ones. Null if there are none.
-Touched* take_touched();
+// Hands some notes over, and starts new ones. Null once there are none left.
+const Touched* take_touched();
+
+// For a caller that has settled the earlier notes, and accounts for its own work by itself.
+void discard_touched();
 
 void install_object_hook();
 

@@ -12,7 +12,7 @@
 #include "api/touched.hpp"
 #include "capture/outdate.hpp"
 #include "catalog/dependents.hpp"
-#include "maintain/fold.hpp"
+#include "maintain/fold_locks.hpp"
 #include "maintain/membership.hpp"
 #include "maintain/prepared.hpp"
 #include "pg/catalogs.hpp"
@@ -102,7 +102,7 @@ class MemberChange {
       if (!carry(*reader, folded.contains(reader->relid))) outdated.insert(reader->relid);
     }
     // The notes tell of a replaced view, for which all the readers' sources would be locked.
-    take_touched();
+    discard_touched();
     touched().relations = outdated;
     touched().relinked = leaving_.tables;
     for (const Oid relid : outdated) outdate(relid, "the members of a union have changed");

@@ -26,10 +26,13 @@ sub set_event_triggers {
     return sql(join q{}, map { "ALTER EVENT TRIGGER livemv_ddl_$_ $state;" } qw(start rewrite end));
 }
 
-sub set_triggers {
-    my ($state) = @_;
-    return sql(<<"SQL");
-SELECT format('ALTER TABLE %s $state TRIGGER %I', tgrelid::regclass, tgname)
+my $disable = 'ALTER TABLE %s DISABLE TRIGGER %I';
+my $drop    = 'DROP TRIGGER %2$I ON %1$s';
+
+sub for_each_trigger {
+    my ($command) = @_;
+    return <<"SQL";
+SELECT format('$command', tgrelid::regclass, tgname)
 FROM pg_trigger WHERE tgfoid = 'livemv.capture'::regproc \\gexec
 SQL
 }
@@ -42,24 +45,27 @@ CREATE MATERIALIZED VIEW logged WITH (livemv.maintenance = deferred) AS SELECT c
 SQL
 
 my $rows = 0;
-for my $way_back (
-    ['ALTER TABLE', sub { set_triggers('ENABLE ALWAYS') }],
-    ['enabling one view', sub { sql(q{SELECT livemv.enable('at_once')}) }])
+for my $way (
+    [ 'ALTER TABLE', $disable, for_each_trigger('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I') ],
+    [ 'enabling one view',      $disable, q{SELECT livemv.enable('at_once')} ],
+    [ 'doing so concurrently',  $disable, q{CALL livemv.enable_concurrently('at_once')} ],
+    [ 'a refresh of one view',  $drop,    'REFRESH MATERIALIZED VIEW at_once' ],
+    [ 'other DDL on the table', $drop,    'GRANT SELECT ON t TO public' ])
 {
-    my ($name, $enable_triggers) = @{$way_back};
+    my ($name, $way_out, $way_back) = @{$way};
     set_library('livemv', 'absent', q{});
     my (undef, undef, $error) = $node->psql('postgres', 'INSERT INTO t VALUES (0)');
     like($error, qr/could[ ]not[ ]access[ ]file/xms, 'without the library a write fails');
 
     set_event_triggers('DISABLE');
-    set_triggers('DISABLE');
+    sql(for_each_trigger($way_out));
     is(sql('INSERT INTO t VALUES (1); ANALYZE; SELECT count(*) FROM t'), ++$rows, 'until then');
 
     set_library('absent', 'livemv', 'livemv');
     my $reads = 'TABLE at_once; TABLE logged';
     is(sql($reads), "$rows\n$rows", 'reads are right once it is back');
     set_event_triggers('ENABLE ALWAYS');
-    $enable_triggers->();
+    sql($way_back);
     is(sql($reads), "$rows\n$rows", "and after $name has turned the triggers on");
 
     sql('INSERT INTO t VALUES (2); SELECT livemv.refresh(view) FROM livemv.live_views() AS view');
