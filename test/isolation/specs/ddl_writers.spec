@@ -2,9 +2,6 @@
 
 setup
 {
-  DO $$ BEGIN
-    EXECUTE format('ALTER DATABASE %I SET livemv.worker = off', current_database());
-  END $$;
   CREATE TABLE p (k int, v int, w int) PARTITION BY LIST (k);
   CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1);
   CREATE TABLE p2 PARTITION OF p FOR VALUES IN (2);
@@ -58,7 +55,7 @@ step fold { SELECT count(*) FROM livemv.refresh('m'); }
 step verify { SELECT livemv.is_fresh('m'), livemv.verify('m'); }
 
 permutation begin write attach commit read fold verify
-permutation ddl_begin attach write_loose ddl_commit read fold verify
+permutation ddl_begin attach begin write_loose ddl_commit commit read fold verify
 permutation begin write replace_view commit read fold verify
 permutation begin write replace_function commit read fold verify
 

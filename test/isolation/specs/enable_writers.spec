@@ -2,9 +2,6 @@
 
 setup
 {
-  DO $$ BEGIN
-    EXECUTE format('ALTER DATABASE %I SET livemv.worker = off', current_database());
-  END $$;
   CREATE TABLE t (k int, v int, w int);
   INSERT INTO t VALUES (1, 1, 1);
   CREATE MATERIALIZED VIEW m AS SELECT k, sum(v) FROM t GROUP BY k;
@@ -47,7 +44,7 @@ permutation begin write enable commit check
 permutation sibling begin write enable commit check
 
 # A writer waits for it, and then follows the view whatever its snapshot.
-permutation owner_begin enable write owner_commit check
+permutation owner_begin enable begin write owner_commit commit check
 permutation begin_old enable write fresh commit check
 
 # Its own old snapshot does not hide a commit from it.

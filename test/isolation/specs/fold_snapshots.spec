@@ -2,7 +2,6 @@
 
 setup
 {
-  DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET livemv.worker = off', current_database()); END $$;
   CREATE TABLE t (k int, x int, unread int);
   CREATE TABLE u (k int);
   INSERT INTO t VALUES (1, 1, 1), (1, 2, 2);

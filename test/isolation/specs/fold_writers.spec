@@ -2,7 +2,6 @@
 
 setup
 {
-  DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET livemv.worker = off', current_database()); END $$;
   CREATE TABLE a (k int, x int);
   CREATE TABLE b (k int, y int);
   CREATE MATERIALIZED VIEW pairs WITH (livemv.maintenance = immediate) AS SELECT * FROM a JOIN b USING (k);

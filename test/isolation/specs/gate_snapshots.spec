@@ -3,7 +3,6 @@
 
 setup
 {
-  DO 'BEGIN EXECUTE format(''ALTER DATABASE %I SET livemv.worker = off'', current_database()); END';
   CREATE TABLE orders (shop int, total int) PARTITION BY LIST (shop);
   CREATE TABLE orders_1 PARTITION OF orders FOR VALUES IN (1);
   CREATE TABLE orders_2 PARTITION OF orders FOR VALUES IN (2);

@@ -3,9 +3,6 @@
 
 setup
 {
-  DO $$ BEGIN
-    EXECUTE format('ALTER DATABASE %I SET livemv.worker = off', current_database());
-  END $$;
   CREATE EXTENSION IF NOT EXISTS livemv;
   CREATE ROLE regress_owner;
   CREATE ROLE regress_heir;

@@ -3,7 +3,6 @@
 setup
 {
   SET client_min_messages = error;
-  DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET livemv.worker = off', current_database()); END $$;
   CREATE ROLE regress_progress_monitor IN ROLE pg_monitor;
   CREATE ROLE regress_progress_other;
   CREATE FUNCTION pause(n int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS $$

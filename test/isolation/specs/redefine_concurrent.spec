@@ -48,8 +48,8 @@ permutation start write_old redefine peek finish check
 permutation start write_new redefine finish check
 
 # Later writers wait, and then follow the definition that won.
-permutation begin redefine write_new commit check
-permutation begin widen write_old rollback check
+permutation begin redefine start write_new commit finish check
+permutation begin widen start write_old rollback finish check
 
 # A reader gets the old or the new, never a mix.
 permutation begin widen read commit

@@ -55,10 +55,11 @@ permutation suspend start write resume peek finish check
 permutation start write_shop suspend finish read resume check
 permutation start write_shop suspend retype resume finish check
 
-# A writer that waited is captured, unless the suspension stands.
-permutation suspend retype begin resume write commit check
-permutation begin suspend write rollback check
-permutation suspend begin resume write rollback read resume check
+# A writer that waited is captured, unless the suspension stands. It commits in a step of its own:
+# woken by one lock's release, it could otherwise find the next still held, and leave the fold.
+permutation suspend retype begin resume start write commit finish check
+permutation begin suspend start write rollback finish check
+permutation suspend begin resume start write rollback finish read resume check
 
 # A snapshot from before or during the suspension keeps its own answer.
 permutation snapshot suspend write read done resume

@@ -2,7 +2,6 @@
 
 setup
 {
-  DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET livemv.worker = off', current_database()); END $$;
   CREATE TABLE a (k int, v int);
   CREATE TABLE b (LIKE a);
   CREATE TABLE c (LIKE a);
@@ -61,9 +60,9 @@ permutation begin write_c add_c commit check
 permutation begin write_b drop_b commit check
 
 # They wait for it.
-permutation ddl_begin add_c write_c ddl_commit check
-permutation ddl_begin drop_b write_b ddl_commit check
-permutation ddl_begin drop_b write_b ddl_rollback check
+permutation ddl_begin add_c begin write_c ddl_commit commit check
+permutation ddl_begin drop_b begin write_b ddl_commit commit check
+permutation ddl_begin drop_b begin write_b ddl_rollback commit check
 
 # Those of other members neither wait nor are waited for, unless the member is a plain view.
 permutation begin write_a add_c commit check
