@@ -74,3 +74,41 @@ SELECT ask($$SELECT date_trunc('month', out), count(*) FROM event GROUP BY 1$$);
 CALL given($$SELECT book, date_trunc('day', coalesce(out, '2020-02-02')) AS day FROM loan$$);
 SELECT ask($$SELECT b.id, date_trunc('year', coalesce(out, '2020-02-02')) FROM book b
              LEFT JOIN loan ON book = b.id$$);
+
+-- A bound by the clock cuts a bucket, which the sources supply. Some rows are on the bounds exactly.
+CREATE TABLE ping (at timestamptz, wall timestamp NOT NULL);
+BEGIN;
+INSERT INTO ping SELECT t, t FROM generate_series(now() - interval '1680 hours', now() + '2 days', '2 hours') t;
+INSERT INTO ping VALUES (NULL, 'infinity'), ('infinity', '-infinity');
+CREATE FUNCTION around(time_column text, clock text) RETURNS TABLE (outcome text, queries bigint)
+LANGUAGE sql AS $$
+  SELECT ask(format('SELECT count(*) FROM ping WHERE ' || bound, time_column, clock)), count(*)
+  FROM unnest(ARRAY[
+    $b$%s > %s - interval '240 hours'$b$,
+    $b$%s >= %s - interval '1 month' + interval '2 hours'$b$,
+    $b$%s <= %s$b$,
+    $b$%2$s - interval '2 days' > %1$s$b$,
+    $b$%1$s BETWEEN %2$s - interval '2 hours' AND %2$s$b$,
+    $b$%1$s BETWEEN %2$s - interval '65 days' AND %2$s$b$]) bound
+  GROUP BY 1 ORDER BY 1
+$$;
+SET TimeZone = 'America/New_York';
+CALL given($$SELECT date_trunc('day', at), count(*) FROM ping GROUP BY 1$$);
+SELECT * FROM around('at', 'now()');
+-- A clock that moves between fetches, and a bound that may overflow.
+SELECT ask($$SELECT count(*) FROM ping WHERE at > statement_timestamp()$$);
+SELECT ask($$SELECT count(*) FROM ping WHERE at > now() + interval '200000 years'$$);
+CALL given($$SELECT at::date, count(*) FROM ping GROUP BY 1$$);
+SELECT * FROM around('at', 'current_timestamp');
+CALL given($$SELECT date_trunc('month', at), count(*) FROM ping GROUP BY 1$$);
+SELECT * FROM around('at', 'now()');
+CALL given($$SELECT date_trunc('hour', wall), count(*) FROM ping GROUP BY 1$$);
+SELECT * FROM around('wall', 'localtimestamp');
+-- Another clock than the column's, days of another zone, and a midnight that has come twice.
+SELECT * FROM around('wall', 'now()');
+CALL given($$SELECT date_trunc('day', at, 'Asia/Tokyo'), count(*), max(at::date) FROM ping GROUP BY 1$$);
+SELECT * FROM around('at', 'now()');
+SET TimeZone = 'America/Havana';
+CALL given($$SELECT date_trunc('day', at), count(*) FROM ping GROUP BY 1$$);
+SELECT * FROM around('at', 'now()');
+COMMIT;

@@ -1,4 +1,5 @@
 // What can be evaluated without risk: at plan time, or on rows that a query would not have reached.
+#include "analysis/block_clock.hpp"
 #include "analysis/block_expression.hpp"
 #include "pg/errors.hpp"
 
@@ -91,6 +92,7 @@ bool call_may_raise(Oid function, const List* arguments) {
 }
 
 bool node_may_raise(Node* node) {
+  if (is_near_now(node)) return false;
   switch (nodeTag(node)) {
     case T_Aggref:
     case T_BooleanTest:

@@ -1,5 +1,6 @@
 #include "analysis/block_facts.hpp"
 
+#include "analysis/block_clock.hpp"
 #include "analysis/keys.hpp"
 #include "analysis/weighting.hpp"
 #include "pg/query.hpp"
@@ -326,6 +327,7 @@ bool Facts::not_null(const void* expr) const {
   check_stack_depth();
   Node* node = unlabelled(expr);
   if (const Const* constant = as<Const>(node)) return !constant->constisnull;
+  if (is_near_now(node)) return true;
   if (conditions_ != NIL &&
       predicate_implied_by(list_of(make_null_test(node, IS_NOT_NULL)), conditions_, false)) {
     return true;

@@ -1,5 +1,6 @@
 #include "analysis/block_time.hpp"
 
+#include "analysis/block_clock.hpp"
 #include "analysis/block_zone.hpp"
 #include "pg/memory.hpp"
 
@@ -359,6 +360,57 @@ Node* bounded_by_start(const Node* condition, const Reading& stored, const Zone&
   return is_exact ? test->left : nullptr;
 }
 
+// date_trunc(unit, time), or the start of the unit after that.
+Node* start_near(const char* unit, Interval length, Node* time, bool after) {
+  const Oid type = exprType(time);
+  if (after) {
+    Const* step = makeNullConst(INTERVALOID, -1, InvalidOid);
+    step->constisnull = false;
+    step->constvalue = PointerGetDatum(create<Interval>(length));
+    const Oid plus = OpernameGetOprid(SystemFuncName(pstrdup("+")), type, INTERVALOID);
+    time = as_node(
+        make_opclause(plus, type, false, as_expr(time), as_expr(step), InvalidOid, InvalidOid));
+    set_opfuncid(cast<OpExpr>(time));
+  }
+  Const* name =
+      makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1, CStringGetTextDatum(unit), false, false);
+  return as_node(makeFuncExpr(
+      type == TIMESTAMPOID ? F_DATE_TRUNC_TEXT_TIMESTAMP : F_DATE_TRUNC_TEXT_TIMESTAMPTZ, type,
+      list_of(name, time), InvalidOid, DEFAULT_COLLATION_OID, COERCE_EXPLICIT_CALL));
+}
+
+// A bound by the clock is rounded as the query runs, to the shortest unit that the buckets tile:
+//     t > now() - '7 days'    admits    t >= date_trunc('day', now() - '7 days' + '1 day')
+Node* round_clock_inward(const Node* condition, const Reading& stored, const Zone& session,
+                         SameValue same) {
+  std::optional<Comparison> test = as_comparison(condition);
+  if (!test || test->strategy == BTEqualStrategyNumber || test->strategy == not_equal_strategy)
+    return nullptr;
+  if (is_near_now(test->left)) {
+    std::swap(test->left, test->right);
+    test->strategy = BTCommuteStrategyNumber(test->strategy);
+  }
+  if (!is_near_now(test->right) || type_of(test->left) != exprType(test->right)) return nullptr;
+
+  const bool lower = test->strategy > BTEqualStrategyNumber;
+  constexpr std::array<std::pair<const char*, Interval>, 7> units = {{
+      {"minute", {.time = USECS_PER_MINUTE}},
+      {"hour", {.time = USECS_PER_HOUR}},
+      {"day", {.day = 1}},
+      {"week", {.day = 7}},
+      {"month", {.month = 1}},
+      {"quarter", {.month = 3}},
+      {"year", {.month = MONTHS_PER_YEAR}},
+  }};
+  for (const auto& [unit, length] : units) {
+    Node* rounded =
+        make_comparison(test->left, lower ? BTGreaterEqualStrategyNumber : BTLessStrategyNumber,
+                        start_near(unit, length, copy(test->right), lower));
+    if (bounded_by_start(rounded, stored, session, same) != nullptr) return rounded;
+  }
+  return nullptr;
+}
+
 Node* make_bound(const Bound& bound, int64 edge) {
   const Oid type = type_of(bound.operand);
   Const* constant = makeNullConst(type, -1, InvalidOid);
@@ -399,10 +451,10 @@ Node* over_bucket(const Node* expr, const Bucket& bucket, SameValue same) {
 Node* whole_buckets_of(const Node* bound, const Bucket& bucket, SameValue same) {
   const Zone session = Zone::of_session(bucket.session_zone);
   const std::optional<Bound> given = as_bound(bound, session);
-  if (!given) return nullptr;
   for (const Reading& stored : readings_of(bucket.definition, session)) {
-    const auto rounded =
-        is_usable(stored, bucket) ? round_inward(*given, stored, session, same) : std::nullopt;
+    if (!is_usable(stored, bucket)) continue;
+    if (Node* rounded = round_clock_inward(bound, stored, session, same)) return rounded;
+    const auto rounded = given ? round_inward(*given, stored, session, same) : std::nullopt;
     if (rounded && is_ordinary(rounded->edge)) return make_bound(*given, rounded->edge);
   }
   return nullptr;

@@ -1,0 +1,12 @@
+// Times that follow from the transaction's clock, such as now() - interval '7 days'.
+#pragma once
+
+#include "pg/nodes.hpp"
+
+namespace livemv {
+
+// Whether it is the transaction's timestamp, moved by constants and by no more than some centuries.
+// Such a time is finite, never null, the same throughout a statement, and raises no error.
+bool is_near_now(const Node* expr);
+
+}  // namespace livemv
