@@ -104,6 +104,20 @@ SELECT count(sql) FROM livemv.advise(ARRAY[
   $$SELECT fee, count(*) FROM parcels JOIN couriers c ON c.id = courier
     JOIN depots d ON d.id = depot GROUP BY 1$$]);
 
+-- Few views are not merged at a great loss: the one by state would grow to a row per parcel.
+CREATE TABLE scans AS SELECT id AS parcel, step FROM parcels, generate_series(1, 2) step;
+ANALYZE scans;
+SELECT estimated_rows, saving > 0.9 AS saves FROM livemv.advise(ARRAY[
+  $$SELECT state, count(*) FROM parcels GROUP BY 1$$,
+  $$SELECT step, depot, count(*) FROM parcels JOIN scans ON parcel = id GROUP BY 1, 2$$]) ORDER BY 1;
+
+-- A range back from the clock, also as pg_stat_statements has it.
+CREATE TABLE pings AS SELECT now() - i * interval '7 min' AS at FROM generate_series(1, 12000) i;
+CREATE INDEX ON pings (at);
+ANALYZE pings;
+SELECT * FROM pg_temp.follow($$SELECT count(*) FROM pings WHERE at > now() - interval '30 days'$$);
+SELECT view FROM livemv.advise(ARRAY['SELECT count(*) FROM pings WHERE at > now() - interval $1']);
+
 -- What does not roll up is stored as it is. A condition that guards a division stays.
 SELECT * FROM pg_temp.follow(
   $$SELECT depot, percentile_disc(0.5) WITHIN GROUP (ORDER BY fee), sum(kilos) FROM parcels
@@ -130,7 +144,8 @@ FROM livemv.advise(ARRAY[
   'SELECT 1 / 0', 'SELECT $2', 'SELECT * FROM parcels WHERE id = 7',
   'SELECT count(*) FROM parcels WHERE id = 7',
   'SELECT count(*) FROM parcels WHERE random() < 0.5',
-  'SELECT count(*) FROM parcels WHERE sent_at > now()',
+  'SELECT count(*) FROM parcels WHERE sent_at > statement_timestamp()',
+  'SELECT extra ->> $1, count(*) FROM parcels GROUP BY 1',
   'SELECT count(*) FROM generate_series(1, 5)', 'SELECT count(*) FROM pg_class',
   'SELECT sum(a) FROM scratch']);
 SELECT count(*) FROM parcels;

@@ -1,6 +1,7 @@
 #include "advise/parameters.hpp"
 
 #include "advise/estimate.hpp"
+#include "analysis/block_clock.hpp"
 #include "analysis/block_expression.hpp"
 
 namespace livemv::advise {
@@ -87,26 +88,34 @@ Datum midnight_before(int64 time, Oid type) {
                              CStringGetTextDatum("day"), TimestampGetDatum(time));
 }
 
+// $1, or now() - $1.
+bool is_unknown_time(const Node* expr) {
+  if (!is_time(exprType(expr))) return false;
+  if (const auto* move = as<OpExpr>(expr); move != nullptr && is_near_now(nth<Node>(move->args, 0)))
+    expr = as_node(llast(move->args));
+  return IsA(expr, Param) && cast<Param>(expr)->paramkind == PARAM_EXTERN;
+}
+
 bool assume_bound(const Query* level, OpExpr* operation) {
   const std::optional<Comparison> comparison = as_comparison(operation);
   if (!comparison || comparison->strategy == BTEqualStrategyNumber ||
       comparison->strategy == not_equal_strategy) {
     return false;
   }
-  const bool mirrored = IsA(comparison->left, Param);
-  const auto* parameter = as<Param>(mirrored ? comparison->left : comparison->right);
+  const bool mirrored = is_unknown_time(comparison->left);
+  const Node* bound = mirrored ? comparison->left : comparison->right;
   const auto* column = as<Var>(mirrored ? comparison->right : comparison->left);
-  if (parameter == nullptr || parameter->paramkind != PARAM_EXTERN || column == nullptr ||
-      column->varlevelsup != 0 || !is_time(column->vartype) || !is_time(parameter->paramtype)) {
+  if (!is_unknown_time(bound) || column == nullptr || column->varlevelsup != 0 ||
+      !is_time(column->vartype)) {
     return false;
   }
   const TimeSpan span = time_span(rte_at(level, column->varno), column);
   const bool is_lower = (comparison->strategy > BTEqualStrategyNumber) != mirrored;
-  Const* value = makeNullConst(parameter->paramtype, -1, InvalidOid);
+  Const* value = makeNullConst(exprType(bound), -1, InvalidOid);
   value->constisnull = false;
   value->constvalue = midnight_before(
       is_lower ? span.last - (span.last / 3 - span.first / 3) : span.last + USECS_PER_DAY,
-      parameter->paramtype);
+      exprType(bound));
   list_nth_cell(operation->args, mirrored ? 0 : 1)->ptr_value = value;
   return true;
 }

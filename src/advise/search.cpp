@@ -1,17 +1,21 @@
 // Every block starts with a proposal of its own, in each form that the matcher confirms. Then, the
 // most valuable first, each joins the earlier proposal with which the two lose the least.
 //
-// A merged view has more keys, so more rows, and saves less. The first round accepts only small
-// losses. Later rounds accept more, but stop once there are two statements to a view.
+// A merged view has more keys, so more rows, and saves less. That first round accepts only small
+// losses. If many views are left, later rounds accept more, for the pairs that lose the least.
 #include "advise/search.hpp"
 
 #include "analysis/effects.hpp"
+#include "pg/query.hpp"
 
 namespace livemv::advise {
 namespace {
 
-// For each round, the share of its best saving that every statement must keep.
-constexpr std::array shares{0.75, 0.4, 0.0};
+// The share of its best saving that every statement must keep, in the first round and later ones.
+constexpr double first_share = 0.75;
+constexpr std::array later_shares{0.4, 0.0};
+// Later rounds stop at so many views, or at one for two statements.
+constexpr size_t few_views = 5;
 constexpr size_t max_forms = 3;
 // A merge may not grow a view past this share of the rows that it groups.
 constexpr double max_share_of_rows = 0.8;
@@ -35,9 +39,15 @@ void rank(Vector<Proposal>& proposals) {
 }
 
 const char* with_hint(const char* problem, const Query* level) {
+  const auto is_parameter = [](Node* node, int) {
+    return IsA(node, Param) && cast<Param>(node)->paramkind == PARAM_EXTERN;
+  };
+  if (any_node(clause_expressions(level->groupClause, level), is_parameter))
+    return "what it groups by has a parameter, so pass the query as text, with its constants";
   if (find_effects(as_node(level->jointree)).unstable == nullptr) return problem;
-  return psprintf("%s; if the clock gives a bound on a time, pass a value or compare dates instead",
-                  problem);
+  return psprintf(
+      "%s; if the clock gives a bound on a time, use now() and constants, in the column's own type",
+      problem);
 }
 
 std::optional<Proposal> propose_for(Query* level, Statement& statement) {
@@ -94,7 +104,7 @@ Proposal combine(const Proposal& one, const Proposal& other, double share) {
     if (!merged) return false;
     const Trial trial = try_sketch(*merged, result.members, share);
     const double most_rows =
-        std::max({max_share_of_rows * trial.size.joined, host.size.rows, guest.size.rows});
+        std::max(max_share_of_rows * trial.size.joined, std::min(host.size.rows, guest.size.rows));
     if (trial.failure == nullptr && trial.size.rows <= most_rows) result.forms.push_back(trial);
     return trial.failure == nullptr || trial.matched;
   };
@@ -108,12 +118,12 @@ Proposal combine(const Proposal& one, const Proposal& other, double share) {
 }
 
 // Whether it found a proposal to join.
-bool join_best(Vector<Proposal>& kept, const Proposal& proposal, double share) {
+bool join_best(Vector<Proposal>& kept, const Proposal& proposal) {
   Proposal* host = nullptr;
   Proposal best;
   double best_gain = 0;
   for (Proposal& earlier : kept) {
-    const Proposal merged = combine(earlier, proposal, share);
+    const Proposal merged = combine(earlier, proposal, first_share);
     if (merged.forms.empty()) continue;
     const double gain = merged.benefit(merged.forms[0]) - earlier.benefit(earlier.forms[0]);
     if (host != nullptr && gain <= best_gain) continue;
@@ -125,18 +135,44 @@ bool join_best(Vector<Proposal>& kept, const Proposal& proposal, double share) {
   return host != nullptr;
 }
 
-void merge_round(Vector<Proposal>& proposals, double share, size_t enough) {
+void merge_similar(Vector<Proposal>& proposals) {
   rank(proposals);
   Vector<Proposal> kept;
-  size_t count = proposals.size();
   for (const Proposal& proposal : proposals) {
-    if (count > enough && join_best(kept, proposal, share)) {
-      --count;
-    } else {
-      kept.push_back(proposal);
-    }
+    if (!join_best(kept, proposal)) kept.push_back(proposal);
   }
   proposals.swap(kept);
+}
+
+void merge_down_to(size_t enough, Vector<Proposal>& proposals, double share) {
+  if (proposals.size() <= enough) return;
+  const auto benefit = [](const Proposal& proposal) { return proposal.benefit(proposal.forms[0]); };
+  struct Pair {
+    double loss;
+    size_t host;
+    size_t guest;
+  };
+  Vector<Pair> pairs;
+  for (size_t i = 0; i < proposals.size(); ++i) {
+    for (size_t j = 0; j < i; ++j) {
+      const Proposal merged = combine(proposals[j], proposals[i], share);
+      if (!merged.forms.empty())
+        pairs.push_back({benefit(proposals[i]) + benefit(proposals[j]) - benefit(merged), j, i});
+    }
+  }
+  std::ranges::sort(pairs, {}, &Pair::loss);
+
+  // A proposal that has joined another is left with no forms.
+  size_t count = proposals.size();
+  for (const auto& [loss, host, guest] : pairs) {
+    const Proposal merged = combine(proposals[host], proposals[guest], share);
+    if (merged.forms.empty()) continue;
+    proposals[host] = merged;
+    proposals[guest].forms.clear();
+    if (--count == enough) break;
+  }
+  const auto has_joined = [](const Proposal& proposal) { return proposal.forms.empty(); };
+  proposals.erase(std::remove_if(proposals.begin(), proposals.end(), has_joined), proposals.end());
 }
 
 // Drops each computed key that follows from the others, as a month does from a day.
@@ -175,8 +211,9 @@ Vector<Proposal> propose(const Vector<Statement*>& statements) {
     add_proposals(*statement, proposals);
     if (statement->problem == nullptr) ++helped;
   }
-  for (const double share : shares)
-    merge_round(proposals, share, share == shares[0] ? 0 : (helped + 1) / 2);
+  merge_similar(proposals);
+  for (const double share : later_shares)
+    merge_down_to(std::max(few_views, (helped + 1) / 2), proposals, share);
   for (Proposal& proposal : proposals) prune(proposal);
   rank(proposals);
   return proposals;
