@@ -18,9 +18,9 @@ namespace {
 constexpr std::array method_names{"incremental", "merge", "swap"};
 
 Method parse_method(const char* name) {
-  if (strcmp(name, "auto") == 0) return Method::incremental;
+  if (pg_strcasecmp(name, "auto") == 0) return Method::incremental;
   for (size_t i = 0; i < method_names.size(); i++) {
-    if (strcmp(name, method_names[i]) == 0) return static_cast<Method>(i);
+    if (pg_strcasecmp(name, method_names[i]) == 0) return static_cast<Method>(i);
   }
   ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
           errmsg("unrecognized refresh method \"%s\"", name),

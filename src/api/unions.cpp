@@ -67,9 +67,9 @@ class UnionEdit {
     CHECK_FOR_INTERRUPTS();
     lock_member(member, owner_of_relation(view_));
     if (has(member)) {
-      ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
-              errmsg("\"%s\" is already a member of union \"%s\"", get_rel_name(member),
-                     get_rel_name(view_)));
+      ereport(NOTICE, errmsg("\"%s\" is already a member of union \"%s\", skipping",
+                             get_rel_name(member), get_rel_name(view_)));
+      return;
     }
     refuse_cycle(view_, member);
     if (rule_.arms.empty()) adopt_columns(member);
@@ -82,9 +82,9 @@ class UnionEdit {
   void drop(Oid member) {
     const auto found = std::ranges::find(rule_.arms, member, &Arm::member);
     if (found == rule_.arms.end()) {
-      ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-              errmsg("%s is not a member of union \"%s\"", qualified_name(member),
-                     get_rel_name(view_)));
+      ereport(NOTICE, errmsg("%s is not a member of union \"%s\", skipping", qualified_name(member),
+                             get_rel_name(view_)));
+      return;
     }
     rule_.arms.erase(found);
     gone_.insert(member);
@@ -136,13 +136,31 @@ Vector<Oid> members_argument(Datum array) {
     if (nulls[i]) {
       ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("a member must not be null"));
     }
-    members.push_back(DatumGetObjectId(values[i]));
+    const Oid member = DatumGetObjectId(values[i]);
+    if (std::ranges::count(members, member) > 0) {
+      ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+              errmsg("member %s is listed twice", qualified_name(member)));
+    }
+    members.push_back(member);
   }
   return members;
 }
 
-Oid create_empty_union(text* qualified, Oid shape, const char* member_column) {
-  RangeVar* name = makeRangeVarFromNameList(textToQualifiedNameList(qualified));
+// Whether the caller has made this union before, so that a migration can run again.
+bool exists_already(const RangeVar* name, const Vector<Oid>& members, const char* member_column) {
+  const Oid view = get_relname_relid(name->relname, RangeVarGetCreationNamespace(name));
+  if (!OidIsValid(view) || !find_union(view)) return false;
+  const UnionEdit existing(view);
+  const AttrNumber label = existing.rule().member_column;
+  const bool has_same_label =
+      member_column == nullptr
+          ? label == InvalidAttrNumber
+          : label != InvalidAttrNumber && label == get_attnum(view, member_column);
+  return has_same_label &&
+         std::ranges::all_of(members, [&](Oid member) { return existing.has(member); });
+}
+
+Oid create_empty_union(RangeVar* name, Oid shape, const char* member_column) {
   if (*name->relname == '\0' || (member_column != nullptr && *member_column == '\0')) {
     ereport(ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("a name must not be empty"));
   }
@@ -223,12 +241,17 @@ Oid union_argument(FunctionCallInfo fcinfo) {
 
 LIVEMV_FUNCTION(livemv_create_union) {
   return run_command("livemv.create_union()", [&] {
-    text* name = DatumGetTextPP(required(fcinfo, 0, "name"));
+    RangeVar* name = makeRangeVarFromNameList(
+        textToQualifiedNameList(DatumGetTextPP(required(fcinfo, 0, "name"))));
     const Vector<Oid> members = members_argument(required(fcinfo, 1, "members"));
     const char* member_column =
         PG_ARGISNULL(2)
             ? nullptr
             : NameStr(*DatumGetName(DirectFunctionCall1(text_name, PG_GETARG_DATUM(2))));
+    if (exists_already(name, members, member_column)) {
+      ereport(NOTICE, errmsg("union \"%s\" already exists, skipping", name->relname));
+      return;
+    }
     Oid shape = members.empty() ? InvalidOid : members.front();
     if (!PG_ARGISNULL(3)) shape = PG_GETARG_OID(3);
     UnionEdit edit(create_empty_union(name, shape, member_column));

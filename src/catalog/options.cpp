@@ -1,5 +1,6 @@
 #include "catalog/options.hpp"
 
+#include "pg/errors.hpp"
 #include "pg/nodes.hpp"
 
 namespace livemv {
@@ -52,6 +53,17 @@ bool read_boolean(const OptionChange& change) {
   return value;
 }
 
+const Interval* parse_interval(const OptionChange& change) {
+  auto* interval = create<Interval>();
+  const ErrorData* error = attempt([&] {
+    *interval = *DatumGetIntervalP(DirectFunctionCall3(
+        interval_in, CStringGetDatum(text_of(change)), InvalidOid, Int32GetDatum(-1)));
+  });
+  if (error != nullptr)
+    reject(change, "Valid values are intervals, such as \"30s\" and \"5 minutes\".");
+  return interval;
+}
+
 // None for zero, as in PostgreSQL's own timeouts.
 std::optional<int64> read_duration(const OptionChange& change) {
   const Interval* interval = nullptr;
@@ -60,8 +72,7 @@ std::optional<int64> read_duration(const OptionChange& change) {
   } else if (pg_strcasecmp(text_of(change), "none") == 0) {
     return std::nullopt;
   } else {
-    interval = DatumGetIntervalP(DirectFunctionCall3(interval_in, CStringGetDatum(text_of(change)),
-                                                     InvalidOid, Int32GetDatum(-1)));
+    interval = parse_interval(change);
   }
   const int128 days = int128{interval->month} * DAYS_PER_MONTH + interval->day;
   const int128 microseconds = days * USECS_PER_DAY + interval->time;

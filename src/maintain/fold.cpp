@@ -62,7 +62,6 @@ RefreshCounts refill(const LiveView& view, Query* query, Method method, int exec
 }
 
 void report(const LiveView& view, const Evaluation& evaluation) {
-  if (evaluation.recomputed_a_stage()) count(view.relid, Counter::recomputations);
   if (evaluation.collisions == 0) return;
   count(view.relid, Counter::collisions, evaluation.collisions);
   amend_debt(view.relid,
@@ -111,7 +110,7 @@ RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
     }
     see_own_writes();
   }
-  if (method) count(view.relid, Counter::recomputations);
+  if (method || evaluation.recomputed_a_stage()) count(view.relid, Counter::recomputations);
   report(view, evaluation);
   return counts;
 }
