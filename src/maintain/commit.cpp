@@ -1,6 +1,7 @@
 // Settles a transaction's debts as it commits: each view is folded, logged for, or marked.
 // Nothing here may fail the commit, short of a cancel, a journal that cannot be written, or a
 // maintained table that has constraints or triggers.
+#include "capture/at_once.hpp"
 #include "capture/freshness.hpp"
 #include "capture/pending.hpp"
 #include "catalog/extension.hpp"
@@ -236,6 +237,7 @@ void on_savepoint_event(SubXactEvent event, SubTransactionId id, SubTransactionI
 }  // namespace
 
 void install_maintenance() {
+  install_capture_at_once();
   install_foreign_guard();
   RegisterXactCallback(on_transaction_event, nullptr);
   RegisterSubXactCallback(on_savepoint_event, nullptr);
