@@ -74,5 +74,5 @@ def large_many_statements(scale: Scale) -> Iterator[Figure]:
 
 @benchmark
 def large_one_statement(scale: Scale) -> Iterator[Figure]:
-    """The same in one statement, for each of whose rows the server queues a trigger in memory."""
+    """The same in one statement."""
     yield from large_transaction(scale, "one statement", scale.of(10_000_000))
