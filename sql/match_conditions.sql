@@ -26,7 +26,10 @@ SELECT ask($$SELECT count(*) FROM loan WHERE fine::text = '1.50'$$);
 SELECT ask($$SELECT sum(fine) FROM loan$$);
 CALL given($$SELECT name, count(*) AS n FROM reader GROUP BY name$$);
 SELECT ask($$SELECT count(*) FROM reader WHERE name = 'Ann'$$);
-SELECT ask($$SELECT count(*) FROM reader GROUP BY name COLLATE "C"$$);
+SELECT ask($$SELECT count(*) FROM reader GROUP BY name COLLATE "C"$$)
+       = CASE WHEN collisdeterministic THEN 'reads v' -- the server has no ICU
+              ELSE 'no: the view lacks name, which the query groups by' END
+FROM pg_collation WHERE collname = 'anycase';
 
 -- The sources supply what the view lacks, NULLs included.
 CALL given($$SELECT id, reader FROM loan WHERE reader < 3$$);

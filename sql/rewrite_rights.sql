@@ -117,12 +117,22 @@ CREATE FUNCTION shown(int) RETURNS bool LANGUAGE plpgsql IMMUTABLE COST 0.001
 SELECT route('SELECT * FROM second_shop WHERE shown(total)');
 DROP MATERIALIZED VIEW copied;
 
--- A source with row-level security is not rewritten.
+-- A policy applies on top of the view, but not while the view's owner is filtered too.
 ALTER TABLE orders ENABLE ROW LEVEL SECURITY;
 CREATE POLICY own_shop ON orders TO regress_reader USING (shop = 2);
 SET ROLE regress_reader;
 SELECT route('EXECUTE counts');
 EXECUTE counts;
+RESET ROLE;
+ALTER ROLE regress_analyst BYPASSRLS;
+REFRESH MATERIALIZED VIEW by_shop;
+SET ROLE regress_reader;
+SELECT route('EXECUTE counts');
+EXECUTE counts;
+RESET ROLE;
+ALTER ROLE regress_analyst NOBYPASSRLS;
+SET ROLE regress_reader;
+SELECT route('EXECUTE counts');
 
 -- By name, the reader needs rights on the view alone, and the source's policies do not apply.
 SET ROLE regress_owner;

@@ -57,6 +57,26 @@ SET ROLE regress_reader;
 SELECT sum(net(amount)) FROM payments WHERE account = 1;
 SELECT route('SELECT sum(net(amount)) FROM payments WHERE account = 1');
 
+-- But not under a search_path that could give the names in a function's body another meaning.
+PREPARE netted AS SELECT sum(public.net(amount)) FROM public.payments WHERE account = 1;
+SET search_path = own, public;
+EXECUTE netted;
+SELECT route('EXECUTE netted');
+SELECT reason FROM livemv.explain_rewrite('SELECT sum(net(amount)) FROM payments')
+WHERE view = 'logged'::regclass;
+RESET search_path;
+EXECUTE netted;
+SELECT route('EXECUTE netted');
+RESET ROLE;
+BEGIN;
+ALTER FUNCTION net SET search_path = public;
+ALTER FUNCTION fee SET search_path = public;
+REFRESH MATERIALIZED VIEW logged;
+SET LOCAL search_path = own, public;
+EXECUTE netted;
+SELECT route('EXECUTE netted');
+ROLLBACK;
+
 -- A fold that fails on a value tells neither the writer nor a bystander what it was.
 SET ROLE regress_writer;
 INSERT INTO payments VALUES (3, 30);

@@ -5,7 +5,10 @@
 SET client_min_messages = error;
 SET jit = off;
 SET TimeZone = 'UTC';
-CREATE COLLATION anycase (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+DO $$ BEGIN
+  CREATE COLLATION anycase (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+EXCEPTION WHEN feature_not_supported THEN CREATE COLLATION anycase FROM "C"; -- a server without ICU
+END $$;
 CREATE TABLE branch (id int PRIMARY KEY, town text NOT NULL, floors int);
 CREATE TABLE book (id int PRIMARY KEY, branch int NOT NULL REFERENCES branch, genre varchar(10),
                    pages int NOT NULL, price numeric(6,2) NOT NULL, sequel int REFERENCES book);

@@ -16,6 +16,7 @@ bool reads_referenced_rows(const RangeTblEntry* parent, const ForeignKey& key) {
 Vector<ForeignKey> references_between(const RangeTblEntry* child, const RangeTblEntry* parent) {
   Vector<ForeignKey> references;
   if (child->rtekind != RTE_RELATION || parent->rtekind != RTE_RELATION) return references;
+  if (parent->securityQuals != NIL) return references;  // a policy may hide the row
   for (const ForeignKey& key : foreign_keys(child->relid, child->inh)) {
     if (reads_referenced_rows(parent, key)) references.push_back(key);
   }

@@ -2,17 +2,41 @@
 
 #include "catalog/settings.hpp"
 #include "catalog/trust.hpp"
+#include "pg/catalogs.hpp"
+#include "pg/objects.hpp"
 #include "pg/rights.hpp"
+#include "rewrite/statement.hpp"
 
 namespace livemv {
 namespace {
 
-bool has_row_security(Oid relid) {
-  HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-  if (!HeapTupleIsValid(tuple)) return false;
-  const bool enabled = reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple))->relrowsecurity;
-  ReleaseSysCache(tuple);
-  return enabled;
+// Whether the names in its body are looked up as it runs, by its caller's search_path.
+bool follows_search_path(Oid function) {
+  HeapTuple row = cached_row(PROCOID, function);
+  if (row == nullptr) return false;
+  const Oid language = form_of<FormData_pg_proc>(row)->prolang;
+  if (language == INTERNALlanguageId || language == ClanguageId ||
+      !heap_attisnull(row, Anum_pg_proc_prosqlbody, nullptr)) {
+    return false;
+  }
+  bool is_null = false;
+  const Datum settings = SysCacheGetAttr(PROCOID, row, Anum_pg_proc_proconfig, &is_null);
+  for (const DefElem* setting : each<DefElem>(is_null ? NIL : untransformRelOptions(settings))) {
+    if (strcmp(setting->defname, "search_path") == 0) return false;
+  }
+  return true;
+}
+
+const char* why_search_path_differs(const LiveView& view) {
+  const Vector<Oid>& functions = view.definition->functions;
+  if (functions.empty() || view.search_path == nullptr ||
+      strcmp(safe_search_path(), view.search_path) == 0) {
+    return nullptr;
+  }
+  const auto function = std::ranges::find_if(functions, follows_search_path);
+  if (function == functions.end()) return nullptr;
+  return psprintf("search_path is not \"%s\", to which the view is pinned, and %s() sets none",
+                  view.search_path, get_func_name(*function));
 }
 
 // A constraint is validated against the latest rows, and says nothing of older ones.
@@ -57,9 +81,6 @@ const char* why_never_used(const LiveView& view) {
       return psprintf("the view's owner %s is not trusted with \"%s\"",
                       GetUserNameFromId(view.owner, false), get_rel_name(source.relid));
     }
-    if (has_row_security(source.relid)) {
-      return psprintf("table \"%s\" has row-level security", get_rel_name(source.relid));
-    }
   }
   if (view.definition->refusal) return view.definition->refusal->cause;
   if (!view.populated) return "the view is not populated";
@@ -77,7 +98,19 @@ const char* why_settings_differ(const LiveView& view) {
       return psprintf("%s is not \"%s\", to which the view is pinned", pinned.name, pinned.value);
     }
   }
-  return nullptr;
+  return why_search_path_differs(view);
+}
+
+bool is_under_policy(const Alternative& alternative, const Query* statement) {
+  bool found = false;
+  for_each_entry(statement, [&](const RangeTblEntry* entry) {
+    for (const Oid relid : each<Oid>(entry->securityQuals != NIL ? alternative.views : NIL)) {
+      const LiveView* view = find_live_view(relid);
+      found = found || view == nullptr ||
+              std::ranges::count(view->definition->relations, entry->relid) > 0;
+    }
+  });
+  return found;
 }
 
 const char* why_not_now(const Alternative& alternative, const QueryDesc* query) {

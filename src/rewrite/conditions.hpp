@@ -20,6 +20,10 @@ const char* why_settings_differ(const LiveView& view);
 // Of an alternative, in one execution.
 const char* why_not_now(const Alternative& alternative, const QueryDesc* query);
 
+// Whether its views stand for a table that a row-level policy filters. Their stale rows may then be
+// ones that the policy hides by now, so max_staleness does not excuse them.
+bool is_under_policy(const Alternative& alternative, const Query* statement);
+
 // A view, with everything that a read of it may have to lock.
 List* locks_for(Oid view);
 

@@ -227,7 +227,13 @@ class Gate {
     if (option.alternative->key_checked != NIL && !state.keys_hold) {
       return "a write may have bypassed a foreign key on which the match relies";
     }
-    if (const std::optional<Read> stored = stored_read(*view, state)) {
+    const bool must_be_exact =
+        view->options.max_staleness && is_under_policy(*option.alternative, routes_->statement);
+    if (must_be_exact && view->definition->unstable != nullptr) {
+      return "the result can change with no write, and a row-level policy applies";
+    }
+    const std::optional<Read> stored = stored_read(*view, state);
+    if (stored && (stored->fresh || !must_be_exact)) {
       option.reads.push_back(*stored);
       return nullptr;
     }

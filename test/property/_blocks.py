@@ -8,7 +8,10 @@ from dataclasses import dataclass, field
 from random import Random
 
 SCHEMA = """
-CREATE COLLATION anycase (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+DO $$ BEGIN
+  CREATE COLLATION anycase (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+EXCEPTION WHEN feature_not_supported THEN CREATE COLLATION anycase FROM "C"; -- a server without ICU
+END $$;
 CREATE TABLE area (id int PRIMARY KEY, n int, s text NOT NULL);
 CREATE TABLE item (id int PRIMARY KEY, area int NOT NULL REFERENCES area, n int NOT NULL,
                    p numeric(5,2), w numeric, s varchar(5), up int REFERENCES item);
@@ -16,6 +19,11 @@ CREATE TABLE fact (id int PRIMARY KEY, item int NOT NULL REFERENCES item, area i
                    n int, m bigint NOT NULL, p numeric(5,2), w numeric, s text,
                    c text COLLATE anycase, t timestamp, z timestamptz, d date NOT NULL);
 CREATE TABLE bag (item int, n smallint, s text);
+CREATE FUNCTION costly(bool) RETURNS bool LANGUAGE plpgsql STABLE COST 10000
+  AS 'BEGIN RETURN $1; END';
+CREATE FUNCTION peek(value text, visible text[]) RETURNS bool LANGUAGE plpgsql IMMUTABLE COST 0.0001
+  AS $$ BEGIN ASSERT (value = ANY (visible)) IS NOT FALSE OR value IS NULL, 'saw ' || value;
+              RETURN true; END $$;
 """
 COLUMNS = {
     "area": {"id": "int", "n": "int", "s": "text"},
@@ -132,6 +140,8 @@ class Block:
 class Generator:
     def __init__(self, random: Random) -> None:
         self.random = random
+        # By table and column, an array of the values that a row-level policy lets the reader see.
+        self.visible: dict[tuple[str, str], str] = {}
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -209,6 +219,21 @@ class Generator:
         if value.kind in ONE_SPELLING:
             forms.append(f'{value.sql}::text COLLATE "C" = {pick(pool)}::text')
         return pick(forms)
+
+    def policy(self, table: str, views: list[Block]) -> str:
+        """A condition on the table, most often on columns that the views show."""
+        columns = [Value(f"{table}.{name}", kind) for name, kind in COLUMNS[table].items()]
+        shown = {f"{t.name}.{name}" for view in views for t in view.tables
+                 for name in COLUMNS[t.name]
+                 if any(v.sql == f"{t.alias}.{name}" for v in view.values)}
+        condition = self.condition([c for c in columns if c.sql in shown] or columns)
+        return f"costly({condition})" if self.chance(0.6) else condition
+
+    def probes(self, block: Block, values: list[Value]) -> list[str]:
+        """Conditions that fail on a value which only hidden rows have."""
+        return [f"peek({table.alias}.{column}::text, {visible})"
+                for table in block.tables for (name, column), visible in self.visible.items()
+                if name == table.name and any(v.sql == f"{table.alias}.{column}" for v in values)]
 
     def aggregate(self, scope: list[Value]) -> str:
         pick = self.random.choice
@@ -326,6 +351,7 @@ class Generator:
             block.values = stored
             block.aggregates = [a for a in block.aggregates if gone not in a]
         block.where += [self.condition(scope) for _ in range(pick([0, 0, 1, 1, 2]))]
+        block.where += self.some(self.probes(block, stored))
         self.random.shuffle(block.where)
         if self.chance(0.75):
             values = self.some(stored) + [self.expression(scope) for _ in range(pick([0, 0, 1, 2]))]

@@ -39,7 +39,10 @@ COLUMNS = [
 IDS = 16
 
 PRELUDE = [
-    "CREATE COLLATION ci (provider = icu, locale = 'und-u-ks-level2', deterministic = false)",
+    """DO $$ BEGIN
+  CREATE COLLATION ci (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+EXCEPTION WHEN feature_not_supported THEN CREATE COLLATION ci FROM "C"; -- a server without ICU
+END $$""",
     "CREATE FUNCTION shift(x int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT x + 1'",
     "CREATE FUNCTION add_square(a bigint, x int) RETURNS bigint IMMUTABLE STRICT RETURN a + x * x",
     "CREATE AGGREGATE squares(int) (SFUNC = add_square, STYPE = bigint, INITCOND = 0)",

@@ -1,8 +1,9 @@
 """A query gives the same answer with livemv.rewrite = force as with off.
 
 Each round fills four small tables, makes a few random views, and runs queries that are derived from
-them, before and after some writes. Round N of a seed is always the same, so `--seed S --round N`
-repeats a failure. A failure is shrunk, and printed as a script for psql.
+them, before and after some writes. In some rounds the tables have row-level policies, and the
+queries have conditions that fail on a hidden value. Round N of a seed is always the same, so
+`--seed S --round N` repeats a failure. A failure is shrunk, and printed as a script for psql.
 """
 
 from __future__ import annotations
@@ -19,12 +20,13 @@ from random import Random
 
 import psycopg
 
-from _blocks import COLUMNS, SCHEMA, ZONES, Generator, random_row
+from _blocks import COLUMNS, SCHEMA, ZONES, Block, Generator, random_row
 
 LEAST_REWRITTEN = 0.3
 LUCK = 100  # queries that are not counted against a short run
 SHRINK_SECONDS = 20
 QUERIES_PER_VIEW = 12
+READER = "pg_read_all_data"  # policies apply to it
 MODES = ["'immediate'", "'manual'", "'deferred', refresh_every => '1 hour'"]
 INTEGER_OPERAND = re.compile(r"(?<=[=<>] )\d+(?![\d.:])")
 
@@ -71,8 +73,21 @@ class Session:
             if not self.connection.closed:
                 self.execute("DEALLOCATE p")
 
+    @contextmanager
+    def as_reader(self) -> Iterator[None]:
+        self.execute(f"SET ROLE {READER}")
+        try:
+            yield
+        finally:
+            if not self.connection.closed:
+                self.execute("RESET ROLE")
+
     def compare(self, sql: str, plan: str, counts: Counter[str]) -> str | None:
         """What is wrong with the rewritten query, if anything."""
+        with self.as_reader():
+            return self.compare_as_reader(sql, plan, counts)
+
+    def compare_as_reader(self, sql: str, plan: str, counts: Counter[str]) -> str | None:
         self.execute("SET livemv.rewrite = off")
         try:
             wanted = self.answer(sql)
@@ -90,6 +105,7 @@ class Session:
             return f"error: {error}"
         counts["queries"] += 1
         counts["rewritten"] += bool(re.search(r"\bview\d", explained))
+        counts["guarded"] += bool(re.search(r"costly\(+view\d", explained))
         if got[0] != wanted[0]:
             return f"columns: {got[0]}, expected {wanted[0]}"
         if got[1] != wanted[1]:
@@ -122,6 +138,24 @@ class Round:
         self.counts["views"] += 1
         return mode
 
+    def create_policies(self, views: list[Block]) -> list[str]:
+        tables = self.generator.some(list(COLUMNS))
+        for table in tables:
+            self.session.run(f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY")
+            for kind in ["PERMISSIVE"] + self.generator.some(["RESTRICTIVE"], 0.2):
+                self.session.run(f"CREATE POLICY {kind} ON {table} AS {kind} "
+                                 f"USING ({self.generator.policy(table, views)})")
+        return tables
+
+    def find_visible(self, tables: list[str]) -> None:
+        self.session.execute("SET livemv.rewrite = off")
+        with self.session.as_reader():
+            for table, column in ((t, c) for t in tables for c in COLUMNS[t]):
+                values = self.session.execute(
+                    f'SELECT quote_literal(ARRAY(SELECT DISTINCT {column}::text COLLATE "C" '
+                    f"FROM {table} WHERE {column} IS NOT NULL))").fetchall()
+                self.generator.visible[table, column] = values[0][0]
+
     def write(self, modes: dict[str, str | None]) -> None:
         self.insert(self.random.choice(list(COLUMNS)), 3)
         self.session.run(f"DELETE FROM fact WHERE id % 7 = {self.random.randrange(7)}")
@@ -138,7 +172,9 @@ class Round:
         views = {f"view{i}": self.generator.view() for i in range(self.random.choice([1, 2, 4]))}
         modes = {name: self.create_view(name, view.sql(normalized=False))
                  for name, view in views.items()}
+        secured = self.create_policies(list(views.values())) if self.random.random() < 0.3 else []
         for _ in range(2):
+            self.find_visible(secured)
             for name, view in views.items():
                 for _ in range(QUERIES_PER_VIEW if modes[name] else 0):
                     sql = self.generator.statement(view)
@@ -146,6 +182,7 @@ class Round:
                     if problem := self.session.compare(sql, plan, self.counts):
                         return sql, plan, problem
             self.write(modes)
+        self.find_visible(secured)
         definition, sql = self.generator.nested(views["view0"])
         self.create_view("view9", definition)
         problem = self.session.compare(sql, "", self.counts)
@@ -196,13 +233,14 @@ def main() -> int:
             print(trial.session.script[0], flush=True)
             for statement in shrink(trial.session.script[1:], sql, plan):
                 print(f"{statement};")
-            print(f"SET livemv.rewrite = force;\n{sql};", flush=True)
+            print(f"SET ROLE {READER};\nSET livemv.rewrite = force;\n{sql};", flush=True)
             counts["failed"] += 1
             if not options.survey:
                 return 1
         if time.monotonic() > deadline:
             break
-    print(f"{counts['views']} views, {counts['queries']} queries, {counts['rewritten']} rewritten; "
+    print(f"{counts['views']} views, {counts['queries']} queries, {counts['rewritten']} rewritten, "
+          f"at least {counts['guarded']} of them under a policy; "
           f"{counts['invalid']} more were invalid; {counts['failed']} rounds failed")
     too_few = counts["rewritten"] < LEAST_REWRITTEN * (counts["queries"] - LUCK)
     return 1 if too_few or counts["failed"] or not counts["queries"] else 0

@@ -77,8 +77,9 @@ Vector<Grouping> groupings_for(Draft& draft) {
                            has_one_row_per_group(draft, distinct);
     return {{false, is_unique}};
   }
-  const bool is_filtered = std::ranges::any_of(
-      draft.filters, [](const Filter& filter) { return filter.step == Filter::Step::where; });
+  const bool is_filtered = std::ranges::any_of(draft.filters, [](const Filter& filter) {
+    return filter.step == Filter::Step::policy || filter.step == Filter::Step::where;
+  });
   const bool is_alone = !draft.is_nullable() && bms_is_empty(draft.extra_tables());
   if (draft.layout.keeps_sets) {
     // Filtering away the one row of an empty grouping set would lose a total of nothing.
@@ -114,10 +115,12 @@ Query* finish(Draft& draft, Grouping grouping) {
   if (!is_own_total && !exclude_empty_group(draft)) return nullptr;
   Query* result = compensate_outputs(draft, grouping);
   if (result == nullptr) return nullptr;
-  draft.host->conditions =
-      list_concat(in_safe_order(draft.filters, pairing.view_entry), draft.join_backs);
-  RangeTblEntry* entry =
-      draft.split ? union_with_sources(draft, result, grouping) : entry_for(*pairing.candidate);
+  const std::optional<Scan> scan =
+      draft.split ? Scan{nullptr, in_safe_order(draft.filters, pairing.view_entry)}
+                  : scan_of_view(draft, draft.filters);
+  if (!scan) return nullptr;
+  draft.host->conditions = list_concat(scan->conditions, draft.join_backs);
+  RangeTblEntry* entry = draft.split ? union_with_sources(draft, result, grouping) : scan->entry;
   if (entry == nullptr) return nullptr;
   result->rtable = lappend(list_copy(draft.rtable), entry);
   result = with_joins(result, *draft.from);

@@ -39,10 +39,12 @@ void apply_in_passes(Draft& draft, List*& pending, List*& known, Vector<Filter>&
   }
 }
 
-// The filters in terms of the view's own tables.
+// The filters in terms of the view's own tables. Under a policy only the security quals count: the
+// others may come after an expression that leaks.
 List* as_defined(const Draft& draft, const Vector<Filter>& filters) {
   List* conditions = NIL;
   for (const Filter& filter : filters) {
+    if (draft.pairing.is_under_policy && !is_security_qual(draft, filter)) continue;
     conditions =
         lappend(conditions, replace_nodes(filter.condition, [&](Node* node, int depth) -> Node* {
                   for (const Column& column : draft.layout.columns) {
@@ -103,7 +105,7 @@ bool require_presence(Draft& draft, const Presence& presence) {
 }
 
 bool check_view_conditions(Draft& draft, const List* premises) {
-  const Facts asked = facts_of(draft, premises);
+  const Facts asked = facts_of(draft, list_concat_copy(premises, draft.pairing.policies));
   for (Node* condition : each<Node>(draft.pairing.view->from->conditions)) {
     if (asked.implies(condition)) continue;
     if (!draft.split) {
@@ -228,11 +230,13 @@ bool compensate_conditions(Draft& draft) {
     draft.filters.push_back({condition, Step::rows_of_layout, 0});
   List* known = list_copy(pairing.view->from->conditions);
   List* pending = list_copy(draft.covered_conditions);
-  apply_in_passes(draft, pending, known, draft.split ? draft.view_arm_filters : draft.filters);
+  Vector<Filter>& on_view = draft.split ? draft.view_arm_filters : draft.filters;
+  if (!apply_policies(draft, known, on_view)) return false;
+  apply_in_passes(draft, pending, known, on_view);
   if (draft.split) {
     if (!round_to_buckets(draft, std::exchange(pending, NIL), known) || draft.boundary == NIL)
       return false;
-    known = list_copy(draft.covered_conditions);
+    known = list_concat_copy(pairing.policies, draft.covered_conditions);
   }
   const Facts covered = facts_of(draft, known);
 

@@ -87,7 +87,7 @@ Node* replace_operands(const void* node, FunctionRef<Node*(Node*)> replace);
 // A condition on the stored rows. One that may raise an error must see only the rows that pass
 // those of earlier steps, and the simpler ones of its own.
 struct Filter {
-  enum class Step { rows_of_layout, where, having };
+  enum class Step { rows_of_layout, policy, where, having };
 
   Node* condition;
   Step step;
@@ -132,6 +132,19 @@ struct Draft {
 
 // Joins a covered table again, by a unique key that the view gives.
 bool join_back(Draft& draft, int table);
+
+// Adds a filter for each row-level policy that `known` does not imply, and adds them all to
+// `known`.
+bool apply_policies(Draft& draft, List*& known, Vector<Filter>& filters);
+// Whether the filter must come before any of the reader's expressions that might leak.
+bool is_security_qual(const Draft& draft, const Filter& filter);
+
+// The stored rows that pass some filters.
+struct Scan {
+  RangeTblEntry* entry;  // with those that are security quals
+  List* conditions;      // the others
+};
+std::optional<Scan> scan_of_view(const Draft& draft, const Vector<Filter>& filters);
 
 // Checks that the view has the rows, and rewrites every condition of FROM and WHERE.
 bool compensate_conditions(Draft& draft);

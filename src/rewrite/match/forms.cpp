@@ -272,9 +272,10 @@ std::optional<Rewritten> solve(const Problem& problem, bool split, int& attempts
   std::optional<Rewritten> found;
   for_each_pairing(problem, [&](Pairing& pairing) {
     if (--attempts < 0) return true;
-    Query* result = drop_unpaired_tables(pairing) && align_joins(pairing)
-                        ? compensate(pairing, split)
-                        : nullptr;
+    Query* result =
+        drop_unpaired_tables(pairing) && align_joins(pairing) && gather_policies(pairing)
+            ? compensate(pairing, split)
+            : nullptr;
     if (result != nullptr)
       found = Rewritten{result, {}, pairing.scope.relied_on, pairing.scope.key_checked};
     return result != nullptr;

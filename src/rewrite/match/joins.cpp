@@ -11,14 +11,6 @@
 namespace livemv::match {
 namespace {
 
-List* conditions_within(const List* conditions, Relids tables) {
-  List* within = NIL;
-  for (Node* condition : each<Node>(conditions)) {
-    if (bms_is_subset(tables_of(condition), tables)) within = lappend(within, condition);
-  }
-  return within;
-}
-
 // A left join of the query along a foreign key that is never NULL is an inner join.
 void require_certain_lookups(Pairing& pairing, JoinGroup& group) {
   for (size_t i = 0; i < group.optional.size();) {
@@ -147,6 +139,14 @@ class JoinComparison {
 };
 
 }  // namespace
+
+List* conditions_within(const List* conditions, Relids tables) {
+  List* within = NIL;
+  for (Node* condition : each<Node>(conditions)) {
+    if (bms_is_subset(tables_of(condition), tables)) within = lappend(within, condition);
+  }
+  return within;
+}
 
 bool narrow_once(Pairing& pairing, Relids needed) {
   JoinGroup& view = *pairing.view->from;

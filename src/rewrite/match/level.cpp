@@ -40,6 +40,22 @@ Set<Oid> written_or_locked(const Query* statement) {
   return relations;
 }
 
+// A policy inside a subquery or behind a foreign key shows only as a difference from the view.
+const char* with_policy(const char* reason, const Query* statement, const Candidate& candidate) {
+  if (strstr(reason, "row-level policy") != nullptr) return reason;
+  any_node(statement, [&](Node* node, int) {
+    const auto* entry = as<RangeTblEntry>(node);
+    if (entry == nullptr || entry->securityQuals == NIL ||
+        std::ranges::count(candidate.tables, entry->relid) == 0) {
+      return false;
+    }
+    reason = psprintf("%s (a row-level policy applies to table %s)", reason,
+                      quote_identifier(get_rel_name(entry->relid)));
+    return true;
+  });
+  return reason;
+}
+
 }  // namespace
 
 void Rewritten::rest_on(const Rewritten& part) {
@@ -166,7 +182,9 @@ void LevelMatcher::report(const Vector<const Candidate*>& candidates) const {
           "the query reads the view's tables only where it writes or locks rows, calls a volatile "
           "function, or is lateral across an outer join";
     }
-    request_.verdicts->push_back({relid, false, reason});
+    const auto candidate = std::ranges::find(candidates, relid, &Candidate::view);
+    request_.verdicts->push_back(
+        {relid, false, with_policy(reason, request_.statement, **candidate)});
   }
 }
 

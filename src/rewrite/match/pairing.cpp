@@ -28,7 +28,6 @@ bool is_same_kind(const RangeTblEntry* entry, const RangeTblEntry* other) {
 
 // Why a view cannot stand for this entry of the query, with a %s for its name; or null.
 const char* why_not_same(const RangeTblEntry* view, const RangeTblEntry* query) {
-  if (query->securityQuals != NIL) return "row-level security applies to %s";
   if (query->tablesample != nullptr || view->tablesample != nullptr) return "%s is sampled";
   if (query->rtekind != RTE_RELATION) {
     return same_entry(view, query) ? nullptr : "the view has nothing that is the same as %s";

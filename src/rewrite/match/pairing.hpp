@@ -55,6 +55,10 @@ struct Pairing {
   List* context = NIL;                 // conditions that discard the view's rows further up
   Vector<Presence> presences = {};
 
+  // Set by gather_policies.
+  bool is_under_policy = false;  // a row-level policy applies to one of the covered tables
+  List* policies = NIL;          // those of the inner-joined ones, in the order of their evaluation
+
   bool reject(Stage stage, const char* format, const void* subject = nullptr) const {
     return diagnosis->reject(stage, format, subject, &scope);
   }
@@ -79,6 +83,12 @@ bool narrow_once(Pairing& pairing, Relids needed);
 
 // Checks that the view joins the covered tables as the query does, and puts it in their place.
 bool align_joins(Pairing& pairing);
+
+// Finds the covered tables' row-level policies. False if a filter on the view cannot apply one.
+bool gather_policies(Pairing& pairing);
+
+// The conditions that read no other tables than these.
+List* conditions_within(const List* conditions, Relids tables);
 
 // The block, rewritten to read the view; or null. If `split`, the sources supply the rows that the
 // view lacks, and there must be some.

@@ -115,11 +115,14 @@ Query* with_tables(Query* query, List* rtable, JoinGroup* from, List* conditions
 
 RangeTblEntry* union_with_sources(Draft& draft, const Query* result, Grouping grouping) {
   Pairing& pairing = draft.pairing;
-  const Facts asked(&pairing.scope, pairing.present, draft.covered_conditions);
+  const Facts asked(&pairing.scope, pairing.present,
+                    list_concat_copy(pairing.policies, draft.covered_conditions));
   if (may_raise(draft.boundary) || has_sublink(draft.boundary) || asked.refutes(draft.boundary))
     return nullptr;
 
-  RangeTblEntry* view = entry_for(*pairing.candidate);
+  const std::optional<Scan> scan = scan_of_view(draft, draft.view_arm_filters);
+  if (!scan) return nullptr;
+  RangeTblEntry* view = scan->entry;
   Query* stored = make_select();
   Query* rest = make_select();
   Relids used = columns_used(draft, result);
@@ -158,7 +161,7 @@ RangeTblEntry* union_with_sources(Draft& draft, const Query* result, Grouping gr
       lappend(list_copy(draft.covered_conditions), fails(all_of(draft.boundary), asked));
   Query* both = union_all(
       list_of(with_tables(stored, rtable, create<JoinGroup>(bms_make_singleton(pairing.view_entry)),
-                          in_safe_order(draft.view_arm_filters, pairing.view_entry)),
+                          scan->conditions),
               with_tables(rest, rtable, pairing.covered_joins->clone(), missing)));
   RangeTblEntry* entry = subquery_entry(both);
   // Conditions from above must not overtake those of the arms.

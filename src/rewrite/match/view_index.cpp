@@ -225,8 +225,10 @@ Vector<const Candidate*> match::candidates_for(const ViewIndex& index, const Que
   }
   const Outline outline(query, effort == Effort::everything);
   const Columns tested =
-      by_columns ? columns_in(query->jointree, 1, false) | columns_in(query->havingQual, 1, false)
-                 : 0;
+      by_columns
+          ? columns_in(list_of(query->jointree, query->havingQual, rte_at(query, 1)->securityQuals),
+                       1, false)
+          : 0;
   const Columns read =
       by_columns ? columns_in(query->jointree, 1, true) | columns_in(query->targetList, 1, true)
                  : 0;
