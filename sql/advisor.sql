@@ -158,6 +158,7 @@ CREATE ROLE regress_advisor_reader;
 GRANT SELECT (depot) ON parcels TO regress_advisor_reader;
 GRANT SELECT ON done, couriers TO regress_advisor_reader;
 ALTER TABLE couriers ENABLE ROW LEVEL SECURITY;
+CREATE POLICY newer ON couriers USING (id > 3);
 SET ROLE regress_advisor_reader;
 SELECT advice, answers[1], reason FROM livemv.advise(ARRAY[
   'SELECT depot, count(*) FROM parcels GROUP BY 1', 'SELECT sum(fee) FROM parcels',
