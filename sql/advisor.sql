@@ -76,7 +76,7 @@ SELECT * FROM pg_temp.follow(
   $$SELECT date_trunc('week', sent_at), avg(fee) FROM parcels WHERE state <> 'lost' GROUP BY 1$$,
   $$SELECT sum(fee) FROM parcels WHERE sent_at BETWEEN '2024-01-03 10:00' AND '2024-02-20'$$,
   $$SELECT d.region, sum(p.fee) FROM parcels p JOIN depots d ON d.id = p.depot
-    WHERE p.state IN ('sent', 'done') GROUP BY 1 ORDER BY 2 DESC LIMIT 1$$,
+    WHERE p.state IN ('sent', 'done') GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 1$$,
   $$SELECT vehicle, count(*) FILTER (WHERE state = 'lost') FROM parcels p
     LEFT JOIN couriers c ON c.id = p.courier GROUP BY 1$$,
   $$SELECT depot, count(DISTINCT courier) FROM parcels GROUP BY depot$$,
@@ -110,6 +110,21 @@ ANALYZE scans;
 SELECT estimated_rows, saving > 0.9 AS saves FROM livemv.advise(ARRAY[
   $$SELECT state, count(*) FROM parcels GROUP BY 1$$,
   $$SELECT step, depot, count(*) FROM parcels JOIN scans ON parcel = id GROUP BY 1, 2$$]) ORDER BY 1;
+
+-- Statistics take two columns to be related. The rows say otherwise, and here that a view is a copy.
+CREATE TABLE grid AS SELECT i % 100 AS x, i / 100 AS y, i / 1000 AS band FROM generate_series(0, 9999) i;
+ANALYZE grid;
+SELECT advice, estimated_rows, reason FROM livemv.advise(ARRAY[
+  'SELECT x, y, count(*) FROM grid GROUP BY 1, 2', 'SELECT y, band, count(*) FROM grid GROUP BY 1, 2']);
+
+-- Of seven views that cannot merge, the five most valuable are advised.
+DO $$ BEGIN
+  FOR n IN 1..7 LOOP
+    EXECUTE format('CREATE TABLE t%s AS SELECT generate_series(1, %1$s * 300) a; ANALYZE t%1$s', n);
+  END LOOP;
+END $$;
+SELECT view, answers, regexp_replace(reason, '\d+', 'N') AS reason
+FROM livemv.advise(ARRAY(SELECT 'SELECT sum(a) FROM t' || generate_series(1, 7)));
 
 -- A range back from the clock, also as pg_stat_statements has it.
 CREATE TABLE pings AS SELECT now() - i * interval '7 min' AS at FROM generate_series(1, 12000) i;

@@ -1,19 +1,27 @@
 // The planner takes date_trunc('day', t) to have as many values as t, and so would find no view by
 // day worth having. Here the keys that are computed from one column are evaluated on a sample of it
-// instead: the values in its statistics or, for a time, even steps through its span. The planner
-// still counts the groups of the plain columns.
+// instead: the values in its statistics or, for a time, even steps through its span.
+//
+// Statistics do not say how several keys combine, and the planner assumes that they are closely
+// related. So groups are counted where that is cheap, and otherwise taken to be more than it says.
 #include "advise/estimate.hpp"
 
 #include "advise/print.hpp"
 #include "advise/workload.hpp"
 #include "analysis/effects.hpp"
+#include "maintain/plans.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/errors.hpp"
+#include "pg/seal.hpp"
 
 namespace livemv::advise {
 namespace {
 
 constexpr int time_steps = 1024;
+
+// About a tenth of a second of counting. The rows bound a join whose plan was wrong.
+constexpr Cost most_counting_cost = 5000;
+constexpr double most_counted_rows = 250000;
 
 // Values of pg_statistic.stakind.
 constexpr int common_values_kind = 1;
@@ -116,7 +124,24 @@ double planned_rows(Sketch sketch, List* keys) {
   return plan_of_tree(query_of(sketch))->plan_rows;
 }
 
-double count_groups(const Sketch& sketch, double joined) {
+// The expected number of groups that so many random rows fall into.
+double groups_hit(double possible, double rows) { return -possible * std::expm1(-rows / possible); }
+
+// If no column said anything of another, but for the number of rows in its table.
+double unrelated_groups(const Sketch& sketch, const List* columns, double joined) {
+  double possible = 1;
+  for (int number = 1; number <= list_length(sketch.tables); ++number) {
+    const auto* table = nth<RangeTblEntry>(sketch.tables, number - 1);
+    double combinations = 1;
+    for (const Var* column : each<Var>(columns)) {
+      if (column->varno == number) combinations *= distinct_values(table, column);
+    }
+    possible *= std::min(combinations, std::max(table_rows(table->relid), 1.0));
+  }
+  return groups_hit(possible, joined);
+}
+
+double estimate_groups(const Sketch& sketch, double joined) {
   List* plain = NIL;
   List* computed = NIL;
   double factor = 1;
@@ -143,9 +168,24 @@ double count_groups(const Sketch& sketch, double joined) {
     }
   }
   const double least = plain != NIL ? planned_rows(sketch, plain) : 1;
-  const double possible = least * factor;
-  // The expected number of them that `joined` random rows fall into.
-  return std::max(least, std::round(-possible * std::expm1(-joined / possible)));
+  const double possible =
+      std::sqrt(least * std::max(least, unrelated_groups(sketch, plain, joined))) * factor;
+  return std::max(least, std::round(factor > 1 ? groups_hit(possible, joined) : possible));
+}
+
+Size with_bytes(const Sketch& sketch, double joined, double rows) {
+  double width = MAXALIGN(SizeofHeapTupleHeader) + sizeof(ItemIdData);
+  for (const Node* output : each<Node>(list_concat_copy(sketch.keys, sketch.aggregates))) {
+    const auto* column = as<Var>(output);
+    const int known =
+        column != nullptr
+            ? get_attavgwidth(nth<RangeTblEntry>(sketch.tables, column->varno - 1)->relid,
+                              column->varattno)
+            : 0;
+    const Oid type = exprType(output);
+    width += known > 0 ? known : get_typavgwidth(type == NUMERICOID ? INT8OID : type, -1);
+  }
+  return {joined, rows, std::ceil(rows * width / BLCKSZ) * BLCKSZ};
 }
 
 }  // namespace
@@ -182,19 +222,35 @@ double table_rows(Oid table) {
 
 Size size_of(const Sketch& sketch) {
   const double joined = planned_rows(sketch, NIL);
-  const double rows = count_groups(sketch, joined);
-  double width = MAXALIGN(SizeofHeapTupleHeader) + sizeof(ItemIdData);
-  for (const Node* output : each<Node>(list_concat_copy(sketch.keys, sketch.aggregates))) {
-    const auto* column = as<Var>(output);
-    const int known =
-        column != nullptr
-            ? get_attavgwidth(nth<RangeTblEntry>(sketch.tables, column->varno - 1)->relid,
-                              column->varattno)
-            : 0;
-    const Oid type = exprType(output);
-    width += known > 0 ? known : get_typavgwidth(type == NUMERICOID ? INT8OID : type, -1);
-  }
-  return {joined, rows, std::ceil(rows * width / BLCKSZ) * BLCKSZ};
+  return with_bytes(sketch, joined, estimate_groups(sketch, joined));
+}
+
+std::optional<Size> counted_size_of(const Sketch& sketch, Cost& allowance) {
+  Sketch keys_alone = sketch;
+  keys_alone.aggregates = NIL;
+  Query* query = query_of(keys_alone);
+  query->groupClause = NIL;
+  seal(query);
+  PlannedStmt* plan = plain_plan(query);
+  if (plan->planTree->total_cost > std::min(allowance, most_counting_cost)) return std::nullopt;
+  allowance -= plan->planTree->total_cost;
+
+  TupleDesc columns = ExecTypeFromTL(plan->planTree->targetlist);
+  Set<uint32> groups;
+  double joined = 0;
+  run_plan(plan, nullptr, nullptr, [&](Row row) {
+    uint32 hash = 0;
+    for (int i = 0; i < list_length(sketch.keys); ++i) {
+      const auto* column = TupleDescAttr(columns, i);
+      const uint32 image =
+          row.nulls[i] ? 0 : hash_image(row.values[i], column->attlen, column->attbyval);
+      hash = hash_bytes_uint32(hash) ^ image;
+    }
+    groups.insert(hash);
+    return ++joined < most_counted_rows;
+  });
+  if (joined == 0 || joined >= most_counted_rows) return std::nullopt;
+  return with_bytes(sketch, joined, static_cast<double>(groups.size()));
 }
 
 }  // namespace livemv::advise

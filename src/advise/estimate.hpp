@@ -1,4 +1,4 @@
-// Estimates from the statistics that ANALYZE keeps.
+// How large a view would be, mostly from the statistics that ANALYZE keeps.
 #pragma once
 
 #include "advise/sketch.hpp"
@@ -28,5 +28,9 @@ struct Size {
 };
 
 Size size_of(const Sketch& sketch);
+
+// From the rows themselves, whose keys it computes with no check of rights. None if that would cost
+// more than `allowance`, from which the cost is taken.
+std::optional<Size> counted_size_of(const Sketch& sketch, Cost& allowance);
 
 }  // namespace livemv::advise

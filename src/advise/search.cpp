@@ -3,6 +3,7 @@
 //
 // A merged view has more keys, so more rows, and saves less. That first round accepts only small
 // losses. If many views are left, later rounds accept more, for the pairs that lose the least.
+// If there are still too many, the least valuable of those that serve one statement are left out.
 #include "advise/search.hpp"
 
 #include "analysis/effects.hpp"
@@ -14,7 +15,7 @@ namespace {
 // The share of its best saving that every statement must keep, in the first round and later ones.
 constexpr double first_share = 0.75;
 constexpr std::array later_shares{0.4, 0.0};
-// Later rounds stop at so many views, or at one for two statements.
+// So many views are few enough, and so is one for two statements.
 constexpr size_t few_views = 5;
 constexpr size_t max_forms = 3;
 // A merge may not grow a view past this share of the rows that it groups.
@@ -55,17 +56,20 @@ std::optional<Proposal> propose_for(Query* level, Statement& statement) {
   const char* problem =
       attempt_as(statement.role, [&] { sketches = sketches_of(level, statement.role); });
   if (problem == nullptr) problem = sketches.problem;
+  bool matched = false;
   Proposal proposal{{{&statement, 0}}, {}};
   for (const Vector<Sketch>* kind : {&sketches.general, &sketches.exact}) {
     if (!proposal.forms.empty()) break;
     for (const Sketch& sketch : *kind) {
       const Trial trial = try_sketch(sketch, proposal.members, 0);
       if (trial.failure == nullptr) proposal.forms.push_back(trial);
-      if (problem == nullptr) problem = trial.failure;
+      if (problem != nullptr) continue;
+      problem = trial.failure;
+      matched = trial.matched;
     }
   }
   if (proposal.forms.empty()) {
-    if (problem != nullptr) statement.problem = with_hint(problem, level);
+    if (problem != nullptr) statement.problem = matched ? problem : with_hint(problem, level);
     return std::nullopt;
   }
   rank_forms(proposal);
@@ -175,6 +179,23 @@ void merge_down_to(size_t enough, Vector<Proposal>& proposals, double share) {
   proposals.erase(std::remove_if(proposals.begin(), proposals.end(), has_joined), proposals.end());
 }
 
+// The proposals must be ranked.
+void leave_out_down_to(size_t enough, Vector<Proposal>& proposals) {
+  for (size_t i = proposals.size(); i-- > 0 && proposals.size() > enough;) {
+    if (proposals[i].members.size() > 1) continue;
+    const double saving = proposals[i].forms[0].savings[0];
+    proposals[i].members[0].statement->problem = psprintf(
+        "a view of its own would save %.0f%%, but the others are worth more; ask again for it "
+        "alone",
+        100 * saving);
+    proposals.erase(proposals.nth(i));
+  }
+  // Another of a statement's blocks may still be answered.
+  for (const Proposal& proposal : proposals) {
+    for (const Member& member : proposal.members) member.statement->problem = nullptr;
+  }
+}
+
 // Drops each computed key that follows from the others, as a month does from a day.
 void prune(Proposal& proposal) {
   Trial& best = proposal.forms[0];
@@ -212,10 +233,11 @@ Vector<Proposal> propose(const Vector<Statement*>& statements) {
     if (statement->problem == nullptr) ++helped;
   }
   merge_similar(proposals);
-  for (const double share : later_shares)
-    merge_down_to(std::max(few_views, (helped + 1) / 2), proposals, share);
+  const size_t enough = std::max(few_views, (helped + 1) / 2);
+  for (const double share : later_shares) merge_down_to(enough, proposals, share);
   for (Proposal& proposal : proposals) prune(proposal);
   rank(proposals);
+  leave_out_down_to(enough, proposals);
   return proposals;
 }
 

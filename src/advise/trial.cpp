@@ -10,6 +10,8 @@ namespace livemv::advise {
 namespace {
 
 constexpr double least_saving = 0.1;
+// With this share of its one table's rows, a view is a copy.
+constexpr double share_of_copy = 0.9;
 
 // Whether its owner will be trusted is not the trial's concern.
 const LiveView* imagine(const Sketch& sketch) {
@@ -40,41 +42,10 @@ Cost cost_with(const ViewIndex* index, double rows, const Statement& statement,
   return best;
 }
 
-const char* why_not_enough(const Trial& trial, const Statement& statement, Cost cost) {
+const char* why_not_enough(const Trial& trial, const Statement& statement, double saving) {
   return psprintf(
       "a view would have about %.0f rows for %.0f of the sources', and cost %.0f against %.0f",
-      trial.size.rows, trial.size.joined, cost, statement.cost);
-}
-
-const char* run(Trial& trial, const Vector<Member>& members, double share) {
-  const LiveView* view = nullptr;
-  const ViewIndex* index = nullptr;
-  const char* reason = nullptr;
-  const char* error = attempt_as(trial.sketch.role, [&] {
-    view = imagine(trial.sketch);
-    reason = why_never_used(*view);
-    if (reason != nullptr) return;
-    trial.size = size_of(trial.sketch);
-    if (trial.size.joined <= 1) reason = "it reads about one row";
-    index = build_view_index({&view, 1});
-  });
-  if (error != nullptr || reason != nullptr) return error != nullptr ? error : reason;
-
-  for (const Member& member : members) {
-    const Statement& statement = *member.statement;
-    Cost cost = 0;
-    error = attempt_as(statement.role,
-                       [&] { cost = cost_with(index, trial.size.rows, statement, reason); });
-    if (error != nullptr) return error;
-    if (std::isinf(cost)) return psprintf("the view that was tried does not match: %s", reason);
-    const double saving = statement.cost > 0 ? 1 - cost / statement.cost : 0;
-    if (saving < std::max(least_saving, share * member.best_saving)) {
-      trial.matched = true;
-      return why_not_enough(trial, statement, cost);
-    }
-    trial.savings.push_back(saving);
-  }
-  return nullptr;
+      trial.size.rows, trial.size.joined, (1 - saving) * statement.cost, statement.cost);
 }
 
 // A statement may have read these columns through a plain view, with its owner's rights.
@@ -94,6 +65,67 @@ const char* why_unreadable(const Sketch& sketch) {
     }
     if (result != ACLCHECK_OK)
       return psprintf("permission denied for table %s", get_rel_name(table->relid));
+  }
+  return nullptr;
+}
+
+// Counting runs the sketch's expressions on real rows, so it does only what their author could.
+bool count_rows_of(Trial& trial, const Vector<Member>& members) {
+  Statement* payer = members[0].statement;
+  for (const Member& member : members) {
+    if (member.statement->role != trial.sketch.role) return false;
+    if (member.statement->counting_allowance > payer->counting_allowance) payer = member.statement;
+  }
+  std::optional<Size> size;
+  attempt_as(trial.sketch.role, [&] {
+    if (trial.sketch.keys != NIL && why_unreadable(trial.sketch) == nullptr)
+      size = counted_size_of(trial.sketch, payer->counting_allowance);
+  });
+  trial.size = size.value_or(trial.size);
+  return size.has_value();
+}
+
+// Fills in the savings, or says why some member is not answered.
+const char* weigh(Trial& trial, const ViewIndex* index, const Vector<Member>& members) {
+  trial.savings.clear();
+  for (const Member& member : members) {
+    const Statement& statement = *member.statement;
+    Cost cost = 0;
+    const char* reason = nullptr;
+    const char* error = attempt_as(
+        statement.role, [&] { cost = cost_with(index, trial.size.rows, statement, reason); });
+    if (error != nullptr) return error;
+    if (std::isinf(cost)) return psprintf("the view that was tried does not match: %s", reason);
+    trial.savings.push_back(statement.cost > 0 ? 1 - cost / statement.cost : 0);
+  }
+  return nullptr;
+}
+
+const char* run(Trial& trial, const Vector<Member>& members, double share) {
+  const LiveView* view = nullptr;
+  const ViewIndex* index = nullptr;
+  const char* reason = nullptr;
+  const char* error = attempt_as(trial.sketch.role, [&] {
+    view = imagine(trial.sketch);
+    reason = why_never_used(*view);
+    if (reason != nullptr) return;
+    trial.size = size_of(trial.sketch);
+    if (trial.size.joined <= 1) reason = "it reads about one row";
+    index = build_view_index({&view, 1});
+  });
+  if (error != nullptr || reason != nullptr) return error != nullptr ? error : reason;
+
+  error = weigh(trial, index, members);
+  if (error == nullptr && count_rows_of(trial, members)) error = weigh(trial, index, members);
+  if (error != nullptr) return error;
+  trial.matched = true;
+  if (list_length(trial.sketch.tables) == 1 && trial.sketch.filters == NIL &&
+      trial.size.rows > share_of_copy * trial.size.joined) {
+    return "a view would have about as many rows as the table";
+  }
+  for (size_t i = 0; i < members.size(); ++i) {
+    if (trial.savings[i] < std::max(least_saving, share * members[i].best_saving))
+      return why_not_enough(trial, *members[i].statement, trial.savings[i]);
   }
   return nullptr;
 }

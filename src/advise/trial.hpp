@@ -18,7 +18,7 @@ struct Trial {
   Size size{};
   Vector<double> savings;         // a share of each member's cost
   const char* failure = nullptr;  // why some member is not answered, or saves too little
-  bool matched = false;           // the failure is one of cost
+  bool matched = false;           // any failure is one of cost
 };
 
 // A member must save at least `share` of its best saving, and something worth a view.

@@ -12,8 +12,9 @@ struct Statement {
   std::optional<double> time;  // in all, if pg_stat_statements knows
   Query* query = nullptr;      // flattened; null if it could not be planned
   Cost cost = 0;
-  bool is_normalized = false;     // it has parameters, some of which were guessed
-  const char* problem = nullptr;  // why no view helps, as far as is known
+  bool is_normalized = false;       // it has parameters, some of which were guessed
+  const char* problem = nullptr;    // why no view helps, as far as is known
+  Cost counting_allowance = 15000;  // what trials may still spend on counting groups for it
 
   double weight() const { return time.value_or(cost); }
 };

@@ -89,6 +89,19 @@ like($warnings, qr/called[ ]as[ ]app/xms, 'a statement is planned as the role th
 unlike($warnings, qr/called[ ]as[ ](?!app)/xms, 'and never as the caller');
 
 sql(<<'SQL');
+CREATE TABLE secrets AS SELECT i % 5 AS owner, 40 + i % 2 AS pin FROM generate_series(1, 5000) i;
+ANALYZE secrets;
+CREATE VIEW own_secrets AS SELECT pin FROM secrets WHERE owner = 9;
+GRANT SELECT ON own_secrets TO app;
+CREATE FUNCTION peek(pin int) RETURNS bool LANGUAGE plpgsql IMMUTABLE
+  AS $$ BEGIN RAISE WARNING 'saw %', pin; RETURN true; END $$;
+SET ROLE app;
+SELECT peek(pin), count(*) FROM own_secrets GROUP BY 1;
+SQL
+(undef, undef, $warnings) = $node->psql('postgres', 'SELECT count(*) FROM livemv.advise()');
+unlike($warnings, qr/saw/xms, 'no row is counted for a role that could not read it');
+
+sql(<<'SQL');
 CREATE TABLE busy AS SELECT i % 5 AS a, i % 7 AS b FROM generate_series(1, 5000) i;
 ANALYZE busy;
 CREATE MATERIALIZED VIEW idle WITH (livemv.maintenance = immediate) AS SELECT max(a) FROM busy;
