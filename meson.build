@@ -14,7 +14,11 @@ project(
   ],
 )
 
-pg_config = find_program(get_option('pg_config'))
+pg_config = get_option('pg_config')
+if pg_config == ''
+  pg_config = run_command('sh', '-c', 'echo "${PG_CONFIG:-pg_config}"', check: true).stdout().strip()
+endif
+pg_config = find_program(pg_config)
 server = {}
 foreach name : ['version', 'includedir', 'includedir-server', 'pkglibdir', 'sharedir']
   server += {name: run_command(pg_config, '--' + name, check: true).stdout().strip()}

@@ -89,9 +89,9 @@ like($warnings, qr/called[ ]as[ ]app/xms, 'a statement is planned as the role th
 unlike($warnings, qr/called[ ]as[ ](?!app)/xms, 'and never as the caller');
 
 sql(<<'SQL');
-CREATE TABLE secrets AS SELECT i % 5 AS owner, 40 + i % 2 AS pin FROM generate_series(1, 5000) i;
+CREATE TABLE secrets AS SELECT 'postgres'::name AS owner, 40 + i % 2 AS pin FROM generate_series(1, 5000) i;
 ANALYZE secrets;
-CREATE VIEW own_secrets AS SELECT pin FROM secrets WHERE owner = 9;
+CREATE VIEW own_secrets AS SELECT pin FROM secrets WHERE owner = current_user;
 GRANT SELECT ON own_secrets TO app;
 CREATE FUNCTION peek(pin int) RETURNS bool LANGUAGE plpgsql IMMUTABLE
   AS $$ BEGIN RAISE WARNING 'saw %', pin; RETURN true; END $$;
