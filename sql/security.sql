@@ -90,6 +90,47 @@ SET ROLE regress_reader;
 SELECT view, used FROM livemv.explain_rewrite('SELECT count(*) FROM payments')
 WHERE reason ~ 'secret';
 
+-- Nor a monitor, nor one who may read the view alone: by name, by verify, or through a view on it.
+RESET ROLE;
+GRANT SELECT, TRIGGER ON at_once TO regress_reader;
+GRANT CREATE ON SCHEMA public TO regress_reader;
+GRANT pg_monitor TO regress_reader;
+CREATE MATERIALIZED VIEW plainly AS SELECT pin::int FROM accounts WHERE account <> 3;
+SELECT livemv.enable('plainly', maintenance => 'deferred');
+GRANT SELECT, TRIGGER ON plainly TO regress_reader;
+SET ROLE regress_reader;
+CREATE MATERIALIZED VIEW on_top WITH (livemv.maintenance = deferred) AS TABLE plainly;
+RESET ROLE;
+INSERT INTO accounts VALUES (5, 'private');
+SET ROLE regress_reader;
+SELECT last_error FROM livemv.status WHERE view = 'at_once'::regclass;
+TABLE at_once;
+\echo :LAST_ERROR_SQLSTATE
+TABLE plainly;
+TABLE on_top;
+SELECT livemv.verify('plainly');
+SELECT livemv.refresh('on_top');
+RESET ROLE;
+GRANT SELECT ON accounts TO regress_reader;
+SET ROLE regress_reader;
+TABLE plainly;
+SELECT last_error FROM livemv.status WHERE view = 'at_once'::regclass;
+RESET ROLE;
+REVOKE SELECT ON accounts, at_once FROM regress_reader;
+DROP MATERIALIZED VIEW on_top, plainly;
+DELETE FROM accounts WHERE account = 5;
+
+-- Nor a writer whose commit fails for a maintained table's sake.
+CREATE TABLE wanted (account int);
+CREATE TABLE pins (pin int CHECK (pin > 11));
+SELECT livemv.maintain_table('pins', 'SELECT pin::int FROM wanted JOIN accounts USING (account)');
+GRANT INSERT ON wanted TO regress_writer;
+SET ROLE regress_writer;
+INSERT INTO wanted VALUES (3);
+INSERT INTO wanted VALUES (1);
+RESET ROLE;
+DROP TABLE pins, wanted;
+
 -- Nor do the side relations, or their statistics.
 RESET ROLE;
 DELETE FROM payments WHERE account = 3;

@@ -8,6 +8,7 @@
 #include "catalog/side_relation.hpp"
 #include "catalog/statistics.hpp"
 #include "maintain/maintain.hpp"
+#include "maintain/private_errors.hpp"
 #include "pg/errors.hpp"
 #include "pg/locks.hpp"
 #include "pg/objects.hpp"
@@ -100,7 +101,7 @@ State state_of(const LiveView& view) {
   } else if (found.since) {
     state.lag = std::max<int64>(GetCurrentTimestamp() - *found.since, 0);
   }
-  if (state.backlog.last_error != nullptr && !may_watch(view.owner)) {
+  if (state.backlog.last_error != nullptr && !may_see_errors(GetUserId(), view)) {
     state.backlog.last_error = "<insufficient privilege>";
   }
   return state;

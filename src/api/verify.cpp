@@ -4,6 +4,7 @@
 #include "api/arguments.hpp"
 #include "capture/freshness.hpp"
 #include "maintain/maintain.hpp"
+#include "maintain/private_errors.hpp"
 #include "pg/query.hpp"
 #include "pg/run_query.hpp"
 #include "pg/seal.hpp"
@@ -172,7 +173,9 @@ LIVEMV_FUNCTION(livemv_verify) {
   const int level = NewGUCNestLevel();
   set_config_option("livemv.on_stale", "", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
                     false);
-  const int64 differences = verify(require_live_view(view), GetActiveSnapshot());
+  const LiveView& live = require_live_view(view);
+  int64 differences = 0;
+  with_private_errors(GetUserId(), live, [&] { differences = verify(live, GetActiveSnapshot()); });
   AtEOXact_GUC(false, level);
   PG_RETURN_INT64(differences);
 }

@@ -11,6 +11,7 @@
 #include "maintain/fold_locks.hpp"
 #include "maintain/foreign_guard.hpp"
 #include "maintain/prepared.hpp"
+#include "maintain/private_errors.hpp"
 #include "maintain/table_write.hpp"
 #include "pg/deadline.hpp"
 #include "pg/errors.hpp"
@@ -111,9 +112,11 @@ const char* fold_or_fail(Oid relid) {
     discard_prepared(*view);
     // Nobody can use a new label until the command that adds it has committed.
     if (error->sqlerrcode == ERRCODE_UNSAFE_NEW_ENUM_VALUE_USAGE) return "an enum got a new label";
-    if (!is_worth_recomputing_after(*view, error)) ReThrowError(error);
-    prepare_storage(relid);
-    fold(*find_live_view(relid), {Fold::recompute, Method::merge});
+    with_private_errors(GetUserId(), *view, [&] {
+      if (!is_worth_recomputing_after(*view, error)) ReThrowError(error);
+      prepare_storage(relid);
+      fold(*find_live_view(relid), {Fold::recompute, Method::merge});
+    });
   }
   return nullptr;
 }

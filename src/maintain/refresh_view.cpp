@@ -6,6 +6,7 @@
 #include "maintain/fold.hpp"
 #include "maintain/fold_locks.hpp"
 #include "maintain/prepared.hpp"
+#include "maintain/private_errors.hpp"
 #include "pg/errors.hpp"
 
 namespace livemv {
@@ -32,8 +33,9 @@ void refresh_upstream(const LiveView& view) {
     Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
     const bool lags = freshness(*upstream, latest).standing != Standing::fresh;
     UnregisterSnapshot(latest);
-    if (lags && upstream->definition->unstable == nullptr)
-      refresh_live_view(relid, Method::incremental);
+    if (!lags || upstream->definition->unstable != nullptr) continue;
+    with_private_errors(view.owner, *upstream,
+                        [&] { refresh_live_view(relid, Method::incremental); });
   }
 }
 
@@ -93,7 +95,10 @@ Refreshed lock_and_refresh(Oid relid, Method method) {
 
 Refreshed refresh_live_view(Oid relid, Method method) {
   Refreshed result{};
-  with_progress(relid, Command::refresh, [&] { result = lock_and_refresh(relid, method); });
+  with_progress(relid, Command::refresh, [&] {
+    with_private_errors(GetUserId(), live_view(relid),
+                        [&] { result = lock_and_refresh(relid, method); });
+  });
   return result;
 }
 

@@ -2,6 +2,7 @@
 
 #include "capture/own_changes.hpp"
 #include "catalog/extension.hpp"
+#include "maintain/private_errors.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/row_writer.hpp"
 
@@ -50,11 +51,6 @@ void as_trigger_owner(const LiveView& view, bool defers, FunctionRef<void()> wor
   work();
   AtEOXact_GUC(false, level);
   SetUserIdAndSecContext(user, security);
-}
-
-bool reads_every_row(Oid role, Oid table) {
-  return pg_class_aclcheck(table, role, ACL_SELECT) == ACLCHECK_OK &&
-         check_enable_rls(table, role, true) != RLS_ENABLED;
 }
 
 // The server describes a rejected row as the owner may see it, and the writer may not.

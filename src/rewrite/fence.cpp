@@ -1,5 +1,6 @@
 #include "rewrite/fence.hpp"
 
+#include "maintain/private_errors.hpp"
 #include "pg/bulk.hpp"
 #include "pg/query.hpp"
 #include "pg/run_query.hpp"
@@ -28,7 +29,8 @@ bool can_inline(const LiveView& view) {
   const Definition& definition = *view.definition;
   return view.pinned.empty() && view.problem == nullptr && !definition.refusal &&
          definition.unstable == nullptr && !definition.calls_user_code &&
-         !definition.has_foreign_table;
+         !definition.has_foreign_table &&
+         (may_see_errors(GetUserId(), view) || !may_quote_values(definition.query));
 }
 
 void compute_definition(const LiveView& view, Snapshot snapshot, Tuplestorestate* rows) {

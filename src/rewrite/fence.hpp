@@ -5,8 +5,9 @@
 
 namespace livemv {
 
-// Whether the definition gives the same rows whoever runs it and under whichever settings, and runs
-// nobody's code. It can then be a subquery of the reader's statement.
+// Whether the definition gives the same rows whoever runs it and under whichever settings, runs
+// nobody's code, and raises no error that the reader may not see. It can then be a subquery of the
+// reader's statement.
 bool can_inline(const LiveView& view);
 
 // Otherwise it runs on its own, as REFRESH would run it, and the reader gets only its rows.

@@ -15,6 +15,7 @@
 #include "catalog/candidates.hpp"
 #include "catalog/settings.hpp"
 #include "catalog/statistics.hpp"
+#include "maintain/private_errors.hpp"
 #include "pg/rights.hpp"
 #include "rewrite/alternatives.hpp"
 #include "rewrite/conditions.hpp"
@@ -166,7 +167,9 @@ class Gate {
     Read read{view->relid, Route::fenced, reason};
     read.rows = tuplestore_begin_heap(false, false, work_mem);
     passage_.stores.push_back(read.rows);
-    if (!only_explaining()) compute_definition(*view, query_.snapshot, read.rows);
+    if (only_explaining()) return read;
+    with_private_errors(GetUserId(), *view,
+                        [&] { compute_definition(*view, query_.snapshot, read.rows); });
     return read;
   }
 

@@ -116,7 +116,7 @@ is( $primary->safe_psql('maintenance',
 # The alerts are silent until a fold fails.
 my ($alerts) = slurp_file('docs/operations.md') =~ /^\#\#[ ]Alerts$ .*? ```sql\n(.*?)```/xms;
 $primary->safe_psql('reference', <<'SQL');
-CREATE ROLE watcher IN ROLE pg_monitor;
+CREATE ROLE watcher IN ROLE pg_monitor, pg_read_all_data;
 CREATE MATERIALIZED VIEW shares WITH (livemv.maintenance = immediate) AS SELECT 1 / total FROM orders;
 SQL
 is($primary->safe_psql('reference', "SET ROLE watcher; $alerts"), q{}, 'no alert');
