@@ -19,7 +19,7 @@ test-versions:
 	@scripts/packages build test
 	@scripts/versions -- $(ARGS)
 soak:
-	@scripts/packages build test
+	@scripts/packages build test soak
 	@scripts/soak $(ARGS)
 bench:
 	@scripts/packages build test
