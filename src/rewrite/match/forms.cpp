@@ -199,8 +199,13 @@ bool only_filters(const Query* query) {
 
 bool has_risky_condition(const Query* statement) {
   const auto is_risky = [](const Node* clause) {
-    return may_raise(replace_nodes(clause, [](Node* node, int) {
-      return IsA(node, SubLink) ? makeBoolConst(true, false) : nullptr;
+    return may_raise(replace_nodes(clause, [](Node* node, int) -> Node* {
+      if (!IsA(node, SubLink)) return nullptr;
+      Param* result = makeNode(Param);  // the subquery's own conditions are visited in their turn
+      result->paramtype = exprType(node);
+      result->paramtypmod = exprTypmod(node);
+      result->paramcollid = exprCollation(node);
+      return as_node(result);
     }));
   };
   return any_node(statement, [&](Node* node, int) {
