@@ -57,13 +57,14 @@ Refreshed fold_or_merge(const LiveView& view) {
 Refreshed lock_and_refresh(Oid relid, Method method) {
   check_stack_depth();
   lock_upstream_for_refresh(live_view(relid));
-  refresh_upstream(live_view(relid));
   // A table's triggers and subscribers must hear of every row that changes.
   const bool swaps = !live_view(relid).is_table();
   if (!swaps && method == Method::swap) method = Method::merge;
   if (method != Method::swap) LockRelationOid(relid, RowExclusiveLock);
   if (!live_view(relid).populated) method = swaps ? Method::swap : Method::merge;
   if (method == Method::swap) LockRelationOid(relid, AccessExclusiveLock);
+  // Not before the view is locked: enable holds that while it waits for those who write upstream.
+  refresh_upstream(live_view(relid));
   lock_for_refresh(relid, true);
 
   // Storage is missing only after a restore, an upgrade or DDL that no hook saw.
