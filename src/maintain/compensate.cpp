@@ -4,6 +4,7 @@
 #include "maintain/evaluation.hpp"
 #include "pg/errors.hpp"
 #include "pg/locks.hpp"
+#include "pg/with_value.hpp"
 
 namespace livemv {
 namespace {
@@ -17,6 +18,48 @@ void end_overlay(const Overlay& overlay) {
   tuplestore_end(overlay.hidden);
   tuplestore_end(overlay.added);
 }
+
+// An overlay that outlives the subtransaction which fills it. Ending a tuplestore writes out its
+// buffer, and so would fail again where space has run out. Its files get an owner of their own,
+// which can close them unwritten.
+class LastingOverlay {
+ public:
+  LastingOverlay() : owner_(ResourceOwnerCreate(CurrentResourceOwner, "livemv overlay")) {
+    with_value(CurrentResourceOwner, owner_, [&] { overlay = empty_overlay(); });
+  }
+
+  // So that the query which reads it needs no more space.
+  void flush() const {
+    for (Tuplestorestate* store : {overlay.hidden, overlay.added}) {
+      if (tuplestore_in_memory(store)) continue;
+      tuplestore_advance(store, true);
+      tuplestore_rescan(store);
+    }
+  }
+
+  Overlay keep() const {
+    if (!has_files()) ResourceOwnerDelete(owner_);
+    return overlay;
+  }
+
+  void discard() const {
+    if (!has_files()) end_overlay(overlay);
+    for (const ResourceReleasePhase phase :
+         {RESOURCE_RELEASE_BEFORE_LOCKS, RESOURCE_RELEASE_LOCKS, RESOURCE_RELEASE_AFTER_LOCKS}) {
+      ResourceOwnerRelease(owner_, phase, false, false);
+    }
+    ResourceOwnerDelete(owner_);
+  }
+
+  Overlay overlay{};
+
+ private:
+  bool has_files() const {
+    return !tuplestore_in_memory(overlay.hidden) || !tuplestore_in_memory(overlay.added);
+  }
+
+  ResourceOwner owner_;
+};
 
 // The executor hashes the hidden rows, and cannot spill them.
 uint64 most_hidden_rows() { return get_hash_memory_limit() / 64; }
@@ -146,16 +189,17 @@ class Compensation {
 }  // namespace
 
 std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot) {
-  const Overlay overlay = empty_overlay();  // outside the subtransaction, which it outlives
+  LastingOverlay result;
   bool done = false;
   const ErrorData* error = attempt([&] {
     PushActiveSnapshot(snapshot);
     without_waiting([&] {
       Scratch().run([&] {
         Delta* delta = nullptr;
-        done = Compensation().run(view, overlay, delta);
+        done = Compensation().run(view, result.overlay, delta);
       });
     });
+    if (done) result.flush();
     PopActiveSnapshot();
   });
   if (error != nullptr) {
@@ -163,8 +207,8 @@ std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot) {
     ereport(DEBUG1, errmsg_internal("livemv: reading the sources of %s after an error: %s",
                                     view.name, unpack_sql_state(error->sqlerrcode)));
   }
-  if (done && error == nullptr) return overlay;
-  end_overlay(overlay);
+  if (done && error == nullptr) return result.keep();
+  result.discard();
   return std::nullopt;
 }
 
