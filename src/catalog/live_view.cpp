@@ -30,6 +30,7 @@ HTAB* slots = nullptr;
 MemoryContext borrowed_context = nullptr;  // for outdated entries that were only borrowed
 bool borrowing = false;
 uint64 invalidation_count = 0;
+int64 retired_since_sweep = 0;
 std::array<Oid, 256> latest_invalidations;
 
 Slot* find_slot(Oid relid) {
@@ -45,6 +46,7 @@ Slot& enter_slot(Oid relid) {
 
 // Whoever holds a pointer to the entry may use it until the transaction ends.
 void retire(const Slot& slot) {
+  ++retired_since_sweep;
   MemoryContext context = slot.view->context;
   if (!slot.kept && borrowing) {
     MemoryContextSetParent(context, borrowed_context);
@@ -160,8 +162,18 @@ std::optional<const LiveView*> load_once(Oid relid, bool last_try) {
   return view;
 }
 
+// The server's caches remember what they did not find, such as a side relation's statistics, even
+// once that relation is dropped. They would grow by a few kilobytes with each view that came and
+// went.
+void sweep_catalog_caches() {
+  if (retired_since_sweep < std::max<int64>(256, hash_get_num_entries(slots) * 4)) return;
+  retired_since_sweep = 0;
+  ResetCatalogCaches();
+}
+
 const LiveView* load(Oid relid) {
   check_stack_depth();
+  sweep_catalog_caches();
   MemoryContext scratch = create_context(CurrentMemoryContext, "livemv view load");
   std::optional<const LiveView*> view;
   for (int loads = 1; !view; ++loads) {
