@@ -4,6 +4,7 @@
 #include "catalog/lineage.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
+#include "maintain/fold_locks.hpp"
 #include "pg/objects.hpp"
 
 namespace livemv {
@@ -13,8 +14,8 @@ namespace {
 bool has_too_many_readers(Oid source) {
   const Set<Oid> readers = materialized_views_over(source);
   const auto is_live = [](Oid view) { return find_options_index(view).has_value(); };
-  return readers.size() > max_views_per_source &&
-         std::cmp_greater(std::ranges::count_if(readers, is_live), max_views_per_source);
+  return std::ssize(readers) > most_views_per_source() &&
+         std::ranges::count_if(readers, is_live) > most_views_per_source();
 }
 
 // The view may also join a chain below it to one above.
@@ -31,9 +32,10 @@ bool is_in_long_chain(const LiveView& view) {
 std::optional<Refusal> passed_limit(const LiveView& view) {
   for (const Source& source : view.definition->sources) {
     if (!has_too_many_readers(source.relid)) continue;
-    return Refusal{psprintf("%zu live views read %s already.", max_views_per_source,
+    return Refusal{psprintf("%d live views read %s already.", most_views_per_source(),
                             qualified_name(source.relid)),
-                   "One view that groups by a column can replace many that filter on it."};
+                   "Raise max_locks_per_transaction, or replace views that filter on a column with "
+                   "one that groups by it."};
   }
   if (!is_in_long_chain(view)) return std::nullopt;
   return Refusal{psprintf("More than %d live views would each read the next.", max_chain_length),

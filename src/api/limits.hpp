@@ -5,8 +5,6 @@
 
 namespace livemv {
 
-// A commit holds locks for each view that it changes, and the server's lock table is finite.
-inline constexpr size_t max_views_per_source = 2000;
 // Reading and loading a view recurse through those upstream.
 inline constexpr int max_chain_length = 64;
 

@@ -26,11 +26,6 @@ constexpr int most_rounds = 100;
 
 int folds_in_commit = 0;
 
-// A fold keeps about nine locks and a log two. A full lock table would fail the commit.
-int most_folds_in_commit() {
-  return static_cast<int>(int64{max_locks_per_xact} * (MaxBackends + max_prepared_xacts) / 12);
-}
-
 const char* reason_to_mark(const LiveView& view) {
   if (view.problem != nullptr) return view.problem;
   if (settings::paused()) return "a source was changed while livemv.paused was on";

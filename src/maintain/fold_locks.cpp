@@ -15,6 +15,11 @@ bool acquire(Oid view, LockNumber number, LOCKMODE mode, bool wait) {
   return true;
 }
 
+int share_of_lock_table(int divisor) {
+  const int64 size = int64{max_locks_per_xact} * (MaxBackends + max_prepared_xacts);
+  return static_cast<int>(std::min<int64>(size / divisor, INT_MAX));
+}
+
 struct Answers {
   Watch watch;
   Map<Oid, bool> keeps_up;
@@ -74,6 +79,9 @@ void lock_for_fold(Oid view) { acquire(view, fold_lock, ExclusiveLock, true); }
 bool lock_for_refresh(Oid view, bool wait) {
   return acquire(view, refresh_lock, ExclusiveLock, wait);
 }
+
+int most_folds_in_commit() { return share_of_lock_table(12); }
+int most_views_per_source() { return share_of_lock_table(4); }
 
 bool must_keep_up(const LiveView& view) { return keeps_up(view, intact_answers()); }
 

@@ -15,6 +15,11 @@ void lock_for_writer(Oid view);
 void lock_for_fold(Oid view);
 bool lock_for_refresh(Oid view, bool wait);
 
+// A commit keeps about nine locks for each view that it folds, and two for each that it logs for. A
+// full lock table would fail it, so both of these follow from max_locks_per_transaction.
+int most_folds_in_commit();
+int most_views_per_source();
+
 // Whether it is a table that can reject rows, or an immediate view on the way to one. Its writers
 // wait for any lock rather than leave it behind. Cached.
 bool must_keep_up(const LiveView& view);
