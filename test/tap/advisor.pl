@@ -2,21 +2,16 @@
 use strict;
 use warnings;
 
-use PostgreSQL::Test::Cluster;
+use Nodes qw(start_node sql error_of);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = PostgreSQL::Test::Cluster->new('node');
-$node->init;
-$node->append_conf('postgresql.conf', <<'CONF');
+my $node = start_node('node', <<'CONF');
 shared_preload_libraries = 'livemv, pg_stat_statements'
 livemv.worker = off
 timezone = 'UTC'
 jit = off
 CONF
-$node->start;
-
-sub sql { my ($text) = @_; return $node->safe_psql('postgres', $text); }
 
 sql(<<'SQL');
 CREATE EXTENSION livemv;
@@ -84,7 +79,7 @@ is(sql(q{SELECT count(sql) FROM livemv.advise() WHERE answers[1] ~ 'visits'}),
     0, 'nothing is left to advise');
 
 sql('SET ROLE app; SELECT sum(ms + announce()) FROM visits');
-my (undef, undef, $warnings) = $node->psql('postgres', 'SELECT count(*) FROM livemv.advise()');
+my $warnings = error_of('SELECT count(*) FROM livemv.advise()');
 like($warnings, qr/called[ ]as[ ]app/xms, 'a statement is planned as the role that ran it');
 unlike($warnings, qr/called[ ]as[ ](?!app)/xms, 'and never as the caller');
 

@@ -2,25 +2,14 @@
 use strict;
 use warnings;
 
-use PostgreSQL::Test::Cluster;
+use Nodes qw(start_node sql await);
 use Test::More;
 
-my $node = PostgreSQL::Test::Cluster->new('main');
-$node->init;
-$node->append_conf('postgresql.conf', <<'CONF');
-shared_preload_libraries = 'livemv'
+my $node = start_node('main', <<'CONF');
 max_prepared_transactions = 4
 livemv.worker = off
 livemv.rewrite = force
 CONF
-$node->start;
-
-sub sql { my ($sql) = @_; return $node->safe_psql('postgres', $sql); }
-
-sub await {
-    my ($query, $name) = @_;
-    return ok($node->poll_query_until('postgres', $query), $name);
-}
 
 sub configure {
     my ($line) = @_;

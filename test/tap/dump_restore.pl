@@ -1,18 +1,15 @@
 # Live views come back from every kind of dump, and from a template.
 use strict;
 use warnings;
-use PostgreSQL::Test::Cluster;
+use Nodes qw(start_node sql);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = PostgreSQL::Test::Cluster->new('main');
-$node->init;
-$node->append_conf('postgresql.conf', "shared_preload_libraries = 'livemv'");
-$node->start;
+my $node = start_node('main');
 my $folder = PostgreSQL::Test::Utils::tempdir;
 local $ENV{PGPORT} = $node->port;
 
-$node->safe_psql('postgres', 'CREATE ROLE keeper; CREATE DATABASE original');
+sql('CREATE ROLE keeper; CREATE DATABASE original');
 $node->safe_psql('original', <<'SQL');
 CREATE EXTENSION livemv;
 CREATE SCHEMA shop AUTHORIZATION keeper;
@@ -52,7 +49,7 @@ SQL
 
 sub restore {
     my ($database, @arguments) = @_;
-    $node->safe_psql('postgres', "CREATE DATABASE $database");
+    sql("CREATE DATABASE $database");
     command_ok([ 'pg_restore', '--exit-on-error', '-d', $database, @arguments, "$folder/custom" ],
         "restore $database");
     return;
@@ -69,7 +66,7 @@ command_ok([ 'pg_dump', '-f', "$folder/plain", 'original' ], 'plain dump');
 command_ok([ 'pg_dump', '-Fc', '-f', "$folder/custom", 'original' ], 'custom dump');
 command_ok([ 'pg_dump', '-n', 'shop', '-f', "$folder/schema", 'original' ], 'dump of one schema');
 
-$node->safe_psql('postgres', 'CREATE DATABASE plain');
+sql('CREATE DATABASE plain');
 run_script('plain', 'plain');
 follows_writes('plain', 'plain');
 
@@ -85,7 +82,7 @@ $node->safe_psql('jobs', 'DROP MATERIALIZED VIEW shop.daily, shop.lazy CASCADE')
 is($node->safe_psql('jobs', $leftovers), 0, 'restored views leave nothing behind');
 
 command_ok([ 'pg_dump', '--schema-only', '-f', "$folder/empty", 'original' ], 'dump without data');
-$node->safe_psql('postgres', 'CREATE DATABASE bare');
+sql('CREATE DATABASE bare');
 run_script('bare', 'empty');
 $node->safe_psql('bare', $write);
 is($node->safe_psql('bare', 'SELECT DISTINCT fresh, stale_reason FROM livemv.status'),
@@ -95,7 +92,7 @@ follows_writes('bare', 'schema only');
 
 # One table brings its triggers, and no view.
 command_ok([ 'pg_dump', '-t', 'shop.orders', '-f', "$folder/table", 'original' ], 'dump a table');
-$node->safe_psql('postgres', 'CREATE DATABASE single');
+sql('CREATE DATABASE single');
 $node->safe_psql('single', 'CREATE EXTENSION livemv; CREATE SCHEMA shop');
 run_script('single', 'table');
 is($node->safe_psql('single', "$write; $leftovers"), 2, 'one table: writes succeed');
@@ -121,7 +118,7 @@ follows_writes('plain', 'beside the original');
 $node->safe_psql('plain', 'DROP EXTENSION livemv CASCADE');
 is($node->safe_psql('plain', $leftovers), 0, 'the extension takes restored objects along');
 
-$node->safe_psql('postgres', 'CREATE DATABASE cloned TEMPLATE original');
+sql('CREATE DATABASE cloned TEMPLATE original');
 follows_writes('cloned', 'template');
 
 done_testing();

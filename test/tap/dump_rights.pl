@@ -2,15 +2,12 @@
 use strict;
 use warnings;
 
-use PostgreSQL::Test::Cluster;
+use Nodes qw(start_node sql);
 use Test::More;
 
-my $node = PostgreSQL::Test::Cluster->new('main');
-$node->init;
-$node->append_conf('postgresql.conf', "shared_preload_libraries = 'livemv'\nlivemv.worker = off");
-$node->start;
+my $node = start_node('main', 'livemv.worker = off');
 
-$node->safe_psql('postgres', <<'SQL');
+sql(<<'SQL');
 CREATE DATABASE restored;
 CREATE EXTENSION livemv;
 CREATE ROLE analyst;

@@ -2,21 +2,17 @@
 use strict;
 use warnings;
 
-use PostgreSQL::Test::Cluster;
+use Nodes qw(start_node);
 use Test::More;
 
 sub start {
     my ($name) = @_;
-    my $node = PostgreSQL::Test::Cluster->new($name);
-    $node->init(allows_streaming => 'logical');
-    $node->append_conf('postgresql.conf', <<'CONF');
-shared_preload_libraries = 'livemv'
+    my $node = start_node($name, <<'CONF', allows_streaming => 'logical');
 livemv.worker = off
 logical_decoding_work_mem = 64kB
 max_prepared_transactions = 2
 wal_retrieve_retry_interval = 100ms
 CONF
-    $node->start;
     $node->safe_psql('postgres', 'CREATE ROLE analyst; CREATE ROLE clerk');
     return $node;
 }

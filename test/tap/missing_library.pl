@@ -2,15 +2,10 @@
 use strict;
 use warnings;
 
-use PostgreSQL::Test::Cluster;
+use Nodes qw(start_node sql error_of);
 use Test::More;
 
-my $node = PostgreSQL::Test::Cluster->new('main');
-$node->init;
-$node->append_conf('postgresql.conf', "shared_preload_libraries = 'livemv'\nlivemv.worker = off");
-$node->start;
-
-sub sql { my ($sql) = @_; return $node->safe_psql('postgres', $sql); }
+my $node = start_node('main', 'livemv.worker = off');
 
 # Other tests share the installation, so the functions are pointed at a file that is not there.
 sub set_library {
@@ -54,7 +49,7 @@ for my $way (
 {
     my ($name, $way_out, $way_back) = @{$way};
     set_library('livemv', 'absent', q{});
-    my (undef, undef, $error) = $node->psql('postgres', 'INSERT INTO t VALUES (0)');
+    my $error = error_of('INSERT INTO t VALUES (0)');
     like($error, qr/could[ ]not[ ]access[ ]file/xms, 'without the library a write fails');
 
     set_event_triggers('DISABLE');

@@ -2,15 +2,12 @@
 use strict;
 use warnings;
 
-use PostgreSQL::Test::Cluster;
+use Nodes qw(start_node sql);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = PostgreSQL::Test::Cluster->new('node');
-$node->init;
-$node->append_conf('postgresql.conf', "shared_preload_libraries = 'livemv'");
-$node->start;
-$node->safe_psql('postgres', <<'SQL');
+my $node = start_node('node');
+sql(<<'SQL');
 CREATE EXTENSION livemv;
 CREATE FUNCTION hang(n int) RETURNS int LANGUAGE plpgsql IMMUTABLE
   AS $$ BEGIN IF n = 2 THEN PERFORM pg_sleep(3600); END IF; RETURN n; END $$;
@@ -28,7 +25,7 @@ ok( $node->poll_query_until(
 is($node->safe_psql('template1', 'CREATE EXTENSION livemv; SELECT count(*) FROM livemv.progress'),
     0, 'in its own database only');
 
-my $pid = $node->safe_psql('postgres', 'SELECT pid FROM livemv.progress');
+my $pid = sql('SELECT pid FROM livemv.progress');
 $node->safe_psql('postgres',
     "ALTER DATABASE postgres SET livemv.worker = off; SELECT pg_terminate_backend($pid)");
 ok($node->poll_query_until('postgres', "SELECT count(*) = 0 FROM livemv.progress WHERE pid = $pid"),

@@ -2,23 +2,18 @@
 use strict;
 use warnings;
 
+use Nodes qw(start_node sql error_of);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = PostgreSQL::Test::Cluster->new('primary');
-$node->init(allows_streaming => 1, extra => ['--data-checksums']);
-$node->append_conf('postgresql.conf', <<'CONF');
-shared_preload_libraries = 'livemv'
+my $node = start_node('primary', <<'CONF', allows_streaming => 1, extra => ['--data-checksums']);
 allow_in_place_tablespaces = on
 parallel_setup_cost = 0
 min_parallel_table_scan_size = 0
 wal_consistency_checking = all
 work_mem = 64kB
 CONF
-$node->start;
-
-sub sql { my ($sql) = @_; return $node->safe_psql('postgres', $sql); }
 
 sql(<<'SQL');
 CREATE EXTENSION livemv;
@@ -74,7 +69,7 @@ $standby->start;
 
 # Only the rows that need TOAST come through the Gather, and the workers log pages.
 change();
-my (undef, undef, $plan) = $node->psql('postgres', <<'SQL');
+my $plan = error_of(<<'SQL');
 LOAD 'auto_explain';
 SET auto_explain.log_min_duration = 0;
 SET auto_explain.log_level = notice;
@@ -102,7 +97,7 @@ $standby->stop;
 for my $method (qw(swap merge)) {
     my $before = contents_of('items');
     change();
-    my (undef, undef, $error) = $node->psql('postgres', <<"SQL");
+    my $error = error_of(<<"SQL");
 SELECT set_config('test.leader', pg_backend_pid()::text, false);
 SET test.trap = cancel;
 SELECT livemv.refresh('items', '$method');

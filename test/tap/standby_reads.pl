@@ -2,14 +2,14 @@
 use strict;
 use warnings;
 
+use Nodes qw(start_node);
 use PostgreSQL::Test::Cluster;
 use Test::More;
 
-my $primary = PostgreSQL::Test::Cluster->new('primary');
-$primary->init(allows_streaming => 1);
-$primary->append_conf('postgresql.conf',
-    "shared_preload_libraries = 'livemv'\nlivemv.rewrite = force\nlivemv.worker = off");
-$primary->start;
+my $primary = start_node('primary', <<'CONF', allows_streaming => 1);
+livemv.rewrite = force
+livemv.worker = off
+CONF
 $primary->safe_psql('postgres', <<'SQL');
 CREATE EXTENSION livemv;
 CREATE TABLE orders AS SELECT i % 3 AS shop, 1 AS total FROM generate_series(1, 3000) i;

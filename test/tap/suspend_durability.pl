@@ -2,18 +2,15 @@
 # background worker leaves it alone.
 use strict;
 use warnings;
-use PostgreSQL::Test::Cluster;
+use Nodes qw(start_node sql);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = PostgreSQL::Test::Cluster->new('main');
-$node->init;
-$node->append_conf('postgresql.conf', "shared_preload_libraries = 'livemv'");
-$node->start;
+my $node = start_node('main');
 my $folder = PostgreSQL::Test::Utils::tempdir;
 local $ENV{PGPORT} = $node->port;
 
-$node->safe_psql('postgres', 'CREATE ROLE keeper; CREATE DATABASE original');
+sql('CREATE ROLE keeper; CREATE DATABASE original');
 $node->safe_psql('original', <<'SQL');
 CREATE EXTENSION livemv;
 CREATE SCHEMA shop AUTHORIZATION keeper;
@@ -41,7 +38,7 @@ SQL
 
 sub copy_to {
     my ($database, @arguments) = @_;
-    $node->safe_psql('postgres', "CREATE DATABASE $database");
+    sql("CREATE DATABASE $database");
     command_ok([ 'pg_dump', '-Fc', '-f', "$folder/$database", 'original' ], "$database: dump");
     command_ok([ 'pg_restore', '--exit-on-error', '-d', $database, @arguments, "$folder/$database" ],
         "$database: restore");

@@ -1,17 +1,16 @@
 # A maintained table reaches a logical subscriber, and follows a commit in two phases.
 use strict;
 use warnings;
-use PostgreSQL::Test::Cluster;
+use Nodes qw(start_node sql);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = PostgreSQL::Test::Cluster->new('main');
-$node->init(allows_streaming => 'logical');
-$node->append_conf('postgresql.conf',
-    "shared_preload_libraries = 'livemv'\nmax_prepared_transactions = 2\nlivemv.worker = off");
-$node->start;
+my $node = start_node('main', <<'CONF', allows_streaming => 'logical');
+max_prepared_transactions = 2
+livemv.worker = off
+CONF
 
-$node->safe_psql('postgres', "CREATE DATABASE $_") for qw(original subscriber);
+sql("CREATE DATABASE $_") for qw(original subscriber);
 $node->safe_psql('original', <<'SQL');
 CREATE EXTENSION livemv;
 CREATE TABLE orders (shop int, total int);

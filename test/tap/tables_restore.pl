@@ -1,18 +1,15 @@
 # A maintained table comes back maintained from every kind of restore.
 use strict;
 use warnings;
-use PostgreSQL::Test::Cluster;
+use Nodes qw(start_node sql);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = PostgreSQL::Test::Cluster->new('main');
-$node->init;
-$node->append_conf('postgresql.conf', "shared_preload_libraries = 'livemv'\nlivemv.worker = off");
-$node->start;
+my $node = start_node('main', 'livemv.worker = off');
 my $folder = PostgreSQL::Test::Utils::tempdir;
 local $ENV{PGPORT} = $node->port;
 
-$node->safe_psql('postgres', 'CREATE DATABASE original');
+sql('CREATE DATABASE original');
 $node->safe_psql('original', <<'SQL');
 CREATE EXTENSION livemv;
 CREATE TABLE orders (shop int, total int);
@@ -56,7 +53,7 @@ sub restore {
 }
 
 command_ok([ 'pg_dump', '-Fc', '-f', "$folder/dump", 'original' ], 'dump');
-$node->safe_psql('postgres', "CREATE DATABASE $_") for qw(whole jobs apart unloaded);
+sql("CREATE DATABASE $_") for qw(whole jobs apart unloaded);
 restore('whole', '--single-transaction');
 is($node->safe_psql('whole', 'SELECT bool_and(fresh) FROM livemv.status'), 't', 'all are fresh');
 is_maintained('whole', 116, 'one transaction');

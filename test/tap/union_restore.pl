@@ -1,18 +1,15 @@
 # Unions and their live views come back from a dump, even with a thousand members.
 use strict;
 use warnings;
-use PostgreSQL::Test::Cluster;
+use Nodes qw(start_node sql);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = PostgreSQL::Test::Cluster->new('main');
-$node->init;
-$node->append_conf('postgresql.conf', "shared_preload_libraries = 'livemv'");
-$node->start;
+my $node = start_node('main');
 my $folder = PostgreSQL::Test::Utils::tempdir;
 local $ENV{PGPORT} = $node->port;
 
-$node->safe_psql('postgres', 'CREATE DATABASE original; CREATE DATABASE restored');
+sql('CREATE DATABASE original; CREATE DATABASE restored');
 $node->safe_psql('original', <<'SQL');
 CREATE EXTENSION livemv;
 CREATE DOMAIN positive AS int NOT NULL CHECK (VALUE > 0);

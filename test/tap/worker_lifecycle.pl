@@ -2,21 +2,17 @@
 use strict;
 use warnings;
 
+use Nodes qw(start_node sql);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = PostgreSQL::Test::Cluster->new('primary');
-$node->init(allows_streaming => 1);
-$node->append_conf('postgresql.conf', <<'CONF');
-shared_preload_libraries = 'livemv'
+my $node = start_node('primary', <<'CONF', allows_streaming => 1);
 allow_in_place_tablespaces = on
 max_logical_replication_workers = 0
 livemv.rewrite = off
 CONF
-$node->start;
 
-sub admin { my ($sql) = @_; return $node->safe_psql('postgres', $sql); }
 sub write_to { my ($database) = @_; return $node->safe_psql($database, 'INSERT INTO t VALUES (1)'); }
 sub is_fresh { my ($database) = @_; return $node->safe_psql($database, q{SELECT livemv.is_fresh('v')}); }
 
@@ -42,7 +38,7 @@ sub configure {
     return;
 }
 
-admin(q{CREATE DATABASE one; CREATE TABLESPACE elsewhere LOCATION ''; CREATE ROLE stranger});
+sql(q{CREATE DATABASE one; CREATE TABLESPACE elsewhere LOCATION ''; CREATE ROLE stranger});
 $node->safe_psql('one', <<'SQL');
 CREATE EXTENSION livemv;
 CREATE TABLE t (n int);
@@ -51,12 +47,12 @@ SELECT livemv.enable('v', maintenance => 'deferred');
 SQL
 
 # The settings that turn it off.
-admin('ALTER DATABASE one SET livemv.worker = off');
+sql('ALTER DATABASE one SET livemv.worker = off');
 write_to('one');
-admin('CREATE DATABASE two TEMPLATE one');
+sql('CREATE DATABASE two TEMPLATE one');
 catches_up('two', 'a copy of a template has its work done');
 is(is_fresh('one'), 'f', 'a database can turn the worker off');
-admin('ALTER DATABASE one RESET livemv.worker');
+sql('ALTER DATABASE one RESET livemv.worker');
 catches_up('one', 'and on again');
 
 configure('livemv.paused', 'on');
@@ -69,7 +65,7 @@ catches_up('one', 'the worker resumes after a pause');
 configure('livemv.worker', 'off');
 wait_for(0, 'worker');
 write_to($_) for qw(one two);
-admin('ALTER DATABASE two SET livemv.worker = on');
+sql('ALTER DATABASE two SET livemv.worker = on');
 catches_up('two', 'a database can turn the worker on');
 is(is_fresh('one'), 'f', 'while the server has it off');
 
@@ -103,10 +99,10 @@ sub sleeper_in { my ($database) = @_; return "datname = '$database' AND wait_eve
 
 wait_for(1, 'worker', sleeper_in('two'));
 my $find_sleeper = 'SELECT pid FROM pg_stat_activity WHERE ' . sleeper_in('two');
-my $sleeper = admin($find_sleeper);
+my $sleeper = sql($find_sleeper);
 $node->psql('postgres', 'SET ROLE stranger; DROP DATABASE two; CREATE DATABASE mine TEMPLATE two',
     on_error_stop => 0);
-is(admin($find_sleeper), $sleeper, 'a command without the rights ends no worker');
+is(sql($find_sleeper), $sleeper, 'a command without the rights ends no worker');
 
 for my $case (
     ['two', 'CREATE DATABASE three TEMPLATE two'],
@@ -121,7 +117,7 @@ for my $case (
 }
 
 # Busy databases take turns at one seat.
-admin('CREATE DATABASE busy TEMPLATE one');
+sql('CREATE DATABASE busy TEMPLATE one');
 configure('livemv.max_workers', 1);
 $node->safe_psql('busy', <<'SQL');
 CREATE MATERIALIZED VIEW clock AS SELECT now();
@@ -148,7 +144,7 @@ is(scalar @complaints, 1, 'the want of a slot is logged once');
 $node->append_conf('postgresql.conf', 'max_worker_processes = 8');
 my @pg_ctl = ('pg_ctl', '--silent', '-D', $node->data_dir, '-l', $node->logfile);
 system_or_bail(@pg_ctl, '-o', '-b', 'start');
-is(admin(q{SELECT count(*) FROM pg_stat_activity WHERE backend_type ~ 'livemv'}),
+is(sql(q{SELECT count(*) FROM pg_stat_activity WHERE backend_type ~ 'livemv'}),
     0, 'binary-upgrade mode runs no worker');
 is(is_fresh('one'), 'f', 'and leaves pending changes alone');
 system_or_bail(@pg_ctl, 'stop');

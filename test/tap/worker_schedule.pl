@@ -2,27 +2,18 @@
 use strict;
 use warnings;
 
-use PostgreSQL::Test::Cluster;
+use Nodes qw(start_node sql await);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = PostgreSQL::Test::Cluster->new('main');
-$node->init;
-$node->append_conf('postgresql.conf', <<'CONF');
-shared_preload_libraries = 'livemv'
+my $node = start_node('main', <<'CONF');
 max_prepared_transactions = 2
 autovacuum = off
 log_line_prefix = '%n '
 livemv.rewrite = off
 CONF
-$node->start;
 
-sub sql { my ($sql) = @_; return $node->safe_psql('postgres', $sql); }
-
-sub eventually {
-    my ($condition, $name) = @_;
-    return ok($node->poll_query_until('postgres', "SELECT $condition"), $name);
-}
+sub eventually { my ($condition, $name) = @_; return await("SELECT $condition", $name); }
 
 sub current { my ($view) = @_; return "livemv.is_fresh('$view') AND livemv.verify('$view') = 0"; }
 

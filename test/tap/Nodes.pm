@@ -1,0 +1,37 @@
+# What the TAP tests share: servers that preload livemv, and short ways to ask them.
+package Nodes;
+
+use strict;
+use warnings;
+
+use Exporter 'import';
+use PostgreSQL::Test::Cluster;
+use Test::More;
+
+our @EXPORT_OK = qw(start_node sql error_of await);
+
+my $main;
+
+# `settings` are lines of postgresql.conf, and `options` those of the node's init.
+sub start_node {
+    my ($name, $settings, %options) = @_;
+    my $node = PostgreSQL::Test::Cluster->new($name);
+    $node->init(%options);
+    $node->append_conf('postgresql.conf', "shared_preload_libraries = 'livemv'\n" . ($settings // q{}));
+    $node->start;
+    $main //= $node;
+    return $node;
+}
+
+# These ask the first node that was started, each time on a new connection.
+sub sql { my ($sql) = @_; return $main->safe_psql('postgres', $sql); }
+
+sub error_of { my ($sql) = @_; return ($main->psql('postgres', $sql))[2]; }
+
+sub await {
+    my ($query, $name) = @_;
+    local $Test::Builder::Level = $Test::Builder::Level + 1;
+    return ok($main->poll_query_until('postgres', $query), $name);
+}
+
+1;
