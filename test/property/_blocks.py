@@ -120,7 +120,12 @@ class Block:
         outputs = self.outputs(normalized)
         order = ", ".join(f'({o})::text COLLATE "C"' for o in self.outputs(True))
         if self.window and self.form != "distinct" and self.values:
-            outputs.append(f"{self.window} OVER (PARTITION BY {self.values[0].sql})")
+            key = self.values[0].sql
+            # Before 18 the server does not sort by a key that a filter pins, even where a grouping
+            # set has nulled it, so its own answer depends on the plan.
+            if self.form in ("ROLLUP", "CUBE"):
+                key = f"grouping({key})"
+            outputs.append(f"{self.window} OVER (PARTITION BY {key})")
         text = "SELECT DISTINCT " if self.form == "distinct" else "SELECT "
         text += ", ".join(f"{o} AS c{i}" for i, o in enumerate(outputs)) + " FROM "
         for table in self.tables:
