@@ -1,6 +1,7 @@
 #include "advise/trial.hpp"
 
 #include "advise/print.hpp"
+#include "pg/objects.hpp"
 #include "pg/rights.hpp"
 #include "rewrite/conditions.hpp"
 #include "rewrite/statement.hpp"
@@ -75,6 +76,9 @@ bool count_rows_of(Trial& trial, const Vector<Member>& members) {
   for (const Member& member : members) {
     if (member.statement->role != trial.sketch.role) return false;
     if (member.statement->counting_allowance > payer->counting_allowance) payer = member.statement;
+  }
+  for (const RangeTblEntry* table : each<RangeTblEntry>(trial.sketch.tables)) {
+    if (relation_row(table->relid)->relrowsecurity) return false;
   }
   std::optional<Size> size;
   attempt_as(trial.sketch.role, [&] {

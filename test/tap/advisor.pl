@@ -97,6 +97,14 @@ SQL
 unlike($warnings, qr/saw/xms, 'no row is counted for a role that could not read it');
 
 sql(<<'SQL');
+GRANT SELECT ON secrets TO app;
+ALTER TABLE secrets ENABLE ROW LEVEL SECURITY;
+CREATE POLICY own ON secrets USING (owner = current_user);
+SQL
+(undef, undef, $warnings) = $node->psql('postgres', 'SELECT count(*) FROM livemv.advise()');
+unlike($warnings, qr/saw/xms, 'nor one that a policy hides');
+
+sql(<<'SQL');
 CREATE TABLE busy AS SELECT i % 5 AS a, i % 7 AS b FROM generate_series(1, 5000) i;
 ANALYZE busy;
 CREATE MATERIALIZED VIEW idle WITH (livemv.maintenance = immediate) AS SELECT max(a) FROM busy;
