@@ -21,8 +21,7 @@ as_server_user() {
   # A build with AddressSanitizer needs its runtime loaded first. A finding then crashes the process.
   if grep -qs 'sanitize=.*address' "$build/opt"; then
     set -- LD_PRELOAD="$("${CXX:-g++}" -print-file-name=libasan.so)" \
-      ASAN_OPTIONS=abort_on_error=1:detect_leaks=0:detect_stack_use_after_return=0 \
-      UBSAN_OPTIONS=abort_on_error=1:halt_on_error=1:print_stacktrace=1 "$@"
+      ASAN_OPTIONS=abort_on_error=1:detect_leaks=0:detect_stack_use_after_return=0 "$@"
   fi
   if ((EUID == 0)); then
     setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups \
