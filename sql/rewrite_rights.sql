@@ -101,6 +101,19 @@ SELECT route('EXECUTE scored');
 SET ROLE regress_reader;
 EXECUTE scored;
 
+-- Nor for one that another function calls.
+SET ROLE regress_owner;
+CREATE FUNCTION grade(int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN score($1); END';
+CREATE MATERIALIZED VIEW grades WITH (livemv.rewrite) AS SELECT grade(shop) FROM orders;
+SELECT route('SELECT grade(shop) FROM orders');
+SET ROLE regress_reader;
+\set VERBOSITY terse
+SELECT grade(shop) FROM orders;
+\set VERBOSITY default
+RESET ROLE;
+DROP MATERIALIZED VIEW grades;
+SET ROLE regress_reader;
+
 -- The candidate functions are for a view's owner.
 SELECT livemv.invalidate_candidate('scores');
 SELECT livemv.refresh_candidate('scores');

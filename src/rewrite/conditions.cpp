@@ -101,6 +101,15 @@ const char* why_settings_differ(const LiveView& view) {
   return why_search_path_differs(view);
 }
 
+const char* why_not_callable(const LiveView& view) {
+  for (const Oid function : view.definition->functions) {
+    if (SearchSysCacheExists1(PROCOID, ObjectIdGetDatum(function)) && !may_execute(function)) {
+      return psprintf("permission denied for function %s", get_func_name(function));
+    }
+  }
+  return nullptr;
+}
+
 bool is_under_policy(const Alternative& alternative, const Query* statement) {
   bool found = false;
   for_each_entry(statement, [&](const RangeTblEntry* entry) {

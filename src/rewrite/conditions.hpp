@@ -17,6 +17,10 @@ const char* why_never_used(const LiveView& view);
 // Of a view, at this moment.
 const char* why_settings_differ(const LiveView& view);
 
+// Of a view, for the current role. A function's body may call another, for which the server would
+// check the role's right only as it ran.
+const char* why_not_callable(const LiveView& view);
+
 // Of an alternative, in one execution.
 const char* why_not_now(const Alternative& alternative, const QueryDesc* query);
 

@@ -222,6 +222,7 @@ class Gate {
       return "the view has just changed";
     }
     if (const char* reason = why_settings_differ(*view)) return reason;
+    if (const char* reason = why_not_callable(*view)) return reason;
     // All of a view's entries take one route, and a read by name may accept what this one cannot.
     if (const Read* named = passage_.find(relid); named != nullptr && !named->fresh) {
       return "the statement also reads it by name, and it may be stale";
