@@ -35,6 +35,11 @@ const char* reason_to_mark(const LiveView& view) {
   return nullptr;
 }
 
+bool is_foldable(const LiveView* view) {
+  return view != nullptr && view->options.maintenance != Maintenance::manual &&
+         reason_to_mark(*view) == nullptr;
+}
+
 // Why a writer leaves an immediate view to others.
 const char* reason_to_leave(const LiveView& view, XactEvent event) {
   if (event == XACT_EVENT_PRE_PREPARE) return "a writer committed in two phases";
@@ -59,12 +64,9 @@ Try try_fold(Oid relid, Fold what, TimestampTz deadline) {
     lock_for_fold(relid);
     result.locked_at = GetCurrentTimestamp();
     view = find_live_view(relid);  // as DDL may have left it while we waited
-    if (view == nullptr || view->options.maintenance == Maintenance::manual ||
-        reason_to_mark(*view))
-      return;
-    without_waiting([&] {
-      result.left_because = fold(*view, {what, std::nullopt, true}) ? nullptr : "a fold failed";
-    });
+    if (!is_foldable(view)) return;
+    const FoldRequest request{.what = what, .respects_backoff = true, .waits = false};
+    result.left_because = fold(*view, request) ? nullptr : "a fold failed";
   });
   if (result.error != nullptr && view != nullptr) discard_prepared(*view);
   return result;
@@ -98,22 +100,37 @@ void stop_deferring() {
 // Waits for as long as it takes. Returns as fold_in_time does.
 const char* fold_or_fail(Oid relid) {
   lock_for_writer(relid);
-  lock_for_fold(relid);
   const LiveView* view = find_live_view(relid);
   if (view == nullptr) return nullptr;
-  if (view->options.maintenance == Maintenance::manual || reason_to_mark(*view)) return busy;
   if (view->can_reject && !may_defer_triggers(*view)) stop_deferring();
-  if (ErrorData* error = attempt([&] { fold(*view, {}); })) {
+
+  const char* left_because = busy;
+  const auto lock_and_fold = [&](const FoldRequest& request) {
+    lock_for_fold(relid);
+    const LiveView* now = find_live_view(relid);  // as DDL may have left it while we waited
+    if (!is_foldable(now)) return;
+    view = now;
+    if (request.what == Fold::recompute) prepare_storage(relid);
+    fold(*find_live_view(relid), request);
+    left_because = nullptr;
+  };
+  ErrorData* error = attempt([&] { lock_and_fold({.waits = false}); });
+  if (error != nullptr && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE && !is_rejection(error)) {
+    // Whoever truncates or alters a source will want the fold lock, so wait for it without that.
     discard_prepared(*view);
-    // Nobody can use a new label until the command that adds it has committed.
-    if (error->sqlerrcode == ERRCODE_UNSAFE_NEW_ENUM_VALUE_USAGE) return "an enum got a new label";
-    with_private_errors(GetUserId(), *view, [&] {
-      if (!is_worth_recomputing_after(*view, error)) ReThrowError(error);
-      prepare_storage(relid);
-      fold(*find_live_view(relid), {Fold::recompute, Method::merge});
-    });
+    lock_relations_read_by(*view);
+    error = attempt([&] { lock_and_fold({}); });
   }
-  return nullptr;
+  if (error == nullptr) return left_because;
+
+  discard_prepared(*view);
+  // Nobody can use a new label until the command that adds it has committed.
+  if (error->sqlerrcode == ERRCODE_UNSAFE_NEW_ENUM_VALUE_USAGE) return "an enum got a new label";
+  with_private_errors(GetUserId(), *view, [&] {
+    if (!is_worth_recomputing_after(*view, error)) ReThrowError(error);
+    lock_and_fold({Fold::recompute, Method::merge});
+  });
+  return left_because;
 }
 
 // Returns why the view falls behind, or null.

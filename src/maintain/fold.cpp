@@ -161,11 +161,6 @@ int32 check_keys(const LiveView& view, const Journal& journal, std::optional<int
   return stamp_of(keys);
 }
 
-// A table that is rewritten or truncated after the snapshot is taken would look empty in it.
-void lock_before_snapshot(const LiveView& view) {
-  for (const Oid relid : view.definition->relations) lock_relation(relid, AccessShareLock);
-}
-
 RefreshCounts fold_changes(const LiveView& view, const Journal& journal,
                            const PendingChanges& pending, TableWrite& write) {
   RefreshCounts counts;
@@ -193,7 +188,8 @@ Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<
   }
   const bool has_program =
       view.problem == nullptr && view.options.maintenance != Maintenance::manual;
-  lock_before_snapshot(view);
+  // A table that is rewritten or truncated after the snapshot is taken would look empty in it.
+  lock_relations_read_by(view);
   remove_markers(journal, has_program && method);
   const std::optional<int32> keys_known = clear_doubts(view, journal);
   Entry refreshed{.kind = EntryKind::refreshed, .at = GetCurrentTransactionStartTimestamp()};
@@ -222,6 +218,30 @@ Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<
   return {method.value_or(Method::merge), counts};
 }
 
+std::optional<Refreshed> fold_or_recompute(const LiveView& view, const FoldRequest& request,
+                                           TableWrite& write) {
+  const Journal journal(view, Journal::Access::write);
+  if (!journal.is_open()) elog(ERROR, "the journal of live view %s is missing", view.name);
+
+  std::optional<Refreshed> result;
+  if (request.what == Fold::changes) {
+    push_latest_snapshot();
+    const PendingChanges pending(view, journal, GetActiveSnapshot());
+    if (request.respects_backoff && is_backing_off(pending.last_failure())) {
+      PopActiveSnapshot();
+      return std::nullopt;
+    }
+    if (pending.must_recompute() == nullptr) {
+      result = {Method::incremental, fold_changes(view, journal, pending, write)};
+    } else {
+      ereport(DEBUG1,
+              errmsg_internal("livemv: recomputing %s: %s", view.name, pending.must_recompute()));
+    }
+    PopActiveSnapshot();
+  }
+  return result ? result : recompute(view, journal, request.method, write);
+}
+
 }  // namespace
 
 void push_latest_snapshot() {
@@ -243,11 +263,12 @@ void note_latest_snapshot(const LiveView& view) {
   });
 }
 
+void lock_relations_read_by(const LiveView& view) {
+  for (const Oid relid : view.definition->relations) lock_relation(relid, AccessShareLock);
+}
+
 std::optional<Refreshed> fold(const LiveView& view, const FoldRequest& request) {
   const TimestampTz started = GetCurrentTimestamp();
-  const Journal journal(view, Journal::Access::write);
-  if (!journal.is_open()) elog(ERROR, "the journal of live view %s is missing", view.name);
-
   if (maintaining() && is_being_written(view.relid)) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
             errmsg("cannot refresh %s while its rows are being written", view.name));
@@ -255,22 +276,9 @@ std::optional<Refreshed> fold(const LiveView& view, const FoldRequest& request) 
 
   TableWrite write(view);
   std::optional<Refreshed> result;
-  if (request.what == Fold::changes) {
-    push_latest_snapshot();
-    const PendingChanges pending(view, journal, GetActiveSnapshot());
-    if (request.respects_backoff && is_backing_off(pending.last_failure())) {
-      PopActiveSnapshot();
-      return std::nullopt;
-    }
-    if (pending.must_recompute() == nullptr) {
-      result = {Method::incremental, fold_changes(view, journal, pending, write)};
-    } else {
-      ereport(DEBUG1,
-              errmsg_internal("livemv: recomputing %s: %s", view.name, pending.must_recompute()));
-    }
-    PopActiveSnapshot();
-  }
-  if (!result) result = recompute(view, journal, request.method, write);
+  const auto compute = [&] { result = fold_or_recompute(view, request, write); };
+  request.waits ? compute() : without_waiting(compute);
+  if (!result) return result;
   require_replica_identity(view, result->counts);
   write.run();
   CommandCounterIncrement();

@@ -22,7 +22,12 @@ struct FoldRequest {
   std::optional<Method> method;
   // Return nothing if a slow fold failed a short while ago.
   bool respects_backoff = false;
+  // If not, a busy lock is an error, except in the writes to a table that can reject rows.
+  bool waits = true;
 };
+
+// ACCESS SHARE on all that the definition reads.
+void lock_relations_read_by(const LiveView& view);
 
 // Brings the stored rows up to the latest snapshot. The caller holds the locks.
 std::optional<Refreshed> fold(const LiveView& view, const FoldRequest& request);

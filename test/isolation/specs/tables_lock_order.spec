@@ -10,13 +10,14 @@ setup
   CREATE MATERIALIZED VIEW feeder WITH (livemv.maintenance = immediate) AS SELECT sum(amount) FROM entries;
   CREATE TABLE balance (sum bigint CHECK (sum >= 0));
   SELECT FROM livemv.maintain_table('balance',
-    'SELECT sum - (SELECT coalesce(sum(amount), 0) FROM fees) AS sum FROM feeder');
+    'SELECT f.sum - coalesce(sum(amount), 0) AS sum FROM feeder f LEFT JOIN fees ON true GROUP BY f.sum');
 }
 teardown { DROP TABLE balance, entries, fees, notes CASCADE; }
 
 session holder
 setup { BEGIN; }
 step refresh { SELECT FROM livemv.refresh('balance'); }
+step truncate { TRUNCATE fees; }
 step note { INSERT INTO notes VALUES (1); }
 step enter { INSERT INTO entries VALUES (10); }
 step commit { COMMIT; }
@@ -29,3 +30,4 @@ step check { SELECT count, feeder.sum AS entered, balance.sum FROM aside, feeder
 
 permutation refresh note_and_fee note enter commit check
 permutation refresh other_enter enter commit check
+permutation truncate other_enter commit check
