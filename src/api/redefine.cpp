@@ -120,7 +120,8 @@ void reconsider_downstream(Oid view) {
 }
 
 void redefine(Oid view, const char* text) {
-  lock_own_view(view, ExclusiveLock);
+  // It keeps DDL away. A stronger lock would stop a reader that goes on to refresh the view.
+  lock_own_view(view, ShareUpdateExclusiveLock);
   if (holder_of(view) != view) {
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
             errmsg("\"%s\" is not a materialized view", get_rel_name(view)),

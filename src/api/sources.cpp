@@ -6,8 +6,11 @@
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/write_guard.hpp"
+#include "pg/errors.hpp"
+#include "pg/locks.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
+#include "pg/with_value.hpp"
 
 namespace livemv {
 namespace {
@@ -44,6 +47,34 @@ LOCKMODE mode_for(Oid relid, LOCKMODE table_mode) {
   }
 }
 
+// Takes them all within `patience` milliseconds, or none. Returns the one that was busy.
+std::optional<WantedLock> try_lock_all(FunctionRef<Vector<WantedLock>()> wanted, int patience) {
+  const TimestampTz deadline = TimestampTzPlusMilliseconds(
+      GetCurrentTimestamp(), LockTimeout > 0 ? std::min(LockTimeout, patience) : patience);
+  std::optional<WantedLock> busy;
+  ErrorData* error = attempt([&] {
+    // Until a relation is locked, it may gain children or, if it is a view, new sources.
+    Set<std::pair<Oid, LOCKMODE>> locked;
+    for (bool found_more = true; std::exchange(found_more, false);) {
+      for (const WantedLock& lock : wanted()) {
+        if (!locked.emplace(lock.relid, lock.mode).second) continue;
+        const auto left = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
+        busy = lock;
+        with_lock_timeout(std::max(static_cast<int>(left), 1),
+                          [&] { LockRelationOid(lock.relid, lock.mode); });
+        busy.reset();
+        found_more = true;
+      }
+    }
+  });
+  if (error == nullptr) return std::nullopt;
+  const int code = error->sqlerrcode;
+  if (!busy || (code != ERRCODE_LOCK_NOT_AVAILABLE && code != ERRCODE_T_R_DEADLOCK_DETECTED)) {
+    ReThrowError(error);
+  }
+  return busy;
+}
+
 bool may_add_triggers(Oid relid, Oid owner) {
   return pg_class_aclcheck(relid, GetUserId(), ACL_TRIGGER) == ACLCHECK_OK ||
          pg_class_aclcheck(relid, owner, ACL_TRIGGER) == ACLCHECK_OK;
@@ -74,26 +105,15 @@ void outdate_blind_readers(const Definition& definition, Repair repair) {
 // of them a deadlock's victim, so the only long wait is with none held.
 void lock_against_writers(FunctionRef<Vector<WantedLock>()> wanted) {
   const int patience = std::max(DeadlockTimeout / 5, 1);
-  WantedLock busy{};
-  const auto lock_all = [&] {
-    // Until a relation is locked, it may gain children or, if it is a view, new sources.
-    Set<std::pair<Oid, LOCKMODE>> locked;
-    for (bool found_more = true; found_more;) {
-      found_more = false;
-      for (const WantedLock& lock : wanted()) {
-        if (!locked.emplace(lock.relid, lock.mode).second) continue;
-        busy = lock;
-        LockRelationOid(lock.relid, lock.mode);
-        found_more = true;
-      }
-    }
-  };
-  const char* timeout =
-      psprintf("%d", LockTimeout > 0 ? std::min(LockTimeout, patience) : patience);
-  for (bool done = within_lock_timeout(timeout, lock_all); !done;) {
-    const WantedLock first = busy;
+  std::optional<WantedLock> busy = try_lock_all(wanted, patience);
+  while (busy) {
+    const WantedLock first = *busy;
+    const TimestampTz began = GetCurrentTimestamp();
     LockRelationOid(first.relid, first.mode);
-    done = within_lock_timeout(timeout, lock_all);
+    // A writer that queued behind that wait may be about to look for a deadlock. Find it sooner.
+    const bool was_long = TimestampDifferenceExceeds(began, GetCurrentTimestamp(), patience * 2);
+    with_value(DeadlockTimeout, was_long ? 1 : DeadlockTimeout,
+               [&] { busy = try_lock_all(wanted, patience); });
     UnlockRelationOid(first.relid, first.mode);
   }
 }

@@ -30,6 +30,7 @@ step write_w { INSERT INTO w VALUES (1); }
 step read_t { TABLE t; }
 step by_name { TABLE v; }
 step rewritten { SELECT k FROM t JOIN u USING (k); }
+step refresh { SELECT FROM livemv.refresh('v'); }
 step await { CALL await_empty_hands(); }
 step commit { COMMIT; }
 
@@ -58,3 +59,6 @@ permutation read_t redefine await by_name commit
 # A reader of the view goes on to a source.
 permutation by_name drop await write_t commit
 permutation rewritten redefine await write_u write_w commit read
+
+# Or to a refresh, as the background worker does.
+permutation by_name redefine await refresh commit
