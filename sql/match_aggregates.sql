@@ -65,6 +65,8 @@ SELECT ask($$SELECT count(DISTINCT id) FROM loan$$);
 SELECT ask($$SELECT club, count(DISTINCT l.id) FROM loan l JOIN reader r ON r.id = reader GROUP BY 1$$);
 SELECT ask($$SELECT count(DISTINCT l.id) FROM loan l JOIN book b ON b.branch = reader$$);
 SELECT ask($$SELECT count(DISTINCT book) FROM loan$$);
+CALL given($$SELECT b.genre, count(b.id) AS n FROM book b LEFT JOIN loan l ON l.book = b.id GROUP BY 1$$);
+SELECT ask($$SELECT count(DISTINCT id) FROM book$$);
 
 -- Integers keep their value in a wider type, and fractions do not in a narrower one.
 CREATE TABLE tally AS SELECT book, days::smallint AS small, days, fine FROM loan;

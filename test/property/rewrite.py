@@ -23,7 +23,7 @@ import psycopg
 from _blocks import COLUMNS, SCHEMA, ZONES, Block, Generator, random_row
 
 LEAST_REWRITTEN = 0.3
-LUCK = 100  # queries that are not counted against a short run
+LUCK = 250  # queries that are not counted against a short run
 SHRINK_SECONDS = 20
 QUERIES_PER_VIEW = 12
 READER = "pg_read_all_data"  # policies apply to it

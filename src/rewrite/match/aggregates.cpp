@@ -197,7 +197,7 @@ Aggref* without_needless_distinct(Draft& draft, const Aggref* call) {
   const JoinGroup& from = *pairing.query->from;
   Var* argument = as<Var>(sole_argument(call));
   if (call->aggdistinct == NIL || call->aggorder != NIL || argument == nullptr ||
-      draft.is_nullable() || !from.full.empty()) {
+      draft.is_nullable() || !from.full.empty() || pairing.repeats_rows) {
     return nullptr;
   }
   const Determined determined(

@@ -47,6 +47,8 @@ struct Pairing {
   Relids covered;  // the query's tables that the view stands for
   int view_entry;  // the number that the stored rows will have
 
+  bool repeats_rows = false;  // drop_unpaired_tables took out a join that may repeat them
+
   // Set by align_joins.
   JoinGroup* from = nullptr;           // the query's, with the view in place of the covered tables
   JoinGroup* covered_joins = nullptr;  // what was taken out of it, with no conditions of its own

@@ -34,9 +34,9 @@ bool drop_optional(Pairing& pairing, JoinGroup& group, size_t position) {
   Relids tables = optional->all_tables();
   if (bms_overlap(tables, pairing.covered)) return false;
   group.optional.erase(group.optional.nth(position));
-  if (!bms_overlap(tables_read(pairing.scope, *pairing.view->from), tables) &&
-      (joins_at_most_one(pairing.scope, *optional) || tolerates_repeats(pairing))) {
-    return true;
+  if (!bms_overlap(tables_read(pairing.scope, *pairing.view->from), tables)) {
+    if (joins_at_most_one(pairing.scope, *optional)) return true;
+    if (tolerates_repeats(pairing)) return pairing.repeats_rows = true;
   }
   group.optional.insert(group.optional.nth(position), optional);
   return false;
