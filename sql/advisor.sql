@@ -116,6 +116,10 @@ CREATE TABLE grid AS SELECT i % 100 AS x, i / 100 AS y, i / 1000 AS band FROM ge
 ANALYZE grid;
 SELECT advice, estimated_rows, reason FROM livemv.advise(ARRAY[
   'SELECT x, y, count(*) FROM grid GROUP BY 1, 2', 'SELECT y, band, count(*) FROM grid GROUP BY 1, 2']);
+-- Too dear to count: between the planner's 1,000 groups and the 6,321 of unrelated columns.
+SET seq_page_cost = 1000;
+SELECT estimated_rows FROM livemv.advise(ARRAY['SELECT x, y, count(*) FROM grid GROUP BY 1, 2']);
+RESET seq_page_cost;
 
 -- Of seven views that cannot merge, the five most valuable are advised.
 DO $$ BEGIN
