@@ -121,6 +121,13 @@ SET seq_page_cost = 1000;
 SELECT estimated_rows FROM livemv.advise(ARRAY['SELECT x, y, count(*) FROM grid GROUP BY 1, 2']);
 RESET seq_page_cost;
 
+-- The table's index finds one customer's rows, so a view for all customers needs an index too.
+CREATE TABLE calls AS SELECT i % 200 AS customer, i / 200 % 10 AS line FROM generate_series(1, 30000) i;
+CREATE INDEX ON calls (customer);
+ANALYZE calls;
+SELECT sql FROM livemv.advise(ARRAY['SELECT line, count(*) FROM calls WHERE customer = $1 GROUP BY 1']);
+SELECT * FROM pg_temp.follow('SELECT line, count(*) FROM calls WHERE customer = 7 GROUP BY 1');
+
 -- Of seven views that cannot merge, the five most valuable are advised.
 DO $$ BEGIN
   FOR n IN 1..7 LOOP

@@ -36,14 +36,26 @@ const char* remarks_on(const Proposal& proposal, const WriteCost& cost) {
   return text.data;
 }
 
+const char* indexes_of(const Trial& trial, const char* view) {
+  const char* sql = "";
+  KeySet rest = trial.indexed;
+  for (const TargetEntry* output : each<TargetEntry>(query_of(trial.sketch)->targetList)) {
+    if ((rest & 1) != 0)
+      sql = psprintf("%sCREATE INDEX ON %s (%s);\n", sql, view, quote_identifier(output->resname));
+    rest >>= 1;
+  }
+  return sql;
+}
+
 Advice advice_to_create(const Proposal& proposal, const char* name) {
   const Trial& trial = proposal.forms[0];
   const WriteCost cost = write_cost_of(trial);
   const char* sql = psprintf(
       "CREATE MATERIALIZED VIEW %s AS\n %s;\n"
-      "SELECT livemv.enable(%s, maintenance => '%s');\n"
+      "%sSELECT livemv.enable(%s, maintenance => '%s');\n"
       "ANALYZE %s;",
-      name, definition_of(trial.sketch), quote_literal_cstr(name), name_of(cost.maintenance), name);
+      name, definition_of(trial.sketch), indexes_of(trial, name), quote_literal_cstr(name),
+      name_of(cost.maintenance), name);
   Advice advice{.kind = "create",
                 .view = name,
                 .sql = sql,

@@ -27,18 +27,20 @@ const LiveView* imagine(const Sketch& sketch) {
 }
 
 // Infinite if the view does not match, in which case `reason` says why.
-Cost cost_with(const ViewIndex* index, double rows, const Statement& statement,
+Cost cost_with(const ViewIndex* index, Trial& trial, const Statement& statement,
                const char*& reason) {
   Vector<Verdict> verdicts;
   const auto no_objection = [](Oid) -> const char* { return nullptr; };
   Cost best = std::numeric_limits<Cost>::infinity();
+  KeySet indexed = 0;
   for (const Substitute& substitute :
        find_substitutes({statement.query, index, no_objection, &verdicts})) {
-    for_each_entry(substitute.query, [&](RangeTblEntry* entry) {
-      if (entry->rtekind == RTE_NAMEDTUPLESTORE) entry->enrtuples = rows;
-    });
-    best = std::min(best, plan_of_tree(substitute.query)->total_cost);
+    const Access access = plan_access(substitute.query, trial.sketch, trial.size);
+    const Cost cost = plan_of_tree(substitute.query)->total_cost + access.fetching;
+    if (cost < best) indexed = access.indexed;
+    best = std::min(best, cost);
   }
+  trial.indexed |= indexed;
   reason = verdicts.empty() ? "it does not read the view's tables" : verdicts[0].reason;
   return best;
 }
@@ -92,12 +94,13 @@ bool count_rows_of(Trial& trial, const Vector<Member>& members) {
 // Fills in the savings, or says why some member is not answered.
 const char* weigh(Trial& trial, const ViewIndex* index, const Vector<Member>& members) {
   trial.savings.clear();
+  trial.indexed = 0;
   for (const Member& member : members) {
     const Statement& statement = *member.statement;
     Cost cost = 0;
     const char* reason = nullptr;
-    const char* error = attempt_as(
-        statement.role, [&] { cost = cost_with(index, trial.size.rows, statement, reason); });
+    const char* error =
+        attempt_as(statement.role, [&] { cost = cost_with(index, trial, statement, reason); });
     if (error != nullptr) return error;
     if (std::isinf(cost)) return psprintf("the view that was tried does not match: %s", reason);
     trial.savings.push_back(statement.cost > 0 ? 1 - cost / statement.cost : 0);

@@ -1,7 +1,7 @@
 // Tries a view that does not exist on the real matcher and the real planner.
 #pragma once
 
-#include "advise/estimate.hpp"
+#include "advise/access.hpp"
 #include "advise/workload.hpp"
 #include "catalog/live_view.hpp"
 
@@ -17,6 +17,7 @@ struct Trial {
   Sketch sketch;
   Size size{};
   Vector<double> savings;         // a share of each member's cost
+  KeySet indexed = 0;             // the keys whose indexes those savings count on
   const char* failure = nullptr;  // why some member is not answered, or saves too little
   bool matched = false;           // any failure is one of cost
 };
