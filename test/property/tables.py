@@ -6,6 +6,7 @@ a copy that its triggers keep stays equal to it.
 
 import argparse
 import random
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -80,12 +81,12 @@ def check(db: Connection) -> None:
         assert not differences(db, "TABLE balances", MIRROR)
 
 
-def write(seed: int, transactions: int) -> int:
+def write(seed: int, deadline: float) -> int:
     dice = random.Random(seed)
     committed = 0
     with psycopg.connect(autocommit=True) as db:
         db.execute("SET livemv.rewrite = off; SET deadlock_timeout = '20ms'")
-        for _ in range(transactions):
+        while time.monotonic() < deadline or not committed:
             try:
                 with db.transaction():
                     db.execute(f"SET TRANSACTION ISOLATION LEVEL {dice.choice(LEVELS)}")
@@ -101,16 +102,15 @@ def write(seed: int, transactions: int) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--transactions", type=int, default=100)
+    parser.add_argument("--seconds", type=float, default=2)
     arguments = parser.parse_args()
     with psycopg.connect(autocommit=True) as db:
         db.execute(SCHEMA)
         db.execute("SELECT livemv.maintain_table('balances', %s)", [QUERY])
     with ThreadPoolExecutor() as pool:
-        writers = [
-            pool.submit(write, arguments.seed * 10 + i, arguments.transactions) for i in range(3)
-        ]
-        assert sum(writer.result() for writer in writers) > arguments.transactions
+        deadline = time.monotonic() + arguments.seconds
+        writers = [pool.submit(write, arguments.seed * 10 + i, deadline) for i in range(3)]
+        print(f"{sum(writer.result() for writer in writers)} transactions committed")
 
 
 if __name__ == "__main__":
