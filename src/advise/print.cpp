@@ -3,6 +3,7 @@
 #include "advise/estimate.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
+#include "pg/scoped.hpp"
 
 namespace livemv::advise {
 namespace {
@@ -173,15 +174,12 @@ Query* query_of(const Sketch& sketch) {
 }
 
 const char* definition_of(const Sketch& sketch) {
-  const int level = NewGUCNestLevel();
-  for (const auto& [name, value] : {std::pair{"search_path", "pg_catalog"},
-                                    {"DateStyle", "ISO"},
-                                    {"IntervalStyle", "postgres"},
-                                    {"extra_float_digits", "3"}}) {
-    set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-  }
-  const char* text = pg_get_querydef(query_of(sketch), true);
-  AtEOXact_GUC(true, level);
+  const char* text = nullptr;
+  with_settings({{"search_path", "pg_catalog"},
+                 {"DateStyle", "ISO"},
+                 {"IntervalStyle", "postgres"},
+                 {"extra_float_digits", "3"}},
+                [&] { text = pg_get_querydef(query_of(sketch), true); });
   return text + strspn(text, " ");
 }
 

@@ -6,6 +6,7 @@
 #include "pg/catalogs.hpp"
 #include "pg/errors.hpp"
 #include "pg/rights.hpp"
+#include "pg/scoped.hpp"
 #include "pg/seal.hpp"
 
 namespace livemv::advise {
@@ -101,15 +102,9 @@ void prepare(Statement& statement) {
 
 const char* attempt_as(Oid role, FunctionRef<void()> work) {
   const ErrorData* error = attempt([&] {
-    Oid caller = InvalidOid;
-    int context = 0;
-    GetUserIdAndSecContext(&caller, &context);
-    SetUserIdAndSecContext(role,
-                           context | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
-    const int level = NewGUCNestLevel();
-    work();
-    AtEOXact_GUC(false, level);
-    SetUserIdAndSecContext(caller, context);
+    with_identity(role,
+                  security_context() | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION,
+                  [&] { with_settings({}, work); });
   });
   return error != nullptr ? error->message : nullptr;
 }

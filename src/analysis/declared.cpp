@@ -31,18 +31,8 @@ const char* checksum_of(const Declaration& declaration) {
   return psprintf(UINT64_FORMAT, hash.value());
 }
 
-// Where the extension is not installed, anybody may have made a table of this name.
-Oid find_table() {
-  const Oid schema = get_namespace_oid("livemv", true);
-  const Oid relid = OidIsValid(schema) ? get_relname_relid(declarations_table, schema) : InvalidOid;
-  const Oid extension = OidIsValid(relid) ? get_extension_oid("livemv", true) : InvalidOid;
-  return OidIsValid(extension) && getExtensionOfObject(RelationRelationId, relid) == extension
-             ? relid
-             : InvalidOid;
-}
-
 std::optional<DeclarationRow> read_row(const char* aggregate) {
-  const Oid relid = find_table();
+  const Oid relid = own_table(declarations_table);
   Relation table = OidIsValid(relid) ? try_table_open(relid, AccessShareLock) : nullptr;
   if (table == nullptr) return std::nullopt;
   std::optional<DeclarationRow> found;

@@ -3,7 +3,6 @@
 #include "analysis/calls.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/sql_json.hpp"
-#include "pg/types.hpp"
 
 namespace livemv {
 namespace {

@@ -81,21 +81,6 @@ Node* assigned_to(Column column, Node* expr) {
                                  column->attcollation, COERCE_IMPLICIT_CAST));
 }
 
-Node* generation_of(Column column) {
-  Relation catalog = table_open(AttrDefaultRelationId, AccessShareLock);
-  Node* expr = nullptr;
-  for (HeapTuple row : rows_with(AttrDefaultRelationId, AttrDefaultIndexId, Anum_pg_attrdef_adrelid,
-                                 column->attrelid)) {
-    if (form_of<FormData_pg_attrdef>(row)->adnum != column->attnum) continue;
-    bool is_null = false;
-    const Datum stored =
-        heap_getattr(row, Anum_pg_attrdef_adbin, RelationGetDescr(catalog), &is_null);
-    expr = as_node(stringToNode(TextDatumGetCString(stored)));
-  }
-  table_close(catalog, AccessShareLock);
-  return expr;
-}
-
 Node* generated_from(Column column, const Map<AttrNumber, TargetEntry*>& given) {
   const auto refuse = [&] {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -103,7 +88,7 @@ Node* generated_from(Column column, const Map<AttrNumber, TargetEntry*>& given) 
                    NameStr(column->attname), get_rel_name(column->attrelid)),
             errdetail("It must be stored, and read no system column."));
   };
-  const Node* expr = generation_of(column);
+  const Node* expr = column_default(column->attrelid, column->attnum);
   if (column->attgenerated != ATTRIBUTE_GENERATED_STORED || expr == nullptr) refuse();
   return assigned_to(column, replace_nodes(expr, [&](Node* node, int /*depth*/) -> Node* {
                        const Var* var = as<Var>(node);

@@ -22,11 +22,15 @@ void lock_checked(Oid relid, LOCKMODE mode, FunctionRef<void()> check_rights) {
 
 }  // namespace
 
-Oid view_argument(FunctionCallInfo fcinfo) {
-  if (PG_ARGISNULL(0)) {
-    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("view must not be null"));
+Datum required_argument(FunctionCallInfo fcinfo, int argument, const char* name) {
+  if (PG_ARGISNULL(argument)) {
+    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("%s must not be null", name));
   }
-  return PG_GETARG_OID(0);
+  return PG_GETARG_DATUM(argument);
+}
+
+Oid view_argument(FunctionCallInfo fcinfo) {
+  return DatumGetObjectId(required_argument(fcinfo, 0, "view"));
 }
 
 Vector<OptionChange> option_arguments(FunctionCallInfo fcinfo, int first) {
@@ -49,14 +53,10 @@ Vector<OptionChange> option_arguments(FunctionCallInfo fcinfo, int first) {
 }
 
 void require_materialized_view(Oid relid) {
-  const auto row = relation_row(relid);
-  if (!row) {
-    ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-            errmsg("relation with OID %u does not exist", relid));
-  }
-  if (row->relkind != RELKIND_MATVIEW && find_live_view(relid) == nullptr) {
+  const FormData_pg_class row = require_relation(relid);
+  if (row.relkind != RELKIND_MATVIEW && find_live_view(relid) == nullptr) {
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-            errmsg("\"%s\" is not a materialized view", NameStr(row->relname)),
+            errmsg("\"%s\" is not a materialized view", NameStr(row.relname)),
             errhint("A live view starts with CREATE MATERIALIZED VIEW."));
   }
 }

@@ -5,7 +5,8 @@
 
 namespace livemv {
 
-// The first argument of a function that is not strict.
+// For a function that is not strict. A view is the first argument.
+Datum required_argument(FunctionCallInfo fcinfo, int argument, const char* name);
 Oid view_argument(FunctionCallInfo fcinfo);
 
 // The options of livemv.enable, from argument `first` on. One that is null is left alone.

@@ -7,6 +7,7 @@
 #include "api/touched.hpp"
 #include "catalog/config_table.hpp"
 #include "pg/catalogs.hpp"
+#include "pg/scoped.hpp"
 
 namespace livemv {
 namespace {
@@ -166,19 +167,17 @@ class Checker {
                  arguments_.empty() ? "*" : call->data);
 
     // In spellings that read back the same under any settings.
-    const int level = NewGUCNestLevel();
-    for (const auto& [name, value] : {std::pair{"DateStyle", "ISO"},
-                                      {"IntervalStyle", "iso_8601"},
-                                      {"extra_float_digits", "3"}}) {
-      set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-    }
-    MemoryContext caller = CurrentMemoryContext;
-    SPI_connect();
-    if (SPI_execute(query, true, 1) != SPI_OK_SELECT) elog(ERROR, "could not run %s", query);
-    const char* value = SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1);
-    if (value != nullptr) value = MemoryContextStrdup(caller, value);
-    SPI_finish();
-    AtEOXact_GUC(true, level);
+    const std::initializer_list<SettingValue> spelling{
+        {"DateStyle", "ISO"}, {"IntervalStyle", "iso_8601"}, {"extra_float_digits", "3"}};
+    const char* value = nullptr;
+    with_settings(spelling, [&] {
+      MemoryContext caller = CurrentMemoryContext;
+      SPI_connect();
+      if (SPI_execute(query, true, 1) != SPI_OK_SELECT) elog(ERROR, "could not run %s", query);
+      value = SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1);
+      if (value != nullptr) value = MemoryContextStrdup(caller, value);
+      SPI_finish();
+    });
 
     if (value != nullptr && !has_plain_input(result_)) {
       reject(psprintf("Over no rows it gives a value of type %s, which is not a base type.",

@@ -293,10 +293,7 @@ bool disable_view(Oid view) {
   const auto options = find_options_index(view);
   if (!options) return false;
 
-  Relation relation = table_open(view, NoLock);
-  CheckTableNotInUse(relation, "disable");
-  table_close(relation, NoLock);
-
+  require_not_in_use(view, "disable");
   touched().abandoned.merge(tables_read_by(view));
   drop_object(RelationRelationId, options->index);
   settle_ddl();

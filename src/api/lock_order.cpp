@@ -9,11 +9,10 @@
 #include "maintain/fold_locks.hpp"
 #include "pg/nodes.hpp"
 #include "pg/rights.hpp"
+#include "pg/utility_hook.hpp"
 
 namespace livemv {
 namespace {
-
-ProcessUtility_hook_type next_utility = nullptr;
 
 // Dropping a table's triggers takes ACCESS EXCLUSIVE. The writers of any other need only be gone.
 LOCKMODE mode_to_abandon(Oid table, const Set<Oid>& leaving) {
@@ -81,10 +80,7 @@ bool drops_livemv(const DropStmt& drop) {
   return false;
 }
 
-void on_utility(PlannedStmt* plan, const char* text, bool read_only_tree,
-                ProcessUtilityContext context, ParamListInfo parameters,
-                QueryEnvironment* environment, DestReceiver* receiver,
-                QueryCompletion* completion) {
+void on_utility(PlannedStmt* plan, NextUtility next, QueryCompletion* /*completion*/) {
   Node* command = plan->utilityStmt;
   if (IsA(command, DropOwnedStmt)) {
     lock_views_owned_by(castNode(DropOwnedStmt, command)->roles);
@@ -94,8 +90,7 @@ void on_utility(PlannedStmt* plan, const char* text, bool read_only_tree,
     if (drops_livemv(*drop) && superuser()) lock_views([](Oid) { return true; });
     lock_dropped_relations(*drop);
   }
-  (next_utility != nullptr ? next_utility : standard_ProcessUtility)(
-      plan, text, read_only_tree, context, parameters, environment, receiver, completion);
+  next(plan);
 }
 
 }  // namespace
@@ -148,6 +143,6 @@ void lock_to_redefine(Oid view, const Query* query) {
   });
 }
 
-void install_lock_order() { next_utility = std::exchange(ProcessUtility_hook, on_utility); }
+void install_lock_order() { install_utility_hook<on_utility>(); }
 
 }  // namespace livemv

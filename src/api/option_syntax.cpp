@@ -6,11 +6,10 @@
 #include "api/lifecycle.hpp"
 #include "catalog/extension.hpp"
 #include "pg/nodes.hpp"
+#include "pg/utility_hook.hpp"
 
 namespace livemv {
 namespace {
-
-ProcessUtility_hook_type next_hook = nullptr;
 
 using Changes = Vector<OptionChange>;
 using RunStatement = FunctionRef<void(PlannedStmt*)>;
@@ -138,25 +137,18 @@ bool names_our_options(const Node* statement) {
   return false;
 }
 
-void process_utility(PlannedStmt* statement, const char* text, bool read_only_tree,
-                     ProcessUtilityContext context, ParamListInfo parameters,
-                     QueryEnvironment* environment, DestReceiver* destination,
-                     QueryCompletion* completion) {
-  const auto run = [&](PlannedStmt* rest) {
-    (next_hook != nullptr ? next_hook : standard_ProcessUtility)(
-        rest, text, read_only_tree, context, parameters, environment, destination, completion);
-  };
+void on_utility(PlannedStmt* statement, NextUtility next, QueryCompletion* completion) {
   if (!names_our_options(statement->utilityStmt)) {
-    run(statement);
+    next(statement);
   } else if (IsA(statement->utilityStmt, AlterTableStmt)) {
-    alter_view(copy(statement), run);
+    alter_view(copy(statement), next);
   } else {
-    create_view(copy(statement), run, completion);
+    create_view(copy(statement), next, completion);
   }
 }
 
 }  // namespace
 
-void install_option_syntax() { next_hook = std::exchange(ProcessUtility_hook, process_utility); }
+void install_option_syntax() { install_utility_hook<on_utility>(); }
 
 }  // namespace livemv

@@ -154,10 +154,8 @@ void redefine(Oid view, const char* text) {
 LIVEMV_FUNCTION(livemv_redefine) {
   require_writable("livemv.redefine()");
   const Oid view = view_argument(fcinfo);
-  if (PG_ARGISNULL(1)) {
-    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("query must not be null"));
-  }
-  redefine(view, text_to_cstring(PG_GETARG_TEXT_PP(1)));
+  const char* sql = TextDatumGetCString(required_argument(fcinfo, 1, "query"));
+  redefine(view, sql);
   PG_RETURN_VOID();
 }
 

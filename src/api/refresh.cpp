@@ -7,10 +7,10 @@
 #include "api/lifecycle.hpp"
 #include "capture/own_changes.hpp"
 #include "catalog/progress.hpp"
-#include "pg/maintenance_rights.hpp"
 #include "pg/nodes.hpp"
 #include "pg/rights.hpp"
 #include "pg/run_query.hpp"
+#include "pg/scoped.hpp"
 
 namespace livemv {
 namespace {
@@ -78,8 +78,7 @@ Refreshed refresh_plain_rows(Oid relid, Method method) {
   Fill fill{relid, rewritten(stored_query(relid)), nullptr};
   if (reads_live_view(fill.query)) {
     // Those are reads by name, which the planner hook keeps right when the view lags.
-    set_config_option("livemv.rewrite", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-                      false);
+    change_setting("livemv.rewrite", "off");
     fill.planner = planner;
   }
   CommandCounterIncrement();
@@ -95,20 +94,14 @@ Refreshed refresh_plain_rows(Oid relid, Method method) {
   return result;
 }
 
-// After an error, the transaction's abort restores the user and the settings.
 Refreshed refresh_plain_view(Oid view, Method method) {
-  Oid user = InvalidOid;
-  int security = 0;
-  GetUserIdAndSecContext(&user, &security);
-  SetUserIdAndSecContext(owner_of_relation(view), security | SECURITY_RESTRICTED_OPERATION);
-  const int level = NewGUCNestLevel();
-  use_search_path_of_refresh();
-
   Refreshed result{};
-  with_progress(view, Command::refresh, [&] { result = refresh_plain_rows(view, method); });
-
-  AtEOXact_GUC(false, level);
-  SetUserIdAndSecContext(user, security);
+  as_role(owner_of_relation(view), [&] {
+    with_settings({}, [&] {
+      use_search_path_of_refresh();
+      with_progress(view, Command::refresh, [&] { result = refresh_plain_rows(view, method); });
+    });
+  });
   if (result.method == Method::swap || result.counts.inserted + result.counts.deleted > 0) {
     outdate_readers(view);
   }
@@ -139,15 +132,13 @@ Refreshed refresh_view(Oid view, Method method) {
 LIVEMV_FUNCTION(livemv_refresh) {
   require_writable("livemv.refresh()");
   const Oid view = view_argument(fcinfo);
-  if (PG_ARGISNULL(1)) {
-    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("method must not be null"));
-  }
+  const char* name = TextDatumGetCString(required_argument(fcinfo, 1, "method"));
   TupleDesc columns = nullptr;
   if (get_call_result_type(fcinfo, nullptr, &columns) != TYPEFUNC_COMPOSITE) {
     elog(ERROR, "return type must be a row type");
   }
 
-  const Method method = parse_method(text_to_cstring(PG_GETARG_TEXT_PP(1)));
+  const Method method = parse_method(name);
   const Refreshed result = refresh_view(view, method);
 
   std::array values{CStringGetTextDatum(method_names[static_cast<int>(result.method)]),

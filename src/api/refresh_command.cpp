@@ -5,14 +5,14 @@
 #include "capture/outdate.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/settings.hpp"
-#include "pg/maintenance_rights.hpp"
 #include "pg/nodes.hpp"
 #include "pg/objects.hpp"
+#include "pg/rights.hpp"
+#include "pg/scoped.hpp"
+#include "pg/utility_hook.hpp"
 
 namespace livemv {
 namespace {
-
-ProcessUtility_hook_type previous_hook = nullptr;
 
 Oid view_named(const RefreshMatViewStmt* command, bool missing_ok) {
   return RangeVarGetRelid(command->relation, NoLock, missing_ok);
@@ -45,12 +45,7 @@ Oid refresh(const RefreshMatViewStmt* command, QueryCompletion* completion) {
 // Event triggers see one REFRESH, and none of the DDL inside it.
 void refresh_as_one_command(const RefreshMatViewStmt* command, QueryCompletion* completion) {
   ObjectAddress address{RelationRelationId, InvalidOid, 0};
-  EventTriggerInhibitCommandCollection();
-  PG_TRY();
-  { address.objectId = refresh(command, completion); }
-  PG_FINALLY();
-  { EventTriggerUndoInhibitCommandCollection(); }
-  PG_END_TRY();
+  without_command_collection([&] { address.objectId = refresh(command, completion); });
   EventTriggerCollectSimpleCommand(address, InvalidObjectAddress, as_node(command));
 }
 
@@ -82,24 +77,18 @@ void after_core_refresh(const RefreshMatViewStmt* command) {
   outdate_readers(view);
 }
 
-void process_utility(PlannedStmt* statement, const char* text, bool read_only_tree,
-                     ProcessUtilityContext context, ParamListInfo parameters,
-                     QueryEnvironment* environment, DestReceiver* destination,
-                     QueryCompletion* completion) {
+void on_utility(PlannedStmt* statement, NextUtility next, QueryCompletion* completion) {
   const auto* command = as<RefreshMatViewStmt>(statement->utilityStmt);
   if (command != nullptr && is_ours(command)) {
     refresh_between_event_triggers(command, completion);
     return;
   }
-  (previous_hook != nullptr ? previous_hook : standard_ProcessUtility)(
-      statement, text, read_only_tree, context, parameters, environment, destination, completion);
+  next(statement);
   if (command != nullptr) after_core_refresh(command);
 }
 
 }  // namespace
 
-void install_refresh_command() {
-  previous_hook = std::exchange(ProcessUtility_hook, process_utility);
-}
+void install_refresh_command() { install_utility_hook<on_utility>(); }
 
 }  // namespace livemv

@@ -24,10 +24,8 @@ bool is_populated(Oid view) {
 
 bool lock_for_new_rule(Oid view) {
   LockRelationOid(view, AccessExclusiveLock);
-  Relation relation = try_relation_open(view, NoLock);
-  if (relation == nullptr) return false;
-  CheckTableNotInUse(relation, "redefine");
-  relation_close(relation, NoLock);
+  if (!relation_row(view)) return false;
+  require_not_in_use(view, "redefine");
   return true;
 }
 

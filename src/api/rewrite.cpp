@@ -1,6 +1,7 @@
 // explain_rewrite, trust, untrust and track_source.
 #include "capture/source_versions.hpp"
 #include "catalog/trust.hpp"
+#include "pg/catalogs.hpp"
 #include "pg/rights.hpp"
 #include "rewrite/explain_rewrite.hpp"
 
@@ -13,10 +14,7 @@ void lock_own_source(Oid source, const char* function) {
   PreventCommandIfReadOnly(function);
   if (OidIsValid(owner_of_relation(source))) must_own_relation(source);
   LockRelationOid(source, AccessShareLock);
-  if (!OidIsValid(owner_of_relation(source))) {
-    ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-            errmsg("relation with OID %u does not exist", source));
-  }
+  require_relation(source);
   must_own_relation(source);
 }
 

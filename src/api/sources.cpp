@@ -10,7 +10,7 @@
 #include "pg/locks.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
-#include "pg/with_value.hpp"
+#include "pg/scoped.hpp"
 
 namespace livemv {
 namespace {

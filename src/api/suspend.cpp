@@ -31,11 +31,7 @@ namespace livemv {
 namespace {
 
 void check_source(Oid source) {
-  const char kind = get_rel_relkind(source);
-  if (kind == '\0') {
-    ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-            errmsg("relation with OID %u does not exist", source));
-  }
+  const char kind = require_relation(source).relkind;
   if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE &&
       kind != RELKIND_FOREIGN_TABLE) {
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
@@ -52,10 +48,7 @@ void check_source(Oid source) {
 // Returns the source and its descendants. Their writers are waited out before any view is locked,
 // since one may yet read a view.
 Set<Oid> lock_source(FunctionCallInfo fcinfo) {
-  if (PG_ARGISNULL(0)) {
-    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("source must not be null"));
-  }
-  const Oid source = PG_GETARG_OID(0);
+  const Oid source = DatumGetObjectId(required_argument(fcinfo, 0, "source"));
   check_source(source);
   LockRelationOid(source, ShareRowExclusiveLock);
   check_source(source);
@@ -91,17 +84,10 @@ void on_behalf_of(Oid view, const char* action, Oid source, bool may_quote_rows,
               "view, and try again."));
 }
 
-void add_ancestors(Oid table, Set<Oid>& tables) {
-  check_stack_depth();
-  for (const Oid parent : parents_of(table)) {
-    if (tables.insert(parent).second) add_ancestors(parent, tables);
-  }
-}
-
 // The first materialized views on the way from these tables, and the plain views in between.
 Vector<Oid> views_to_suspend(const Set<Oid>& family) {
   Set<Oid> tables = family;
-  for (const Oid table : family) add_ancestors(table, tables);
+  for (const Oid table : family) tables.merge(ancestors_of(table));
   Set<Oid> reached;
   for (const Oid table : tables) reached.merge(views_naming(table));
 

@@ -13,27 +13,20 @@
 #include "pg/errors.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
+#include "pg/utility_hook.hpp"
 
 namespace livemv {
 namespace {
 
-ProcessUtility_hook_type previous_hook = nullptr;
-
-// A column's rename reaches the table's descendants.
-bool is_or_inherits(Oid relid, Oid ancestor) {
-  check_stack_depth();
-  return relid == ancestor || std::ranges::any_of(parents_of(relid), [&](Oid parent) {
-           return is_or_inherits(parent, ancestor);
-         });
-}
-
-// A composite type is named as a relation too, but is not among those that a view reads.
+// A column's rename reaches the table's descendants. A composite type is named as a relation too,
+// but is not among those that a view reads.
 bool may_mention(const Suspension& suspension, const RangeVar* name) {
   if (name == nullptr) return true;
   const Oid renamed = RangeVarGetRelid(name, NoLock, true);
   return get_rel_relkind(renamed) == RELKIND_COMPOSITE_TYPE ||
-         std::ranges::any_of(suspension.reads,
-                             [&](Oid relid) { return is_or_inherits(relid, renamed); });
+         std::ranges::any_of(suspension.reads, [&](Oid relid) {
+           return relid == renamed || ancestors_of(relid).contains(renamed);
+         });
 }
 
 struct Parsed {
@@ -86,14 +79,8 @@ void restore_rows(const RefreshMatViewStmt& refresh, FunctionRef<void()> command
           errdetail("%s", error->message));
 }
 
-void process_utility(PlannedStmt* statement, const char* text, bool read_only_tree,
-                     ProcessUtilityContext context, ParamListInfo parameters,
-                     QueryEnvironment* environment, DestReceiver* destination,
-                     QueryCompletion* completion) {
-  const auto command = [&] {
-    (previous_hook != nullptr ? previous_hook : standard_ProcessUtility)(
-        statement, text, read_only_tree, context, parameters, environment, destination, completion);
-  };
+void on_utility(PlannedStmt* statement, NextUtility next, QueryCompletion* /*completion*/) {
+  const auto command = [&] { next(statement); };
   const Node* node = statement->utilityStmt;
   if (XactReadOnly || IsInParallelMode() || IsBinaryUpgrade) return command();
   if (const auto* rename = as<RenameStmt>(node)) return following_rename(rename->relation, command);
@@ -110,8 +97,6 @@ void process_utility(PlannedStmt* statement, const char* text, bool read_only_tr
 
 }  // namespace
 
-void install_suspended_ddl() {
-  previous_hook = std::exchange(ProcessUtility_hook, process_utility);
-}
+void install_suspended_ddl() { install_utility_hook<on_utility>(); }
 
 }  // namespace livemv

@@ -3,13 +3,12 @@
 #include "api/result.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/suspension.hpp"
-#include "pg/bulk.hpp"
 #include "pg/objects.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
 #include "pg/reshape.hpp"
 #include "pg/rights.hpp"
-#include "rewrite/gate.hpp"
+#include "rewrite/fence.hpp"
 
 namespace livemv {
 namespace {
@@ -89,26 +88,6 @@ Query* fitted(Query* query, TupleDesc wanted) {
   return outer;
 }
 
-void run(Query* query, const char* text, const ReturnSetInfo& result) {
-  DestReceiver* receiver = CreateDestReceiver(DestTuplestore);
-  SetTuplestoreDestReceiverParams(receiver, result.setResult,
-                                  result.econtext->ecxt_per_query_memory, false, nullptr, nullptr);
-  PlannedStmt* plan = pg_plan_query(nth<Query>(QueryRewrite(query), 0), text, 0, nullptr);
-  QueryDesc* execution = CreateQueryDesc(plan, text, GetActiveSnapshot(), InvalidSnapshot, receiver,
-                                         nullptr, nullptr, 0);
-  // The hook leaves maintenance alone, but this may be a read by name of a view on stale views.
-  if (maintaining()) {
-    start_through_gate(execution, 0, ExecutorStart);
-  } else {
-    ExecutorStart(execution, 0);
-  }
-  bulk::run_to_end(execution);
-  ExecutorFinish(execution);
-  ExecutorEnd(execution);
-  FreeQueryDesc(execution);
-  receiver->rDestroy(receiver);
-}
-
 }  // namespace
 
 LIVEMV_FUNCTION(livemv_suspended_rows) {
@@ -129,7 +108,9 @@ LIVEMV_FUNCTION(livemv_suspended_rows) {
   Query* query = parse_suspended(view, suspension);
   require_same_types(view, result.setDesc, columns_for(view, query));
   lend_rights(view, query);
-  run(fitted(query, result.setDesc), suspension.text, result);
+  query = nth<Query>(QueryRewrite(fitted(query, result.setDesc)), 0);
+  store_rows_of(pg_plan_query(query, suspension.text, 0, nullptr), suspension.text,
+                result.setResult, result.econtext->ecxt_per_query_memory, result.setDesc);
   error_context_stack = callback.previous;
   PG_RETURN_VOID();
 }

@@ -21,15 +21,11 @@ namespace livemv {
 namespace {
 
 void require_own_table(Oid relid) {
-  const auto row = relation_row(relid);
-  if (!row) {
-    ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-            errmsg("relation with OID %u does not exist", relid));
-  }
-  if (row->relkind != RELKIND_RELATION && row->relkind != RELKIND_PARTITIONED_TABLE) {
+  const FormData_pg_class row = require_relation(relid);
+  if (row.relkind != RELKIND_RELATION && row.relkind != RELKIND_PARTITIONED_TABLE) {
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-            errmsg("\"%s\" is not a table", NameStr(row->relname)),
-            row->relkind == RELKIND_MATVIEW
+            errmsg("\"%s\" is not a table", NameStr(row.relname)),
+            row.relkind == RELKIND_MATVIEW
                 ? errhint("A materialized view has livemv.enable() and livemv.disable().")
                 : 0);
   }
@@ -38,17 +34,11 @@ void require_own_table(Oid relid) {
 
 Oid lock_own_table(FunctionCallInfo fcinfo, const char* function, FunctionRef<void(Oid)> lock) {
   require_writable(function);
-  if (PG_ARGISNULL(0)) {
-    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("table must not be null"));
-  }
-  const Oid table = PG_GETARG_OID(0);
+  const Oid table = DatumGetObjectId(required_argument(fcinfo, 0, "table"));
   require_own_table(table);
   lock(table);
   require_own_table(table);
-
-  Relation relation = table_open(table, NoLock);
-  CheckTableNotInUse(relation, function);
-  table_close(relation, NoLock);
+  require_not_in_use(table, function);
   return table;
 }
 
@@ -142,11 +132,9 @@ void empty_holder(Oid holder) {
 LIVEMV_FUNCTION(livemv_maintain_table) {
   const Oid table = lock_own_table(fcinfo, "livemv.maintain_table()",
                                    [](Oid relid) { lock_view(relid, ExclusiveLock); });
-  if (PG_ARGISNULL(1)) {
-    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("query must not be null"));
-  }
+  const char* sql = TextDatumGetCString(required_argument(fcinfo, 1, "query"));
   require_maintainable(table);
-  Query* query = order_for_table(parse_view_query(text_to_cstring(PG_GETARG_TEXT_PP(1))), table);
+  Query* query = order_for_table(parse_view_query(sql), table);
   if (isQueryUsingTempRelation(query)) {
     refuse(table, "Its query reads a temporary relation.", "Read permanent relations only.");
   }

@@ -14,18 +14,14 @@ namespace {
 using Column = const FormData_pg_attribute*;
 
 void check_member(Oid member, Oid union_owner) {
-  const auto row = relation_row(member);
-  if (!row) {
-    ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-            errmsg("relation with OID %u does not exist", member));
-  }
-  const char* name = NameStr(row->relname);
-  if (!is_member_kind(row->relkind)) {
+  const FormData_pg_class row = require_relation(member);
+  const char* name = NameStr(row.relname);
+  if (!is_member_kind(row.relkind)) {
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
             errmsg("\"%s\" cannot be a member of a union", name),
-            errdetail_relkind_not_supported(row->relkind));
+            errdetail_relkind_not_supported(row.relkind));
   }
-  if (row->relpersistence == RELPERSISTENCE_TEMP) {
+  if (row.relpersistence == RELPERSISTENCE_TEMP) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("\"%s\" cannot be a member of a union", name), errdetail("It is temporary."));
   }

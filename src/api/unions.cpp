@@ -16,13 +16,6 @@
 namespace livemv {
 namespace {
 
-Datum required(FunctionCallInfo fcinfo, int argument, const char* name) {
-  if (PG_ARGISNULL(argument)) {
-    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("%s must not be null", name));
-  }
-  return PG_GETARG_DATUM(argument);
-}
-
 // The trees of a large union take megabytes, and one statement may call for many changes.
 Datum run_command(const char* function, FunctionRef<void()> work) {
   require_writable(function);
@@ -31,10 +24,7 @@ Datum run_command(const char* function, FunctionRef<void()> work) {
 }
 
 void check_own_view(Oid view) {
-  if (!relation_row(view)) {
-    ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-            errmsg("relation with OID %u does not exist", view));
-  }
+  require_relation(view);
   must_own_relation(view);
 }
 
@@ -207,10 +197,8 @@ Set<Oid> relations_like(Oid view, Datum pattern) {
 }
 
 bool has_ancestor_in(Oid relid, const Set<Oid>& relations) {
-  check_stack_depth();
-  return std::ranges::any_of(parents_of(relid), [&](Oid parent) {
-    return relations.contains(parent) || has_ancestor_in(parent, relations);
-  });
+  return std::ranges::any_of(ancestors_of(relid),
+                             [&](Oid other) { return relations.contains(other); });
 }
 
 void sync_union(Oid view, Datum pattern) {
@@ -234,7 +222,7 @@ void sync_union(Oid view, Datum pattern) {
 }
 
 Oid union_argument(FunctionCallInfo fcinfo) {
-  return DatumGetObjectId(required(fcinfo, 0, "union"));
+  return DatumGetObjectId(required_argument(fcinfo, 0, "union"));
 }
 
 }  // namespace
@@ -242,8 +230,8 @@ Oid union_argument(FunctionCallInfo fcinfo) {
 LIVEMV_FUNCTION(livemv_create_union) {
   return run_command("livemv.create_union()", [&] {
     RangeVar* name = makeRangeVarFromNameList(
-        textToQualifiedNameList(DatumGetTextPP(required(fcinfo, 0, "name"))));
-    const Vector<Oid> members = members_argument(required(fcinfo, 1, "members"));
+        textToQualifiedNameList(DatumGetTextPP(required_argument(fcinfo, 0, "name"))));
+    const Vector<Oid> members = members_argument(required_argument(fcinfo, 1, "members"));
     const char* member_column =
         PG_ARGISNULL(2)
             ? nullptr
@@ -263,7 +251,7 @@ LIVEMV_FUNCTION(livemv_create_union) {
 LIVEMV_FUNCTION(livemv_union_add) {
   return run_command("livemv.union_add()", [&] {
     UnionEdit edit(union_argument(fcinfo));
-    edit.add(DatumGetObjectId(required(fcinfo, 1, "member")));
+    edit.add(DatumGetObjectId(required_argument(fcinfo, 1, "member")));
     edit.apply();
   });
 }
@@ -271,14 +259,15 @@ LIVEMV_FUNCTION(livemv_union_add) {
 LIVEMV_FUNCTION(livemv_union_drop) {
   return run_command("livemv.union_drop()", [&] {
     UnionEdit edit(union_argument(fcinfo));
-    edit.drop(DatumGetObjectId(required(fcinfo, 1, "member")));
+    edit.drop(DatumGetObjectId(required_argument(fcinfo, 1, "member")));
     edit.apply();
   });
 }
 
 LIVEMV_FUNCTION(livemv_union_sync) {
-  return run_command("livemv.union_sync()",
-                     [&] { sync_union(union_argument(fcinfo), required(fcinfo, 1, "pattern")); });
+  return run_command("livemv.union_sync()", [&] {
+    sync_union(union_argument(fcinfo), required_argument(fcinfo, 1, "pattern"));
+  });
 }
 
 LIVEMV_FUNCTION(livemv_drop_union) {

@@ -5,8 +5,10 @@
 #include "capture/freshness.hpp"
 #include "maintain/maintain.hpp"
 #include "maintain/private_errors.hpp"
+#include "pg/bulk.hpp"
 #include "pg/query.hpp"
 #include "pg/run_query.hpp"
+#include "pg/scoped.hpp"
 #include "pg/seal.hpp"
 
 namespace livemv {
@@ -75,7 +77,7 @@ int64 count_differences(Tuplesortstate* sort) {
   int64 differences = 0;
   int64 balance = 0;
   Vector<char> previous;
-  while (const auto next = next_sorted_datum(sort)) {
+  while (const auto next = bulk::next_sorted_datum(sort)) {
     CHECK_FOR_INTERRUPTS();
     char* bytes = DatumGetPointer(*next);
     const std::span<const char> image(VARDATA(bytes), VARSIZE(bytes) - VARHDRSZ - 1);
@@ -149,7 +151,11 @@ int64 verify(const LiveView& view, Snapshot snapshot) {
   const auto run = [&](Query* query, char side) {
     overlays.apply(query, view.relid);
     sorter.side = side;
-    run_query(query, snapshot, overlays.environment(), &sorter.receiver);
+    const char* text = debug_query_string != nullptr ? debug_query_string : "";
+    PlannedStmt* plan = standard_planner(query, text, 0, nullptr);
+    PushActiveSnapshot(snapshot);
+    execute(plan, text, &sorter.receiver, overlays.environment());
+    PopActiveSnapshot();
   };
   as_owner(view, [&] {
     run(rewritten(view.definition->stated), '+');
@@ -170,13 +176,12 @@ LIVEMV_FUNCTION(livemv_verify) {
   const Oid view = PG_GETARG_OID(0);
   lock_readable_view(view);
   // What this connection accepts from stale views has no bearing on whether one is right.
-  const int level = NewGUCNestLevel();
-  set_config_option("livemv.on_stale", "", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-                    false);
-  const LiveView& live = require_live_view(view);
   int64 differences = 0;
-  with_private_errors(GetUserId(), live, [&] { differences = verify(live, GetActiveSnapshot()); });
-  AtEOXact_GUC(false, level);
+  with_settings({{"livemv.on_stale", ""}}, [&] {
+    const LiveView& live = require_live_view(view);
+    with_private_errors(GetUserId(), live,
+                        [&] { differences = verify(live, GetActiveSnapshot()); });
+  });
   PG_RETURN_INT64(differences);
 }
 

@@ -6,6 +6,7 @@
 #include "pg/nodes.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
+#include "pg/scoped.hpp"
 
 namespace livemv {
 namespace {
@@ -29,10 +30,6 @@ const char* owner_of_function(Oid function) {
   const Oid owner = reinterpret_cast<Form_pg_proc>(GETSTRUCT(tuple))->proowner;
   ReleaseSysCache(tuple);
   return GetUserNameFromId(owner, false);
-}
-
-void set_for_call(const char* name, const char* value) {
-  set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 }
 
 const char* call_version_function(const ConfigTable::Row& row, Oid table) {
@@ -70,26 +67,16 @@ const char* version_of(Oid table) {
   const Oid role = get_role_oid(row[run_as], false);
   if (!acts_as_owner(role, table)) return nullptr;
 
-  Oid caller = InvalidOid;
-  int security = 0;
-  GetUserIdAndSecContext(&caller, &security);
-  SetUserIdAndSecContext(role, security | SECURITY_RESTRICTED_OPERATION);
-  const int nest_level = NewGUCNestLevel();
-  set_for_call("search_path", row[path]);
-  set_for_call("lock_timeout", "1ms");
   // Every connection must spell a version the same way.
-  set_for_call("TimeZone", "UTC");
-  set_for_call("DateStyle", "ISO");
-  set_for_call("IntervalStyle", "postgres");
-  set_for_call("extra_float_digits", "1");
-  set_for_call("bytea_output", "hex");
+  const std::initializer_list<SettingValue> settings{
+      {"search_path", row[path]}, {"lock_timeout", "1ms"},       {"TimeZone", "UTC"},
+      {"DateStyle", "ISO"},       {"IntervalStyle", "postgres"}, {"extra_float_digits", "1"},
+      {"bytea_output", "hex"}};
+  const char* version = nullptr;
   PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
-
-  const char* version = call_version_function(row, table);
-
+  as_role(role,
+          [&] { with_settings(settings, [&] { version = call_version_function(row, table); }); });
   PopActiveSnapshot();
-  AtEOXact_GUC(false, nest_level);
-  SetUserIdAndSecContext(caller, security);
   return version;
 }
 

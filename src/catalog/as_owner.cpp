@@ -1,4 +1,5 @@
 #include "catalog/live_view.hpp"
+#include "pg/scoped.hpp"
 
 namespace livemv {
 namespace {
@@ -13,9 +14,7 @@ bool differs(const PinnedSetting& setting) {
 }
 
 void set(const PinnedSetting& setting) {
-  if (!differs(setting)) return;
-  set_config_option(setting.name, setting.value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true,
-                    0, false);
+  if (differs(setting)) change_setting(setting.name, setting.value);
 }
 
 void under_settings(const LiveView& view, FunctionRef<void()> work) {
@@ -24,29 +23,20 @@ void under_settings(const LiveView& view, FunctionRef<void()> work) {
     work();
     return;
   }
-  const int level = NewGUCNestLevel();
-  for (const PinnedSetting& setting : view.pinned) set(setting);
-  if (view.search_path != nullptr) set({"search_path", view.search_path});
-  work();
-  AtEOXact_GUC(false, level);
+  with_settings({}, [&] {
+    for (const PinnedSetting& setting : view.pinned) set(setting);
+    if (view.search_path != nullptr) set({"search_path", view.search_path});
+    work();
+  });
 }
 
 }  // namespace
 
 void as_owner(const LiveView& view, FunctionRef<void()> work) {
-  Oid user = InvalidOid;
-  int security = 0;
-  GetUserIdAndSecContext(&user, &security);
-  SetUserIdAndSecContext(view.owner, security | SECURITY_RESTRICTED_OPERATION | maintenance_bit);
-  under_settings(view, work);
-  SetUserIdAndSecContext(user, security);
+  with_identity(view.owner, security_context() | SECURITY_RESTRICTED_OPERATION | maintenance_bit,
+                [&] { under_settings(view, work); });
 }
 
-bool maintaining() {
-  Oid user = InvalidOid;
-  int security = 0;
-  GetUserIdAndSecContext(&user, &security);
-  return (security & maintenance_bit) != 0;
-}
+bool maintaining() { return (security_context() & maintenance_bit) != 0; }
 
 }  // namespace livemv

@@ -5,6 +5,7 @@
 #include "catalog/candidates.hpp"
 
 #include "catalog/config_table.hpp"
+#include "pg/watch.hpp"
 
 namespace livemv {
 namespace {
@@ -18,7 +19,6 @@ HTAB* readers = nullptr;  // a "no" is forgotten when its relation is invalidate
 CandidateSet* current = nullptr;
 bool outdated = false;
 Oid announcer = InvalidOid;  // the table of withdrawn views, once it has been looked up
-uint64 invalidations = 0;
 
 // Invalidated keys of current->watchers. A callback cannot read the catalogs to look into them.
 std::array<Oid, 64> suspects;
@@ -35,7 +35,6 @@ void suspect(Oid relid) {
 }
 
 void on_invalidation(Datum /*argument*/, Oid relid) {
-  ++invalidations;
   if (!OidIsValid(relid) || relid == announcer) {
     outdated = true;
     announcer = InvalidOid;
@@ -164,9 +163,9 @@ bool may_have_candidates(Oid relid) {
   if (const void* known = hash_search(readers, &relid, HASH_FIND, nullptr)) {
     return static_cast<const Readers*>(known)->any;
   }
-  const uint64 before = invalidations;
+  const Stamp before = current_stamp();
   const bool any = installed() && OidIsValid(first_live_view_reading(relid));
-  if (any || invalidations == before) {
+  if (any || current_stamp() == before) {
     static_cast<Readers*>(hash_search(readers, &relid, HASH_ENTER, nullptr))->any = any;
   }
   // A restore makes views live without announcing them.

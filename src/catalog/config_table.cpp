@@ -1,5 +1,7 @@
 #include "catalog/config_table.hpp"
 
+#include "pg/catalogs.hpp"
+#include "pg/heap_writer.hpp"
 #include "pg/nodes.hpp"
 
 namespace livemv {
@@ -20,22 +22,6 @@ void scan(Relation table, const ConfigTable::Key& key,
     if (std::equal(key.begin(), key.end(), row.begin(), same)) visit(tuple, row);
   }
   systable_endscan(rows);
-}
-
-void index_row(Relation table, Relation index, HeapTuple row) {
-  IndexInfo* info = BuildIndexInfo(index);
-  if (!info->ii_ReadyForInserts) return;
-  TupleTableSlot* slot = MakeSingleTupleTableSlot(RelationGetDescr(table), &TTSOpsHeapTuple);
-  ExecStoreHeapTuple(row, slot, false);
-  std::array<Datum, INDEX_MAX_KEYS> values{};
-  std::array<bool, INDEX_MAX_KEYS> nulls{};
-  EState* state = CreateExecutorState();
-  GetPerTupleExprContext(state)->ecxt_scantuple = slot;
-  FormIndexDatum(info, slot, state, values.data(), nulls.data());
-  index_insert(index, values.data(), nulls.data(), &row->t_self, table,
-               info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false, info);
-  FreeExecutorState(state);
-  ExecDropSingleTupleTableSlot(slot);
 }
 
 struct SourceRow {
@@ -61,17 +47,7 @@ void follow(SourceRow& known) {
 
 }  // namespace
 
-Oid ConfigTable::relid() const {
-  const Oid schema = get_namespace_oid("livemv", true);
-  const Oid relid = OidIsValid(schema) ? get_relname_relid(name_, schema) : InvalidOid;
-  if (!OidIsValid(relid)) return InvalidOid;
-
-  // Where the extension is not installed, anybody may have made a table of this name.
-  const Oid extension = get_extension_oid("livemv", true);
-  const bool ours =
-      OidIsValid(extension) && getExtensionOfObject(RelationRelationId, relid) == extension;
-  return ours ? relid : InvalidOid;
-}
+Oid ConfigTable::relid() const { return own_table(name_); }
 
 std::optional<Vector<ConfigTable::Row>> ConfigTable::read(const Key& key) const {
   const Oid id = relid();
@@ -98,11 +74,7 @@ void ConfigTable::insert(const Row& values) const {
   bool* nulls = create_array<bool>(values.size());
   HeapTuple row = heap_form_tuple(RelationGetDescr(table), datums.data(), nulls);
   heap_insert(table, row, GetCurrentCommandId(true), HEAP_INSERT_NO_LOGICAL, nullptr);
-  for (const Oid relid : each<Oid>(RelationGetIndexList(table))) {
-    Relation index = index_open(relid, RowExclusiveLock);
-    index_row(table, index, row);
-    index_close(index, NoLock);
-  }
+  HeapWriter(table).index({datums.data(), nulls}, row->t_self, Reindex::all);
   table_close(table, NoLock);
   CommandCounterIncrement();
 }

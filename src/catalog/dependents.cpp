@@ -83,6 +83,15 @@ Vector<Oid> parents_of(Oid relid) {
   return parents;
 }
 
+Set<Oid> ancestors_of(Oid relid) {
+  Set<Oid> ancestors;
+  explore<Oid>(relid, [&](const Oid& table, FunctionRef<void(const Oid&)> add) {
+    if (table != relid) ancestors.insert(table);
+    for (const Oid parent : parents_of(table)) add(parent);
+  });
+  return ancestors;
+}
+
 Oid relation_of(Oid catalog, Oid object) {
   switch (catalog) {
     case RewriteRelationId:

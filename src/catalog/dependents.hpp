@@ -8,6 +8,7 @@
 namespace livemv {
 
 Vector<Oid> parents_of(Oid relid);
+Set<Oid> ancestors_of(Oid relid);
 
 // The relation that a rule, trigger, constraint or policy is on. Invalid for any other object.
 Oid relation_of(Oid catalog, Oid object);

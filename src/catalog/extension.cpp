@@ -1,6 +1,7 @@
 #include "catalog/extension.hpp"
 
 #include "pg/objects.hpp"
+#include "pg/watch.hpp"
 
 namespace livemv {
 namespace {
@@ -9,8 +10,7 @@ constexpr const char* extension_name = "livemv";
 constexpr const char* store_name = "livemv_store";
 
 std::optional<Extension> cached;
-uint64 invalidations = 1;
-uint64 cached_at = 0;
+Stamp cached_at = 0;
 
 // Only a member counts: the schema may be older than the extension, and belong to anybody.
 Oid member_function(Oid extension, Oid schema, const char* name) {
@@ -42,16 +42,8 @@ std::optional<Extension> read_extension() {
 }  // namespace
 
 std::optional<Extension> find_extension() {
-  if (cached_at == invalidations) return cached;
-
-  static bool listening = false;
-  if (!listening) {
-    const auto invalidate = [](Datum, int, uint32) { ++invalidations; };
-    CacheRegisterSyscacheCallback(PROCOID, invalidate, 0);
-    CacheRegisterSyscacheCallback(NAMESPACEOID, invalidate, 0);
-    listening = true;
-  }
-  const uint64 before = invalidations;
+  if (cached_at != 0 && !changed_since(cached_at, any_code)) return cached;
+  const Stamp before = current_stamp();
   cached = read_extension();
   cached_at = before;
   return cached;

@@ -2,14 +2,16 @@
 // views' entries were built from it. An invalidation therefore costs one probe, plus one for each
 // entry that it outdates.
 //
-// Loading takes no lock, so DDL can commit in the middle of it. The latest invalidations are kept
-// in a ring, and a load that overlaps one of its own relations' is done again.
+// Loading takes no lock, so DDL can commit in the middle of it. A load that overlaps an
+// invalidation of what it read is done again.
 #include "catalog/live_view.hpp"
 
 #include "catalog/dependents.hpp"
 #include "catalog/load_view.hpp"
 #include "catalog/options_index.hpp"
 #include "pg/nodes.hpp"
+#include "pg/scoped.hpp"
+#include "pg/watch.hpp"
 
 namespace livemv {
 namespace {
@@ -22,16 +24,13 @@ struct Slot {
   List* watchers;  // the OIDs of views; may include some that no longer watch
 };
 
-constexpr Oid everything = InvalidOid;
 constexpr int most_loads = 10;
 
 MemoryContext cache_context = nullptr;
 HTAB* slots = nullptr;
 MemoryContext borrowed_context = nullptr;  // for outdated entries that were only borrowed
 bool borrowing = false;
-uint64 invalidation_count = 0;
 int64 retired_since_sweep = 0;
-std::array<Oid, 256> latest_invalidations;
 
 Slot* find_slot(Oid relid) {
   return static_cast<Slot*>(hash_search(slots, &relid, HASH_FIND, nullptr));
@@ -78,32 +77,12 @@ void forget_all() {
   }
 }
 
-void note_invalidation(Oid relid) {
-  latest_invalidations[invalidation_count++ % latest_invalidations.size()] = relid;
-}
-
-void on_relation_change(Datum /*argument*/, Oid relid) {
-  note_invalidation(relid);
-  if (relid == everything) {
+void on_change(Oid key) {
+  if (key == every_key) {
     forget_all();
   } else {
-    forget(relid);
+    forget(key);
   }
-}
-
-void on_rare_change(Datum argument, int /*cache*/, uint32 /*hash*/) {
-  on_relation_change(argument, everything);
-}
-
-// A function's body may name any other, so the views that call users' code watch all of pg_proc.
-void on_code_change(Datum argument, int /*cache*/, uint32 /*hash*/) {
-  on_relation_change(argument, ProcedureRelationId);
-}
-
-// A type is watched under its hash value, which is zero when all are invalidated. One that equals a
-// relation's OID only costs a load.
-void on_type_change(Datum argument, int /*cache*/, uint32 hash) {
-  on_relation_change(argument, hash);
 }
 
 void start_cache() {
@@ -114,26 +93,7 @@ void start_cache() {
   control.entrysize = sizeof(Slot);
   control.hcxt = cache_context;
   slots = hash_create("livemv view slots", 256, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-
-  CacheRegisterRelcacheCallback(on_relation_change, 0);
-  for (const int cache : {AUTHOID, AUTHMEMROLEMEM, NAMESPACEOID, TSCONFIGMAP, TSDICTOID}) {
-    CacheRegisterSyscacheCallback(cache, on_rare_change, 0);
-  }
-  for (const int cache : {PROCOID, ENUMOID, CASTSOURCETARGET}) {
-    CacheRegisterSyscacheCallback(cache, on_code_change, 0);
-  }
-  CacheRegisterSyscacheCallback(TYPEOID, on_type_change, 0);
-}
-
-bool invalidated_since(uint64 start, Oid relid, const Vector<Oid>& watched) {
-  if (invalidation_count - start > latest_invalidations.size()) return true;
-  for (uint64 i = start; i < invalidation_count; ++i) {
-    const Oid changed = latest_invalidations[i % latest_invalidations.size()];
-    if (changed == everything || changed == relid || std::ranges::count(watched, changed) > 0) {
-      return true;
-    }
-  }
-  return false;
+  listen_for_changes(on_change);
 }
 
 void remember(Oid relid, const LiveView* view, const Vector<Oid>& watched_relations) {
@@ -151,9 +111,10 @@ void remember(Oid relid, const LiveView* view, const Vector<Oid>& watched_relati
 
 // None if it should be done again. An entry that may be wrong lasts for this transaction alone.
 std::optional<const LiveView*> load_once(Oid relid, bool last_try) {
-  const uint64 start = invalidation_count;
+  const Stamp start = current_stamp();
   const LoadedView loaded = load_view(relid);
-  const bool torn = invalidated_since(start, relid, loaded.watched);
+  const auto has_changed = [&](Oid key) { return changed_since(start, key); };
+  const bool torn = has_changed(relid) || std::ranges::any_of(loaded.watched, has_changed);
   if (torn && !last_try) return std::nullopt;
 
   const LiveView* view =
@@ -201,13 +162,8 @@ const LiveView* find_live_view(Oid relid) {
 }
 
 void with_borrowed_views(FunctionRef<void()> work) {
-  const bool was_borrowing = std::exchange(borrowing, true);
-  PG_TRY();
-  { work(); }
-  PG_FINALLY();
-  { borrowing = was_borrowing; }
-  PG_END_TRY();
-  if (!was_borrowing && borrowed_context != nullptr) MemoryContextDeleteChildren(borrowed_context);
+  with_value(borrowing, true, work);
+  if (!borrowing && borrowed_context != nullptr) MemoryContextDeleteChildren(borrowed_context);
 }
 
 Vector<Oid> all_live_views() {

@@ -12,6 +12,7 @@
 #include "catalog/write_guard.hpp"
 #include "pg/errors.hpp"
 #include "pg/objects.hpp"
+#include "pg/watch.hpp"
 
 namespace livemv {
 namespace {
@@ -266,10 +267,10 @@ LoadedView load_view(Oid relid) {
   loaded.watched.insert(loaded.watched.end(), definition->relations.begin(),
                         definition->relations.end());
   if (view->search_path != nullptr || definition->refusal) {
-    loaded.watched.push_back(ProcedureRelationId);
+    loaded.watched.push_back(any_code);  // a function's body may name any other
   }
   for (const Oid type : definition->types) {
-    loaded.watched.push_back(GetSysCacheHashValue1(TYPEOID, ObjectIdGetDatum(type)));
+    loaded.watched.push_back(key_of_type(type));
   }
   return loaded;
 }

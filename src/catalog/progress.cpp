@@ -2,6 +2,8 @@
 // slots, one for each process.
 #include "catalog/progress.hpp"
 
+#include "pg/shared_struct.hpp"
+
 namespace livemv {
 namespace {
 
@@ -22,17 +24,17 @@ struct Report {
 };
 
 struct Slot {
+  Slot() { SpinLockInit(&lock); }
+
   slock_t lock;
-  Report report;
+  Report report{};
 };
 
-std::span<Slot> slots;
 int unreported_rows = 0;
 bool is_working = false;
-shmem_request_hook_type next_request_hook = nullptr;
-shmem_startup_hook_type next_startup_hook = nullptr;
 
 void with_report(const PGPROC* process, FunctionRef<void(Report&)> access) {
+  const std::span<Slot> slots = SharedStruct<Slot>::all();
   const auto number = static_cast<size_t>(process - ProcGlobal->allProcs);
   if (number >= slots.size()) return;
   SpinLockAcquire(&slots[number].lock);
@@ -56,26 +58,6 @@ void publish(const Report& current) {
 void clear_at_exit() {
   static bool registered = false;
   if (!std::exchange(registered, true)) before_shmem_exit([](int, Datum) { publish({}); }, 0);
-}
-
-size_t memory_size() { return mul_size(MaxBackends, sizeof(Slot)); }
-
-void request_memory() {
-  if (next_request_hook != nullptr) next_request_hook();
-  RequestAddinShmemSpace(memory_size());
-}
-
-void attach_memory() {
-  if (next_startup_hook != nullptr) next_startup_hook();
-  bool found = false;
-  LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-  slots = {static_cast<Slot*>(ShmemInitStruct("livemv progress", memory_size(), &found)),
-           static_cast<size_t>(MaxBackends)};
-  for (Slot& slot : found ? std::span<Slot>() : slots) {
-    SpinLockInit(&slot.lock);
-    slot.report = {};
-  }
-  LWLockRelease(AddinShmemInitLock);
 }
 
 }  // namespace
@@ -114,7 +96,7 @@ void count_row() {
 
 Vector<Progress> all_progress() {
   Vector<Progress> found;
-  for (const PGPROC& process : std::span(ProcGlobal->allProcs, slots.size())) {
+  for (const PGPROC& process : std::span(ProcGlobal->allProcs, SharedStruct<Slot>::all().size())) {
     const Report report = report_of(&process);
     if (report.pid == 0 || report.database != MyDatabaseId) continue;
     found.push_back({report.pid, report.role, report.view,
@@ -126,8 +108,7 @@ Vector<Progress> all_progress() {
 
 void install_progress() {
   if (!process_shared_preload_libraries_in_progress) return;
-  next_request_hook = std::exchange(shmem_request_hook, request_memory);
-  next_startup_hook = std::exchange(shmem_startup_hook, attach_memory);
+  SharedStruct<Slot>::request("livemv progress", &MaxBackends);
 }
 
 }  // namespace livemv

@@ -3,6 +3,8 @@
 // view, so a reader adds up the window.
 #include "catalog/statistics.hpp"
 
+#include "pg/shared_struct.hpp"
+
 namespace livemv {
 namespace {
 
@@ -12,24 +14,27 @@ constexpr size_t window_size = 32;
 constexpr uint64 vacant = 0;
 
 struct Slot {
+  Slot() {
+    pg_atomic_init_u64(&key, vacant);
+    for (pg_atomic_uint64& counter : counters) pg_atomic_init_u64(&counter, 0);
+  }
+
   pg_atomic_uint64 key;
   std::array<pg_atomic_uint64, counter_count> counters;
 };
 
 struct Shared {
-  uint64 incarnation;
+  uint64 incarnation = static_cast<uint64>(GetCurrentTimestamp());
   std::array<Slot, slot_count + window_size> slots;
 };
 
-Shared* shared = nullptr;
-shmem_request_hook_type next_request_hook = nullptr;
-shmem_startup_hook_type next_startup_hook = nullptr;
+Shared* shared() { return SharedStruct<Shared>::get(); }
 
 uint64 key_of(Oid view) { return (uint64{MyDatabaseId} << 32) | view; }
 
 std::span<Slot> window_of(Oid view) {
   const uint32 hash = murmurhash32(view ^ murmurhash32(MyDatabaseId));
-  return std::span(shared->slots).subspan(hash % slot_count, window_size);
+  return std::span(shared()->slots).subspan(hash % slot_count, window_size);
 }
 
 Slot* claim(Oid view) {
@@ -49,30 +54,10 @@ void vacate(Slot& slot) {
   pg_atomic_exchange_u64(&slot.key, vacant);
 }
 
-void request_memory() {
-  if (next_request_hook != nullptr) next_request_hook();
-  RequestAddinShmemSpace(sizeof(Shared));
-}
-
-void attach_memory() {
-  if (next_startup_hook != nullptr) next_startup_hook();
-  bool found = false;
-  LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-  shared = static_cast<Shared*>(ShmemInitStruct("livemv statistics", sizeof(Shared), &found));
-  if (!found) {
-    shared->incarnation = static_cast<uint64>(GetCurrentTimestamp());
-    for (Slot& slot : shared->slots) {
-      pg_atomic_init_u64(&slot.key, vacant);
-      for (pg_atomic_uint64& counter : slot.counters) pg_atomic_init_u64(&counter, 0);
-    }
-  }
-  LWLockRelease(AddinShmemInitLock);
-}
-
 }  // namespace
 
 void count(Oid view, Counter counter, uint64 amount) {
-  if (shared == nullptr || amount == 0) return;
+  if (shared() == nullptr || amount == 0) return;
   if (Slot* slot = claim(view)) {
     pg_atomic_fetch_add_u64(&slot->counters[static_cast<size_t>(counter)],
                             static_cast<int64>(amount));
@@ -80,7 +65,7 @@ void count(Oid view, Counter counter, uint64 amount) {
 }
 
 std::optional<uint64> counted(Oid view, Counter counter) {
-  if (shared == nullptr) return std::nullopt;
+  if (shared() == nullptr) return std::nullopt;
   uint64 total = 0;
   for (Slot& slot : window_of(view)) {
     if (pg_atomic_read_u64(&slot.key) != key_of(view)) continue;
@@ -90,28 +75,27 @@ std::optional<uint64> counted(Oid view, Counter counter) {
 }
 
 void forget_counters(Oid view) {
-  if (shared == nullptr) return;
+  if (shared() == nullptr) return;
   for (Slot& slot : window_of(view)) {
     if (pg_atomic_read_u64(&slot.key) == key_of(view)) vacate(slot);
   }
 }
 
 void forget_database_counters(Oid database) {
-  if (shared == nullptr) return;
-  for (Slot& slot : shared->slots) {
+  if (shared() == nullptr) return;
+  for (Slot& slot : shared()->slots) {
     if (pg_atomic_read_u64(&slot.key) >> 32 == database) vacate(slot);
   }
 }
 
 std::optional<uint64> server_incarnation() {
-  if (shared == nullptr) return std::nullopt;
-  return shared->incarnation;
+  if (shared() == nullptr) return std::nullopt;
+  return shared()->incarnation;
 }
 
 void install_statistics() {
   if (!process_shared_preload_libraries_in_progress) return;
-  next_request_hook = std::exchange(shmem_request_hook, request_memory);
-  next_startup_hook = std::exchange(shmem_startup_hook, attach_memory);
+  SharedStruct<Shared>::request("livemv statistics");
 }
 
 }  // namespace livemv

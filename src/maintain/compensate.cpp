@@ -4,7 +4,7 @@
 #include "maintain/evaluation.hpp"
 #include "pg/errors.hpp"
 #include "pg/locks.hpp"
-#include "pg/with_value.hpp"
+#include "pg/scoped.hpp"
 
 namespace livemv {
 namespace {

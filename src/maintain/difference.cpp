@@ -1,7 +1,6 @@
 #include "maintain/difference.hpp"
 
 #include "capture/own_changes.hpp"
-#include "maintain/delta.hpp"
 #include "maintain/row_key.hpp"
 
 namespace livemv {
@@ -23,25 +22,23 @@ void add_stored_rows(Oid relid, Delta& delta, int weight) {
   table_close(view, NoLock);
 }
 
-// No reader reads a new column but through the whole row, and those are recomputed.
-void pass_on(Oid relid, Delta& delta, int old_width) {
-  Relation view = table_open(relid, NoLock);
-  const int width = RelationGetNumberOfAttributes(view);
+}  // namespace
+
+void pass_on(Relation view, Delta& delta, int width) {
+  if (!has_readers(view)) return;
   TupleTableSlot* slot = MakeSingleTupleTableSlot(RelationGetDescr(view), &TTSOpsVirtual);
-  const RowBuffer padded(width);
-  for (int column = old_width; column < width; ++column) padded.set(column, 0, true);
+  std::fill_n(slot->tts_isnull, RelationGetNumberOfAttributes(view), true);
   delta.scan([&](Row row, int64 weight) {
-    padded.fill(row, old_width);
-    store_row(slot, padded);
+    ExecClearTuple(slot);
+    std::copy_n(row.values, width, slot->tts_values);
+    std::copy_n(row.nulls, width, slot->tts_isnull);
+    ExecStoreVirtualTuple(slot);
     for (int64 i = 0; i < std::abs(weight); ++i) {
       capture_change(view, weight < 0 ? slot : nullptr, weight > 0 ? slot : nullptr);
     }
   });
   ExecDropSingleTupleTableSlot(slot);
-  table_close(view, NoLock);
 }
-
-}  // namespace
 
 void passing_difference(Oid view, FunctionRef<void()> replace) {
   Relation relation = table_open(view, NoLock);
@@ -58,7 +55,10 @@ void passing_difference(Oid view, FunctionRef<void()> replace) {
   amend_debt(view, [](Debt& debt) { debt.passes_difference = false; });
   add_stored_rows(view, delta, 1);
   delta.seal();
-  pass_on(view, delta, shape->natts);
+  // No reader reads a new column but through the whole row, and those are recomputed.
+  relation = table_open(view, NoLock);
+  pass_on(relation, delta, shape->natts);
+  table_close(relation, NoLock);
 }
 
 }  // namespace livemv

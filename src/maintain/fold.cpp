@@ -5,6 +5,7 @@
 #include "catalog/maintained_table.hpp"
 #include "catalog/statistics.hpp"
 #include "maintain/apply.hpp"
+#include "maintain/difference.hpp"
 #include "maintain/evaluation.hpp"
 #include "maintain/table_write.hpp"
 #include "pg/locks.hpp"
@@ -29,19 +30,6 @@ void remove_markers(const Journal& journal, bool insist) {
        --tries) {
     pg_usleep(1000);
   }
-}
-
-// The views on this one get its delta as they get a table's.
-void pass_on(Relation view, Delta& delta) {
-  if (!has_readers(view)) return;
-  TupleTableSlot* slot = MakeSingleTupleTableSlot(RelationGetDescr(view), &TTSOpsVirtual);
-  delta.scan([&](Row row, int64 weight) {
-    store_row(slot, row);
-    for (int64 i = 0; i < std::abs(weight); ++i) {
-      capture_change(view, weight < 0 ? slot : nullptr, weight > 0 ? slot : nullptr);
-    }
-  });
-  ExecDropSingleTupleTableSlot(slot);
 }
 
 RefreshCounts refill(const LiveView& view, Query* query, Method method, int executor_flags) {
@@ -105,7 +93,7 @@ RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
       const RefreshCounts written = apply_delta(delta, stored, program.stage(id).key_is_unique);
       if (is_view) {
         counts = written;
-        pass_on(stored.table(), delta);
+        pass_on(stored.table(), delta, program.stage(id).columns->natts);
       }
     }
     see_own_writes();

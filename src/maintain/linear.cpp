@@ -4,7 +4,7 @@
 //
 // and in general there is a term for each set of changed leaves, added if the set is odd and
 // subtracted if it is even. Each term is a plain join that starts from a delta.
-#include "maintain/compile/membership.hpp"
+#include "maintain/compile/in_subqueries.hpp"
 #include "maintain/stages.hpp"
 #include "pg/query.hpp"
 

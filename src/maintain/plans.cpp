@@ -2,6 +2,7 @@
 
 #include "pg/locks.hpp"
 #include "pg/nodes.hpp"
+#include "pg/scoped.hpp"
 #include "pg/seal.hpp"
 
 namespace livemv {
@@ -10,12 +11,12 @@ namespace {
 constexpr size_t most_plans = 1500;
 
 // The rows that a fold looks up were mostly just written, or are read again by the next one.
-constexpr std::array<std::pair<const char*, const char*>, 4> planner_settings{{
+constexpr std::initializer_list<SettingValue> planner_settings{
     {"random_page_cost", "1.1"},
     {"jit", "off"},
     {"join_collapse_limit", "11"},
     {"from_collapse_limit", "11"},
-}};
+};
 
 void lock_plan(const PlannedStmt* plan) {
   for (const RangeTblEntry* entry : each<RangeTblEntry>(plan->rtable)) {
@@ -28,12 +29,8 @@ void lock_plan(const PlannedStmt* plan) {
 PlannedStmt* plan_query(Query* query) {
   lock_relations(query);
   seal(query);
-  const int level = NewGUCNestLevel();
-  for (const auto& [name, value] : planner_settings) {
-    set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-  }
-  PlannedStmt* plan = standard_planner(query, nullptr, 0, nullptr);
-  AtEOXact_GUC(false, level);
+  PlannedStmt* plan = nullptr;
+  with_settings(planner_settings, [&] { plan = standard_planner(query, nullptr, 0, nullptr); });
   return plan;
 }
 

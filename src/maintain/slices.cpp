@@ -1,4 +1,4 @@
-#include "maintain/compile/membership.hpp"
+#include "maintain/compile/in_subqueries.hpp"
 #include "maintain/stages.hpp"
 #include "pg/query.hpp"
 

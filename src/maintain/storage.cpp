@@ -10,7 +10,6 @@
 #include "maintain/row_key.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/query.hpp"
-#include "pg/types.hpp"
 
 namespace livemv {
 namespace {

@@ -5,6 +5,7 @@
 #include "maintain/private_errors.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/row_writer.hpp"
+#include "pg/scoped.hpp"
 
 namespace livemv {
 namespace {
@@ -40,17 +41,10 @@ std::optional<Columns> key_of(Oid table, const Stage& stage) {
 
 // As as_owner does, but reads of live views still pass the gate.
 void as_trigger_owner(const LiveView& view, bool defers, FunctionRef<void()> work) {
-  Oid user = InvalidOid;
-  int security = 0;
-  GetUserIdAndSecContext(&user, &security);
-  SetUserIdAndSecContext(view.owner,
-                         defers ? SECURITY_LOCAL_USERID_CHANGE : SECURITY_RESTRICTED_OPERATION);
-  const int level = NewGUCNestLevel();
-  set_config_option("search_path", view.search_path, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-                    true, 0, false);
-  work();
-  AtEOXact_GUC(false, level);
-  SetUserIdAndSecContext(user, security);
+  with_identity(view.owner, defers ? SECURITY_LOCAL_USERID_CHANGE : SECURITY_RESTRICTED_OPERATION,
+                [&] {
+                  with_settings({{"search_path", view.search_path}}, work);
+                });
 }
 
 // The server describes a rejected row as the owner may see it, and the writer may not.
@@ -187,10 +181,7 @@ bool is_rejection(const ErrorData* error) {
 }
 
 bool may_defer_triggers(const LiveView& view) {
-  Oid user = InvalidOid;
-  int security = 0;
-  GetUserIdAndSecContext(&user, &security);
-  return user == view.owner && security == 0;
+  return GetUserId() == view.owner && security_context() == 0;
 }
 
 }  // namespace livemv

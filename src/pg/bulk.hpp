@@ -6,14 +6,6 @@
 
 namespace livemv::bulk {
 
-inline void run_to_end(QueryDesc* query) {
-#if PG_VERSION_NUM >= 180000
-  ExecutorRun(query, ForwardScanDirection, 0);
-#else
-  ExecutorRun(query, ForwardScanDirection, 0, true);
-#endif
-}
-
 inline void for_each_child(PlanState* node, FunctionRef<void(PlanState*)> visit) {
   bool (*walker)(PlanState*, void*) = [](PlanState* child, void* context) {
     (*static_cast<decltype(visit)*>(context))(child);
@@ -54,6 +46,18 @@ inline void insert_index_entries(ResultRelInfo* target, TupleTableSlot* row, ESt
 #else
   list_free(ExecInsertIndexTuples(target, row, estate, false, false, nullptr, NIL));
 #endif
+}
+
+// A copy of the next value of a finished sort of datums that are not null.
+inline std::optional<Datum> next_sorted_datum(Tuplesortstate* sort) {
+  Datum value = 0;
+  bool is_null = false;
+#if PG_VERSION_NUM >= 160000
+  const bool found = tuplesort_getdatum(sort, true, true, &value, &is_null, nullptr);
+#else
+  const bool found = tuplesort_getdatum(sort, true, &value, &is_null, nullptr);
+#endif
+  return found ? std::optional(value) : std::nullopt;
 }
 
 }  // namespace livemv::bulk

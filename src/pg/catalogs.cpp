@@ -1,6 +1,88 @@
 #include "pg/catalogs.hpp"
 
 namespace livemv {
+namespace {
+
+void scan(Oid catalog, Oid index, std::span<ScanKeyData> keys,
+          FunctionRef<void(HeapTuple, TupleDesc)> visit, bool first_only = false) {
+  Relation relation = table_open(catalog, AccessShareLock);
+  SysScanDesc rows = systable_beginscan(relation, index, true, nullptr,
+                                        static_cast<int>(keys.size()), keys.data());
+  while (HeapTuple row = systable_getnext(rows)) {
+    visit(row, RelationGetDescr(relation));
+    if (first_only) break;
+  }
+  systable_endscan(rows);
+  table_close(relation, AccessShareLock);
+}
+
+void scan_equal(Oid catalog, Oid index, std::initializer_list<CatalogKey> keys,
+                FunctionRef<void(HeapTuple, TupleDesc)> visit, bool first_only) {
+  std::array<ScanKeyData, 3> scan_keys{};
+  size_t count = 0;
+  for (const CatalogKey& key : keys) {
+    ScanKeyInit(&scan_keys[count++], key.column, BTEqualStrategyNumber, F_OIDEQ,
+                ObjectIdGetDatum(key.value));
+  }
+  scan(catalog, index, {scan_keys.data(), count}, visit, first_only);
+}
+
+}  // namespace
+
+void scan_catalog(Oid catalog, Oid index, std::initializer_list<CatalogKey> keys,
+                  FunctionRef<void(HeapTuple, TupleDesc)> visit) {
+  scan_equal(catalog, index, keys, visit, false);
+}
+
+bool has_row(Oid catalog, Oid index, std::initializer_list<CatalogKey> keys) {
+  bool found = false;
+  const auto note = [&](HeapTuple, TupleDesc) { found = true; };
+  scan_equal(catalog, index, keys, note, true);
+  return found;
+}
+
+void scan_user_objects(Oid catalog, Oid index, FunctionRef<void(HeapTuple, TupleDesc)> visit) {
+  ScanKeyData key;
+  ScanKeyInit(&key, 1, BTGreaterEqualStrategyNumber, F_OIDGE,
+              ObjectIdGetDatum(FirstNormalObjectId));
+  scan(catalog, index, {&key, 1}, visit);
+}
+
+void scan_relations_named(const char* prefix, FunctionRef<void(const FormData_pg_class&)> visit) {
+  NameData low;
+  namestrcpy(&low, prefix);
+  NameData high = low;
+  ++NameStr(high)[strlen(NameStr(high)) - 1];
+
+  std::array<ScanKeyData, 2> keys{};
+  ScanKeyInit(keys.data(), Anum_pg_class_relname, BTGreaterEqualStrategyNumber, F_NAMEGE,
+              NameGetDatum(&low));
+  ScanKeyInit(&keys[1], Anum_pg_class_relname, BTLessStrategyNumber, F_NAMELT, NameGetDatum(&high));
+  scan(RelationRelationId, ClassNameNspIndexId, keys,
+       [&](HeapTuple row, TupleDesc) { visit(*reinterpret_cast<Form_pg_class>(GETSTRUCT(row))); });
+}
+
+std::optional<FormData_pg_class> relation_row(Oid relid) {
+  HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+  if (row == nullptr) return std::nullopt;
+  FormData_pg_class result{};
+  memcpy(&result, GETSTRUCT(row), CLASS_TUPLE_SIZE);
+  ReleaseSysCache(row);
+  return result;
+}
+
+FormData_pg_class require_relation(Oid relid) {
+  const auto row = relation_row(relid);
+  if (row) return *row;
+  ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+          errmsg("relation with OID %u does not exist", relid));
+}
+
+const char* qualified_name(Oid relid) {
+  const auto row = relation_row(relid);
+  if (!row) return psprintf("%u", relid);
+  return quote_qualified_identifier(get_namespace_name(row->relnamespace), NameStr(row->relname));
+}
 
 HeapTuple cached_row(int cache, Oid key) {
   return SearchSysCacheCopy1(cache, ObjectIdGetDatum(key));
@@ -19,17 +101,11 @@ char* text_column(int cache, HeapTuple row, AttrNumber column) {
 }
 
 Vector<HeapTuple> rows_with(Oid catalog, Oid index, AttrNumber column, Oid key) {
-  ScanKeyData condition;
-  ScanKeyInit(&condition, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(key));
-  Relation relation = table_open(catalog, AccessShareLock);
-  SysScanDesc scan = systable_beginscan(relation, index, true, nullptr, 1, &condition);
   Vector<HeapTuple> rows;
-  while (HeapTuple row = systable_getnext(scan)) {
-    rows.push_back(HeapTupleHasExternal(row) ? toast_flatten_tuple(row, RelationGetDescr(relation))
+  scan_catalog(catalog, index, {{column, key}}, [&](HeapTuple row, TupleDesc columns) {
+    rows.push_back(HeapTupleHasExternal(row) ? toast_flatten_tuple(row, columns)
                                              : heap_copytuple(row));
-  }
-  systable_endscan(scan);
-  table_close(relation, AccessShareLock);
+  });
   return rows;
 }
 
@@ -52,23 +128,27 @@ bool has_valid_not_null(Oid relid, AttrNumber attno) {
   return true;
 }
 
+Node* column_default(Oid relid, AttrNumber attno) {
+  Node* expr = nullptr;
+  scan_catalog(AttrDefaultRelationId, AttrDefaultIndexId, {{Anum_pg_attrdef_adrelid, relid}},
+               [&](HeapTuple row, TupleDesc columns) {
+                 if (form_of<FormData_pg_attrdef>(row)->adnum != attno) return;
+                 bool is_null = false;
+                 const Datum stored = heap_getattr(row, Anum_pg_attrdef_adbin, columns, &is_null);
+                 expr = as_node(stringToNode(TextDatumGetCString(stored)));
+               });
+  return expr;
+}
+
 Node* virtual_column_expression([[maybe_unused]] Oid relid, [[maybe_unused]] AttrNumber attno) {
 #if PG_VERSION_NUM >= 180000
   HeapTuple row = SearchSysCacheCopyAttNum(relid, attno);
   if (row == nullptr) return nullptr;
   const auto* column = form_of<FormData_pg_attribute>(row);
   if (column->attgenerated != ATTRIBUTE_GENERATED_VIRTUAL) return nullptr;
-  for (HeapTuple stored :
-       rows_with(AttrDefaultRelationId, AttrDefaultIndexId, Anum_pg_attrdef_adrelid, relid)) {
-    if (form_of<FormData_pg_attrdef>(stored)->adnum != attno) continue;
-    Relation catalog = table_open(AttrDefaultRelationId, AccessShareLock);
-    bool is_null = false;
-    const Datum tree =
-        heap_getattr(stored, Anum_pg_attrdef_adbin, RelationGetDescr(catalog), &is_null);
-    table_close(catalog, AccessShareLock);
-    return applyRelabelType(as_node(stringToNode(TextDatumGetCString(tree))), column->atttypid,
-                            column->atttypmod, column->attcollation, COERCE_IMPLICIT_CAST, -1,
-                            false);
+  if (Node* expr = column_default(relid, attno)) {
+    return applyRelabelType(expr, column->atttypid, column->atttypmod, column->attcollation,
+                            COERCE_IMPLICIT_CAST, -1, false);
   }
 #endif
   return nullptr;
@@ -80,6 +160,15 @@ bool is_enforced_equality([[maybe_unused]] const FormData_pg_constraint* constra
 #else
   return true;
 #endif
+}
+
+Oid own_table(const char* name) {
+  const Oid schema = get_namespace_oid("livemv", true);
+  const Oid relid = OidIsValid(schema) ? get_relname_relid(name, schema) : InvalidOid;
+  const Oid extension = OidIsValid(relid) ? get_extension_oid("livemv", true) : InvalidOid;
+  const bool is_member =
+      OidIsValid(extension) && getExtensionOfObject(RelationRelationId, relid) == extension;
+  return is_member ? relid : InvalidOid;
 }
 
 }  // namespace livemv

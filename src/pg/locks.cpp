@@ -1,7 +1,7 @@
 #include "pg/locks.hpp"
 
 #include "pg/nodes.hpp"
-#include "pg/with_value.hpp"
+#include "pg/scoped.hpp"
 
 namespace livemv {
 namespace {

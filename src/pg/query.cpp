@@ -1,5 +1,7 @@
 #include "pg/query.hpp"
 
+#include "pg/catalogs.hpp"
+
 namespace livemv {
 namespace {
 
@@ -58,12 +60,8 @@ RangeTblEntry* relation_entry(Oid relid, bool inherit) {
   const char* name = get_rel_name(relid);
   if (name == nullptr) elog(ERROR, "cache lookup failed for relation %u", relid);
   List* names = NIL;
-  for (AttrNumber attno = 1;; ++attno) {
-    HeapTuple tuple = SearchSysCache2(ATTNUM, ObjectIdGetDatum(relid), Int16GetDatum(attno));
-    if (!HeapTupleIsValid(tuple)) break;
-    const auto* column = reinterpret_cast<Form_pg_attribute>(GETSTRUCT(tuple));
+  for (const FormData_pg_attribute* column : columns_of_relation(relid)) {
     names = lappend(names, makeString(pstrdup(column->attisdropped ? "" : column->attname.data)));
-    ReleaseSysCache(tuple);
   }
   RangeTblEntry* entry = make_entry(RTE_RELATION, name, names);
   entry->relid = relid;
@@ -173,6 +171,16 @@ List* outputs_of(const Query* query) {
     if (!entry->resjunk) outputs = lappend(outputs, entry);
   }
   return outputs;
+}
+
+List* expand_columns(RangeTblEntry* entry) {
+  List* columns = NIL;
+#if PG_VERSION_NUM >= 180000
+  expandRTE(entry, 1, 0, VAR_RETURNING_DEFAULT, -1, true, nullptr, &columns);
+#else
+  expandRTE(entry, 1, 0, -1, true, nullptr, &columns);
+#endif
+  return columns;
 }
 
 }  // namespace livemv

@@ -38,4 +38,8 @@ List* conjuncts(const void* condition);
 // The target entries that are not junk.
 List* outputs_of(const Query* query);
 
+// The columns of any kind of entry, as if it were the first of its range table. A dropped one is a
+// NULL, so that the others keep their numbers.
+List* expand_columns(RangeTblEntry* entry);
+
 }  // namespace livemv

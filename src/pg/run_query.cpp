@@ -4,23 +4,32 @@
 
 namespace livemv {
 
-void run_query(Query* query, Snapshot snapshot, QueryEnvironment* environment,
-               DestReceiver* receiver) {
-  const char* text = debug_query_string != nullptr ? debug_query_string : "";
-  PlannedStmt* plan = standard_planner(query, text, 0, nullptr);
-  PushActiveSnapshot(snapshot);
-  QueryDesc* running = CreateQueryDesc(plan, text, GetActiveSnapshot(), InvalidSnapshot, receiver,
-                                       nullptr, environment, 0);
-  ExecutorStart(running, 0);
+QueryDesc* describe_execution(PlannedStmt* plan, const char* text, DestReceiver* receiver,
+                              QueryEnvironment* environment) {
+  return CreateQueryDesc(plan, text, GetActiveSnapshot(), InvalidSnapshot, receiver, nullptr,
+                         environment, 0);
+}
+
+void run_to_end(QueryDesc* query) {
 #if PG_VERSION_NUM >= 180000
-  ExecutorRun(running, ForwardScanDirection, 0);
+  ExecutorRun(query, ForwardScanDirection, 0);
 #else
-  ExecutorRun(running, ForwardScanDirection, 0, true);
+  ExecutorRun(query, ForwardScanDirection, 0, true);
 #endif
-  ExecutorFinish(running);
-  ExecutorEnd(running);
-  FreeQueryDesc(running);
-  PopActiveSnapshot();
+}
+
+void end_execution(QueryDesc* query) {
+  ExecutorFinish(query);
+  ExecutorEnd(query);
+  FreeQueryDesc(query);
+}
+
+void execute(PlannedStmt* plan, const char* text, DestReceiver* receiver,
+             QueryEnvironment* environment) {
+  QueryDesc* query = describe_execution(plan, text, receiver, environment);
+  ExecutorStart(query, 0);
+  run_to_end(query);
+  end_execution(query);
 }
 
 void read_subquery_instead(RangeTblEntry* entry, Query* subquery) {
@@ -36,17 +45,6 @@ void read_subquery_instead(RangeTblEntry* entry, Query* subquery) {
 #else
   entry->relkind = RELKIND_VIEW;  // the only kind of subquery whose rights the executor checks
 #endif
-}
-
-std::optional<Datum> next_sorted_datum(Tuplesortstate* sort) {
-  Datum value = 0;
-  bool is_null = false;
-#if PG_VERSION_NUM >= 160000
-  const bool found = tuplesort_getdatum(sort, true, true, &value, &is_null, nullptr);
-#else
-  const bool found = tuplesort_getdatum(sort, true, &value, &is_null, nullptr);
-#endif
-  return found ? std::optional(value) : std::nullopt;
 }
 
 Query* rewritten(const Query* select) {

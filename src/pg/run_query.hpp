@@ -1,19 +1,22 @@
-// Runs a query tree from start to end, the same way on every server version.
+// Runs a plan from start to end, the same way on every server version.
 #pragma once
 
 #include "pg/server.hpp"
 
 namespace livemv {
 
-// Plans a rewritten SELECT with the standard planner, and sends its rows to `receiver`.
-void run_query(Query* query, Snapshot snapshot, QueryEnvironment* environment,
-               DestReceiver* receiver);
+// Under the active snapshot, with no parameters.
+QueryDesc* describe_execution(PlannedStmt* plan, const char* text, DestReceiver* receiver,
+                              QueryEnvironment* environment = nullptr);
+void run_to_end(QueryDesc* query);
+void end_execution(QueryDesc* query);
+
+// All of the above, around ExecutorStart.
+void execute(PlannedStmt* plan, const char* text, DestReceiver* receiver,
+             QueryEnvironment* environment);
 
 // Turns a relation's entry into a subquery with the same columns, as the rewriter does a view's.
 void read_subquery_instead(RangeTblEntry* entry, Query* subquery);
-
-// A copy of the next value of a finished sort of datums that are not null.
-std::optional<Datum> next_sorted_datum(Tuplesortstate* sort);
 
 // A copy of a SELECT with its relations locked, its views expanded and the current role's policies.
 Query* rewritten(const Query* select);

@@ -1,21 +1,9 @@
 #include "pg/view_rule.hpp"
 
 #include "pg/query.hpp"
+#include "pg/scoped.hpp"
 
 namespace livemv {
-namespace {
-
-// Inside other DDL, the server would add the commands to an ALTER TABLE that is not there.
-void alter_uncollected(Oid view, List* commands) {
-  EventTriggerInhibitCommandCollection();
-  PG_TRY();
-  { AlterTableInternal(view, commands, true); }
-  PG_FINALLY();
-  { EventTriggerUndoInhibitCommandCollection(); }
-  PG_END_TRY();
-}
-
-}  // namespace
 
 Query* select_with_rights(Oid relid, List* outputs) {
   ParseState* parse = make_parsestate(nullptr);
@@ -53,7 +41,8 @@ void add_view_columns(Oid view, const List* columns) {
     command->def = as_node(column);
     commands = lappend(commands, command);
   }
-  alter_uncollected(view, commands);
+  // Inside other DDL, the server would add the commands to an ALTER TABLE that is not there.
+  without_command_collection([&] { AlterTableInternal(view, commands, true); });
   CommandCounterIncrement();
 }
 

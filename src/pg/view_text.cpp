@@ -6,7 +6,7 @@
 namespace livemv {
 namespace {
 
-constexpr std::array<std::pair<const char*, const char*>, 11> fixed_syntax{{
+constexpr std::initializer_list<SettingValue> fixed_syntax{
     {"search_path", "pg_catalog, pg_temp"},
     {"DateStyle", "ISO, MDY"},
     {"IntervalStyle", "postgres"},
@@ -18,16 +18,7 @@ constexpr std::array<std::pair<const char*, const char*>, 11> fixed_syntax{{
     {"standard_conforming_strings", "on"},
     {"transform_null_equals", "off"},
     {"quote_all_identifiers", "off"},
-}};
-
-// A position would otherwise point into the statement that passed the text.
-void point_into_text(void* text) {
-  const int position = geterrposition();
-  if (position <= 0) return;
-  errposition(0);
-  internalerrposition(position);
-  internalerrquery(static_cast<const char*>(text));
-}
+};
 
 void refuse(const char* detail) {
   ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
@@ -60,21 +51,12 @@ Node* without_implicit_casts(const void* tree) {
 }  // namespace
 
 Query* parse_view_query(const char* text) {
-  ErrorContextCallback callback{error_context_stack, point_into_text, const_cast<char*>(text)};
-  error_context_stack = &callback;
-  Query* query = analyze_select(text);
-  error_context_stack = callback.previous;
+  Query* query = nullptr;
+  with_positions_in(text, [&] { query = analyze_select(text); });
   return query;
 }
 
-void with_fixed_syntax(FunctionRef<void()> work) {
-  const int level = NewGUCNestLevel();
-  for (const auto& [name, value] : fixed_syntax) {
-    set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-  }
-  work();
-  AtEOXact_GUC(false, level);
-}
+void with_fixed_syntax(FunctionRef<void()> work) { with_settings(fixed_syntax, work); }
 
 const char* portable_text(const Query* query, Oid owner) {
   const char* text = nullptr;

@@ -1,46 +1,92 @@
+// Keys share buckets, so memory does not grow with how many there have ever been. A bucket
+// remembers the key that changed last, so a false alarm takes changes to two others.
 #include "pg/watch.hpp"
+
+#include "pg/nodes.hpp"
 
 namespace livemv {
 namespace {
 
-// Relations share buckets, so memory does not grow with how many have ever been watched.
-constexpr Oid bucket_count = 4096;
+struct Bucket {
+  Oid last_key;
+  Stamp last_key_changed;
+  Stamp others_changed;
+};
 
-uint64 ticks = 1;  // one for each invalidation
-uint64 everything_changed_at = 0;
-std::array<uint64, bucket_count> changed_at{};
+Stamp now = 0;  // until the callbacks are registered
+Stamp everything_changed = 0;
+std::array<Bucket, 4096> buckets{};
+std::array<void (*)(Oid), 2> listeners{};
+size_t listener_count = 0;
 
-void relation_changed(Datum /*argument*/, Oid relid) {
-  (OidIsValid(relid) ? changed_at[relid % bucket_count] : everything_changed_at) = ++ticks;
+Bucket& bucket_of(Oid key) { return buckets[key % buckets.size()]; }
+
+void note_change(Oid key) {
+  ++now;
+  if (key == every_key) {
+    everything_changed = now;
+  } else {
+    Bucket& bucket = bucket_of(key);
+    bucket = {key, now, bucket.last_key == key ? bucket.others_changed : bucket.last_key_changed};
+  }
+  for (const auto listener : std::span(listeners).first(listener_count)) listener(key);
 }
 
-void function_changed(Datum /*argument*/, int /*cache*/, uint32 /*hash*/) {
-  everything_changed_at = ++ticks;
+void start_listening() {
+  const auto on_cache = [](Datum key, int, uint32) { note_change(DatumGetObjectId(key)); };
+  CacheRegisterRelcacheCallback([](Datum, Oid relid) { note_change(relid); }, 0);
+  for (const int cache : {AUTHOID, AUTHMEMROLEMEM, NAMESPACEOID, TSCONFIGMAP, TSDICTOID}) {
+    CacheRegisterSyscacheCallback(cache, on_cache, ObjectIdGetDatum(every_key));
+  }
+  for (const int cache : {PROCOID, ENUMOID, CASTSOURCETARGET}) {
+    CacheRegisterSyscacheCallback(cache, on_cache, ObjectIdGetDatum(any_code));
+  }
+  // The hash value is zero when all types are invalidated.
+  CacheRegisterSyscacheCallback(
+      TYPEOID, [](Datum, int, uint32 hash) { note_change(hash); }, 0);
+  now = 1;
 }
 
 }  // namespace
 
-// An invalidation between here and add() counts too, so start a Watch before reading the catalogs.
-Watch::Watch() : started_at_(ticks), checked_at_(0) {
-  static bool registered = false;
-  if (registered) return;
-  CacheRegisterRelcacheCallback(relation_changed, 0);
-  CacheRegisterSyscacheCallback(PROCOID, function_changed, 0);
-  registered = true;
+Oid key_of_type(Oid type) { return GetSysCacheHashValue1(TYPEOID, ObjectIdGetDatum(type)); }
+
+Stamp current_stamp() {
+  if (now == 0) start_listening();
+  return now;
+}
+
+bool changed_since(Stamp stamp, Oid key) {
+  const Bucket& bucket = bucket_of(key);
+  return everything_changed > stamp ||
+         (bucket.last_key == key ? bucket.last_key_changed : bucket.others_changed) > stamp;
+}
+
+bool unchanged_since(Stamp stamp, const List* keys) {
+  if (stamp == now) return true;
+  for (const Oid key : each<Oid>(keys)) {
+    if (changed_since(stamp, key)) return false;
+  }
+  return true;
+}
+
+void listen_for_changes(void (*listener)(Oid key)) {
+  if (listener_count == listeners.size()) elog(ERROR, "too many listeners for invalidations");
+  current_stamp();
+  listeners[listener_count++] = listener;
 }
 
 void Watch::add(Oid relid) {
-  buckets_.insert(relid % bucket_count);
+  keys_.insert(relid);
   checked_at_ = 0;
 }
 
 bool Watch::intact() {
-  if (checked_at_ == ticks) return true;
-  if (everything_changed_at > started_at_) return false;
-  for (const uint16 bucket : buckets_) {
-    if (changed_at[bucket] > started_at_) return false;
+  if (checked_at_ == now) return true;
+  if (std::ranges::any_of(keys_, [&](Oid key) { return changed_since(started_at_, key); })) {
+    return false;
   }
-  checked_at_ = ticks;
+  checked_at_ = now;
   return true;
 }
 

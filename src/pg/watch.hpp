@@ -1,22 +1,42 @@
+// Tells whether what a cache entry was built from has been invalidated since. Take a stamp, read
+// the catalogs, and later ask about whatever was read: nothing is registered beforehand.
+//
+// A key is a relation's OID, or one of those below. An answer can err on the side of "changed".
 #pragma once
 
 #include "pg/memory.hpp"
 
 namespace livemv {
 
-// Tells whether any of some relations, or any function, has been invalidated since it was added.
-// It can err on the side of "yes". It needs no unregistering.
+using Stamp = uint64;
+
+// A change to a role, a schema or text search is a change to every key.
+inline constexpr Oid every_key = InvalidOid;
+// Any function, cast or enum label.
+inline constexpr Oid any_code = ProcedureRelationId;
+// It may equal a relation's OID, which only costs a false alarm.
+Oid key_of_type(Oid type);
+
+// Grows with every invalidation.
+Stamp current_stamp();
+
+bool changed_since(Stamp stamp, Oid key);
+bool unchanged_since(Stamp stamp, const List* keys);
+
+// For a cache that drops its entries at once. The listener may not read the catalogs.
+void listen_for_changes(void (*listener)(Oid key));
+
+// A stamp from its construction, with any_code and some relations. Asking is one comparison for as
+// long as nothing at all is invalidated.
 class Watch {
  public:
-  Watch();
-
   void add(Oid relid);
   bool intact();
 
  private:
-  uint64 started_at_;
-  uint64 checked_at_;
-  Set<uint16> buckets_;
+  Stamp started_at_ = current_stamp();
+  Stamp checked_at_ = 0;
+  Set<Oid> keys_{any_code};
 };
 
 }  // namespace livemv

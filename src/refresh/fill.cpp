@@ -3,6 +3,8 @@
 #include "pg/bulk.hpp"
 #include "pg/memory.hpp"
 #include "pg/nodes.hpp"
+#include "pg/run_query.hpp"
+#include "pg/scoped.hpp"
 #include "refresh/sink.hpp"
 
 namespace livemv {
@@ -29,11 +31,8 @@ PlannedStmt* plan_query(const Fill& fill, Query* query) {
 }
 
 PlannedStmt* plan_with_free_gather(const Fill& fill, Query* query) {
-  const int level = NewGUCNestLevel();
-  set_config_option("parallel_tuple_cost", "0", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true,
-                    0, false);
-  PlannedStmt* statement = plan_query(fill, query);
-  AtEOXact_GUC(false, level);
+  PlannedStmt* statement = nullptr;
+  with_settings({{"parallel_tuple_cost", "0"}}, [&] { statement = plan_query(fill, query); });
   return statement;
 }
 
@@ -102,12 +101,7 @@ RefreshCounts with_view(const Fill& fill, FunctionRef<RefreshCounts(Relation vie
 
   RefreshCounts counts;
   const Running self{fill.view, running};
-  running = &self;
-  PG_TRY();
-  { counts = work(view); }
-  PG_FINALLY();
-  { running = self.outer; }
-  PG_END_TRY();
+  with_value(running, &self, [&] { counts = work(view); });
 
   table_close(view, NoLock);
   PopActiveSnapshot();
@@ -131,16 +125,13 @@ int run_fill(const Fill& fill, const FillPlan& plan, Sink& sink) {
   enter_phase(Phase::computing);
   SinkReceiver receiver = receiver_for(sink);
   const char* text = debug_query_string != nullptr ? debug_query_string : "livemv refresh";
-  QueryDesc* query = CreateQueryDesc(plan.statement, text, GetActiveSnapshot(), InvalidSnapshot,
-                                     &receiver.base, nullptr, nullptr, 0);
+  QueryDesc* query = describe_execution(plan.statement, text, &receiver.base);
   ExecutorStart(query, fill.executor_flags);
   check_columns(fill.view, query->tupDesc);
   add_leader_sink(query->planstate, sink);
-  bulk::run_to_end(query);
+  run_to_end(query);
   const int workers = workers_launched(query->planstate);
-  ExecutorFinish(query);
-  ExecutorEnd(query);
-  FreeQueryDesc(query);
+  end_execution(query);
   sink.finish();
   return workers;
 }

@@ -2,7 +2,7 @@
 // Nothing is written until the query has ended and the whole difference is known.
 #include "catalog/progress.hpp"
 #include "pg/bulk.hpp"
-#include "pg/run_query.hpp"
+#include "pg/heap_writer.hpp"
 #include "refresh/parallel_diff.hpp"
 
 namespace livemv {
@@ -39,12 +39,11 @@ Tuplesortstate* sort_deletions(Outcomes outcomes) {
 }
 
 // In the order of the heap, so that each page is read and logged once.
-uint64 delete_rows(Relation view, Snapshot snapshot, Outcomes outcomes, EState* estate,
-                   RowChanged changed) {
+uint64 delete_rows(Relation view, Snapshot snapshot, Outcomes outcomes, RowChanged changed) {
   Tuplesortstate* sort = sort_deletions(outcomes);
-  TupleTableSlot* row = table_slot_create(view, &estate->es_tupleTable);
+  TupleTableSlot* row = table_slot_create(view, nullptr);
   uint64 count = 0;
-  for (; const std::optional<Datum> next = next_sorted_datum(sort); count++) {
+  for (; const std::optional<Datum> next = bulk::next_sorted_datum(sort); count++) {
     const Datum encoded = *next;
     CHECK_FOR_INTERRUPTS();
     ItemPointerData tid;
@@ -56,35 +55,30 @@ uint64 delete_rows(Relation view, Snapshot snapshot, Outcomes outcomes, EState* 
     count_row();
     simple_table_tuple_delete(view, &tid, snapshot);
   }
-  ExecClearTuple(row);
+  ExecDropSingleTupleTableSlot(row);
   tuplesort_end(sort);
   return count;
 }
 
-uint64 insert_rows(Relation view, Outcomes outcomes, EState* estate, RowChanged changed) {
-  ResultRelInfo* target = makeNode(ResultRelInfo);
-  InitResultRelInfo(target, view, 0, nullptr, 0);
-  ExecOpenIndices(target, false);
+uint64 insert_rows(Relation view, Outcomes outcomes, RowChanged changed) {
+  HeapWriter writer(view);
   const Images images(RelationGetDescr(view));
-  TupleTableSlot* row = table_slot_create(view, &estate->es_tupleTable);
+  TupleTableSlot* slot = MakeSingleTupleTableSlot(RelationGetDescr(view), &TTSOpsVirtual);
+  Scratch scratch;
   uint64 count = 0;
   for (const Spool* outcome : outcomes) {
     outcome->read(to_insert, [&](Bytes image) {
-      CHECK_FOR_INTERRUPTS();
-      {
-        const InContext scratch(GetPerTupleMemoryContext(estate));
-        images.restore(image, row);
-        simple_table_tuple_insert(view, row);
-        bulk::insert_index_entries(target, row, estate);
-      }
-      changed(row, +1);
+      scratch.run([&] {
+        images.restore(image, slot);
+        const Row row = row_of(slot);
+        writer.index(row, writer.insert(row, false), Reindex::all);
+        changed(slot, +1);
+      });
       count_row();
-      ExecClearTuple(row);
-      ResetPerTupleExprContext(estate);
       count++;
     });
   }
-  ExecCloseIndices(target);
+  ExecDropSingleTupleTableSlot(slot);
   return count;
 }
 
@@ -95,11 +89,8 @@ RefreshCounts apply(const Fill& fill, Relation view, Outcomes outcomes, RowChang
   };
   RefreshCounts counts;
   enter_phase(Phase::applying);
-  EState* estate = CreateExecutorState();
-  if (any(to_delete)) counts.deleted = delete_rows(view, fill.snapshot, outcomes, estate, changed);
-  if (any(to_insert)) counts.inserted = insert_rows(view, outcomes, estate, changed);
-  ExecResetTupleTable(estate->es_tupleTable, false);
-  FreeExecutorState(estate);
+  if (any(to_delete)) counts.deleted = delete_rows(view, fill.snapshot, outcomes, changed);
+  if (any(to_insert)) counts.inserted = insert_rows(view, outcomes, changed);
   for (Spool* outcome : outcomes) outcome->close();
   return counts;
 }

@@ -207,10 +207,10 @@ Matches find_matches(const Query* statement, const PlanRequest& request) {
   const Query* bound = bind_parameters(statement, request.parameters);
   // The matcher holds no lock on what it reads. Its proofs count only if nothing changed meanwhile.
   for (int attempt = 1;; ++attempt) {
-    const uint64 heard = invalidations_heard();
+    const Stamp started = current_stamp();
     Matches matches = match_once(bound, request);
-    if (!matches.provisional && invalidations_heard() == heard) {
-      matches.stamp = watch(matches.considered);
+    if (!matches.provisional && current_stamp() == started) {
+      matches.stamp = started;
       return matches;
     }
     if (attempt == match_attempts) return {.substitutes = {}, .provisional = true};
@@ -260,7 +260,6 @@ void plan_alternatives(Routes& routes, const Matches& matches, const PlannedStmt
       routes.watched = list_concat_unique_oid(routes.watched, relations_of(alternative->plan));
     }
   }
-  watch(routes.watched);
   list_sort(routes.alternatives, [](const ListCell* a, const ListCell* b) {
     const Cost left = static_cast<Alternative*>(lfirst(a))->cost;
     const Cost right = static_cast<Alternative*>(lfirst(b))->cost;

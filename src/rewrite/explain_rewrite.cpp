@@ -3,6 +3,8 @@
 #include "catalog/candidates.hpp"
 #include "pg/query.hpp"
 #include "pg/rights.hpp"
+#include "pg/run_query.hpp"
+#include "pg/scoped.hpp"
 #include "rewrite/conditions.hpp"
 #include "rewrite/gate.hpp"
 #include "rewrite/planning.hpp"
@@ -11,32 +13,22 @@
 namespace livemv {
 namespace {
 
-// Positions in a message belong to the argument, not to the statement that passed it.
-void locate_error(void* text) {
-  const int position = geterrposition();
-  if (position <= 0) return;
-  errposition(0);
-  internalerrposition(position);
-  internalerrquery(static_cast<const char*>(text));
-}
-
 [[noreturn]] void refuse(const char* detail) {
   ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
           errmsg("explain_rewrite needs exactly one query"), errdetail_internal("%s", detail));
 }
 
 Query* analyze(const char* text, int* cursor_options) {
-  ErrorContextCallback callback{error_context_stack, locate_error, const_cast<char*>(text)};
-  error_context_stack = &callback;
-  const List* statements = raw_parser(text, RAW_PARSE_DEFAULT);
-  if (list_length(statements) != 1) {
-    refuse(psprintf("The text holds %d statements.", list_length(statements)));
-  }
-  Oid* types = nullptr;
-  int count = 0;
-  Query* query =
-      parse_analyze_varparams(nth<RawStmt>(statements, 0), text, &types, &count, nullptr);
-  error_context_stack = callback.previous;
+  Query* query = nullptr;
+  with_positions_in(text, [&] {
+    const List* statements = raw_parser(text, RAW_PARSE_DEFAULT);
+    if (list_length(statements) != 1) {
+      refuse(psprintf("The text holds %d statements.", list_length(statements)));
+    }
+    Oid* types = nullptr;
+    int count = 0;
+    query = parse_analyze_varparams(nth<RawStmt>(statements, 0), text, &types, &count, nullptr);
+  });
 
   if (query->commandType == CMD_UTILITY) {
     if (IsA(query->utilityStmt, DeclareCursorStmt)) {
@@ -80,8 +72,7 @@ Map<Oid, Explanation> views_on(const Query* query, const List* tables) {
 }
 
 void add_gate_outcome(Map<Oid, Explanation>& explanations, PlannedStmt* plan, const char* text) {
-  QueryDesc* query = CreateQueryDesc(plan, text, GetActiveSnapshot(), InvalidSnapshot,
-                                     None_Receiver, nullptr, nullptr, 0);
+  QueryDesc* query = describe_execution(plan, text, None_Receiver);
   if (Passage* passage = pass_gate(query, EXEC_FLAG_EXPLAIN_ONLY)) {
     for (const Read& read : passage->passed_over) {
       explanations[read.view] = {read.view, false, read.reason};

@@ -1,7 +1,6 @@
 #include "rewrite/fence.hpp"
 
 #include "maintain/private_errors.hpp"
-#include "pg/bulk.hpp"
 #include "pg/query.hpp"
 #include "pg/run_query.hpp"
 #include "rewrite/gate.hpp"
@@ -33,26 +32,31 @@ bool can_inline(const LiveView& view) {
          (may_see_errors(GetUserId(), view) || !may_quote_values(definition.query));
 }
 
+void store_rows_of(PlannedStmt* plan, const char* text, Tuplestorestate* rows,
+                   MemoryContext context, TupleDesc columns) {
+  DestReceiver* receiver = CreateDestReceiver(DestTuplestore);
+  SetTuplestoreDestReceiverParams(receiver, rows, context, false, columns,
+                                  "a live view's definition does not fit its columns");
+  QueryDesc* query = describe_execution(plan, text, receiver);
+  // The hook leaves maintenance alone, but the views upstream may be stale too.
+  if (maintaining()) {
+    start_through_gate(query, 0, ExecutorStart);
+  } else {
+    ExecutorStart(query, 0);
+  }
+  run_to_end(query);
+  end_execution(query);
+  receiver->rDestroy(receiver);
+}
+
 void compute_definition(const LiveView& view, Snapshot snapshot, Tuplestorestate* rows) {
   check_stack_depth();
   TupleDesc columns = ExecTypeFromTL(select_all(relation_entry(view.relid, false))->targetList);
-  DestReceiver* receiver = CreateDestReceiver(DestTuplestore);
-  SetTuplestoreDestReceiverParams(receiver, rows, CurrentMemoryContext, false, columns,
-                                  "a live view's definition does not fit its columns");
-
   PushActiveSnapshot(snapshot);
-  as_owner(view, [&] {
-    QueryDesc* query = CreateQueryDesc(plan_definition(view), description, snapshot,
-                                       InvalidSnapshot, receiver, nullptr, nullptr, 0);
-    // The hook leaves maintenance alone, but the views upstream may be stale too.
-    start_through_gate(query, 0, ExecutorStart);
-    bulk::run_to_end(query);
-    ExecutorFinish(query);
-    ExecutorEnd(query);
-    FreeQueryDesc(query);
-  });
+  MemoryContext context = CurrentMemoryContext;
+  as_owner(view,
+           [&] { store_rows_of(plan_definition(view), description, rows, context, columns); });
   PopActiveSnapshot();
-  receiver->rDestroy(receiver);
 }
 
 }  // namespace livemv

@@ -13,4 +13,9 @@ bool can_inline(const LiveView& view);
 // Otherwise it runs on its own, as REFRESH would run it, and the reader gets only its rows.
 void compute_definition(const LiveView& view, Snapshot snapshot, Tuplestorestate* rows);
 
+// Runs a definition's plan as a read by name: through the gate, even during maintenance. The rows
+// must have these `columns`, and `context` is the tuplestore's.
+void store_rows_of(PlannedStmt* plan, const char* text, Tuplestorestate* rows,
+                   MemoryContext context, TupleDesc columns);
+
 }  // namespace livemv

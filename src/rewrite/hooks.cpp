@@ -2,7 +2,8 @@
 
 #include "catalog/config_table.hpp"
 #include "pg/catalogs.hpp"
-#include "pg/features.hpp"
+#include "pg/scoped.hpp"
+#include "pg/utility_hook.hpp"
 #include "rewrite/conditions.hpp"
 #include "rewrite/gate.hpp"
 #include "rewrite/locked_tables.hpp"
@@ -12,7 +13,6 @@ namespace livemv {
 namespace {
 
 ExecutorStart_hook_type next_start = standard_ExecutorStart;
-ProcessUtility_hook_type next_utility = standard_ProcessUtility;
 
 PlannedStmt* on_plan(Query* query, const char* text, int cursor_options, ParamListInfo parameters) {
   return plan_statement(query, {text, cursor_options, parameters});
@@ -68,22 +68,11 @@ PlannedStmt* copy_through_gate(PlannedStmt* plan) {
 
 // ALTER TABLE validates a foreign key by a query, while the catalog already calls the key valid.
 void without_matching(FunctionRef<void()> command) {
-  ++exact_commands;
-  PG_TRY();
-  { command(); }
-  PG_FINALLY();
-  { --exact_commands; }
-  PG_END_TRY();
+  with_value(exact_commands, exact_commands + 1, command);
 }
 
-void on_utility(PlannedStmt* plan, const char* text, bool read_only_tree,
-                ProcessUtilityContext context, ParamListInfo parameters,
-                QueryEnvironment* environment, DestReceiver* receiver,
-                QueryCompletion* completion) {
-  const auto command = [&] {
-    next_utility(plan, text, read_only_tree, context, parameters, environment, receiver,
-                 completion);
-  };
+void on_utility(PlannedStmt* plan, NextUtility next, QueryCompletion* /*completion*/) {
+  const auto command = [&] { next(plan); };
   switch (nodeTag(plan->utilityStmt)) {
     case T_AlterTableStmt:
       without_matching(command);
@@ -114,7 +103,7 @@ void install_rewrite() {
   register_routes();
   chain(planner_hook, next_planner, on_plan);
   chain(ExecutorStart_hook, next_start, on_start);
-  chain(ProcessUtility_hook, next_utility, on_utility);
+  install_utility_hook<on_utility>();
 }
 
 }  // namespace livemv

@@ -7,9 +7,9 @@
 #include "catalog/settings.hpp"
 #include "maintain/maintain.hpp"
 #include "maintain/table_write.hpp"
-#include "pg/bulk.hpp"
 #include "pg/nodes.hpp"
 #include "pg/rights.hpp"
+#include "pg/run_query.hpp"
 
 namespace livemv {
 namespace {
@@ -23,7 +23,7 @@ bool finds_a_row(const QueryDesc* query) {
   QueryDesc* trial = CreateQueryDesc(&scan, query->sourceText, query->snapshot, InvalidSnapshot,
                                      None_Receiver, query->params, query->queryEnv, 0);
   standard_ExecutorStart(trial, 0);
-  bulk::run_to_end(trial);
+  run_to_end(trial);
   const bool found = trial->estate->es_processed > 0;
   standard_ExecutorFinish(trial);
   standard_ExecutorEnd(trial);

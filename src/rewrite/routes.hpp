@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pg/nodes.hpp"
-#include "rewrite/watch.hpp"
+#include "pg/watch.hpp"
 
 namespace livemv {
 

@@ -143,7 +143,7 @@ void keep(Routes& routes, Variant variant, const Passage& passage) {
       variant.relations = list_append_unique_oid(variant.relations, relid);
     }
   }
-  variant.stamp = watch(variant.relations);
+  variant.stamp = current_stamp();
   routes.variants = lappend(routes.variants, create<Variant>(variant));
 
   // The plan cache then starts afresh when a variant is outdated.
@@ -164,10 +164,10 @@ PlannedStmt* plan_for(Routes& routes, const Alternative* alternative, Passage& p
     return known->plan;
   }
 
-  const uint64 heard = invalidations_heard();
+  const Stamp started = current_stamp();
   PlannedStmt* plan = make_plan(routes, alternative, passage, backwards);
   passage.owns_plan = true;
-  const bool reusable = !routes.bound && !plan->transientPlan && invalidations_heard() == heard &&
+  const bool reusable = !routes.bound && !plan->transientPlan && current_stamp() == started &&
                         (!plan->dependsOnRole || passage.written->dependsOnRole);
   if (reusable && &routes == routes_of(passage.written) &&
       list_length(routes.variants) < max_variants) {

@@ -7,11 +7,10 @@
 #include "catalog/extension.hpp"
 #include "catalog/wake.hpp"
 #include "pg/nodes.hpp"
+#include "pg/utility_hook.hpp"
 
 namespace livemv {
 namespace {
-
-ProcessUtility_hook_type previous_hook = nullptr;
 
 // The databases whose livemv settings this transaction has changed, in its memory.
 List* reconfigured = NIL;
@@ -105,23 +104,19 @@ bool commits_prepared(const Node* command) {
   return transaction != nullptr && transaction->kind == TRANS_STMT_COMMIT_PREPARED;
 }
 
-void process_utility(PlannedStmt* statement, const char* text, bool read_only_tree,
-                     ProcessUtilityContext context, ParamListInfo parameters,
-                     QueryEnvironment* environment, DestReceiver* destination,
-                     QueryCompletion* completion) {
+void on_utility(PlannedStmt* statement, NextUtility next, QueryCompletion* /*completion*/) {
   // Some commands free their statement, so look at it first.
   const auto* setting = as<AlterDatabaseSetStmt>(statement->utilityStmt);
   if (commits_prepared(statement->utilityStmt) && find_extension()) wake_worker();
   before_command(statement->utilityStmt);
-  (previous_hook != nullptr ? previous_hook : standard_ProcessUtility)(
-      statement, text, read_only_tree, context, parameters, environment, destination, completion);
+  next(statement);
   if (setting != nullptr) after_setting(setting);
 }
 
 }  // namespace
 
 void install_database_commands() {
-  previous_hook = std::exchange(ProcessUtility_hook, process_utility);
+  install_utility_hook<on_utility>();
   RegisterXactCallback(at_transaction_event, nullptr);
 }
 

@@ -1,7 +1,7 @@
 // The order in which a block is taken apart, and the steps that need no file of their own.
 #include "maintain/compile/compiler.hpp"
 #include "maintain/compile/from_clause.hpp"
-#include "pg/expand.hpp"
+#include "pg/query.hpp"
 
 namespace livemv {
 namespace {

@@ -239,8 +239,8 @@ std::optional<Anchor> choose_anchor(const Program& program, const Query* query) 
   const List* outputs = get_tlist_exprs(query->targetList, false);
   const Vector<int> leaves = preserved_leaves(program, query);
   std::optional<Anchor> best;
-  std::tuple<size_t, bool, bool>
-      best_merit;  // leaves that it determines, has a key, is stored anyway
+  // How many leaves it determines, whether it is a unique key, and whether it is stored anyway.
+  std::tuple<size_t, bool, bool> best_merit;
   for (const int leaf : leaves) {
     const Set<int> determined = determined_by(program, query, leaf);
     const size_t reach = std::count_if(leaves.begin(), leaves.end(),

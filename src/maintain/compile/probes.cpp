@@ -6,8 +6,8 @@
 //   WHERE c.active AND o.id IS NULL                                          -- key: c.id
 //
 //   customers  SELECT c.id FROM customers c WHERE c.active
-//   orders     SELECT c.id FROM orders o, customers c WHERE o.customer = c.id AND o.paid AND
-//   c.active
+//   orders     SELECT c.id FROM orders o, customers c
+//              WHERE o.customer = c.id AND o.paid AND c.active
 //
 // 1. Going down the join tree, and into subqueries, gather the conditions that a row must meet.
 // 2. On entering a side that an outer join nulls, forget those that mention that side. An order
@@ -20,7 +20,7 @@
 #include "analysis/keys.hpp"
 #include "maintain/compile/compiler.hpp"
 #include "maintain/compile/from_clause.hpp"
-#include "maintain/compile/membership.hpp"
+#include "maintain/compile/in_subqueries.hpp"
 
 namespace livemv {
 namespace {

@@ -1,9 +1,12 @@
+// Restates IN and its kin with EXISTS, NULLs included:
+//
 //   x IN (SELECT y FROM s)
 //
 //   CASE WHEN EXISTS (SELECT FROM s WHERE x = y) THEN true
-//        WHEN EXISTS (SELECT FROM s WHERE y IS NULL) OR x IS NULL AND EXISTS (SELECT FROM s) THEN
-//        NULL ELSE false END
-#include "maintain/compile/membership.hpp"
+//        WHEN EXISTS (SELECT FROM s WHERE y IS NULL)
+//          OR x IS NULL AND EXISTS (SELECT FROM s) THEN NULL
+//        ELSE false END
+#include "maintain/compile/in_subqueries.hpp"
 
 #include "maintain/compile/compiler.hpp"
 

@@ -1,0 +1,56 @@
+// Runs some work with one thing changed, and changes it back. After an ERROR the abort of the
+// transaction or subtransaction does that, so none of these relies on a destructor.
+#pragma once
+
+#include "pg/function_ref.hpp"
+
+namespace livemv {
+
+// For a global of our own, which no abort would restore.
+template <class T>
+void with_value(T& variable, T value, FunctionRef<void()> work) {
+  const T outer = std::exchange(variable, value);
+  PG_TRY();
+  { work(); }
+  PG_FINALLY();
+  { variable = outer; }
+  PG_END_TRY();
+}
+
+// The current SECURITY_* bits.
+int security_context();
+
+// As `role`, with exactly these SECURITY_* bits.
+void with_identity(Oid role, int security, FunctionRef<void()> work);
+
+// As `role`, in a restricted operation.
+void as_role(Oid role, FunctionRef<void()> work);
+
+struct SettingValue {
+  const char* name;
+  const char* value;
+};
+
+// In a new level of settings. Whatever `work` itself sets is undone too.
+void with_settings(std::initializer_list<SettingValue> settings, FunctionRef<void()> work);
+
+// Inside with_settings, and until that ends.
+void change_setting(const char* name, const char* value);
+
+// In a subtransaction in which no lock is waited for longer than `timeout`. Returns false, having
+// undone the work, if one would have been.
+bool within_lock_timeout(const char* timeout, FunctionRef<void()> work);
+
+// With an active snapshot, which there may not be while a transaction commits.
+void with_snapshot(FunctionRef<void()> work);
+
+// Hides DDL from the list of commands that event triggers get.
+void without_command_collection(FunctionRef<void()> work);
+
+// An error's position then points into `text`, and not into the statement that passed it.
+void with_positions_in(const char* text, FunctionRef<void()> work);
+
+// The schemas that names resolve in now, with the temporary one moved to where it hides nothing.
+const char* safe_search_path();
+
+}  // namespace livemv

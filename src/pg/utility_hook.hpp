@@ -1,0 +1,31 @@
+// Hooks on utility commands, without their eight arguments.
+#pragma once
+
+#include "pg/function_ref.hpp"
+
+namespace livemv {
+
+// COPY view TO; before 18 it is an error.
+inline constexpr bool copies_materialized_views = PG_VERSION_NUM >= 180000;
+
+// Passes a command, or one that stands in for it, to the hook that was there before.
+using NextUtility = FunctionRef<void(PlannedStmt*)>;
+
+// The statement may be read-only. A hook that is installed later encloses the earlier ones.
+template <void (*hook)(PlannedStmt* statement, NextUtility next, QueryCompletion* completion)>
+void install_utility_hook() {
+  static const ProcessUtility_hook_type previous =
+      ProcessUtility_hook != nullptr ? ProcessUtility_hook : standard_ProcessUtility;
+  ProcessUtility_hook = [](PlannedStmt* statement, const char* text, bool read_only_tree,
+                           ProcessUtilityContext context, ParamListInfo parameters,
+                           QueryEnvironment* environment, DestReceiver* receiver,
+                           QueryCompletion* completion) {
+    const auto next = [&](PlannedStmt* passed) {
+      previous(passed, text, read_only_tree, context, parameters, environment, receiver,
+               completion);
+    };
+    hook(statement, next, completion);
+  };
+}
+
+}  // namespace livemv
