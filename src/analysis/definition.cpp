@@ -6,6 +6,7 @@
 #include "analysis/flatten.hpp"
 #include "analysis/flatten_steps.hpp"
 #include "analysis/inheritance.hpp"
+#include "analysis/keys.hpp"
 #include "analysis/pool.hpp"
 #include "analysis/tree_hash.hpp"
 #include "pg/catalogs.hpp"
@@ -102,6 +103,22 @@ List* hidden_expressions(const Definition& definition) {
   return expressions;
 }
 
+// Maintenance passes over the NULL cases of NOT IN for a column that is NOT NULL. A pending change
+// or an old snapshot may hold NULLs from before it was.
+void hash_not_null(const Definition& definition, TreeHash& hash) {
+  const bool compares_with_subquery = any_node(definition.query, [](Node* node, int) {
+    const SubLink* link = as<SubLink>(node);
+    return link != nullptr &&
+           (link->subLinkType == ANY_SUBLINK || link->subLinkType == ALL_SUBLINK);
+  });
+  if (!compares_with_subquery) return;
+  for (const Source& source : definition.sources) {
+    for (const AttrNumber attno : source.columns) {
+      hash.add(is_not_null(source.relid, source.inherit, attno) ? 1 : 0);
+    }
+  }
+}
+
 void pool_sources(Oid view, Definition& definition) {
   PooledQuery pooled = pool_unions(view, definition.stated);
   definition.pooled = Pooled{pooled.query, {}};
@@ -152,6 +169,7 @@ Definition* analyze_definition(Oid view, Query* stated) {
     sort_unique(source.columns);
     find_tables(source, *definition, hash);
   }
+  hash_not_null(*definition, hash);
 
   const Effects effects = find_effects(as_node(definition->query));
   if (!definition->refusal) definition->refusal = effects.refusal;

@@ -18,6 +18,7 @@
 #include "maintain/compile/probes.hpp"
 
 #include "analysis/keys.hpp"
+#include "catalog/live_view.hpp"
 #include "maintain/compile/compiler.hpp"
 #include "maintain/compile/from_clause.hpp"
 #include "maintain/compile/in_subqueries.hpp"
@@ -279,7 +280,9 @@ class ProbeFinder {
     const bool has_outer_join = any_node(owner->query->jointree, [](Node* node, int depth) {
       return depth == 0 && IsA(node, JoinExpr) && cast<JoinExpr>(node)->jointype != JOIN_INNER;
     });
+    // A maintained table is also read with pending changes, which no constraint has checked.
     return entry->rtekind == RTE_RELATION && !has_outer_join &&
+           find_live_view(entry->relid) == nullptr &&
            is_not_null(entry->relid, entry->inh, var->varattno);
   }
 
