@@ -12,6 +12,8 @@ bool may_wait = true;
 
 void with_lock_timeout(int milliseconds, FunctionRef<void()> work) {
   with_value(LockTimeout, milliseconds, work);
+  // A timeout that fires as the lock is granted must not surprise the code after us.
+  if (milliseconds > 0) CHECK_FOR_INTERRUPTS();
 }
 
 void without_waiting(FunctionRef<void()> work) {
