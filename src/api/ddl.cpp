@@ -25,6 +25,7 @@
 #include "catalog/side_relation.hpp"
 #include "catalog/statistics.hpp"
 #include "catalog/triggers.hpp"
+#include "catalog/wake.hpp"
 #include "maintain/maintain.hpp"
 #include "pg/errors.hpp"
 #include "pg/objects.hpp"
@@ -112,13 +113,7 @@ void wait_out_writers(const LiveView& view, const Touched& notes) {
   }
 }
 
-// As an immediate view does whose problem this DDL has ended.
-bool awaits_rebuild(const LiveView& view) {
-  const Definition& definition = *view.definition;
-  if (view.options.maintenance != Maintenance::immediate || definition.unstable != nullptr ||
-      definition.has_foreign_table) {
-    return false;
-  }
+bool is_marked(const LiveView& view) {
   const Journal journal(view, Journal::Access::peek);
   bool marked = false;
   if (journal.is_open()) {
@@ -128,6 +123,13 @@ bool awaits_rebuild(const LiveView& view) {
     });
   }
   return marked;
+}
+
+// As an immediate view does whose problem this DDL has ended.
+bool awaits_rebuild(const LiveView& view) {
+  const Definition& definition = *view.definition;
+  return view.options.maintenance == Maintenance::immediate && definition.unstable == nullptr &&
+         !definition.has_foreign_table && is_marked(view);
 }
 
 // Triggers that were disabled while the library could not load have left no marker.
@@ -181,6 +183,8 @@ void settle_view(Oid relid, const Touched& notes) {
     CacheInvalidateRelcacheByRelid(relid);
     announce_to_sources(*view->definition);
     outdate(relid, reason);
+  } else if (view->options.maintenance == Maintenance::deferred && is_marked(*view)) {
+    wake_worker();  // it looks only now and then at a view that had a problem
   }
 }
 

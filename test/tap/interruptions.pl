@@ -40,7 +40,7 @@ BEGIN
 END \$\$;
 CREATE FUNCTION trap(v int, place text) RETURNS int LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS \$\$
 BEGIN
-  IF v = -1 AND current_setting('test.trap', true) = place THEN PERFORM spring(); END IF;
+  IF v = -1 AND current_setting('test.trap', true) = place THEN PERFORM public.spring(); END IF;
   RETURN v;
 END \$\$;
 CREATE MATERIALIZED VIEW at_once WITH (livemv.maintenance = immediate) AS $pairs;

@@ -10,7 +10,7 @@ my $old = PostgreSQL::Test::Cluster->new('old', install_path => $ENV{LIVEMV_OLD_
 my $new = PostgreSQL::Test::Cluster->new('new');
 for my $node ($old, $new) {
     $node->init(extra => ['--data-checksums']);
-    $node->append_conf('postgresql.conf', "shared_preload_libraries = 'livemv'");
+    $node->append_conf('postgresql.conf', "shared_preload_libraries = 'livemv'\nlivemv.worker = off");
 }
 
 $old->start;
@@ -26,6 +26,11 @@ ALTER TABLE kept DROP gone;
 SELECT livemv.maintain_table('kept', 'SELECT k, count(*) FROM t GROUP BY k');
 INSERT INTO t VALUES (1, 100), (5, 5);
 SQL
+
+# Recent minor releases give every column an option, which an earlier minor release of a later
+# version refuses.
+$old->safe_psql('postgres', 'UPDATE pg_attribute SET attoptions = NULL WHERE attoptions IS NOT NULL')
+  if $ENV{LIVEMV_OLD_INSTALL};
 $old->stop;
 
 chdir ${PostgreSQL::Test::Utils::tmp_check} or BAIL_OUT('cannot enter the scratch folder');
@@ -35,15 +40,17 @@ command_ok(
         '-d', $old->data_dir, '-D', $new->data_dir,
         '-b', $old->config_data('--bindir'), '-B', $new->config_data('--bindir'),
     ],
-    'pg_upgrade');
+    'pg_upgrade')
+  or diag map { substr slurp_file($_), -2000 } glob $new->data_dir . '/pg_upgrade_output.d/*/log/*dump*';
 $new->start;
 
 sub run { return $new->safe_psql('postgres', shift) }
 
 is(run('SELECT count, livemv.is_fresh($$by_hand$$) FROM by_hand'), '30|f', 'stale stays stale');
 is(run("SELECT pending FROM livemv.status WHERE view = 'lazy'::regclass"), 2, 'the log is kept');
+is(run(q{SELECT livemv.is_fresh('eager'), livemv.is_fresh('kept')}), 't|t', 'fresh stays fresh');
 run('INSERT INTO t VALUES (1, 7); DELETE FROM t WHERE k = 2');
-run("SELECT livemv.refresh('lazy')");
+is(run("SELECT method FROM livemv.refresh('lazy')"), 'incremental', 'and can be folded');
 is(run("SELECT livemv.is_fresh(v), livemv.verify(v) FROM unnest('{eager, lazy, kept}'::regclass[]) v"),
     "t|0\nt|0\nt|0", 'maintenance goes on');
 
