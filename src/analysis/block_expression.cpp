@@ -1,5 +1,6 @@
 #include "analysis/block_expression.hpp"
 
+#include "analysis/calls.hpp"
 #include "analysis/keys.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
@@ -239,10 +240,7 @@ Node* make_coalesce(const void* first, const void* second) {
   return as_node(result);
 }
 
-Node* make_bigint(int64 value) {
-  return as_node(makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(value), false,
-                           FLOAT8PASSBYVAL));
-}
+Node* make_bigint(int64 value) { return as_node(int8_constant(value)); }
 
 Node* make_null_like(const void* model) {
   Node* node = as_node(model);

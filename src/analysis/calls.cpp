@@ -1,5 +1,6 @@
 #include "analysis/calls.hpp"
 
+#include "analysis/block_expression.hpp"
 #include "pg/catalogs.hpp"
 
 namespace livemv {
@@ -99,13 +100,7 @@ Expr* only_when(const Expr* condition, Expr* value) {
 }
 
 Expr* or_else(Expr* value, Const* otherwise) {
-  if (otherwise->constisnull) return value;
-  CoalesceExpr* result = makeNode(CoalesceExpr);
-  result->coalescetype = exprType(as_node(value));
-  result->coalescecollid = exprCollation(as_node(value));
-  result->args = list_of(value, otherwise);
-  result->location = -1;
-  return as_expr(result);
+  return otherwise->constisnull ? value : as_expr(make_coalesce(value, otherwise));
 }
 
 Const* int8_constant(int64 value) {

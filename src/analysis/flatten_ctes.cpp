@@ -1,3 +1,7 @@
+// Puts a CTE's query in the place of each reference, where running it there gives the same rows:
+//
+//   WITH paid AS (SELECT ...) SELECT ... FROM paid a, paid b
+//   SELECT ... FROM (SELECT ...) a, (SELECT ...) b
 #include "analysis/algebra.hpp"
 #include "analysis/flatten_steps.hpp"
 #include "pg/memory.hpp"

@@ -1,5 +1,11 @@
 // The algebraic stage. A group's stored row is read when the first change reaches it, and its delta
 // is that row leaving and the new one coming.
+//
+//   SELECT shop, sum(total), max(total) ... GROUP BY shop      stored: shop 1, sum 30, max 20
+//
+//   +(1, 5)    sum 35, max 20       the states merge
+//   -(1, 10)   sum 25, max 20       a sum negates, and 10 loses to the extreme
+//   -(1, 20)   sum 5, max unknown   the extreme's last holder left, so the group is read again
 #include "maintain/group_state.hpp"
 #include "maintain/stages.hpp"
 #include "pg/query.hpp"

@@ -1,3 +1,8 @@
+// Brings a view's stored rows up to the latest snapshot, in one of two ways:
+//   - a fold of changes runs the stages that they reach, and deletes the log rows that it saw;
+//   - a recomputation removes the markers, only then takes its snapshot, and runs every stage.
+// Either way a stage's delta is written before the next stage runs, and the last one's goes on to
+// the views downstream.
 #include "maintain/fold.hpp"
 
 #include "capture/source_keys.hpp"

@@ -1,5 +1,10 @@
 // The keyed stage: probes give the affected keys, and each one's slice is recomputed and compared
 // with the stored slice.
+//
+//   SELECT c.id, o.total FROM customers c LEFT JOIN orders o ON o.customer = c.id     key: c.id
+//
+// Customer 7 places a first order. The probe of `orders` gives the key 7, whose stored slice is
+// (7, NULL) and whose query now gives (7, 50). The delta is -(7, NULL) +(7, 50).
 #include "maintain/stages.hpp"
 
 namespace livemv {

@@ -1,3 +1,9 @@
+// What the parser would have recorded, worked out from the tree alone. In
+//
+//   SELECT count(b.x) FROM a LEFT JOIN b ON b.k = a.k
+//
+// the query gets hasAggs, the join gets a range table entry, and from 16 on b.x is marked as nulled
+// by that join, while b.k, which stands inside it, is not.
 #include "pg/seal.hpp"
 
 #include "pg/memory.hpp"

@@ -4,18 +4,13 @@ A view that says it is fresh must equal its definition in that snapshot, and onc
 stopped a fold must make each one right. No write may fail, short of a deadlock with the DDL.
 """
 
-import argparse
 import random
-import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 from psycopg import errors
 
-Connection = psycopg.Connection[tuple[object, ...]]
-Step = Callable[[Connection, random.Random], None]
+from _churn import Connection, churn, parse_arguments
 
 SCHEMA = """
 CREATE TABLE p (k int, v int, w int) PARTITION BY LIST (k);
@@ -120,45 +115,14 @@ def connect() -> Connection:
     return psycopg.connect(autocommit=True, prepare_threshold=None, options=options)
 
 
-def repeat(step: Step, seed: int, stop: threading.Event) -> int:
-    dice = random.Random(seed)
-    done = 0
-    try:
-        with connect() as db:
-            while not stop.is_set():
-                try:
-                    step(db, dice)
-                    done += 1
-                except errors.DeadlockDetected:
-                    pass
-    finally:
-        stop.set()
-    return done
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--seconds", type=float, default=8)
-    arguments = parser.parse_args()
-
+    arguments = parse_arguments(__doc__, seconds=8)
     with connect() as db:
         db.execute(SCHEMA)
         for view, query in VIEWS.items():
             db.execute(f"CREATE MATERIALIZED VIEW {view} WITH (livemv.rewrite) AS {query}")
 
-        steps: list[Step] = [write, write, change_sources, change_views, check]
-        stop = threading.Event()
-        with ThreadPoolExecutor(len(steps)) as pool:
-            runs = [
-                pool.submit(repeat, step, arguments.seed * len(steps) + number, stop)
-                for number, step in enumerate(steps)
-            ]
-            stop.wait(arguments.seconds)
-            stop.set()
-            for step, run in zip(steps, runs):
-                print(step.__name__, run.result())
-                assert run.result() > 0
+        churn(connect, [write, write, change_sources, change_views, check], arguments)
 
         for view in VIEWS:
             db.execute(f"SELECT livemv.enable('{view}')")

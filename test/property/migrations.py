@@ -4,7 +4,6 @@ Every relation has the columns k and v. A model expands each one down to the bas
 PostgreSQL answers to that is what a read must give: by name, rewritten, and from a cached plan.
 """
 
-import argparse
 import copy
 import time
 from collections import Counter
@@ -12,6 +11,8 @@ from dataclasses import dataclass, field
 from random import Random
 
 import psycopg
+
+from _churn import parse_arguments
 
 TABLES = ["t0", "t1", "t2"]
 KINDS = ["union"] * 3 + ["view"] + ["immediate"] * 3 + ["deferred", "manual", "table", "table"]
@@ -259,11 +260,7 @@ class Scenario:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--seconds", type=float, default=5)
-    arguments = parser.parse_args()
-
+    arguments = parse_arguments(__doc__, seconds=5)
     deadline, count = time.monotonic() + arguments.seconds, 0
     while count == 0 or time.monotonic() < deadline:
         count += 1

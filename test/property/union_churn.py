@@ -4,18 +4,12 @@ In every snapshot a read of a live view must equal its definition. No view may e
 and no write may fail, short of a deadlock with a change of members.
 """
 
-import argparse
 import random
-import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
-from psycopg import errors
 
-Connection = psycopg.Connection[tuple[object, ...]]
-Step = Callable[[Connection, random.Random], None]
+from _churn import Connection, churn, parse_arguments
 
 SCHEMA = """
 CREATE TABLE t0 (k int, v int);
@@ -40,7 +34,8 @@ MEMBERS = ["t0", "t1", "t2", "t2_0", "t3", "odd", "counts", "doubled"]
 
 
 def connect() -> Connection:
-    return psycopg.connect(autocommit=True, options="-c livemv.rewrite=off -c jit=off")
+    options = "-c livemv.rewrite=off -c jit=off -c deadlock_timeout=100ms"
+    return psycopg.connect(autocommit=True, options=options)
 
 
 def write(db: Connection, dice: random.Random) -> None:
@@ -79,32 +74,12 @@ def check(db: Connection, dice: random.Random) -> None:
         check_view(db, dice.choice(list(VIEWS)))
 
 
-def repeat(step: Step, seed: int, stop: threading.Event) -> int:
-    dice, done = random.Random(seed), 0
-    try:
-        with connect() as db:
-            db.execute("SET deadlock_timeout = '100ms'")
-            while not stop.is_set():
-                try:
-                    step(db, dice)
-                    done += 1
-                except errors.DeadlockDetected:
-                    pass
-    finally:
-        stop.set()
-    return done
-
-
 def recomputations(db: Connection) -> list[tuple[object, ...]]:
     return db.execute("SELECT view::text, recomputations FROM livemv.status ORDER BY 1").fetchall()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--seconds", type=float, default=8)
-    arguments = parser.parse_args()
-
+    arguments = parse_arguments(__doc__, seconds=8)
     with connect() as db:
         db.execute(SCHEMA)
         for view, (mode, query) in VIEWS.items():
@@ -113,18 +88,7 @@ def main() -> None:
             )
         before = recomputations(db)
 
-        steps: list[Step] = [write, write, change_members, check]
-        stop = threading.Event()
-        with ThreadPoolExecutor(len(steps)) as pool:
-            runs = [
-                pool.submit(repeat, step, arguments.seed * len(steps) + number, stop)
-                for number, step in enumerate(steps)
-            ]
-            stop.wait(arguments.seconds)
-            stop.set()
-            counts = [run.result() for run in runs]
-        print(*(f"{step.__name__} {count}" for step, count in zip(steps, counts)), sep="\n")
-        assert all(counts)
+        churn(connect, [write, write, change_members, check], arguments)
 
         db.execute("SET livemv.on_stale = serve")
         for view in VIEWS:

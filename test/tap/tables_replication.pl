@@ -1,6 +1,7 @@
 # A maintained table reaches a logical subscriber, and follows a commit in two phases.
 use strict;
 use warnings;
+use MaintainedTables qw(create_tables fails_with);
 use Nodes qw(start_node sql);
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -11,27 +12,7 @@ livemv.worker = off
 CONF
 
 sql("CREATE DATABASE $_") for qw(original subscriber);
-$node->safe_psql('original', <<'SQL');
-CREATE EXTENSION livemv;
-CREATE TABLE orders (shop int, total int);
-INSERT INTO orders VALUES (1, 10), (2, 20);
-CREATE TABLE totals (gone int, shop int PRIMARY KEY, revenue int CHECK (revenue >= 0));
-ALTER TABLE totals DROP gone;
-SELECT livemv.maintain_table('totals', 'SELECT sum(total) AS revenue, shop FROM orders GROUP BY 2');
-CREATE MATERIALIZED VIEW best WITH (livemv.rewrite) AS SELECT max(revenue) FROM totals;
-CREATE TABLE top (revenue int NOT NULL);
-SELECT livemv.maintain_table('top', 'TABLE best');
-CREATE TABLE counts (n bigint, shop int);
-SELECT livemv.maintain_table('counts',
-  'SELECT shop, count(*) AS n FROM orders GROUP BY 1 UNION ALL SELECT 0, 0', 'deferred');
-SQL
-
-sub fails_with {
-    my ($database, $sql, $pattern, $name) = @_;
-    my (undef, undef, $error) = $node->psql($database, $sql);
-    like($error, $pattern, $name);
-    return;
-}
+create_tables($node, 'original', '(1, 10), (2, 20)');
 
 # The subscriber starts while one table is behind.
 $node->safe_psql('original', <<'SQL');
@@ -77,11 +58,11 @@ $node->safe_psql('original', <<'SQL');
 ALTER TABLE counts REPLICA IDENTITY DEFAULT;
 INSERT INTO orders VALUES (1, 0);
 SQL
-fails_with('original', "SELECT livemv.refresh('counts')",
+fails_with($node, 'original', "SELECT livemv.refresh('counts')",
     qr/replica[ ]identity/xms, 'no change is published that a subscriber could not apply');
 $node->safe_psql('original', 'DROP PUBLICATION derived');
 
-fails_with('original', "BEGIN; INSERT INTO orders VALUES (1, -99); PREPARE TRANSACTION 'bad'",
+fails_with($node, 'original', "BEGIN; INSERT INTO orders VALUES (1, -99); PREPARE TRANSACTION 'bad'",
     qr/totals_revenue_check/xms, 'a constraint fails the first phase');
 $node->safe_psql('original', "BEGIN; INSERT INTO orders VALUES (1, 1); PREPARE TRANSACTION 'good'");
 $node->restart;

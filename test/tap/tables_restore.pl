@@ -1,6 +1,7 @@
 # A maintained table comes back maintained from every kind of restore.
 use strict;
 use warnings;
+use MaintainedTables qw(create_tables fails_with);
 use Nodes qw(start_node sql);
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -10,27 +11,7 @@ my $folder = PostgreSQL::Test::Utils::tempdir;
 local $ENV{PGPORT} = $node->port;
 
 sql('CREATE DATABASE original');
-$node->safe_psql('original', <<'SQL');
-CREATE EXTENSION livemv;
-CREATE TABLE orders (shop int, total int);
-INSERT INTO orders VALUES (1, 16), (2, 14);
-CREATE TABLE totals (gone int, shop int PRIMARY KEY, revenue int CHECK (revenue >= 0));
-ALTER TABLE totals DROP gone;
-SELECT livemv.maintain_table('totals', 'SELECT sum(total) AS revenue, shop FROM orders GROUP BY 2');
-CREATE MATERIALIZED VIEW best WITH (livemv.rewrite) AS SELECT max(revenue) FROM totals;
-CREATE TABLE top (revenue int NOT NULL);
-SELECT livemv.maintain_table('top', 'TABLE best');
-CREATE TABLE counts (n bigint, shop int);
-SELECT livemv.maintain_table('counts',
-  'SELECT shop, count(*) AS n FROM orders GROUP BY 1 UNION ALL SELECT 0, 0', 'deferred');
-SQL
-
-sub fails_with {
-    my ($database, $sql, $pattern, $name) = @_;
-    my (undef, undef, $error) = $node->psql($database, $sql);
-    like($error, $pattern, $name);
-    return;
-}
+create_tables($node, 'original', '(1, 16), (2, 14)');
 
 sub is_maintained {
     my ($database, $top, $name) = @_;
@@ -39,9 +20,9 @@ sub is_maintained {
 SELECT livemv.is_fresh('top'), * FROM top;
 SELECT count(*), sum(livemv.verify(view)) FROM livemv.status;
 SQL
-    fails_with($database, 'INSERT INTO orders VALUES (1, -999)',
+    fails_with($node, $database, 'INSERT INTO orders VALUES (1, -999)',
         qr/totals_revenue_check/xms, "$name: rejects a write");
-    fails_with($database, 'DELETE FROM totals', qr/cannot[ ]change/xms, "$name: is guarded");
+    fails_with($node, $database, 'DELETE FROM totals', qr/cannot[ ]change/xms, "$name: is guarded");
     return;
 }
 

@@ -1,3 +1,6 @@
+// A join looks each side up by the columns that it compares, and a slice or a lost extreme looks
+// rows up by its key. For SELECT o.shop, max(i.price) FROM orders o JOIN items i ON i.ord = o.id
+// GROUP BY o.shop, those are orders (id), items (ord) and orders (shop).
 #include "maintain/compile/lookups.hpp"
 
 #include "maintain/compile/from_clause.hpp"
