@@ -16,11 +16,13 @@ scratch=${TMPDIR:-/tmp}/livemv-$EUID-$(cksum <<<"$checkout" | cut -d' ' -f1)-$ma
 installation=$scratch/installation
 bindir=$installation$("$PG_CONFIG" --bindir)
 
+is_sanitized() { grep -qs 'sanitize=.*address' "$build/opt"; }
+
 # PostgreSQL refuses to run as root.
 as_server_user() {
   # A build with AddressSanitizer needs its runtime loaded first. A finding then crashes the process.
-  if grep -qs 'sanitize=.*address' "$build/opt"; then
-    set -- LD_PRELOAD="$("${CXX:-g++}" -print-file-name=libasan.so)" \
+  if is_sanitized; then
+    set -- LD_PRELOAD="$("${CXX:-g++}" -print-file-name=libasan.so) $scratch/start-asan.so" \
       ASAN_OPTIONS=abort_on_error=1:detect_leaks=0:detect_stack_use_after_return=0 "$@"
   fi
   if ((EUID == 0)); then
@@ -72,4 +74,9 @@ install_build() (
   local flags=()
   [[ ! -v OPT && -f $build/opt ]] && flags=("OPT=$(<"$build/opt")")
   make -s -j"$(nproc)" -C "$checkout" "${flags[@]}" install DESTDIR="$installation" >&2
+  # An empty library that starts the sanitizer before any other library's constructor runs. One of
+  # those would start it while holding gettext's lock, and the server would then hang.
+  if is_sanitized && [[ ! -f $scratch/start-asan.so ]]; then
+    "${CXX:-g++}" -x c++ -shared -fsanitize=address -Wl,-z,initfirst -o "$scratch/start-asan.so" /dev/null
+  fi
 )
