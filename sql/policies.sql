@@ -69,6 +69,7 @@ SET ROLE regress_guest;
 EXECUTE counted;
 RESET ROLE;
 ALTER ROLE regress_guest BYPASSRLS;
+DISCARD PLANS; -- which not every release does by itself
 SET ROLE regress_guest;
 EXECUTE counted;
 RESET ROLE;

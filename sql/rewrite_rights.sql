@@ -138,6 +138,7 @@ SELECT route('EXECUTE counts');
 EXECUTE counts;
 RESET ROLE;
 ALTER ROLE regress_analyst BYPASSRLS;
+DISCARD PLANS;
 REFRESH MATERIALIZED VIEW by_shop;
 SET ROLE regress_reader;
 SELECT route('EXECUTE counts');

@@ -108,7 +108,9 @@ TABLE at_once;
 \echo :LAST_ERROR_SQLSTATE
 TABLE plainly;
 TABLE on_top;
+SET client_min_messages = warning;
 SELECT livemv.verify('plainly');
+RESET client_min_messages;
 SELECT livemv.refresh('on_top');
 RESET ROLE;
 GRANT SELECT ON accounts TO regress_reader;
