@@ -22,11 +22,15 @@ Step = Callable[[Connection, random.Random], str]
 
 LEVELS = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
 WRITERS = 8
+# Commands that lock several tables can deadlock with each other, with or without views.
+SCHEMA_CHANGE = threading.Lock()
 
 SCHEMA = """
 CREATE TABLE orders (writer int, shop int, item int, total numeric) PARTITION BY LIST (writer);
 CREATE TABLE shops (writer int, shop int, region int);
 CREATE TABLE returns (writer int, item int, amount int);
+CREATE TABLE lots (writer int, bin int);
+CREATE TABLE bins (writer int, bin int, region int);
 CREATE INDEX ON orders (shop);
 CREATE INDEX ON shops (shop);
 """
@@ -38,6 +42,11 @@ class View:
     maintenance: str
     query: str
 
+
+# It has constraints, so its writers wait for it, and for the view that it reads. None of them is
+# SERIALIZABLE, since its fold could then fail to serialize.
+LEDGER = View("ledger", "immediate",
+              "SELECT region, sum(n) AS n FROM {stocks} s JOIN bins USING (bin) GROUP BY region")
 
 VIEWS = [
     View("sums", "immediate", "SELECT shop, count(*) AS n, sum(total) FROM orders GROUP BY shop"),
@@ -54,7 +63,10 @@ VIEWS = [
     View("best", "deferred", "SELECT region, max(total) FROM {joined} j GROUP BY region"),
     View("spread", "immediate",
          "SELECT item, max - min AS width, amount FROM {peaks} p JOIN returns USING (item)"),
+    View("stocks", "immediate", "SELECT bin, count(*) AS n FROM lots GROUP BY bin"),
+    LEDGER,
 ]
+FREE_VIEWS = VIEWS[:-2]  # those that may fall behind
 
 
 def as_written(view: View) -> str:
@@ -98,6 +110,9 @@ def change(writer: int, level: str, dice: random.Random) -> str:
             f"UPDATE shops SET region = {number % 4} WHERE {mine} AND shop % 4 = {shop % 4}",
             f"DELETE FROM shops WHERE {mine} AND shop % 3 = {shop % 3}",
             f"DELETE FROM returns WHERE {mine} AND item % 3 = {item % 3}",
+            f"INSERT INTO lots VALUES ({writer}, {shop % 8})",
+            f"DELETE FROM bins WHERE {mine} AND bin = {shop % 8}; "
+            f"INSERT INTO bins VALUES ({writer}, {shop % 8}, {number % 4})",
         ]
     return dice.choice(changes)
 
@@ -141,26 +156,46 @@ def read(db: Connection, dice: random.Random) -> str:
 
 
 def refresh(db: Connection, dice: random.Random) -> str:
-    method = dice.choice(["auto", "auto", "merge", "swap"])
+    view = dice.choice(VIEWS)
+    # The ledger's fold would wait for a truncated source, and the truncator's for a swapped one.
+    method = dice.choice(["auto", "auto", "merge", "swap" if view in FREE_VIEWS else "merge"])
     with db.transaction():
         db.execute(f"SET TRANSACTION ISOLATION LEVEL {dice.choice(LEVELS[:2])}")
-        db.execute(f"SELECT livemv.refresh('{dice.choice(VIEWS).name}', '{method}')")
+        db.execute(f"SELECT livemv.refresh('{view.name}', '{method}')")
     time.sleep(dice.random() / 5)
     return "refresh"
 
 
 def truncate(db: Connection, dice: random.Random) -> str:
-    db.execute(f"TRUNCATE {dice.choice(['shops', 'returns', f'orders_{dice.randrange(WRITERS)}'])}")
+    table = dice.choice(["shops", "returns", "lots", "bins", f"orders_{dice.randrange(WRITERS)}"])
+    with SCHEMA_CHANGE:
+        db.execute(f"TRUNCATE {table}")
     time.sleep(dice.random() * 2)
     return "truncate"
 
 
 def enable(db: Connection, dice: random.Random) -> str:
-    view = dice.choice(VIEWS)
+    view = dice.choice(FREE_VIEWS)
     for mode in dice.choice(["immediate", "deferred", "manual"]), view.maintenance:
         db.execute(f"CALL livemv.enable_concurrently('{view.name}', maintenance => '{mode}')")
         time.sleep(dice.random())
     return "enable"
+
+
+def replace(db: Connection, dice: random.Random) -> str:
+    first, second = dice.sample(FREE_VIEWS, 2)
+    commands = [
+        "DROP MATERIALIZED VIEW IF EXISTS passing",
+        "CREATE MATERIALIZED VIEW passing WITH (livemv.maintenance = immediate) AS "
+        f"SELECT count(*) FROM ({on_tables(first)}) r",
+        f"SELECT livemv.redefine('passing', 'SELECT count(*) FROM ({on_tables(second)}) r')",
+        "SELECT livemv.disable('passing')",
+    ]
+    for command in commands[:dice.randint(3, 4)]:
+        with SCHEMA_CHANGE:
+            db.execute(command)
+        time.sleep(dice.random() / 2)
+    return "replace"
 
 
 def set_paused(db: Connection, paused: bool) -> None:
@@ -227,10 +262,12 @@ def set_up(db: Connection) -> None:
     db.execute(SCHEMA)
     for writer in range(WRITERS):
         db.execute(f"CREATE TABLE orders_{writer} PARTITION OF orders FOR VALUES IN ({writer})")
-    for view in VIEWS:
+    for view in VIEWS[:-1]:
         db.execute(f"""CREATE MATERIALIZED VIEW {view.name}
                        WITH (livemv.maintenance = {view.maintenance}, livemv.on_stale = compute)
                        AS {as_written(view)}""")
+    db.execute("CREATE TABLE ledger (region int PRIMARY KEY, n numeric CHECK (n > 0))")
+    db.execute("SELECT livemv.maintain_table('ledger', %s)", [as_written(LEDGER)])
 
 
 def check_at_rest(db: Connection) -> None:
@@ -257,7 +294,7 @@ def main() -> None:
         set_up(db)
     steps: dict[str, Step] = {f"writer {i}": partial(write, i) for i in range(WRITERS)}
     steps |= {"reader": read, "other reader": read, "refresher": refresh, "truncator": truncate,
-              "enabler": enable, "pauser": pause}
+              "enabler": enable, "replacer": replace, "pauser": pause}
     load = Load(options.seed, options.restarts)
     with ThreadPoolExecutor(len(steps)) as pool:
         runs = [pool.submit(load.repeat, name, step) for name, step in steps.items()]
