@@ -62,9 +62,14 @@ Refreshed lock_and_refresh(Oid relid, Method method) {
   if (!swaps && method == Method::swap) method = Method::merge;
   if (method != Method::swap) LockRelationOid(relid, RowExclusiveLock);
   if (!live_view(relid).populated) method = swaps ? Method::swap : Method::merge;
-  if (method == Method::swap) LockRelationOid(relid, AccessExclusiveLock);
-  // Not before the view is locked: enable holds that while it waits for those who write upstream.
+  // The view is locked first, since enable holds it while it waits for those who write upstream.
+  // Its readers are let in meanwhile: they may hold what a view upstream waits for.
+  if (method == Method::swap && !live_view(relid).upstream.empty() &&
+      !must_keep_up(live_view(relid))) {
+    LockRelationOid(relid, ShareRowExclusiveLock);
+  }
   refresh_upstream(live_view(relid));
+  if (method == Method::swap) LockRelationOid(relid, AccessExclusiveLock);
   lock_for_refresh(relid, true);
 
   // Storage is missing only after a restore, an upgrade or DDL that no hook saw.

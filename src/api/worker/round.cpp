@@ -74,7 +74,8 @@ class Turn {
 
     Set<Oid> needed;
     add_with_upstream(*view, needed);
-    if (!roster::claim(relid_, needed)) {
+    // To wait here would deadlock with a swap, which waits for the lock that open() took.
+    if (!ConditionalLockRelationOid(relid_, RowExclusiveLock) || !roster::claim(relid_, needed)) {
       due_ = from_now(recheck_lock);
       return;
     }

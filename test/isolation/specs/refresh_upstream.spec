@@ -12,6 +12,8 @@ teardown { DROP TABLE t, u CASCADE; }
 
 session writer
 setup { BEGIN; INSERT INTO u VALUES (2); }
+step hold { SELECT FROM livemv.refresh('below'); INSERT INTO t VALUES (4); }
+step read { SELECT sum(n) FROM above; }
 step commit { COMMIT; }
 
 session owner
@@ -26,3 +28,6 @@ step check { SELECT sum(n), livemv.is_fresh('above') FROM above; }
 permutation concurrently fold(concurrently) commit check
 permutation enable fold(enable) commit check
 permutation enable swap(enable) commit check
+
+# A swap that waits for a view upstream keeps no reader out yet.
+permutation hold swap read commit check
