@@ -7,6 +7,7 @@
 #include "pg/seal.hpp"
 
 #include "pg/memory.hpp"
+#include "pg/query.hpp"
 #include "pg/range_table.hpp"
 
 namespace livemv {
@@ -266,11 +267,21 @@ void for_each_query(Node* node, FunctionRef<void(Query*)> action) {
 
 }  // namespace
 
+void reinforce_barrier(RangeTblEntry* entry) {
+  if (entry->rtekind != RTE_SUBQUERY || !entry->security_barrier ||
+      entry->subquery->setOperations == nullptr) {
+    return;
+  }
+  IncrementVarSublevelsUp(as_node(entry->subquery), 1, 1);
+  entry->subquery = select_all(subquery_entry(entry->subquery));
+}
+
 void seal(Query* query) {
   *query = *copy(query);
   for_each_query(as_node(query), [](Query* level) {
     add_join_entries(level, as_node(level->jointree));
     waive_permissions(level);
+    for (RangeTblEntry* entry : each<RangeTblEntry>(level->rtable)) reinforce_barrier(entry);
   });
   Vector<Query*> levels;
   set_flags(as_node(query), levels);

@@ -11,4 +11,9 @@ namespace livemv {
 // nodes below the root are new afterwards.
 void seal(Query* query);
 
+// The planner merges a UNION ALL into its parent even if it is a security barrier, and then mixes
+// the outer conditions with the arms' own. This makes such an entry select from its UNION ALL, and
+// leaves any other alone. seal() does so for every entry.
+void reinforce_barrier(RangeTblEntry* entry);
+
 }  // namespace livemv

@@ -77,6 +77,7 @@ void replace_entry(RangeTblEntry* entry, const Read& read, const Passage& passag
   // The reader's conditions must not see source rows that the definition leaves out.
   // A table's policies would be lost if its entry were merged into the statement.
   replacement->security_barrier = read.route == Route::inlined || entry->securityQuals != NIL;
+  reinforce_barrier(replacement);
   *entry = *replacement;
 }
 

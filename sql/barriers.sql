@@ -1,0 +1,66 @@
+-- A barrier holds over a UNION ALL too, although the planner would merge that into its parent.
+\set ECHO none
+\i include/matching.sql
+SELECT format('ALTER DATABASE %I SET livemv.worker = off', current_database()) \gexec
+CREATE ROLE regress_visitor;
+CREATE TABLE north (k int, pin text);
+CREATE TABLE south (k int, pin text);
+INSERT INTO north VALUES (1, '30'), (5, 'hidden');
+INSERT INTO south VALUES (2, '40'), (6, 'hidden');
+-- The planner would like to call it first.
+CREATE FUNCTION peek(pin text) RETURNS bool LANGUAGE plpgsql IMMUTABLE COST 0.0001 AS $$
+BEGIN
+  IF pin = 'hidden' THEN RAISE 'saw a hidden row'; END IF;
+  RETURN true;
+END $$;
+\set low 'SELECT * FROM north WHERE k * 1 * 1 * 1 < 3 UNION ALL SELECT * FROM south WHERE k * 1 * 1 * 1 < 3'
+
+-- A stale view's reader does not see the rows that its definition leaves out.
+CREATE MATERIALIZED VIEW low WITH (livemv.maintenance = manual, livemv.on_stale = compute) AS :low;
+GRANT SELECT ON low TO regress_visitor;
+UPDATE north SET pin = '31' WHERE k = 1;
+SET ROLE regress_visitor;
+SELECT * FROM low WHERE peek(pin) ORDER BY k;
+RESET ROLE;
+DROP MATERIALIZED VIEW low;
+
+-- Nor those that a stale maintained table's policy hides.
+CREATE TABLE kept (k int, pin text);
+SELECT livemv.maintain_table('kept', 'SELECT * FROM north WHERE k > 0 UNION ALL SELECT * FROM south WHERE k > 0',
+                             maintenance => 'manual', on_stale => 'compute');
+ALTER TABLE kept ENABLE ROW LEVEL SECURITY;
+CREATE POLICY low ON kept USING (k * 1 < 3);
+GRANT SELECT ON kept TO regress_visitor;
+UPDATE north SET pin = '32' WHERE k = 1;
+SET ROLE regress_visitor;
+SELECT * FROM kept WHERE peek(pin) ORDER BY k;
+RESET ROLE;
+DROP TABLE kept CASCADE;
+
+-- A fold keeps a plain view's barrier.
+CREATE VIEW fenced WITH (security_barrier) AS SELECT * FROM (:low) both_sides;
+CREATE TABLE probes (bound int);
+CREATE FUNCTION shown(pin text) RETURNS bool LANGUAGE plpgsql IMMUTABLE COST 0.0001
+  AS $$ BEGIN IF pin = 'hidden' THEN RAISE WARNING 'saw a hidden row'; END IF; RETURN true; END $$;
+CREATE MATERIALIZED VIEW probing WITH (livemv.maintenance = immediate) AS
+  SELECT bound, pin FROM probes JOIN fenced ON bound >= k WHERE shown(pin);
+SET client_min_messages = warning;
+INSERT INTO probes VALUES (9);
+SET client_min_messages = error;
+SELECT *, livemv.is_fresh('probing') FROM probing ORDER BY pin;
+DROP MATERIALIZED VIEW probing;
+
+-- So does a rewritten query, and a MATERIALIZED CTE's, which may refer to an outer query.
+CALL given('TABLE north');
+SELECT ask('SELECT * FROM fenced WHERE peek(pin)');
+SELECT ask(format('WITH low AS MATERIALIZED (%s) SELECT k FROM low WHERE pin::int > 35', :'low'));
+SELECT ask($$SELECT id, (WITH low AS MATERIALIZED (SELECT pin FROM north WHERE k * 1 * 1 * 1 <= id UNION ALL
+                                                   SELECT pin FROM south WHERE k * 1 * 1 * 1 <= id)
+                         SELECT count(*) FROM low WHERE pin::int > 35) FROM branch$$);
+
+-- HAVING does not see the groups that WHERE drops, where the sources add what the view lacks.
+CALL given('SELECT id, sum(days) FROM loan WHERE id > 5 GROUP BY 1');
+SELECT ask('SELECT id FROM loan WHERE (id * 1 * 1 * 1) % 9 <> 0 GROUP BY 1 HAVING 100 / sum(days) > 20');
+
+DROP OWNED BY regress_visitor;
+DROP ROLE regress_visitor;
