@@ -1,4 +1,4 @@
--- A barrier holds over a UNION ALL too, although the planner would merge that into its parent.
+-- No condition sees a row that a barrier drops, not even where the planner would merge a UNION ALL.
 \set ECHO none
 \i include/matching.sql
 SELECT format('ALTER DATABASE %I SET livemv.worker = off', current_database()) \gexec
@@ -57,6 +57,17 @@ SELECT ask(format('WITH low AS MATERIALIZED (%s) SELECT k FROM low WHERE pin::in
 SELECT ask($$SELECT id, (WITH low AS MATERIALIZED (SELECT pin FROM north WHERE k * 1 * 1 * 1 <= id UNION ALL
                                                    SELECT pin FROM south WHERE k * 1 * 1 * 1 <= id)
                          SELECT count(*) FROM low WHERE pin::int > 35) FROM branch$$);
+
+-- A CTE that is read twice is materialized too.
+CREATE MATERIALIZED VIEW pairs AS
+  WITH low AS (SELECT pin FROM north WHERE k * 1 * 1 * 1 < 3)
+  SELECT a.pin FROM low a JOIN low b USING (pin) WHERE a.pin::int > 20;
+SELECT livemv.enable('pairs');
+INSERT INTO north VALUES (0, '50'), (7, 'hidden');
+SELECT *, livemv.is_fresh('pairs') FROM pairs ORDER BY pin;
+SELECT livemv.enable('pairs', maintenance => 'manual', on_stale => 'compute');
+DELETE FROM north WHERE k = 0;
+TABLE pairs;
 
 -- HAVING does not see the groups that WHERE drops, where the sources add what the view lacks.
 CALL given('SELECT id, sum(days) FROM loan WHERE id > 5 GROUP BY 1');

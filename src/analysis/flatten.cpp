@@ -309,6 +309,7 @@ bool has_outer_aggregate(const Query* query) {
 Query* flatten(const Query* query) {
   Query* result = copy(query);
   if (result->commandType == CMD_UTILITY) return result;
+  fence_shared_ctes(result);
   int budget = duplication_budget;
   flatten_level(result, budget);
   any_node(result, [](Node* node, int) {

@@ -22,10 +22,14 @@ namespace livemv {
 // the CTEs and the SELECTs inside are flattened.
 //
 // A CTE also stays if it is read twice and depends on row order, or if copying it would make the
-// query huge. One marked MATERIALIZED becomes a security barrier. From 16 on, a Var still refers
-// to a join if it is the whole row of one that an outer join nulls; that entry keeps its columns.
+// query huge. One marked MATERIALIZED becomes a security barrier, and so does one that is read
+// twice if any condition is risky. From 16 on, a Var still refers to a join if it is the whole row
+// of one that an outer join nulls; that entry keeps its columns.
 //
 // Constants are not folded. It takes no lock. seal() the result before planning it.
 Query* flatten(const Query* query);
+
+// Whether any condition in it, at any level, may raise an error.
+bool has_risky_condition(const Query* statement);
 
 }  // namespace livemv

@@ -5,6 +5,9 @@
 
 namespace livemv {
 
+// Marks the CTEs that are read twice MATERIALIZED, at every level, if any condition is risky.
+void fence_shared_ctes(Query* statement);
+
 // Makes subqueries of the CTEs that can be. `budget` is how many nodes may still be duplicated.
 void inline_ctes(Query* query, int& budget);
 

@@ -197,24 +197,6 @@ bool only_filters(const Query* query) {
          query->cteList == NIL && query->rowMarks == NIL;
 }
 
-bool has_risky_condition(const Query* statement) {
-  const auto is_risky = [](const Node* clause) {
-    return may_raise(replace_nodes(clause, [](Node* node, int) -> Node* {
-      if (!IsA(node, SubLink)) return nullptr;
-      Param* result = makeNode(Param);  // the subquery's own conditions are visited in their turn
-      result->paramtype = exprType(node);
-      result->paramtypmod = exprTypmod(node);
-      result->paramcollid = exprCollation(node);
-      return as_node(result);
-    }));
-  };
-  return any_node(statement, [&](Node* node, int) {
-    if (const auto* from = as<FromExpr>(node)) return is_risky(from->quals);
-    if (const auto* join = as<JoinExpr>(node)) return is_risky(join->quals);
-    return IsA(node, Query) && is_risky(cast<Query>(node)->havingQual);
-  });
-}
-
 Vector<Block*> forms_of(Query* query) {
   Vector<Block*> forms;
   if (query->commandType != CMD_SELECT || query->hasModifyingCTE) return forms;

@@ -7,8 +7,6 @@ namespace livemv::match {
 
 // Whether it has nothing but FROM, WHERE and outputs.
 bool only_filters(const Query* query);
-// Whether any condition in it, at any level, may raise an error.
-bool has_risky_condition(const Query* statement);
 
 // The level itself, and the level merged with its grouped subquery or as DISTINCT over UNION ALL.
 Vector<Block*> forms_of(Query* query);

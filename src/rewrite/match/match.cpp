@@ -13,7 +13,6 @@ namespace livemv {
 namespace {
 
 using match::Effort;
-using match::has_risky_condition;
 using match::Level;
 using match::Rewritten;
 
@@ -82,22 +81,7 @@ const Query* without_outputs(const Query* query) {
   return bare;
 }
 
-// The server computes a CTE that is read twice before it applies the readers' conditions.
-Query* normal_form(const Query* statement) {
-  const auto is_shared_cte = [](Node* node, int) {
-    const auto* cte = as<CommonTableExpr>(node);
-    return cte != nullptr && cte->cterefcount > 1 && cte->ctematerialized == CTEMaterializeDefault;
-  };
-  if (any_node(statement, is_shared_cte) && has_risky_condition(fold_constants(statement))) {
-    statement = copy(statement);
-    any_node(statement, [&](Node* node, int depth) {
-      if (is_shared_cte(node, depth))
-        cast<CommonTableExpr>(node)->ctematerialized = CTEMaterializeAlways;
-      return false;
-    });
-  }
-  return fold_constants(flatten(statement));
-}
+Query* normal_form(const Query* statement) { return fold_constants(flatten(statement)); }
 
 // A guess at a query's cost, from the catalog alone: its tables' rows, and one for each step.
 double weight_of(const Query* query) {
