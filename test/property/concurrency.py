@@ -240,8 +240,10 @@ class Load:
                     finish_prepared(db, name)
                     while not (done and self.stop.is_set()):
                         done[step(db, dice)] += 1
-                except psycopg.Error:
-                    if not (self.survives_restarts and db.broken):
+                except psycopg.Error as error:
+                    # A parallel worker may hear of a shutdown before its leader does.
+                    stopped = db.broken or isinstance(error, psycopg.errors.AdminShutdown)
+                    if not (self.survives_restarts and stopped):
                         raise
                 finally:
                     db.close()
