@@ -6,6 +6,7 @@
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/write_guard.hpp"
+#include "maintain/fold_locks.hpp"
 #include "pg/errors.hpp"
 #include "pg/locks.hpp"
 #include "pg/objects.hpp"
@@ -47,6 +48,22 @@ LOCKMODE mode_for(Oid relid, LOCKMODE table_mode) {
   }
 }
 
+void take(const WantedLock& lock) {
+  if (lock.mode == refresh_mode) {
+    lock_for_refresh(lock.relid, true);
+  } else {
+    LockRelationOid(lock.relid, lock.mode);
+  }
+}
+
+void give_back(const WantedLock& lock) {
+  if (lock.mode == refresh_mode) {
+    unlock_for_refresh(lock.relid);
+  } else {
+    UnlockRelationOid(lock.relid, lock.mode);
+  }
+}
+
 // Takes them all within `patience` milliseconds, or none. Returns the one that was busy.
 std::optional<WantedLock> try_lock_all(FunctionRef<Vector<WantedLock>()> wanted, int patience) {
   const TimestampTz deadline = TimestampTzPlusMilliseconds(
@@ -60,8 +77,7 @@ std::optional<WantedLock> try_lock_all(FunctionRef<Vector<WantedLock>()> wanted,
         if (!locked.emplace(lock.relid, lock.mode).second) continue;
         const auto left = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
         busy = lock;
-        with_lock_timeout(std::max(static_cast<int>(left), 1),
-                          [&] { LockRelationOid(lock.relid, lock.mode); });
+        with_lock_timeout(std::max(static_cast<int>(left), 1), [&] { take(lock); });
         busy.reset();
         found_more = true;
       }
@@ -109,12 +125,12 @@ void lock_against_writers(FunctionRef<Vector<WantedLock>()> wanted) {
   while (busy) {
     const WantedLock first = *busy;
     const TimestampTz began = GetCurrentTimestamp();
-    LockRelationOid(first.relid, first.mode);
+    take(first);
     // A writer that queued behind that wait may be about to look for a deadlock. Find it sooner.
     const bool was_long = TimestampDifferenceExceeds(began, GetCurrentTimestamp(), patience * 2);
     with_value(DeadlockTimeout, was_long ? 1 : DeadlockTimeout,
                [&] { busy = try_lock_all(wanted, patience); });
-    UnlockRelationOid(first.relid, first.mode);
+    give_back(first);
   }
 }
 

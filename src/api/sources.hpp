@@ -11,8 +11,10 @@ void lock_sources(Oid view, LOCKMODE mode);
 
 struct WantedLock {
   Oid relid;
-  LOCKMODE mode;
+  LOCKMODE mode;  // or refresh_mode
 };
+// Stands for a live view's refresh lock, in place of a lock on the relation.
+constexpr LOCKMODE refresh_mode = -1;
 // Takes them all without deadlocking with a writer. The list is asked for again once they are held.
 void lock_against_writers(FunctionRef<Vector<WantedLock>()> wanted);
 // Adds the locks that lock_sources takes.

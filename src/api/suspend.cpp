@@ -16,6 +16,7 @@
 #include "api/ddl.hpp"
 #include "api/lifecycle.hpp"
 #include "api/restate.hpp"
+#include "api/sources.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/lineage.hpp"
 #include "catalog/maintained_table.hpp"
@@ -45,17 +46,25 @@ void check_source(Oid source) {
   }
 }
 
-// Returns the source and its descendants. Their writers are waited out before any view is locked,
-// since one may yet read a view.
-Set<Oid> lock_source(FunctionCallInfo fcinfo) {
+// Returns the source and its descendants. A writer of theirs may go on to read a view, and a view's
+// reader to write them, so they are locked together with the views that get new rules.
+Set<Oid> lock_source(FunctionCallInfo fcinfo, LOCKMODE captured_mode,
+                     FunctionRef<Vector<Oid>(const Set<Oid>& family)> views) {
   const Oid source = DatumGetObjectId(required_argument(fcinfo, 0, "source"));
-  check_source(source);
-  LockRelationOid(source, ShareRowExclusiveLock);
-  check_source(source);
   Set<Oid> family;
-  for (const Oid table : each<Oid>(find_all_inheritors(source, ShareRowExclusiveLock, nullptr))) {
-    family.insert(table);
-  }
+  lock_against_writers([&] {
+    check_source(source);
+    Vector<WantedLock> locks;
+    family.clear();
+    for (const Oid table : each<Oid>(find_all_inheritors(source, NoLock, nullptr))) {
+      family.insert(table);
+      const bool is_captured =
+          get_rel_relkind(table) == RELKIND_RELATION && capture_of(table) != Capture::missing;
+      locks.push_back({table, is_captured ? captured_mode : ShareRowExclusiveLock});
+    }
+    for (const Oid view : views(family)) locks.push_back({view, AccessExclusiveLock});
+    return locks;
+  });
   settle_ddl();
   return family;
 }
@@ -111,11 +120,8 @@ Vector<Oid> views_to_suspend(const Set<Oid>& family) {
 }
 
 void suspend(Oid source, const Set<Oid>& family) {
-  // Until a view is locked, it may get a new rule or a new reader.
-  Vector<Oid> views;
-  for (Vector<Oid> found; (found = views_to_suspend(family)) != views; views = found) {
-    for (const Oid view : found) lock_for_new_rule(view);
-  }
+  const Vector<Oid> views = views_to_suspend(family);
+  for (const Oid view : views) lock_for_new_rule(view);
   if (views.empty()) {
     ereport(NOTICE, errmsg("no materialized view reads \"%s\", skipping", get_rel_name(source)));
     return;
@@ -131,6 +137,19 @@ void suspend(Oid source, const Set<Oid>& family) {
     outdate_if_live(view, "a source was suspended");
   }
   settle_new_rules(family);
+}
+
+// As a reader locks them: each before those that it reads.
+Vector<Oid> views_held_by(Oid source) {
+  const auto is_held = [&](Oid view) {
+    const auto suspension = find_suspension(view);
+    return suspension && suspension->held_by.contains(source);
+  };
+  Vector<Oid> views;
+  for (const Oid view : downstream_of(suspended_views(), is_held)) {
+    if (is_held(view)) views.insert(views.begin(), view);
+  }
+  return views;
 }
 
 class Resumption {
@@ -165,18 +184,11 @@ class Resumption {
  private:
   // Takes the source's hold off its views. False if it had none.
   bool release() {
-    const auto is_held = [&](Oid view) {
-      const auto suspension = find_suspension(view);
-      return suspension && suspension->held_by.contains(source_);
-    };
-    bool held_any = false;
-    const Vector<Oid> views = downstream_of(suspended_views(), is_held);
-    for (auto view = views.rbegin(); view != views.rend(); ++view) {
-      if (!lock_for_new_rule(*view) || !is_held(*view)) continue;
-      held_any = true;
-      restate_or_hand_over(*view, *find_suspension(*view));
+    const Vector<Oid> views = views_held_by(source_);
+    for (const Oid view : views) {
+      if (lock_for_new_rule(view)) restate_or_hand_over(view, *find_suspension(view));
     }
-    return held_any;
+    return !views.empty();
   }
 
   void restate_or_hand_over(Oid view, Suspension suspension) {
@@ -227,14 +239,17 @@ class Resumption {
 
 LIVEMV_FUNCTION(livemv_suspend) {
   require_writable("livemv.suspend()");
-  const Set<Oid> family = lock_source(fcinfo);
+  // Dropping a trigger takes ACCESS EXCLUSIVE.
+  const Set<Oid> family = lock_source(
+      fcinfo, AccessExclusiveLock, [](const Set<Oid>& tables) { return views_to_suspend(tables); });
   suspend(PG_GETARG_OID(0), family);
   PG_RETURN_VOID();
 }
 
 LIVEMV_FUNCTION(livemv_resume) {
   require_writable("livemv.resume()");
-  lock_source(fcinfo);
+  lock_source(fcinfo, ShareRowExclusiveLock,
+              [&](const Set<Oid>&) { return views_held_by(PG_GETARG_OID(0)); });
   Resumption(PG_GETARG_OID(0)).run();
   PG_RETURN_VOID();
 }

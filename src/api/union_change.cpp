@@ -1,4 +1,5 @@
-// Locks are taken so that the union's readers are held up last, and for the shortest time:
+// A reader of the union may go on to write a member, so the locks are taken together, and in the
+// order that holds up its readers last:
 //   1. the members that come or go, against their writers;
 //   2. the live views' refresh locks. Writers of other sources then log their changes and never
 //      fold under the old rule, so they need not be waited for, unless a branch comes or goes;
@@ -12,7 +13,7 @@
 #include "api/touched.hpp"
 #include "capture/outdate.hpp"
 #include "catalog/dependents.hpp"
-#include "maintain/fold_locks.hpp"
+#include "catalog/maintained_table.hpp"
 #include "maintain/membership.hpp"
 #include "maintain/prepared.hpp"
 #include "pg/catalogs.hpp"
@@ -80,9 +81,7 @@ class MemberChange {
       : view_(view), come_(come), gone_(gone) {}
 
   void run(const UnionRule& rule) {
-    lock_members_and_readers();
-    LockRelationOid(view_, AccessExclusiveLock);
-    lock_members_and_readers();  // a view may have been enabled during the wait
+    lock_against_writers([&] { return wanted_locks(); });
     prepare_tables();
 
     const Vector<const LiveView*> readers = running_views_on(view_);
@@ -109,26 +108,25 @@ class MemberChange {
   }
 
  private:
-  void lock_members_and_readers() {
+  Vector<WantedLock> wanted_locks() {
     const Vector<const LiveView*> readers = running_views_on(view_);
-    lock_against_writers([&] {
-      joining_ = {};
-      leaving_ = {};
-      for (const Oid member : come_) joining_.add(member, readers, true);
-      for (const Oid member : gone_) leaving_.add(member, readers, false);
-      Vector<WantedLock> locks = joining_.wanted;
-      locks.insert(locks.end(), leaving_.wanted.begin(), leaving_.wanted.end());
-      return locks;
-    });
+    joining_ = {};
+    leaving_ = {};
+    for (const Oid member : come_) joining_.add(member, readers, true);
+    for (const Oid member : gone_) leaving_.add(member, readers, false);
+    Vector<WantedLock> locks = joining_.wanted;
+    locks.insert(locks.end(), leaving_.wanted.begin(), leaving_.wanted.end());
     moves_branch_ = !std::ranges::all_of(come_, is_wholly_pooled) ||
                     !std::ranges::all_of(gone_, is_wholly_pooled);
     for (const LiveView* reader : readers) {
-      if (moves_branch_) lock_sources(reader->relid, ShareRowExclusiveLock);
+      if (moves_branch_) want_sources(*analyze_view(reader->relid), ShareRowExclusiveLock, locks);
     }
     for (const LiveView* reader : readers) {
-      LockRelationOid(reader->relid, RowExclusiveLock);
-      lock_for_refresh(reader->relid, true);
+      locks.push_back({reader->relid, RowExclusiveLock});
+      locks.push_back({reader->relid, refresh_mode});
     }
+    locks.push_back({view_, AccessExclusiveLock});
+    return locks;
   }
 
   void prepare_tables() const {

@@ -7,9 +7,14 @@ namespace {
 
 enum LockNumber : uint16 { refresh_lock = 1, fold_lock = 2 };
 
-bool acquire(Oid view, LockNumber number, LOCKMODE mode, bool wait) {
+LOCKTAG tag_of(Oid view, LockNumber number) {
   LOCKTAG tag;
   SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, view, number);
+  return tag;
+}
+
+bool acquire(Oid view, LockNumber number, LOCKMODE mode, bool wait) {
+  const LOCKTAG tag = tag_of(view, number);
   if (LockAcquire(&tag, mode, false, !wait) == LOCKACQUIRE_NOT_AVAIL) return false;
   AcceptInvalidationMessages();
   return true;
@@ -78,6 +83,11 @@ void lock_for_fold(Oid view) { acquire(view, fold_lock, ExclusiveLock, true); }
 
 bool lock_for_refresh(Oid view, bool wait) {
   return acquire(view, refresh_lock, ExclusiveLock, wait);
+}
+
+void unlock_for_refresh(Oid view) {
+  const LOCKTAG tag = tag_of(view, refresh_lock);
+  LockRelease(&tag, ExclusiveLock, false);
 }
 
 int most_folds_in_commit() { return share_of_lock_table(12); }

@@ -14,6 +14,8 @@ bool try_lock_for_writer(Oid view);
 void lock_for_writer(Oid view);
 void lock_for_fold(Oid view);
 bool lock_for_refresh(Oid view, bool wait);
+// Undoes one lock_for_refresh, under which nothing was written.
+void unlock_for_refresh(Oid view);
 
 // A commit keeps about nine locks for each view that it folds, and two for each that it logs for. A
 // full lock table would fail it, so both of these follow from max_locks_per_transaction.
