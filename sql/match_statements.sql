@@ -100,4 +100,4 @@ SELECT days AS length FROM loan WHERE days < 8 ORDER BY id DESC LIMIT 2;
 -- A subquery as an operand of a condition that is examined for errors.
 CALL given($$SELECT town, count(*) FROM branch GROUP BY town$$);
 SELECT ask($$SELECT * FROM (SELECT town, count(*) FROM branch GROUP BY 1 HAVING count(*) > 1) b
-             WHERE town LIKE (SELECT min(town) FROM branch) AND count + (SELECT 1.5) > 0$$);
+             WHERE town LIKE (SELECT 'A%' FROM reader LIMIT 1) AND count + (SELECT 1.5) > 0$$);
