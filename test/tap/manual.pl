@@ -146,7 +146,7 @@ for my $page ('README.md', @pages) {
     my @broken = grep {
         my ($file, $anchor) = split /\#/xms;
         !is_there(length $file ? dirname($page) . "/$file" : $page, $anchor)
-    } grep { !/performance/xms } slurp_file($page) =~ /\]\(([^):]+)\)/gxms;
+    } slurp_file($page) =~ /\]\(([^):]+)\)/gxms;
     is("@broken", q{}, "the links of $page lead somewhere");
 }
 
