@@ -28,6 +28,7 @@
 #include "catalog/wake.hpp"
 #include "maintain/maintain.hpp"
 #include "pg/errors.hpp"
+#include "pg/locks.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
 
@@ -98,7 +99,7 @@ bool repair(const LiveView& view) {
   if (view.definition->refusal) return false;
   // Whoever holds the view may be waiting for this command's locks. Its next refresh can do this.
   bool changed = false;
-  return !within_lock_timeout("10ms", [&] { changed = prepare_storage(view.relid); }) || changed;
+  return !within_lock_timeout(10, [&] { changed = prepare_storage(view.relid); }) || changed;
 }
 
 // Writers that are under way capture only what the view read before.

@@ -23,6 +23,7 @@
 #include "catalog/wake.hpp"
 #include "maintain/fold_locks.hpp"
 #include "maintain/maintain.hpp"
+#include "pg/locks.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
 
@@ -30,7 +31,7 @@ namespace livemv {
 namespace {
 
 // How long enable_concurrently lets writers queue behind it, and then lets them run.
-constexpr const char* brief_lock_timeout = "100ms";
+constexpr int queue_milliseconds = 100;
 constexpr long pause_milliseconds = 200;
 
 // A reason, fit to be a DETAIL.
@@ -130,7 +131,7 @@ void lock_sources_politely(Oid view) {
   for (;;) {
     wait_for_writers(*analyze_view(view));
     const auto lock = [&] { lock_sources(view, ShareRowExclusiveLock); };
-    if (within_lock_timeout(brief_lock_timeout, lock)) return;
+    if (within_lock_timeout(queue_milliseconds, lock)) return;
     WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, pause_milliseconds,
               PG_WAIT_EXTENSION);
     ResetLatch(MyLatch);

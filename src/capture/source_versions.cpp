@@ -3,6 +3,7 @@
 #include "catalog/config_table.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/errors.hpp"
+#include "pg/locks.hpp"
 #include "pg/nodes.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
@@ -67,15 +68,19 @@ const char* version_of(Oid table) {
   const Oid role = get_role_oid(row[run_as], false);
   if (!acts_as_owner(role, table)) return nullptr;
 
-  // Every connection must spell a version the same way.
+  // Every connection must spell a version the same way. A parallel worker would wait for locks.
   const std::initializer_list<SettingValue> settings{
-      {"search_path", row[path]}, {"lock_timeout", "1ms"},       {"TimeZone", "UTC"},
-      {"DateStyle", "ISO"},       {"IntervalStyle", "postgres"}, {"extra_float_digits", "1"},
+      {"search_path", row[path]},    {"max_parallel_workers_per_gather", "0"},
+      {"TimeZone", "UTC"},           {"DateStyle", "ISO"},
+      {"IntervalStyle", "postgres"}, {"extra_float_digits", "1"},
       {"bytea_output", "hex"}};
   const char* version = nullptr;
   PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
-  as_role(role,
-          [&] { with_settings(settings, [&] { version = call_version_function(row, table); }); });
+  as_role(role, [&] {
+    with_settings(settings, [&] {
+      with_lock_timeout(1, [&] { version = call_version_function(row, table); });
+    });
+  });
   PopActiveSnapshot();
   return version;
 }

@@ -12,7 +12,6 @@ ErrorData* attempt_catching_cancel(FunctionRef<void()> work) {
   PG_TRY();
   {
     work();
-    CHECK_FOR_INTERRUPTS();  // for a timeout of its own that has only just fired
     ReleaseCurrentSubTransaction();
   }
   PG_CATCH();
@@ -21,11 +20,6 @@ ErrorData* attempt_catching_cancel(FunctionRef<void()> work) {
     error = CopyErrorData();
     FlushErrorState();
     RollbackAndReleaseCurrentSubTransaction();
-    // A wait that ended in a deadlock may have timed out as well.
-    if (get_timeout_indicator(LOCK_TIMEOUT, true) &&
-        !get_timeout_indicator(STATEMENT_TIMEOUT, false)) {
-      QueryCancelPending = 0;
-    }
   }
   PG_END_TRY();
   MemoryContextSwitchTo(context);

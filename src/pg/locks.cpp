@@ -1,5 +1,6 @@
 #include "pg/locks.hpp"
 
+#include "pg/errors.hpp"
 #include "pg/nodes.hpp"
 #include "pg/scoped.hpp"
 
@@ -8,12 +9,36 @@ namespace {
 
 bool may_wait = true;
 
+void forget_lock_timeout() {
+  if (get_timeout_indicator(LOCK_TIMEOUT, true) &&
+      !get_timeout_indicator(STATEMENT_TIMEOUT, false)) {
+    QueryCancelPending = 0;
+  }
+}
+
 }  // namespace
 
+// The server raises a timeout at its next check for interrupts. If the timeout fires just as a wait
+// ends, in a grant or in another error, that check could come in the code after `work`.
 void with_lock_timeout(int milliseconds, FunctionRef<void()> work) {
-  with_value(LockTimeout, milliseconds, work);
-  // A timeout that fires as the lock is granted must not surprise the code after us.
-  if (milliseconds > 0) CHECK_FOR_INTERRUPTS();
+  const int outer = std::exchange(LockTimeout, milliseconds);
+  PG_TRY();
+  {
+    work();
+    if (milliseconds > 0) CHECK_FOR_INTERRUPTS();
+  }
+  PG_FINALLY();
+  {
+    LockTimeout = outer;
+    forget_lock_timeout();
+  }
+  PG_END_TRY();
+}
+
+bool within_lock_timeout(int milliseconds, FunctionRef<void()> work) {
+  ErrorData* error = attempt([&] { with_lock_timeout(milliseconds, work); });
+  if (error != nullptr && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE) ReThrowError(error);
+  return error == nullptr;
 }
 
 void without_waiting(FunctionRef<void()> work) {

@@ -9,8 +9,13 @@ namespace livemv {
 // lock_relation, and after a millisecond for the locks that the server takes by itself.
 void without_waiting(FunctionRef<void()> work);
 
-// Zero waits for ever.
+// Zero waits for ever. The timeout is raised inside `work` or not at all. Every commit comes
+// through here, so the setting is not changed the server's way, and a parallel worker may have no
+// timeout. That is harmless while it locks only what its leader holds.
 void with_lock_timeout(int milliseconds, FunctionRef<void()> work);
+
+// The same in a subtransaction. Returns false, having undone the work, if a wait timed out.
+bool within_lock_timeout(int milliseconds, FunctionRef<void()> work);
 
 void lock_relation(Oid relid, LOCKMODE mode);
 

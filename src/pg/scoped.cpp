@@ -1,6 +1,5 @@
 #include "pg/scoped.hpp"
 
-#include "pg/errors.hpp"
 #include "pg/nodes.hpp"
 
 namespace livemv {
@@ -45,12 +44,6 @@ void with_settings(std::initializer_list<SettingValue> settings, FunctionRef<voi
 
 void change_setting(const char* name, const char* value) {
   set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-}
-
-bool within_lock_timeout(const char* timeout, FunctionRef<void()> work) {
-  ErrorData* error = attempt([&] { with_settings({{"lock_timeout", timeout}}, work); });
-  if (error != nullptr && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE) ReThrowError(error);
-  return error == nullptr;
 }
 
 void with_snapshot(FunctionRef<void()> work) {

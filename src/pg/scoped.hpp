@@ -37,10 +37,6 @@ void with_settings(std::initializer_list<SettingValue> settings, FunctionRef<voi
 // Inside with_settings, and until that ends.
 void change_setting(const char* name, const char* value);
 
-// In a subtransaction in which no lock is waited for longer than `timeout`. Returns false, having
-// undone the work, if one would have been.
-bool within_lock_timeout(const char* timeout, FunctionRef<void()> work);
-
 // With an active snapshot, which there may not be while a transaction commits.
 void with_snapshot(FunctionRef<void()> work);
 
