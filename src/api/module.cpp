@@ -1,6 +1,7 @@
 // Loads the library: settings, then hooks.
 #include "api/ddl.hpp"
 #include "api/lock_order.hpp"
+#include "api/misspelling.hpp"
 #include "api/option_syntax.hpp"
 #include "api/refresh.hpp"
 #include "api/suspended_ddl.hpp"
@@ -31,6 +32,7 @@ void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
   livemv::install_suspended_ddl();
   livemv::install_option_syntax();
   livemv::install_lock_order();
+  livemv::install_spelling_hints();
   livemv::install_worker();
   MarkGUCPrefixReserved("livemv");
 }
