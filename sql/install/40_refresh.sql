@@ -8,4 +8,4 @@ CREATE FUNCTION livemv.refresh(
 LANGUAGE c VOLATILE PARALLEL UNSAFE
 AS 'MODULE_PATHNAME', 'livemv_refresh';
 
-COMMENT ON FUNCTION livemv.refresh(regclass, text) IS 'Brings a materialized view up to date';
+COMMENT ON FUNCTION livemv.refresh(regclass, text) IS 'brings a materialized view up to date';

@@ -64,24 +64,24 @@ CREATE FUNCTION livemv.track_source(foreign_table regclass, version_function reg
   LANGUAGE c AS 'MODULE_PATHNAME', 'livemv_track_source';
 
 COMMENT ON FUNCTION livemv.update_candidates()
-  IS 'Analyzes live views again, and counts the candidates';
+  IS 'analyzes live views again, and counts the candidates';
 COMMENT ON FUNCTION livemv.refresh_candidate(text)
-  IS 'Analyzes a view again, to make it a candidate';
+  IS 'analyzes a view again, to make it a candidate';
 COMMENT ON FUNCTION livemv.refresh_candidate(regclass)
-  IS 'Analyzes a view again, to make it a candidate';
+  IS 'analyzes a view again, to make it a candidate';
 COMMENT ON FUNCTION livemv.invalidate_candidate(text)
-  IS 'Stops a view from answering other queries';
+  IS 'stops a view from answering other queries';
 COMMENT ON FUNCTION livemv.invalidate_candidate(regclass)
-  IS 'Stops a view from answering other queries';
+  IS 'stops a view from answering other queries';
 COMMENT ON FUNCTION livemv.candidates(regclass)
-  IS 'The views that may answer other queries';
+  IS 'the views that may answer other queries';
 COMMENT ON FUNCTION livemv.explain_rewrite(text)
-  IS 'Why each view does or does not answer a query';
+  IS 'why each view does or does not answer a query';
 COMMENT ON FUNCTION livemv.trust(regrole, regclass)
-  IS 'Lets a role''s views answer queries on a source';
+  IS 'lets a role''s views answer queries on a source';
 COMMENT ON FUNCTION livemv.untrust(regrole, regclass)
-  IS 'Ends what livemv.trust allows';
+  IS 'ends what livemv.trust allows';
 COMMENT ON FUNCTION livemv.track_source(regclass, text)
-  IS 'Names a foreign table''s version function';
+  IS 'names a foreign table''s version function';
 COMMENT ON FUNCTION livemv.track_source(regclass, regprocedure)
-  IS 'Names a foreign table''s version function';
+  IS 'names a foreign table''s version function';

@@ -22,7 +22,11 @@ COMMENT ON FUNCTION livemv.union_sync IS
 
 CREATE FUNCTION livemv.drop_union("union" regclass) RETURNS void
   LANGUAGE c AS 'MODULE_PATHNAME', 'livemv_drop_union';
-COMMENT ON FUNCTION livemv.drop_union IS 'drops a union, and leaves its members';
+COMMENT ON FUNCTION livemv.drop_union(regclass) IS 'drops a union, and leaves its members';
+
+CREATE FUNCTION livemv.drop_union("union" text) RETURNS void
+  LANGUAGE c AS 'MODULE_PATHNAME', 'livemv_drop_union';
+COMMENT ON FUNCTION livemv.drop_union(text) IS 'drops a union if it exists, and leaves its members';
 
 CREATE FUNCTION livemv.members_of("union" regclass) RETURNS TABLE (member regclass, label text)
   LANGUAGE c STABLE STRICT ROWS 10 AS 'MODULE_PATHNAME', 'livemv_members_of';

@@ -6,4 +6,4 @@ CREATE FUNCTION livemv.advise(queries text[] DEFAULT NULL)
     rows_per_write double precision, strategy text, maintenance text, missing_indexes text[],
     reason text)
   LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'livemv_advise';
-COMMENT ON FUNCTION livemv.advise IS 'Proposes views for queries, or for pg_stat_statements';
+COMMENT ON FUNCTION livemv.advise IS 'proposes views for queries, or for pg_stat_statements';

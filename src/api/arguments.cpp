@@ -2,6 +2,7 @@
 
 #include "api/guard.hpp"
 #include "api/lock_order.hpp"
+#include "pg/nodes.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
 
@@ -31,6 +32,19 @@ Datum required_argument(FunctionCallInfo fcinfo, int argument, const char* name)
 
 Oid view_argument(FunctionCallInfo fcinfo) {
   return DatumGetObjectId(required_argument(fcinfo, 0, "view"));
+}
+
+Oid relation_if_any(FunctionCallInfo fcinfo) {
+  if (get_fn_expr_argtype(fcinfo->flinfo, 0) == REGCLASSOID) return PG_GETARG_OID(0);
+  List* parts = NIL;
+  if (!SplitIdentifierString(text_to_cstring(PG_GETARG_TEXT_PP(0)), '.', &parts)) return InvalidOid;
+  if (list_length(parts) == 3 &&
+      strcmp(nth<char>(parts, 0), get_database_name(MyDatabaseId)) == 0) {
+    parts = list_delete_first(parts);
+  }
+  if (parts == NIL || list_length(parts) > 2) return InvalidOid;
+  char* schema = list_length(parts) == 2 ? nth<char>(parts, 0) : nullptr;
+  return RangeVarGetRelid(makeRangeVar(schema, static_cast<char*>(llast(parts)), -1), NoLock, true);
 }
 
 Vector<OptionChange> option_arguments(FunctionCallInfo fcinfo, int first) {

@@ -9,6 +9,10 @@ namespace livemv {
 Datum required_argument(FunctionCallInfo fcinfo, int argument, const char* name);
 Oid view_argument(FunctionCallInfo fcinfo);
 
+// The first argument, a regclass or a name as text. Invalid for a name that no relation has, or
+// could have.
+Oid relation_if_any(FunctionCallInfo fcinfo);
+
 // The options of livemv.enable, from argument `first` on. One that is null is left alone.
 Vector<OptionChange> option_arguments(FunctionCallInfo fcinfo, int first);
 

@@ -1,33 +1,19 @@
 // update_candidates, refresh_candidate, invalidate_candidate and candidates.
 #include "catalog/candidates.hpp"
 
+#include "api/arguments.hpp"
+#include "api/result.hpp"
 #include "capture/freshness.hpp"
-#include "pg/nodes.hpp"
 #include "pg/rights.hpp"
 #include "rewrite/view_index.hpp"
 
-using namespace livemv;
-
+namespace livemv {
 namespace {
-
-// Invalid for a name that no relation has, or could have.
-Oid view_argument(FunctionCallInfo fcinfo) {
-  if (get_fn_expr_argtype(fcinfo->flinfo, 0) == REGCLASSOID) return PG_GETARG_OID(0);
-  List* parts = NIL;
-  if (!SplitIdentifierString(text_to_cstring(PG_GETARG_TEXT_PP(0)), '.', &parts)) return InvalidOid;
-  if (list_length(parts) == 3 &&
-      strcmp(nth<char>(parts, 0), get_database_name(MyDatabaseId)) == 0) {
-    parts = list_delete_first(parts);
-  }
-  if (parts == NIL || list_length(parts) > 2) return InvalidOid;
-  char* schema = list_length(parts) == 2 ? nth<char>(parts, 0) : nullptr;
-  return RangeVarGetRelid(makeRangeVar(schema, static_cast<char*>(llast(parts)), -1), NoLock, true);
-}
 
 // The live view that the argument names, or null. The set is locked if there is one.
 const LiveView* view_to_change(FunctionCallInfo fcinfo, const char* function) {
   AcceptInvalidationMessages();
-  const Oid relid = view_argument(fcinfo);
+  const Oid relid = relation_if_any(fcinfo);
   if (!OidIsValid(relid) || find_live_view(relid) == nullptr) return nullptr;
   must_own_relation(relid);
   PreventCommandIfReadOnly(function);
@@ -111,17 +97,15 @@ LIVEMV_FUNCTION(livemv_invalidate_candidate) {
 }
 
 LIVEMV_FUNCTION(livemv_candidates) {
-  InitMaterializedSRF(fcinfo, 0);
-  const auto* result = reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);
+  ResultRows rows(fcinfo);
   AcceptInvalidationMessages();
   for (const Candidate& candidate : candidate_set().members) {
     CHECK_FOR_INTERRUPTS();
     const LiveView* view = find_live_view(candidate.relid);
     if (view == nullptr || (!PG_ARGISNULL(0) && !reads(*view, PG_GETARG_OID(0)))) continue;
-    std::array values{ObjectIdGetDatum(view->relid), sources_of(*view),
-                      CStringGetTextDatum(readiness(*view))};
-    std::array<bool, values.size()> nulls{};
-    tuplestore_putvalues(result->setResult, result->setDesc, values.data(), nulls.data());
+    rows.add({view->relid, sources_of(*view), readiness(*view)});
   }
-  return 0;
+  PG_RETURN_VOID();
 }
+
+}  // namespace livemv

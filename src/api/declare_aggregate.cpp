@@ -30,10 +30,7 @@ Vector<Oid> argument_types(Oid function) {
 }
 
 Oid own_aggregate(FunctionCallInfo fcinfo) {
-  if (PG_ARGISNULL(0)) {
-    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("aggregate must not be null"));
-  }
-  const auto* aggregate = function_row(PG_GETARG_OID(0));
+  const auto* aggregate = function_row(DatumGetObjectId(required_argument(fcinfo, 0, "aggregate")));
   if (aggregate->prokind != PROKIND_AGGREGATE) {
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
             errmsg("%s is not an aggregate", format_procedure(aggregate->oid)));

@@ -1,12 +1,13 @@
 // explain_rewrite, trust, untrust and track_source.
+#include "api/arguments.hpp"
+#include "api/result.hpp"
 #include "capture/source_versions.hpp"
 #include "catalog/trust.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/rights.hpp"
 #include "rewrite/explain_rewrite.hpp"
 
-using namespace livemv;
-
+namespace livemv {
 namespace {
 
 // The lock keeps the source's name and owner as they are.
@@ -19,12 +20,8 @@ void lock_own_source(Oid source, const char* function) {
 }
 
 void change_trust(FunctionCallInfo fcinfo, bool trusted) {
-  if (PG_ARGISNULL(0) || PG_ARGISNULL(1)) {
-    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-            errmsg("the role and the source must not be null"));
-  }
-  const Oid role = PG_GETARG_OID(0);
-  const Oid source = PG_GETARG_OID(1);
+  const Oid role = DatumGetObjectId(required_argument(fcinfo, 0, "role"));
+  const Oid source = DatumGetObjectId(required_argument(fcinfo, 1, "source"));
   if (!SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(role))) {
     ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
             errmsg("role with OID %u does not exist", role));
@@ -57,15 +54,10 @@ Oid function_argument(FunctionCallInfo fcinfo, int position) {
 }  // namespace
 
 LIVEMV_FUNCTION(livemv_explain_rewrite) {
-  InitMaterializedSRF(fcinfo, 0);
-  const auto* result = reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);
-  for (const Explanation& row : explain_rewrite(text_to_cstring(PG_GETARG_TEXT_PP(0)))) {
-    std::array values{ObjectIdGetDatum(row.view), BoolGetDatum(row.used),
-                      CStringGetTextDatum(row.reason)};
-    std::array<bool, values.size()> nulls{};
-    tuplestore_putvalues(result->setResult, result->setDesc, values.data(), nulls.data());
-  }
-  return 0;
+  ResultRows rows(fcinfo);
+  for (const Explanation& row : explain_rewrite(text_to_cstring(PG_GETARG_TEXT_PP(0))))
+    rows.add({row.view, row.used, row.reason});
+  PG_RETURN_VOID();
 }
 
 LIVEMV_FUNCTION(livemv_trust) {
@@ -79,11 +71,7 @@ LIVEMV_FUNCTION(livemv_untrust) {
 }
 
 LIVEMV_FUNCTION(livemv_track_source) {
-  if (PG_ARGISNULL(0)) {
-    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-            errmsg("the foreign table must not be null"));
-  }
-  const Oid table = PG_GETARG_OID(0);
+  const Oid table = DatumGetObjectId(required_argument(fcinfo, 0, "foreign_table"));
   lock_own_source(table, "livemv.track_source()");
   if (get_rel_relkind(table) != RELKIND_FOREIGN_TABLE) {
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
@@ -93,3 +81,5 @@ LIVEMV_FUNCTION(livemv_track_source) {
   track_source(table, function_argument(fcinfo, 1));
   PG_RETURN_VOID();
 }
+
+}  // namespace livemv

@@ -272,7 +272,12 @@ LIVEMV_FUNCTION(livemv_union_sync) {
 
 LIVEMV_FUNCTION(livemv_drop_union) {
   return run_command("livemv.drop_union()", [&] {
-    const Oid view = union_argument(fcinfo);
+    const Datum name = required_argument(fcinfo, 0, "union");
+    const Oid view = relation_if_any(fcinfo);
+    if (!OidIsValid(view) && get_fn_expr_argtype(fcinfo->flinfo, 0) == TEXTOID) {
+      ereport(NOTICE, errmsg("union \"%s\" does not exist, skipping", TextDatumGetCString(name)));
+      return;
+    }
     const UnionEdit checked(view, AccessExclusiveLock);
     const ObjectAddress address{RelationRelationId, view, 0};
     performDeletion(&address, DROP_RESTRICT, 0);
