@@ -53,3 +53,11 @@ SELECT ask($$SELECT CASE WHEN false THEN 1 / 0 ELSE days END AS d FROM loan GROU
 CALL given($$SELECT l.days, b.pages FROM loan l JOIN book b ON b.id = l.book$$);
 SELECT ask($$SELECT l.days FROM loan l JOIN book b ON b.id = l.book
              WHERE l.days / b.pages = 0 AND b.pages IN (1, 2, 3, 50, 100, 150, 200)$$);
+
+-- Operators that the catalog calls commutative, and that are not quite.
+CREATE TABLE shapes AS SELECT path '[(0,0),(1,1)]' AS p, path '[(2,2),(3,3)]' AS q,
+                              numrange '[1.0,2)' AS r, numrange '[1.00,3)' AS s;
+CALL given($$SELECT p + q AS joined, r + s AS merged, r && s AS overlap FROM shapes$$);
+SELECT ask($$SELECT (p + q, r + s, s && r)::text FROM shapes$$);
+SELECT ask($$SELECT q + p FROM shapes$$);
+SELECT ask($$SELECT s + r FROM shapes$$);

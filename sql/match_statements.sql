@@ -101,3 +101,22 @@ SELECT days AS length FROM loan WHERE days < 8 ORDER BY id DESC LIMIT 2;
 CALL given($$SELECT town, count(*) FROM branch GROUP BY town$$);
 SELECT ask($$SELECT * FROM (SELECT town, count(*) FROM branch GROUP BY 1 HAVING count(*) > 1) b
              WHERE town LIKE (SELECT 'A%' FROM reader LIMIT 1) AND count + (SELECT 1.5) > 0$$);
+
+-- DISTINCT ON chooses by windows that it does not show, and before set-returning functions.
+\pset tuples_only on
+\set favourite 'SELECT DISTINCT ON (reader) reader, book FROM loan %s ORDER BY reader, sum(days) OVER (PARTITION BY book), book'
+CALL given(format(:'favourite', ''));
+SELECT ask(format(:'favourite', ''));
+SELECT ask(format(:'favourite', 'WHERE reader = 1'));
+CALL given($$SELECT branch, generate_series(1, 3) FROM book$$);
+SELECT ask($$SELECT DISTINCT branch, generate_series(1, 3) FROM book$$);
+SELECT ask($$SELECT DISTINCT ON (branch) branch, generate_series(1, 3) FROM book ORDER BY branch$$);
+
+-- A subquery's column names show in its whole rows.
+\set rows 'FROM branch b LEFT JOIN (SELECT id AS %I FROM book LIMIT 99) s ON b.id = s.%1$I'
+CALL given(format('SELECT * FROM (SELECT to_jsonb(s) ' || :'rows' || ' LIMIT 9) q', 'one'));
+SELECT ask(format('SELECT * FROM (SELECT to_jsonb(s) ' || :'rows' || ' LIMIT 9) q', name))
+FROM unnest(ARRAY['one', 'other']) name;
+CALL given(format('SELECT town ' || :'rows' || $$ WHERE to_jsonb(s) ? 'one'$$, 'one'));
+SELECT ask(format('SELECT town ' || :'rows' || $$ WHERE to_jsonb(s) ? 'one'$$, name))
+FROM unnest(ARRAY['one', 'other']) name;

@@ -112,3 +112,10 @@ SET TimeZone = 'America/Havana';
 CALL given($$SELECT date_trunc('day', at), count(*) FROM ping GROUP BY 1$$);
 SELECT * FROM around('at', 'now()');
 COMMIT;
+
+-- A time that the clock skips converts to a later instant than the time that it skips to.
+SET TimeZone = 'America/New_York';
+CREATE TABLE alarms AS SELECT timestamptz '2024-03-10 03:10' AS rang;
+CALL given($$SELECT rang FROM alarms WHERE rang >= timestamp '2024-03-10 02:30'$$);
+SELECT ask($$SELECT rang FROM alarms WHERE rang >= timestamp '2024-03-10 02:30'$$);
+SELECT ask($$SELECT rang FROM alarms WHERE rang >= timestamp '2024-03-10 03:00'$$);

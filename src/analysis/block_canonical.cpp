@@ -32,8 +32,17 @@ uint64 rank_of(const Node* expr) {
   return IsA(expr, Const) ? (uint64{1} << 32) + hash : hash;
 }
 
+// The catalog calls more commutative than is: the sum of two paths joins them end to end, and that
+// of two ranges spells an equal bound as one of them does.
+bool commutes_exactly(const OpExpr* call) {
+  if (call->opno >= FirstUnpinnedObjectId) return false;
+  const char category = TypeCategory(exprType(nth<Node>(call->args, 0)));
+  return call->opresulttype == BOOLOID ||
+         (category != TYPCATEGORY_GEOMETRIC && category != TYPCATEGORY_RANGE);
+}
+
 void commute(OpExpr* call, bool compares) {
-  if (list_length(call->args) != 2 || !(compares || call->opno < FirstUnpinnedObjectId)) return;
+  if (list_length(call->args) != 2 || !(compares || commutes_exactly(call))) return;
   const Oid commutator = get_commutator(call->opno);
   Node* left = nth<Node>(call->args, 0);
   Node* right = nth<Node>(call->args, 1);
@@ -126,6 +135,12 @@ Node* with_constant(const Comparison& comparison) {
   if (type == DATEOID && bound->consttype == DATEOID) {
     return close_date_bound(comparison.left, comparison.strategy, bound);
   }
+  // The server's prover would order two such bounds by the wall clock. But where that skips from
+  // 02:00 to 03:00, 02:30 converts to a later instant than 03:00 does. Midnights keep their order.
+  if (type == TIMESTAMPTZOID && bound->consttype == TIMESTAMPOID &&
+      DatumGetTimestamp(bound->constvalue) % USECS_PER_DAY != 0) {
+    return bare_comparison(comparison.left, comparison.strategy, convert(bound, TIMESTAMPTZOID));
+  }
   if (type == BOOLOID && comparison.strategy == BTEqualStrategyNumber) {
     return is_true(bound) ? comparison.left
                           : canonical_step(as_node(make_notclause(as_expr(comparison.left))));
@@ -198,7 +213,7 @@ void forget_names(Query* query) {
 }
 
 // Keeps the fields that decide the entry's rows.
-void forget_names(RangeTblEntry* entry) {
+void forget_names(RangeTblEntry* entry, bool keeps_columns) {
   RangeTblEntry bare = {};
   bare.type = T_RangeTblEntry;
   bare.rtekind = entry->rtekind;
@@ -216,11 +231,14 @@ void forget_names(RangeTblEntry* entry) {
   bare.ctelevelsup = entry->ctelevelsup;
   bare.self_reference = entry->self_reference;
   bare.enrname = entry->enrname;
+  if (keeps_columns) bare.eref = makeAlias("", entry->eref->colnames);
   *entry = bare;
 }
 
-// A copy in which nothing is named but the CTEs that are defined outside the tree.
+// A copy in which nothing is named but the CTEs that are defined outside the tree, and the columns
+// if a whole row may show them.
 Node* anonymous(const void* tree) {
+  const bool shows_columns = any_node(tree, [](Node* node, int) { return is_whole_record(node); });
   Node* result = copy(as_node(tree));
   Vector<std::string_view> ctes;
   const auto number_of = [&](const char* name) {
@@ -231,7 +249,7 @@ Node* anonymous(const void* tree) {
     if (Query* query = as<Query>(node)) {
       forget_names(query);
     } else if (auto* entry = as<RangeTblEntry>(node)) {
-      forget_names(entry);
+      forget_names(entry, shows_columns);
       if (entry->rtekind == RTE_CTE && static_cast<int>(entry->ctelevelsup) < depth) {
         entry->ctename = number_of(entry->ctename);
       }

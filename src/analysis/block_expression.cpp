@@ -102,6 +102,11 @@ bool is_value(const void* node) {
   }
 }
 
+bool is_whole_record(const void* node) {
+  const Var* var = as<Var>(node);
+  return var != nullptr && var->varattno == 0 && var->vartype == RECORDOID;
+}
+
 bool has_sublink(const void* tree) {
   return any_node(tree, [](Node* node, int) { return IsA(node, SubLink); });
 }

@@ -19,6 +19,8 @@ Node* renumber(const void* tree, std::span<const int> numbers);
 
 // Whether the node is a value, as opposed to a list, a CASE arm or another part of an expression.
 bool is_value(const void* node);
+// Whether it is the whole row of a subquery or the like, whose fields are named by its aliases.
+bool is_whole_record(const void* node);
 bool has_sublink(const void* tree);
 // Whether it has an aggregate or a GROUPING() of its own query level.
 bool has_aggregate(const void* tree);

@@ -119,7 +119,8 @@ bool drop_same_cuts(Draft& draft, Query* result) {
     return pairing.reject(Stage::outputs,
                           "the view and the query have different set-returning functions");
   }
-  if (view->distinctClause == NIL && !has_limit(view)) return true;
+  // DISTINCT ON may come before the set-returning functions, so it cannot be applied after them.
+  if (view->distinctClause == NIL && !has_limit(view) && !query->hasDistinctOn) return true;
 
   if (view->hasDistinctOn != query->hasDistinctOn ||
       !same_set(describe(view->distinctClause, view, false),

@@ -55,6 +55,11 @@ class Outputs {
                         "rows than the query's");
         return nullptr;
       }
+      // A window that only DISTINCT ON sorts by is in no output, and yet has chosen the rows.
+      if (view_.query->hasDistinctOn && !can_use_windows(as_node(query_.query->targetList))) {
+        pairing_.reject(Stage::outputs, "the query filters rows before the view's windows");
+        return nullptr;
+      }
       if (!drop_same_cuts(draft_, result_)) return nullptr;
     } else if (!query_.grouped && grouping_.one_row && !result_->hasDistinctOn) {
       result_->distinctClause = NIL;
@@ -118,6 +123,7 @@ class Outputs {
   bool rewrite_having() {
     if (!check_view_having()) return false;
     const Facts given(&pairing_.scope, nullptr, view_.having);
+    const bool is_joined = bms_membership(draft_.from->all_tables()) == BMS_MULTIPLE;
     List* kept = NIL;
     for (Node* condition : each<Node>(query_.having)) {
       if (view_.having != NIL && given.implies(condition)) continue;
@@ -125,6 +131,9 @@ class Outputs {
       if (written == nullptr) return false;
       if (grouping_.regroups) {
         kept = lappend(kept, written);
+      } else if (is_joined && may_raise(condition) && may_raise(written)) {
+        // As a filter it could run before the join, on a group that the query does not have.
+        return pairing_.reject(Stage::outputs, "%s may raise an error before the join", condition);
       } else {
         draft_.filters.push_back({written, Filter::Step::having, 1});
       }

@@ -38,6 +38,13 @@ const char* why_not_same(const RangeTblEntry* view, const RangeTblEntry* query) 
                                                  : nullptr;
 }
 
+bool reads_whole_record(const Query* query, int table) {
+  return any_node(query, [&](Node* node, int depth) {
+    return is_whole_record(node) && cast<Var>(node)->varno == table &&
+           std::cmp_equal(cast<Var>(node)->varlevelsup, depth);
+  });
+}
+
 // The view with the names that the query has for its CTEs, if it has all of the view's.
 Query* with_query_ctes(const Query* view, const Query* query) {
   if (view->cteList == NIL) return const_cast<Query*>(view);
@@ -115,6 +122,11 @@ class Search {
       return false;
     if (entry->lateral) entry = rte_at(cast<Query>(renumber(holding(entry), numbers())), 1);
     const char* reason = why_not_same(entry, query_entry(partner));
+    if (reason == nullptr && entry->rtekind != RTE_RELATION &&
+        !equal(entry->eref->colnames, query_entry(partner)->eref->colnames) &&
+        reads_whole_record(view_, table)) {
+      reason = "the view reads whole rows of %s, under other column names";
+    }
     return reason == nullptr ||
            problem_.diagnosis->reject(Stage::tables, reason, query_entry(partner));
   }
