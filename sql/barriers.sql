@@ -73,5 +73,38 @@ TABLE pairs;
 CALL given('SELECT id, sum(days) FROM loan WHERE id > 5 GROUP BY 1');
 SELECT ask('SELECT id FROM loan WHERE (id * 1 * 1 * 1) % 9 <> 0 GROUP BY 1 HAVING 100 / sum(days) > 20');
 
+-- An output that may fail is not computed for a dropped row, although the test on it is leakproof.
+\set pins 'SELECT pin::int AS n FROM north WHERE k * 1 * 1 * 1 * 1 < 3'
+CREATE MATERIALIZED VIEW pins WITH (livemv.maintenance = manual, livemv.on_stale = compute) AS :pins;
+INSERT INTO north VALUES (8, 'hidden');
+SELECT * FROM pins WHERE n > 20;
+DROP MATERIALIZED VIEW pins, pairs;
+CALL given('SELECT book, sum(days) FROM loan GROUP BY 1');
+SELECT ask(format('WITH p AS MATERIALIZED (%s) SELECT n, (SELECT sum(days) FROM loan) FROM p WHERE n > 20', :'pins'));
+SELECT ask(format('WITH p AS (%s) SELECT a.n, (SELECT sum(days) FROM loan) FROM p a, p b WHERE a.n > 20', :'pins'));
+
+-- Nor is one of a grouped subquery, once that is a mere scan of a view.
+CALL given('SELECT id, sum(days) FROM loan GROUP BY 1');
+\set rates 'SELECT id, 100 / sum(days) AS rate FROM loan WHERE (id * 1 * 1 * 1) % 9 <> 0 GROUP BY 1'
+SELECT ask(format('SELECT * FROM (%s) r JOIN book USING (id) WHERE rate > 20', :'rates'));
+SELECT ask(format('SELECT * FROM (%s UNION ALL SELECT 0, 0) r WHERE rate > 20', :'rates'));
+SELECT ask(format('SELECT id FROM book WHERE (id, 20) IN (%s)', :'rates'));
+CALL given('SELECT * FROM (SELECT id, sum(days) FROM loan GROUP BY 1) r JOIN book USING (id)');
+SELECT ask(format('SELECT id, rate FROM (%s) r JOIN book USING (id)', :'rates'));
+SELECT ask(format('SELECT id FROM (%s) r JOIN book USING (id) WHERE rate > 20', :'rates'));
+
+-- HAVING does not see the groups that a join or a subquery drops.
+CREATE TABLE late AS SELECT id FROM loan WHERE days > 0;
+ALTER TABLE late ADD PRIMARY KEY (id);
+CALL given('SELECT id, sum(days) FROM loan GROUP BY 1');
+SELECT ask('SELECT id FROM loan JOIN late USING (id) GROUP BY 1 HAVING 100 / sum(days) > 20');
+SELECT ask('SELECT id FROM loan WHERE id IN (TABLE late) GROUP BY 1 HAVING 100 / sum(days) > 20');
+SELECT ask('SELECT id FROM loan WHERE (id * 1 * 1 * 1) % 9 <> 0 GROUP BY 1 HAVING 100 / sum(days) > (SELECT 20)');
+
+-- A table that is joined back is filtered as in the query, although the view's rows were already.
+CALL given('SELECT id, book FROM loan WHERE days > 0');
+SELECT ask('SELECT book FROM loan WHERE days > 0 AND 100 / days > 20');
+SELECT ask('SELECT book, town FROM loan JOIN branch b ON b.id = 8 / days WHERE days > 0');
+
 DROP OWNED BY regress_visitor;
 DROP ROLE regress_visitor;

@@ -83,6 +83,8 @@ bool call_may_raise(Oid function, const List* arguments) {
     case F_EXTRACT_TEXT_TIMESTAMPTZ:
     case F_TIMEZONE_TEXT_TIMESTAMPTZ:
       return !IsA(linitial(arguments), Const);
+    case F_JSONB_OBJECT_FIELD:
+    case F_JSONB_OBJECT_FIELD_TEXT:
     case F_LOWER_TEXT:
     case F_UPPER_TEXT:
       return false;

@@ -3,6 +3,8 @@
 // and numbers what is left of its range table.
 #include "analysis/flatten.hpp"
 
+#include "analysis/barrier.hpp"
+#include "analysis/block_expression.hpp"
 #include "analysis/flatten_steps.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/query.hpp"
@@ -286,6 +288,16 @@ void flatten_level(Query* query, int& budget) {
   find_lateral_entries(query);
 }
 
+Query* flatten_in_place(Query* query) {
+  int budget = duplication_budget;
+  flatten_level(query, budget);
+  any_node(query, [](Node* node, int) {
+    if (Var* var = as<Var>(node)) clear_marks(var);
+    return false;
+  });
+  return query;
+}
+
 }  // namespace
 
 void for_each_var(const void* tree, FunctionRef<void(Var*)> visit) {
@@ -307,16 +319,14 @@ bool has_outer_aggregate(const Query* query) {
 }
 
 Query* flatten(const Query* query) {
-  Query* result = copy(query);
-  if (result->commandType == CMD_UTILITY) return result;
-  fence_shared_ctes(result);
-  int budget = duplication_budget;
-  flatten_level(result, budget);
-  any_node(result, [](Node* node, int) {
-    if (Var* var = as<Var>(node)) clear_marks(var);
-    return false;
-  });
-  return result;
+  if (query->commandType == CMD_UTILITY) return copy(query);
+  Query* flat = flatten_in_place(copy(query));
+  // The server computes a CTE that is read twice before it applies the readers' conditions. Only
+  // the flat form shows what those are once the CTE's outputs are spelled out.
+  if (shared_ctes(query).empty() || !has_risky_condition(fold_constants(flat))) return flat;
+  Query* fenced = copy(query);
+  for (CommonTableExpr* cte : shared_ctes(fenced)) cte->ctematerialized = CTEMaterializeAlways;
+  return flatten_in_place(fenced);
 }
 
 }  // namespace livemv

@@ -29,7 +29,4 @@ namespace livemv {
 // Constants are not folded. It takes no lock. seal() the result before planning it.
 Query* flatten(const Query* query);
 
-// Whether any condition in it, at any level, may raise an error.
-bool has_risky_condition(const Query* statement);
-
 }  // namespace livemv

@@ -3,8 +3,6 @@
 //   WITH paid AS (SELECT ...) SELECT ... FROM paid a, paid b
 //   SELECT ... FROM (SELECT ...) a, (SELECT ...) b
 #include "analysis/algebra.hpp"
-#include "analysis/block_expression.hpp"
-#include "analysis/flatten.hpp"
 #include "analysis/flatten_steps.hpp"
 #include "pg/memory.hpp"
 #include "pg/range_table.hpp"
@@ -71,35 +69,15 @@ bool can_inline(const Query* query, const CommonTableExpr* cte, size_t reference
 
 }  // namespace
 
-bool has_risky_condition(const Query* statement) {
-  const auto is_risky = [](const Node* clause) {
-    return may_raise(replace_nodes(clause, [](Node* node, int) -> Node* {
-      if (!IsA(node, SubLink)) return nullptr;
-      Param* result = makeNode(Param);  // the subquery's own conditions are visited in their turn
-      result->paramtype = exprType(node);
-      result->paramtypmod = exprTypmod(node);
-      result->paramcollid = exprCollation(node);
-      return as_node(result);
-    }));
-  };
-  return any_node(statement, [&](Node* node, int) {
-    if (const auto* from = as<FromExpr>(node)) return is_risky(from->quals);
-    if (const auto* join = as<JoinExpr>(node)) return is_risky(join->quals);
-    return IsA(node, Query) && is_risky(cast<Query>(node)->havingQual);
-  });
-}
-
-// The server computes such a CTE before it applies the readers' conditions.
-void fence_shared_ctes(Query* statement) {
-  const auto is_shared = [](Node* node, int) {
-    const auto* cte = as<CommonTableExpr>(node);
-    return cte != nullptr && cte->cterefcount > 1 && cte->ctematerialized == CTEMaterializeDefault;
-  };
-  if (!any_node(statement, is_shared) || !has_risky_condition(fold_constants(statement))) return;
-  any_node(statement, [&](Node* node, int depth) {
-    if (is_shared(node, depth)) cast<CommonTableExpr>(node)->ctematerialized = CTEMaterializeAlways;
+Vector<CommonTableExpr*> shared_ctes(const Query* statement) {
+  Vector<CommonTableExpr*> shared;
+  any_node(statement, [&](Node* node, int) {
+    auto* cte = as<CommonTableExpr>(node);
+    if (cte != nullptr && cte->cterefcount > 1 && cte->ctematerialized == CTEMaterializeDefault)
+      shared.push_back(cte);
     return false;
   });
+  return shared;
 }
 
 void inline_ctes(Query* query, int& budget) {

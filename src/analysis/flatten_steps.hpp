@@ -1,12 +1,13 @@
 // The steps of flatten(). Each edits one level of a query in place.
 #pragma once
 
+#include "pg/memory.hpp"
 #include "pg/nodes.hpp"
 
 namespace livemv {
 
-// Marks the CTEs that are read twice MATERIALIZED, at every level, if any condition is risky.
-void fence_shared_ctes(Query* statement);
+// The CTEs, at every level, that the server materializes only because they are read twice.
+Vector<CommonTableExpr*> shared_ctes(const Query* statement);
 
 // Makes subqueries of the CTEs that can be. `budget` is how many nodes may still be duplicated.
 void inline_ctes(Query* query, int& budget);

@@ -1,5 +1,7 @@
 #include "rewrite/variants.hpp"
 
+#include "analysis/barrier.hpp"
+#include "analysis/block_expression.hpp"
 #include "pg/query.hpp"
 #include "pg/seal.hpp"
 #include "rewrite/alternatives.hpp"
@@ -78,6 +80,7 @@ void replace_entry(RangeTblEntry* entry, const Read& read, const Passage& passag
   // A table's policies would be lost if its entry were merged into the statement.
   replacement->security_barrier = read.route == Route::inlined || entry->securityQuals != NIL;
   reinforce_barrier(replacement);
+  if (read.route == Route::inlined) guard_barriers(holding(replacement));
   *entry = *replacement;
 }
 

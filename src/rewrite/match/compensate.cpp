@@ -119,7 +119,7 @@ Query* finish(Draft& draft, Grouping grouping) {
       draft.split ? Scan{nullptr, in_safe_order(draft.filters, pairing.view_entry)}
                   : scan_of_view(draft, draft.filters);
   if (!scan) return nullptr;
-  draft.host->conditions = list_concat(scan->conditions, draft.join_backs);
+  draft.host->conditions = list_concat_copy(draft.join_backs, scan->conditions);
   RangeTblEntry* entry = draft.split ? union_with_sources(draft, result, grouping) : scan->entry;
   if (entry == nullptr) return nullptr;
   result->rtable = lappend(list_copy(draft.rtable), entry);

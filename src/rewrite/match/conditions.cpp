@@ -169,6 +169,19 @@ bool translate_other_joins(Draft& draft, const Facts& covered) {
   return succeeded;
 }
 
+// The conditions that the query applies as it scans a table. A table that is joined again needs
+// them too, although the view's rows have passed them, if anything above may fail on its others.
+List* guards_of(const Pairing& pairing, int table) {
+  const Block& query = *pairing.query;
+  const auto is_lateral = [](Node* node, int) {
+    return IsA(node, RangeTblEntry) && cast<RangeTblEntry>(node)->lateral;
+  };
+  bool is_risky = any_node(query.query, is_lateral);
+  query.from->for_each_clause([&](List*& clause) { is_risky = is_risky || may_raise(clause); });
+  if (!is_risky) return NIL;
+  return conditions_within(query.from->group_of(table)->conditions, bms_make_singleton(table));
+}
+
 }  // namespace
 
 bool join_back(Draft& draft, int table) {
@@ -189,10 +202,10 @@ bool join_back(Draft& draft, int table) {
       conditions = lappend(conditions, condition);
     }
     if (list_length(conditions) != static_cast<int>(key.columns.size())) continue;
+    conditions = list_concat(guards_of(pairing, table), conditions);
     if (is_inner) {
       draft.host->tables = bms_add_member(draft.host->tables, table);
-      for (Node* condition : each<Node>(conditions))
-        draft.join_backs = lappend(draft.join_backs, condition);
+      draft.join_backs = list_concat(draft.join_backs, conditions);
     } else {
       auto* optional = create<JoinGroup>(bms_make_singleton(table));
       optional->conditions = conditions;
@@ -265,13 +278,14 @@ List* in_safe_order(Vector<Filter> filters, int view_entry) {
   const auto rank = [](const Filter& filter) {
     return std::pair{filter.step, may_raise(filter.condition) ? std::max(filter.tables, 1) : 0};
   };
-  const auto is_on_view = [&](const Node* condition) {
-    return !has_sublink(condition) &&
-           bms_equal(tables_of(condition), bms_make_singleton(view_entry));
-  };
   List* conditions = NIL;
   for (const Filter& filter : filters) {
     const auto [step, risk] = rank(filter);
+    // A subquery in WHERE stays bare, so that the planner can still join it.
+    const auto is_on_view = [&](const Node* condition) {
+      return (filter.step == Step::having || !has_sublink(condition)) &&
+             bms_equal(tables_of(condition), bms_make_singleton(view_entry));
+    };
     Vector<std::pair<std::pair<Step, int>, Node*>> guards;
     for (const Filter& other :
          risk > 0 && is_on_view(filter.condition) ? filters : Vector<Filter>()) {

@@ -5,6 +5,7 @@
 // source of another. The alternatives that seem to read the least go to the planner.
 #include "rewrite/match/match.hpp"
 
+#include "analysis/barrier.hpp"
 #include "analysis/flatten.hpp"
 #include "catalog/settings.hpp"
 #include "rewrite/match/forms.hpp"
@@ -23,7 +24,7 @@ constexpr int max_views_in_turn = 4;
 // A place where a level holds another.
 struct Slot {
   Query** query;
-  RangeTblEntry* entry;  // null for a sublink or a CTE
+  bool may_be_merged;  // by the planner, with the level that holds it
   bool duplicates_matter;
   bool outputs_matter;
 };
@@ -33,8 +34,8 @@ void add_sublinks(const void* tree, Vector<Slot>& slots) {
   if (SubLink* link = as<SubLink>(tree)) {
     const SubLinkType type = link->subLinkType;
     const bool is_test = type == EXISTS_SUBLINK || type == ANY_SUBLINK || type == ALL_SUBLINK;
-    slots.push_back(
-        {reinterpret_cast<Query**>(&link->subselect), nullptr, !is_test, type != EXISTS_SUBLINK});
+    slots.push_back({reinterpret_cast<Query**>(&link->subselect), type == ANY_SUBLINK, !is_test,
+                     type != EXISTS_SUBLINK});
   }
   walk_children(tree, [&](Node* child) { return add_sublinks(child, slots), false; });
 }
@@ -47,7 +48,7 @@ void add_arms(const Query* query, const Node* node, bool duplicates_matter, Vect
     add_arms(query, operation->rarg, adds_up, slots);
   } else {
     RangeTblEntry* entry = rte_at(query, cast<RangeTblRef>(node)->rtindex);
-    slots.push_back({&entry->subquery, entry, duplicates_matter, true});
+    slots.push_back({&entry->subquery, true, duplicates_matter, true});
   }
 }
 
@@ -56,12 +57,12 @@ Vector<Slot> slots_of(const Query* query) {
   if (query->setOperations != nullptr) add_arms(query, query->setOperations, true, slots);
   for (RangeTblEntry* entry :
        each<RangeTblEntry>(query->setOperations == nullptr ? query->rtable : NIL)) {
-    if (entry->rtekind == RTE_SUBQUERY) slots.push_back({&entry->subquery, entry, true, true});
+    if (entry->rtekind == RTE_SUBQUERY) slots.push_back({&entry->subquery, true, true, true});
   }
   for (CommonTableExpr* cte : each<CommonTableExpr>(query->cteList)) {
     // The server expects a recursive one to stay a UNION.
     if (!cte->cterecursive)
-      slots.push_back({reinterpret_cast<Query**>(&cte->ctequery), nullptr, true, true});
+      slots.push_back({reinterpret_cast<Query**>(&cte->ctequery), false, true, true});
   }
   add_sublinks(list_of(query->targetList, query->jointree, query->havingQual), slots);
   return slots;
@@ -168,23 +169,20 @@ class StatementMatcher {
     for (size_t i = 0; i < slots.size(); ++i) {
       if (choices[i].empty() || !is_chosen(i)) continue;
       const Rewritten& choice = choices[i][rank < choices[i].size() ? rank : 0];
-      if (slots[i].entry != nullptr && needs_fence(*slots[i].query, choice.query))
-        slots[i].entry->security_barrier = true;
-      *slots[i].query = copy(choice.query);
+      const bool is_fenced = slots[i].may_be_merged && needs_barrier(*slots[i].query, choice.query);
+      *slots[i].query = is_fenced ? behind_barrier(choice.query) : copy(choice.query);
       result.rest_on(choice);
     }
     return result;
   }
 
   // Once a subquery is a mere scan, the planner would mix its filters with the outer conditions.
-  // One of those may fail on a stored row that the subquery does not return.
-  bool needs_fence(const Query* before, const Query* after) {
-    const bool filters = any_node(after, [](Node* node, int) {
-      return IsA(node, FromExpr) && cast<FromExpr>(node)->quals != nullptr;
-    });
+  // One of those, or an output that it tests, may fail on a stored row that the subquery drops.
+  bool needs_barrier(const Query* before, const Query* after) {
     const bool was_opaque = condenses(before) || list_length(before->rtable) != 1 ||
                             rte_at(before, 1)->rtekind != RTE_RELATION;
-    if (!was_opaque || !filters) return false;
+    if (!was_opaque || !drops_rows(after)) return false;
+    if (bms_overlap(risky_outputs(before), risky_outputs(after))) return true;
     if (!is_risky_) is_risky_ = has_risky_condition(statement_);
     return *is_risky_;
   }
@@ -212,6 +210,7 @@ Vector<Substitute> find_substitutes(const MatchRequest& request) {
   match::LevelMatcher levels(request, effort);
   for (const Rewritten& found : StatementMatcher(levels, statement).alternatives({statement})) {
     Query* query = copy(found.query);
+    guard_barriers(query);
     query->queryId = request.statement->queryId;
     query->canSetTag = request.statement->canSetTag;
     substitutes.push_back({query,

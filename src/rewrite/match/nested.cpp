@@ -4,6 +4,7 @@
 //     view:  FROM (SELECT k, sum(x), max(y) FROM t GROUP BY k) a JOIN u ...
 //     query: FROM (SELECT k, sum(x) FROM t WHERE k > 3 GROUP BY k) a JOIN u ...
 // The arms of a set operation are matched one by one, and must all come out the same.
+#include "analysis/barrier.hpp"
 #include "analysis/flatten.hpp"
 #include "pg/query.hpp"
 #include "rewrite/match/forms.hpp"
@@ -83,6 +84,7 @@ class Nesting {
     check_stack_depth();
     Rewritten result{nullptr};
     Relids taken = nullptr;
+    Relids filtered = nullptr;
     for (const RangeTblEntry* wanted : each<RangeTblEntry>(view.query->rtable)) {
       for (int table = 1; is_open(wanted) && table <= list_length(block.query->rtable); ++table) {
         const RangeTblEntry* entry = rte_at(block.query, table);
@@ -90,7 +92,9 @@ class Nesting {
         const bool is_same = same_entry(entry, wanted);
         const std::optional<Rewritten> selection =
             is_same ? std::nullopt : select_from(entry->subquery, wanted->subquery);
-        if (selection && can_move_up(selection->query, block.query)) {
+        if (selection) {
+          if (selection->query->jointree->quals != nullptr)
+            filtered = bms_add_member(filtered, table);
           if (result.query == nullptr) result.query = copy(block.query);
           rte_at(result.query, table)->subquery = selection->query;
           result.rest_on(*selection);
@@ -101,7 +105,7 @@ class Nesting {
         break;
       }
     }
-    if (result.query == nullptr) return std::nullopt;
+    if (result.query == nullptr || !can_move_up(result.query, filtered)) return std::nullopt;
     result.query = flatten(result.query);
     return result;
   }
@@ -112,9 +116,14 @@ class Nesting {
            entry->securityQuals == NIL;
   }
 
-  // Its filter would no longer come before the query's own conditions.
-  static bool can_move_up(const Query* selection, const Query* query) {
-    return selection->jointree->quals == nullptr || !has_risky_condition(query);
+  // These subqueries' filters would no longer come before the query's own conditions, which may
+  // fail by themselves or through an output that they test.
+  static bool can_move_up(const Query* query, Relids filtered) {
+    if (bms_is_empty(filtered)) return true;
+    Query* others = copy(query);
+    for (int table = -1; (table = bms_next_member(filtered, table)) >= 0;)
+      rte_at(others, table)->subquery->jointree->quals = nullptr;
+    return !has_risky_condition(flatten(others));
   }
 
   // `query` as SELECT ... FROM (`view`) WHERE ...
