@@ -2,6 +2,7 @@
 // bool_or, need none: pg_aggregate says all there is to know of them.
 #include "analysis/algebra.hpp"
 
+#include "analysis/block_expression.hpp"
 #include "analysis/calls.hpp"
 #include "analysis/declared.hpp"
 #include "pg/catalogs.hpp"
@@ -157,11 +158,8 @@ Const* null_result(const Aggref* call) { return makeNullConst(call->aggtype, -1,
 
 Expr* one_per_row(const Aggref* call) {
   if (call->aggstar) return as_expr(int8_constant(1));
-  NullTest* test = makeNode(NullTest);
-  test->arg = copy(nth<Expr>(arguments_of(call), 0));
-  test->nulltesttype = IS_NOT_NULL;
-  test->location = -1;
-  return only_when(as_expr(test), as_expr(int8_constant(1)));
+  const Node* is_counted = make_null_test(copy(nth<Expr>(arguments_of(call), 0)), IS_NOT_NULL);
+  return only_when(as_expr(is_counted), as_expr(int8_constant(1)));
 }
 
 Algebra from_row(const Row& row, const Aggref* call) {

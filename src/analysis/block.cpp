@@ -1,5 +1,6 @@
 #include "analysis/block.hpp"
 
+#include "pg/clauses.hpp"
 #include "pg/query.hpp"
 
 namespace livemv {
@@ -117,9 +118,8 @@ bool is_volatile_before_outputs(const Block& block) {
 bool only_groups(const Query* query) {
   return (query->hasAggs || query->groupClause != NIL) && query->groupingSets == NIL &&
          !query->hasWindowFuncs && !query->hasTargetSRFs && query->distinctClause == NIL &&
-         query->sortClause == NIL && query->limitCount == nullptr &&
-         query->limitOffset == nullptr && query->cteList == NIL && query->rowMarks == NIL &&
-         !contain_volatile_functions(as_node(query));
+         query->sortClause == NIL && !has_limit(query) && query->cteList == NIL &&
+         query->rowMarks == NIL && !contain_volatile_functions(as_node(query));
 }
 
 }  // namespace
@@ -136,8 +136,7 @@ Block* make_block(Query* query) {
   auto* block = create<Block>();
   block->query = query;
   block->from = group_for(as_node(query->jointree));
-  block->grouped = query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL ||
-                   query->havingQual != nullptr;
+  block->grouped = has_grouping(query);
   block->keys = clause_expressions(query->groupClause, query);
   if (!read_grouping_sets(*block) || is_volatile_before_outputs(*block) ||
       expression_returns_set(as_node(block->keys)) ||
@@ -182,8 +181,7 @@ Query* wrap_set_operation(const Query* query) {
 
 Query* merge_with_grouping(const Query* query) {
   if (list_length(query->rtable) != 1 || list_length(query->jointree->fromlist) != 1 ||
-      query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL ||
-      query->havingQual != nullptr || query->hasSubLinks || query->cteList != NIL ||
+      has_grouping(query) || query->hasSubLinks || query->cteList != NIL ||
       !IsA(linitial(query->jointree->fromlist), RangeTblRef)) {
     return nullptr;
   }

@@ -64,14 +64,7 @@ Node* bare_operand(const Node* operand) {
 
 // The integer inside casts that keep its value.
 Node* integer_inside(Node* expr) {
-  while (const FuncExpr* call = as<FuncExpr>(expr)) {
-    const Oid id = call->funcid;
-    if (id != F_INT4_INT2 && id != F_INT8_INT2 && id != F_INT8_INT4 && id != F_NUMERIC_INT2 &&
-        id != F_NUMERIC_INT4 && id != F_NUMERIC_INT8) {
-      break;
-    }
-    expr = unlabelled(linitial(call->args));
-  }
+  while (without_widening(expr) != expr) expr = unlabelled(without_widening(expr));
   return is_integer(getBaseType(exprType(expr))) ? expr : nullptr;
 }
 

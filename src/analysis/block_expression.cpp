@@ -115,6 +115,11 @@ bool has_aggregate(const void* tree) { return contain_aggs_of_level(as_node(tree
 
 bool has_window_call(const void* tree) { return contain_windowfuncs(as_node(tree)); }
 
+bool is_set_returning_call(const void* node) {
+  return (IsA(node, FuncExpr) && cast<FuncExpr>(node)->funcretset) ||
+         (IsA(node, OpExpr) && cast<OpExpr>(node)->opretset);
+}
+
 bool has_outer_reference(const void* tree) {
   return any_node(tree, [](Node* node, int depth) {
     const auto beyond = [&](Index level) { return static_cast<int>(level) > depth; };
@@ -163,6 +168,21 @@ Node* conform(const void* value, const void* model) {
 
 bool is_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
 
+Node* without_widening(const void* expr) {
+  const FuncExpr* call = as<FuncExpr>(expr);
+  switch (call != nullptr ? call->funcid : InvalidOid) {
+    case F_INT4_INT2:
+    case F_INT8_INT2:
+    case F_INT8_INT4:
+    case F_NUMERIC_INT2:
+    case F_NUMERIC_INT4:
+    case F_NUMERIC_INT8:
+      return nth<Node>(call->args, 0);
+    default:
+      return as_node(expr);
+  }
+}
+
 std::optional<int64> integer_value(const void* expr) {
   const Const* constant = as<Const>(expr);
   if (constant == nullptr || constant->constisnull) return std::nullopt;
@@ -177,6 +197,11 @@ const char* text_of(const Const* constant) { return TextDatumGetCString(constant
 bool same_equality(Oid collation, Oid other) {
   const auto bytewise = [](Oid id) { return !OidIsValid(id) || get_collation_isdeterministic(id); };
   return collation == other || (bytewise(collation) && bytewise(other));
+}
+
+bool compares_like(const Node* expr, const Node* other) {
+  return default_family(exprType(expr)) == default_family(exprType(other)) &&
+         same_equality(exprCollation(expr), exprCollation(other));
 }
 
 bool has_one_spelling(const void* expr) {

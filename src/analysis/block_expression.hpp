@@ -25,6 +25,7 @@ bool has_sublink(const void* tree);
 // Whether it has an aggregate or a GROUPING() of its own query level.
 bool has_aggregate(const void* tree);
 bool has_window_call(const void* tree);
+bool is_set_returning_call(const void* node);
 bool has_outer_reference(const void* tree);
 bool is_true(const void* expr);
 // False only where evaluation is known to succeed for every row.
@@ -37,10 +38,14 @@ Node* unlabelled(const void* expr);
 Node* conform(const void* value, const void* model);
 Node* convert(const void* value, Oid type);
 bool is_integer(Oid type);
+// The integer that an expression casts to a wider one or to numeric, or else the expression.
+Node* without_widening(const void* expr);
 std::optional<int64> integer_value(const void* expr);
 const char* text_of(const Const* constant);
 // Whether two collations agree on which strings are equal.
 bool same_equality(Oid collation, Oid other);
+// Whether the types and collations of two expressions agree on which values are equal.
+bool compares_like(const Node* expr, const Node* other);
 // equal_is_identical, for the expression's type.
 bool has_one_spelling(const void* expr);
 

@@ -7,6 +7,7 @@
 #include "analysis/block_expression.hpp"
 #include "analysis/flatten_steps.hpp"
 #include "pg/catalogs.hpp"
+#include "pg/clauses.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
 
@@ -245,9 +246,8 @@ void find_lateral_entries(Query* query) {
 
 // EXISTS reads no output, so SELECT * there must not count as reading every column.
 void drop_outputs(Query* query) {
-  if (query->setOperations != nullptr || query->hasAggs || query->hasWindowFuncs ||
-      query->hasTargetSRFs || query->groupClause != NIL || query->groupingSets != NIL ||
-      query->havingQual != nullptr || query->limitOffset != nullptr ||
+  if (query->setOperations != nullptr || has_grouping(query) || query->hasWindowFuncs ||
+      query->hasTargetSRFs || query->limitOffset != nullptr ||
       query->limitOption == LIMIT_OPTION_WITH_TIES || has_outer_aggregate(query) ||
       contain_volatile_functions(as_node(query->targetList))) {
     return;

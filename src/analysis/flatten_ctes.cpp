@@ -4,6 +4,7 @@
 //   SELECT ... FROM (SELECT ...) a, (SELECT ...) b
 #include "analysis/algebra.hpp"
 #include "analysis/flatten_steps.hpp"
+#include "pg/clauses.hpp"
 #include "pg/memory.hpp"
 #include "pg/range_table.hpp"
 
@@ -37,8 +38,7 @@ bool has_several_results(const Query* query) {
       return call->winfnoid != F_RANK_ && call->winfnoid != F_DENSE_RANK_;
     }
     const Query* level = as<Query>(node);
-    return level != nullptr &&
-           (level->hasDistinctOn || level->limitCount != nullptr || level->limitOffset != nullptr);
+    return level != nullptr && (level->hasDistinctOn || has_limit(level));
   });
 }
 

@@ -8,6 +8,7 @@
 // That is right because x + 1 is NULL where the join nulls b. COALESCE(x, 0) would keep s whole.
 #include "analysis/algebra.hpp"
 #include "analysis/flatten_steps.hpp"
+#include "pg/clauses.hpp"
 #include "pg/memory.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
@@ -48,21 +49,8 @@ bool propagates_null(const Node* expr) {
   return false;
 }
 
-bool only_selects_and_joins(const Query* query) {
-  return query->commandType == CMD_SELECT && query->setOperations == nullptr && !query->hasAggs &&
-         !query->hasWindowFuncs && !query->hasTargetSRFs && query->groupClause == NIL &&
-         query->groupingSets == NIL && query->havingQual == nullptr &&
-         query->distinctClause == NIL && query->limitCount == nullptr &&
-         query->limitOffset == nullptr && query->rowMarks == NIL && query->cteList == NIL;
-}
-
-bool is_grouped(const Query* query) {
-  return query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL;
-}
-
 bool ignores_input_order(const Query* query) {
-  if (!is_grouped(query) || query->hasWindowFuncs || query->hasDistinctOn ||
-      query->limitCount != nullptr || query->limitOffset != nullptr) {
+  if (!has_grouping(query) || query->hasWindowFuncs || query->hasDistinctOn || has_limit(query)) {
     return false;
   }
   return !any_node(query, [](Node* node, int depth) {

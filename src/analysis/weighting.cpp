@@ -1,6 +1,7 @@
 #include "analysis/weighting.hpp"
 
 #include "analysis/block_expression.hpp"
+#include "pg/catalogs.hpp"
 
 namespace livemv {
 namespace {
@@ -11,17 +12,13 @@ struct Traits {
 };
 
 Traits traits_of(const Aggref* call) {
-  HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(call->aggfnoid));
-  if (!HeapTupleIsValid(tuple)) elog(ERROR, "cache lookup failed for aggregate %u", call->aggfnoid);
-  const auto* row = reinterpret_cast<Form_pg_aggregate>(GETSTRUCT(tuple));
+  const auto* row = form_of<FormData_pg_aggregate>(required_row(AGGFNOID, call->aggfnoid));
   const Oid step = row->aggtransfn;
   const bool bitwise = step == F_INT2AND || step == F_INT4AND || step == F_INT8AND ||
                        step == F_INT2OR || step == F_INT4OR || step == F_INT8OR;
   const bool built_in = call->aggfnoid < FirstUnpinnedObjectId;
-  const Traits traits{built_in && (OidIsValid(row->aggsortop) || bitwise),
-                      row->aggkind == AGGKIND_NORMAL && func_strict(step)};
-  ReleaseSysCache(tuple);
-  return traits;
+  return {built_in && (OidIsValid(row->aggsortop) || bitwise),
+          row->aggkind == AGGKIND_NORMAL && func_strict(step)};
 }
 
 bool is_count(const Aggref* call) {
@@ -47,15 +44,6 @@ Node* arithmetic(const Aggref* call, Oid function, const Node* left, const Node*
   return convert(
       makeFuncExpr(function, NUMERICOID, operands, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL),
       call->aggtype);
-}
-
-Node* without_widening(Node* expr) {
-  const FuncExpr* call = as<FuncExpr>(expr);
-  const bool widens =
-      call != nullptr && (call->funcid == F_NUMERIC_INT2 || call->funcid == F_NUMERIC_INT4 ||
-                          call->funcid == F_NUMERIC_INT8 || call->funcid == F_INT8_INT4 ||
-                          call->funcid == F_INT8_INT2 || call->funcid == F_INT4_INT2);
-  return widens ? nth<Node>(call->args, 0) : expr;
 }
 
 // A zero with no decimals: adding it changes neither a sum nor its spelling.

@@ -76,6 +76,7 @@ FormData_pg_class require_relation(Oid relid) {
   if (row) return *row;
   ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
           errmsg("relation with OID %u does not exist", relid));
+  pg_unreachable();
 }
 
 const char* qualified_name(Oid relid) {

@@ -142,10 +142,7 @@ class Determined {
   bool by_value(Node* expr) const {
     if (exactly(expr) || is_key(expr, true) || follows_from_bucket(expr)) return true;
     for (Node* other : each<Node>(facts_.equal_to(expr))) {
-      const bool compares_alike =
-          default_family(exprType(other)) == default_family(exprType(expr)) &&
-          same_equality(exprCollation(other), exprCollation(expr));
-      if (exactly(other) || (compares_alike && is_key(other, true))) return true;
+      if (exactly(other) || (compares_like(other, expr) && is_key(other, true))) return true;
     }
     return false;
   }

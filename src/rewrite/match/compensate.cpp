@@ -139,9 +139,12 @@ Query* write(Draft& draft) {
   return nullptr;
 }
 
+// Each failed draft names a table whose column it missed, and the next joins that table back too.
+//     view:  SELECT s.id FROM sale s JOIN product p ON p.id = s.product
+// A query of p.name misses p. Joining p back misses s.product, so s is joined back, and then p.
+// A table that cannot be joined back, and misses no new one, is given up.
 Query* write_with_join_backs(Pairing& pairing, const Layout& layout, bool split) {
-  // A table's key may be a column of another, so the later ones are joined first.
-  Vector<int> wanted;
+  Vector<int> wanted;  // the later ones are joined first
   Relids tried = split || !gains_from_join_back(pairing) ? bms_copy(pairing.covered) : nullptr;
   Vector<int> missed;
   for (;;) {
@@ -158,9 +161,8 @@ Query* write_with_join_backs(Pairing& pairing, const Layout& layout, bool split)
     if (Query* result = is_joined ? write(draft) : nullptr) return result;
 
     const auto is_new = [&](int table) { return !bms_is_member(table, tried); };
-    if (!is_joined && std::ranges::none_of(draft.missed, is_new))
-      wanted.erase(std::next(unjoined).base());
     const bool is_shorter = !is_joined && std::ranges::none_of(draft.missed, is_new);
+    if (is_shorter) wanted.erase(std::next(unjoined).base());
     missed.insert(missed.end(), draft.missed.begin(), draft.missed.end());
     const auto next = std::find_if(missed.rbegin(), missed.rend(), is_new);
     if (is_shorter && !wanted.empty()) continue;

@@ -1,8 +1,8 @@
 // The query's conditions must imply the view's, and those that the view's do not imply are applied
 // to its rows.
 //     view:  WHERE price >= 20 AND channel LIKE '%p%'
-//     query: WHERE price BETWEEN 30 AND 40 AND channel LIKE '%p%'     reads   WHERE price BETWEEN
-//     ...
+//     query: WHERE price BETWEEN 30 AND 40 AND channel LIKE '%p%'
+//     reads: WHERE price BETWEEN 30 AND 40
 // A condition is written with the help of the view's conditions and of those that were written
 // before it, and never of itself: `a = b` must not become `a = a`.
 #include "analysis/block_keys.hpp"

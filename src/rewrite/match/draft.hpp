@@ -93,6 +93,9 @@ struct Filter {
   Step step;
   int tables;  // how many the query's own condition read
 };
+
+// The filters as conditions of a scan, with each risky one behind those that must come first:
+//     k <> 3 AND CASE WHEN k <> 3 THEN 10 / total > 1 ELSE false END
 List* in_safe_order(Vector<Filter> filters, int view_entry);
 
 struct Draft {
@@ -116,8 +119,8 @@ struct Draft {
   const Translator* inside = nullptr;    // for rows that the view really has
   const Translator* above = nullptr;     // for the block's joined rows
 
-  bool has_no_empty_group =
-      false;  // a filter drops the row that a view with no keys has for no rows
+  // A filter drops the row that a view with no keys has for no rows.
+  bool has_no_empty_group = false;
 
   bool is_nullable() const { return host != from; }
   // The tables that are joined to the view, other than those that are joined again.
@@ -152,12 +155,12 @@ bool compensate_conditions(Draft& draft);
 // Whether rows that agree on `keys` come from one stored row and one row of each other table.
 bool has_one_row_per_group(Draft& draft, const List* keys);
 
-// The call's result for a group of the query. That is one joined row, unless `regroups`. `over`
-// rewrites an expression over other aggregates.
 struct Grouping {
-  bool regroups;
-  bool one_row;  // at most one joined row has each key
+  bool regroups;  // otherwise each group of the query is one joined row
+  bool one_row;   // at most one joined row has each key
 };
+
+// The call's result for a group of the query. `over` rewrites an expression over other aggregates.
 Node* rewrite_aggregate(Draft& draft, Grouping grouping, const Aggref* call,
                         FunctionRef<Node*(Node*)> over);
 

@@ -4,11 +4,12 @@
 //     a WHERE NOT EXISTS (SELECT FROM b WHERE c)   a LEFT JOIN b ON c WHERE b.x IS NULL, for a
 //                                                  column x without which c fails
 // A left join that finds at most one row can apply its other conditions afterwards:
-//     b.x FROM a LEFT JOIN b ON key AND c          CASE WHEN c THEN b.x END FROM a LEFT JOIN b ON
-//     key
+//     b.x FROM a LEFT JOIN b ON key AND c          CASE WHEN c THEN b.x END
+//                                                  FROM a LEFT JOIN b ON key
 #include "rewrite/match/forms.hpp"
 
 #include "analysis/block_keys.hpp"
+#include "pg/clauses.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
 
@@ -18,11 +19,10 @@ namespace {
 // Makes a view's DISTINCT a GROUP BY, or removes one that its GROUP BY implies.
 void simplify_distinct(Query* view) {
   if (view->distinctClause == NIL || view->hasDistinctOn || view->hasWindowFuncs ||
-      view->hasTargetSRFs || view->groupingSets != NIL || view->limitCount != nullptr ||
-      view->limitOffset != nullptr) {
+      view->hasTargetSRFs || view->groupingSets != NIL || has_limit(view)) {
     return;
   }
-  if (!view->hasAggs && view->groupClause == NIL && view->havingQual == nullptr) {
+  if (!has_grouping(view)) {
     view->groupClause = std::exchange(view->distinctClause, NIL);
   } else if (list_difference(clause_expressions(view->groupClause, view),
                              clause_expressions(view->distinctClause, view)) == NIL) {
@@ -190,11 +190,7 @@ Query* as_distinct_of_all(const Query* query) {
 }  // namespace
 
 bool only_filters(const Query* query) {
-  return !query->hasAggs && query->groupClause == NIL && query->groupingSets == NIL &&
-         query->havingQual == nullptr && !query->hasWindowFuncs && !query->hasTargetSRFs &&
-         query->distinctClause == NIL && query->sortClause == NIL && query->limitCount == nullptr &&
-         query->limitOffset == nullptr && query->setOperations == nullptr &&
-         query->cteList == NIL && query->rowMarks == NIL;
+  return only_selects_and_joins(query) && query->sortClause == NIL;
 }
 
 Vector<Block*> forms_of(Query* query) {

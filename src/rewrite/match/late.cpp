@@ -3,6 +3,7 @@
 // them the same rows, or whole partitions of them, and asks for the same.
 //     view:  ... ORDER BY price DESC, id LIMIT 25
 //     query: ... ORDER BY price DESC, id LIMIT 10 OFFSET 5     reads the view, and limits again
+#include "pg/clauses.hpp"
 #include "rewrite/match/draft.hpp"
 
 namespace livemv::match {
@@ -39,16 +40,10 @@ bool same_window(const WindowClause* one, const Query* query, const WindowClause
 List* set_returning_calls(const Query* query) {
   List* calls = NIL;
   any_node(query->targetList, [&](Node* node, int depth) {
-    const bool returns_set = (IsA(node, FuncExpr) && cast<FuncExpr>(node)->funcretset) ||
-                             (IsA(node, OpExpr) && cast<OpExpr>(node)->opretset);
-    if (depth == 0 && returns_set) calls = lappend(calls, canonical(node));
+    if (depth == 0 && is_set_returning_call(node)) calls = lappend(calls, canonical(node));
     return false;
   });
   return calls;
-}
-
-bool has_limit(const Query* query) {
-  return query->limitCount != nullptr || query->limitOffset != nullptr;
 }
 
 // Whether the query's rows are among the view's first ones.

@@ -5,8 +5,8 @@
 //
 // The groups of an outer join can be read as those of the inner join, through the aggregates that
 // skip the null-extended rows:
-//     SELECT c.id, count(s.id) AS n, sum(s.price) FROM customer c LEFT JOIN sale s ON ... GROUP BY
-//     1
+//     SELECT c.id, count(s.id) AS n, sum(s.price)
+//     FROM customer c LEFT JOIN sale s ON ... GROUP BY 1
 // has the inner join's groups where n > 0, and n is their count(*).
 #include "analysis/weighting.hpp"
 #include "pg/query.hpp"

@@ -8,6 +8,8 @@
 #include "analysis/barrier.hpp"
 #include "analysis/flatten.hpp"
 #include "catalog/settings.hpp"
+#include "pg/catalogs.hpp"
+#include "pg/clauses.hpp"
 #include "rewrite/match/forms.hpp"
 
 namespace livemv {
@@ -69,9 +71,8 @@ Vector<Slot> slots_of(const Query* query) {
 }
 
 bool condenses(const Query* query) {
-  return query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL ||
-         query->distinctClause != NIL || query->hasWindowFuncs || query->setOperations != nullptr ||
-         query->havingQual != nullptr;
+  return has_grouping(query) || query->distinctClause != NIL || query->hasWindowFuncs ||
+         query->setOperations != nullptr;
 }
 
 // EXISTS does not evaluate its outputs.
@@ -91,11 +92,8 @@ double weight_of(const Query* query) {
     if (const Query* level = as<Query>(node)) weight += condenses(level) ? 1 : 0;
     const auto* entry = as<RangeTblEntry>(node);
     if (entry == nullptr || entry->rtekind != RTE_RELATION) return false;
-    HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(entry->relid));
-    if (!HeapTupleIsValid(tuple)) return false;
-    const auto* relation = reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple));
-    weight += 1 + std::max<double>(relation->reltuples, 0);
-    ReleaseSysCache(tuple);
+    if (const auto row = relation_row(entry->relid))
+      weight += 1 + std::max<double>(row->reltuples, 0);
     return false;
   });
   return weight;

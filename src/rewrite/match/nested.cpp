@@ -6,6 +6,7 @@
 // The arms of a set operation are matched one by one, and must all come out the same.
 #include "analysis/barrier.hpp"
 #include "analysis/flatten.hpp"
+#include "pg/clauses.hpp"
 #include "pg/query.hpp"
 #include "rewrite/match/forms.hpp"
 
@@ -33,8 +34,7 @@ bool collect_arms(const Query* query, const Node* node, List*& arms) {
 
 List* arms_of(const Query* query) {
   List* arms = NIL;
-  const bool is_plain = query->sortClause == NIL && query->limitCount == nullptr &&
-                        query->limitOffset == nullptr && query->cteList == NIL &&
+  const bool is_plain = query->sortClause == NIL && !has_limit(query) && query->cteList == NIL &&
                         !has_outer_reference(query);
   return is_plain && collect_arms(query, query->setOperations, arms) ? arms : NIL;
 }

@@ -11,11 +11,6 @@
 namespace livemv::match {
 namespace {
 
-bool is_late_call(const Node* node) {
-  return IsA(node, WindowFunc) || (IsA(node, FuncExpr) && cast<FuncExpr>(node)->funcretset) ||
-         (IsA(node, OpExpr) && cast<OpExpr>(node)->opretset);
-}
-
 Relids references_of(const List* clauses) {
   Relids references = nullptr;
   for (const SortGroupClause* clause : each<SortGroupClause>(clauses)) {
@@ -282,7 +277,7 @@ class Outputs {
         (grouping != nullptr && grouping->agglevelsup == 0)) {
       return rewrite_call(node);
     }
-    if (is_late_call(node) && cuts_rows(view_.query)) {
+    if ((IsA(node, WindowFunc) || is_set_returning_call(node)) && cuts_rows(view_.query)) {
       failed_call_ = node;
       return nullptr;
     }

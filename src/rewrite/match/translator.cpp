@@ -8,11 +8,6 @@
 namespace livemv::match {
 namespace {
 
-bool compares_like(const Node* expr, const Node* other) {
-  return default_family(exprType(expr)) == default_family(exprType(other)) &&
-         same_equality(exprCollation(expr), exprCollation(other));
-}
-
 // Whether the node cares only about what its operand is equal to.
 bool only_compares(const Node* node, const Node* operand) {
   if (const NullTest* test = as<NullTest>(node)) return !test->argisrow;
@@ -102,10 +97,8 @@ Node* Translator::look_up(Node* expr, Use use) const {
 // An integer that is stored as a wider one.
 Node* Translator::widened(const Node* expr) const {
   for (const Column& column : draft_->layout.columns) {
-    const FuncExpr* call = column.kind == Kind::exact ? as<FuncExpr>(column.definition) : nullptr;
-    const Oid function = call != nullptr ? call->funcid : InvalidOid;
-    if ((function == F_INT4_INT2 || function == F_INT8_INT2 || function == F_INT8_INT4) &&
-        equal(linitial(call->args), expr) && is_usable(column)) {
+    if (column.kind == Kind::exact && is_integer(exprType(column.definition)) &&
+        equal(without_widening(column.definition), expr) && is_usable(column)) {
       return conform(column.stored, expr);
     }
   }

@@ -1,9 +1,11 @@
 // Takes out of a view the tables that the query does not have.
-//     sale s JOIN product p ON p.id = s.product     by a foreign key, is  sale s WHERE s.product IS
-//     NOT NULL sale s LEFT JOIN clerk k ON k.id = s.clerk    by k's unique key, is  sale s
-// The test for NULL is then one more of the view's conditions, which the query must imply.
+//     sale s JOIN product p ON p.id = s.product   is  sale s WHERE s.product IS NOT NULL
+//     sale s LEFT JOIN clerk k ON k.id = s.clerk  is  sale s
+// by a foreign key and by a unique key. The test for NULL is then one more of the view's
+// conditions, which the query must imply.
 #include "analysis/block_keys.hpp"
 #include "analysis/weighting.hpp"
+#include "pg/clauses.hpp"
 #include "rewrite/match/draft.hpp"
 
 namespace livemv::match {
@@ -24,7 +26,7 @@ Relids tables_read(const Scope& scope, JoinGroup& from) {
 bool tolerates_repeats(Pairing& pairing) {
   const Query* view = pairing.view->query;
   return pairing.view->having == NIL && !view->hasWindowFuncs && view->distinctClause == NIL &&
-         view->limitCount == nullptr && view->limitOffset == nullptr &&
+         !has_limit(view) &&
          (ignores_repeated_rows(*pairing.query, pairing.duplicates_matter) ||
           has_group_per_row(pairing));
 }
@@ -120,8 +122,7 @@ bool ignores_repeated_rows(const Block& block, bool duplicates_matter) {
     });
   }
   if (query->hasWindowFuncs || contain_volatile_functions(as_node(query->targetList))) return false;
-  return query->distinctClause != NIL ||
-         (!duplicates_matter && query->limitCount == nullptr && query->limitOffset == nullptr);
+  return query->distinctClause != NIL || (!duplicates_matter && !has_limit(query));
 }
 
 bool has_group_per_row(Pairing& pairing) {

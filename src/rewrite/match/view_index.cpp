@@ -11,6 +11,7 @@
 
 #include "analysis/block_expression.hpp"
 #include "analysis/keys.hpp"
+#include "pg/clauses.hpp"
 #include "pg/query.hpp"
 
 namespace livemv {
@@ -90,10 +91,8 @@ struct Outline {
       if (const auto* entry = as<RangeTblEntry>(node); entry && entry->rtekind == RTE_RELATION) {
         tables.push_back(entry->relid);
       } else if (const Query* level = as<Query>(node)) {
-        condenses = condenses || level->hasAggs || level->groupClause != NIL ||
-                    level->distinctClause != NIL || level->havingQual != nullptr ||
-                    level->groupingSets != NIL || level->hasSubLinks ||
-                    level->setOperations != nullptr;
+        condenses = condenses || has_grouping(level) || level->distinctClause != NIL ||
+                    level->hasSubLinks || level->setOperations != nullptr;
       }
       return false;
     });
