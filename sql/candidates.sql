@@ -1,9 +1,5 @@
 -- The candidate set.
-\set ECHO none
 \i include/routes.sql
-\set ECHO all
-\pset format unaligned
-\pset tuples_only on
 SET livemv.rewrite = force;
 
 CREATE TABLE orders (shop int, total int);

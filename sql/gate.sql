@@ -1,9 +1,5 @@
 -- Every kind of statement gets the sources' answer, whichever plan the gate takes.
-\set ECHO none
 \i include/routes.sql
-\set ECHO all
-\pset format unaligned
-\pset tuples_only on
 
 CREATE TABLE orders (id int PRIMARY KEY, shop int NOT NULL, total int NOT NULL);
 INSERT INTO orders SELECT i, i % 3, i % 10 FROM generate_series(1, 6000) i;

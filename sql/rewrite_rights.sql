@@ -1,9 +1,5 @@
 -- Rights are those of the query as written, and only a trusted owner's view is substituted.
-\set ECHO none
 \i include/routes.sql
-\set ECHO all
-\pset format unaligned
-\pset tuples_only on
 SET livemv.rewrite = force;
 
 CREATE ROLE regress_owner;

@@ -1,9 +1,5 @@
 -- Maintenance takes nothing from the writer's or the reader's role, and shows them nothing.
-\set ECHO none
 \i include/routes.sql
-\set ECHO all
-\pset format unaligned
-\pset tuples_only on
 SET livemv.rewrite = force;
 
 CREATE ROLE regress_owner;

@@ -1,4 +1,7 @@
 -- Helpers of the tests of the gate. Nothing folds behind their backs.
+\set ECHO none
+\pset format unaligned
+\pset tuples_only on
 SELECT format('ALTER DATABASE %I SET livemv.worker = off', current_database()) \gexec
 
 -- The relations that a statement really scans, and the route of each live view that it could read.
@@ -24,3 +27,4 @@ BEGIN
     INTO result;
   RETURN result;
 END $$;
+\set ECHO all

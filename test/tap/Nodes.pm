@@ -8,7 +8,7 @@ use Exporter 'import';
 use PostgreSQL::Test::Cluster;
 use Test::More;
 
-our @EXPORT_OK = qw(start_node sql error_of await);
+our @EXPORT_OK = qw(start_node start_original sql error_of await);
 
 my $main;
 
@@ -27,6 +27,17 @@ sub start_node {
 sub sql { my ($sql) = @_; return $main->safe_psql('postgres', $sql); }
 
 sub error_of { my ($sql) = @_; return ($main->psql('postgres', $sql))[2]; }
+
+# Starts a node whose database `original` has the extension, an empty schema `shop` that the role
+# `keeper` owns, and whatever `$setup` makes. Programs such as pg_dump then connect to that node.
+sub start_original {
+    my ($setup) = @_;
+    my $node = start_node('main');
+    $ENV{PGPORT} = $node->port;    ## no critic (RequireLocalizedPunctuationVars)
+    sql('CREATE ROLE keeper; CREATE DATABASE original');
+    $node->safe_psql('original', "CREATE EXTENSION livemv; CREATE SCHEMA shop AUTHORIZATION keeper;\n$setup");
+    return $node;
+}
 
 sub await {
     my ($query, $name) = @_;

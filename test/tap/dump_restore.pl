@@ -1,18 +1,12 @@
 # Live views come back from every kind of dump, and from a template.
 use strict;
 use warnings;
-use Nodes qw(start_node sql);
+use Nodes qw(start_original sql);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = start_node('main');
 my $folder = PostgreSQL::Test::Utils::tempdir;
-local $ENV{PGPORT} = $node->port;
-
-sql('CREATE ROLE keeper; CREATE DATABASE original');
-$node->safe_psql('original', <<'SQL');
-CREATE EXTENSION livemv;
-CREATE SCHEMA shop AUTHORIZATION keeper;
+my $node = start_original(<<'SQL');
 SET ROLE keeper;
 SET timezone = 'Asia/Tokyo';
 CREATE TABLE shop.orders (k int, total numeric, placed timestamptz, note text COLLATE "C");

@@ -2,18 +2,12 @@
 # background worker leaves it alone.
 use strict;
 use warnings;
-use Nodes qw(start_node sql);
+use Nodes qw(start_original sql);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = start_node('main');
 my $folder = PostgreSQL::Test::Utils::tempdir;
-local $ENV{PGPORT} = $node->port;
-
-sql('CREATE ROLE keeper; CREATE DATABASE original');
-$node->safe_psql('original', <<'SQL');
-CREATE EXTENSION livemv;
-CREATE SCHEMA shop AUTHORIZATION keeper;
+my $node = start_original(<<'SQL');
 SET ROLE keeper;
 SET search_path = shop;
 CREATE TABLE orders (gone int, k int, total int);

@@ -1,17 +1,12 @@
 # Unions and their live views come back from a dump, even with a thousand members.
 use strict;
 use warnings;
-use Nodes qw(start_node sql);
+use Nodes qw(start_original sql);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = start_node('main');
 my $folder = PostgreSQL::Test::Utils::tempdir;
-local $ENV{PGPORT} = $node->port;
-
-sql('CREATE DATABASE original; CREATE DATABASE restored');
-$node->safe_psql('original', <<'SQL');
-CREATE EXTENSION livemv;
+my $node = start_original(<<'SQL');
 CREATE DOMAIN positive AS int NOT NULL CHECK (VALUE > 0);
 CREATE TABLE a (id positive, total numeric(8, 2), code varchar(3) COLLATE "C", tags char(2)[]);
 CREATE TABLE "b'b" (tags char(2)[], code varchar(3) COLLATE "C", total numeric(8, 2), id positive);
@@ -37,6 +32,7 @@ my $members = 'SELECT * FROM livemv.union_members ORDER BY union_view::text, mem
 my $expected = $node->safe_psql('original', $members);
 is(scalar(split /\n/x, $expected), 1005, 'members before the dump');
 
+sql('CREATE DATABASE restored');
 command_ok([ 'pg_dump', '--no-sync', '-f', "$folder/dump.sql", 'original' ], 'dump');
 command_ok([ 'psql', '-Xq', '-v', 'ON_ERROR_STOP=1', '-f', "$folder/dump.sql", 'restored' ],
     'restore');
