@@ -132,10 +132,7 @@ void lock_sources_politely(Oid view) {
     wait_for_writers(*analyze_view(view));
     const auto lock = [&] { lock_sources(view, ShareRowExclusiveLock); };
     if (within_lock_timeout(queue_milliseconds, lock)) return;
-    WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, pause_milliseconds,
-              PG_WAIT_EXTENSION);
-    ResetLatch(MyLatch);
-    CHECK_FOR_INTERRUPTS();
+    sleep_for(pause_milliseconds);
   }
 }
 

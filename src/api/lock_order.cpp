@@ -7,6 +7,7 @@
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
 #include "maintain/fold_locks.hpp"
+#include "maintain/refresh_locks.hpp"
 #include "pg/nodes.hpp"
 #include "pg/rights.hpp"
 #include "pg/utility_hook.hpp"
@@ -21,6 +22,14 @@ LOCKMODE mode_to_abandon(Oid table, const Set<Oid>& leaving) {
                  std::ranges::any_of(materialized_views_over(table), stays)
              ? ShareLock
              : AccessExclusiveLock;
+}
+
+void want_old_sources(Oid view, const Definition& next, Vector<WantedLock>& locks) {
+  want_sources(*analyze_view(view), ShareRowExclusiveLock, locks);
+  const Set<Oid> kept(next.relations.begin(), next.relations.end());
+  for (const Oid table : tables_read_by(view)) {
+    if (!kept.contains(table)) locks.push_back({table, mode_to_abandon(table, {view})});
+  }
 }
 
 // As strongly as dropping a trigger or changing a table's owner will, so that no lock is upgraded.
@@ -109,10 +118,24 @@ void lock_tables_read_by(Oid view, LOCKMODE mode) {
   });
 }
 
+void want_view(Oid relid, LOCKMODE mode, Vector<WantedLock>& locks) {
+  const LiveView* view = find_live_view(relid);
+  if (view != nullptr && must_keep_up(*view)) {
+    want_refresh(*view, mode, locks);
+  } else {
+    locks.push_back({relid, mode});
+  }
+}
+
 void lock_view(Oid relid, LOCKMODE mode) {
   const LiveView* view = mode >= ExclusiveLock ? find_live_view(relid) : nullptr;
-  if (view != nullptr && must_keep_up(*view)) lock_sources(relid, ShareRowExclusiveLock);
-  LockRelationOid(relid, mode);
+  if (view == nullptr || !must_keep_up(*view)) return LockRelationOid(relid, mode);
+  lock_against_writers([&] {
+    Vector<WantedLock> locks;
+    want_sources(*analyze_view(relid), ShareRowExclusiveLock, locks);
+    want_view(relid, mode, locks);
+    return locks;
+  });
 }
 
 void lock_to_release(const Set<Oid>& relations) {
@@ -128,17 +151,15 @@ void lock_to_release(const Set<Oid>& relations) {
   });
 }
 
-void lock_to_redefine(Oid view, const Query* query) {
+void lock_to_redefine(Oid view, LOCKMODE mode, FunctionRef<const Definition*()> analyze) {
   lock_against_writers([&] {
     Vector<WantedLock> locks;
-    want_sources(*analyze_view(view), ShareRowExclusiveLock, locks);
-    const Definition& definition = *analyze_definition(view, copy(query));
-    want_sources(definition, ShareRowExclusiveLock, locks);
-    const Set<Oid> kept(definition.relations.begin(), definition.relations.end());
-    for (const Oid table : tables_read_by(view)) {
-      if (!kept.contains(table)) locks.push_back({table, mode_to_abandon(table, {view})});
+    const Definition* definition = analyze();
+    if (definition != nullptr && !definition->refusal) {
+      want_sources(*definition, ShareRowExclusiveLock, locks);
+      if (find_live_view(view) != nullptr) want_old_sources(view, *definition, locks);
     }
-    locks.push_back({view, AccessExclusiveLock});
+    want_view(view, mode, locks);
     return locks;
   });
 }

@@ -5,7 +5,8 @@
 // order is safe from both, so these locks are taken together, by lock_against_writers.
 #pragma once
 
-#include "pg/memory.hpp"
+#include "analysis/definition.hpp"
+#include "maintain/lock_together.hpp"
 
 namespace livemv {
 
@@ -15,6 +16,10 @@ Set<Oid> tables_read_by(Oid view);
 // Whoever locks a journal exclusively must do this first.
 void lock_tables_read_by(Oid view, LOCKMODE mode);
 
+// Adds the lock on a relation that a command goes on to refresh. If writers wait for that, all the
+// locks of the refresh come with it.
+void want_view(Oid relid, LOCKMODE mode, Vector<WantedLock>& locks);
+
 // Locks any relation. Writers wait for a view that must_keep_up while they hold its sources, so a
 // mode that keeps them out waits them out too.
 void lock_view(Oid relid, LOCKMODE mode);
@@ -23,8 +28,10 @@ void lock_view(Oid relid, LOCKMODE mode);
 // on the sources of those that are.
 void lock_to_release(const Set<Oid>& relations);
 
-// Takes ACCESS EXCLUSIVE on a live view, and what a new query needs on its old and new sources.
-void lock_to_redefine(Oid view, const Query* query);
+// Locks a view or a table, and what a new query needs on its old and new sources. `analyze` parses
+// and checks that query, last of all with every lock held. It returns null if nothing will follow
+// the sources.
+void lock_to_redefine(Oid view, LOCKMODE mode, FunctionRef<const Definition*()> analyze);
 
 // Has DROP, DROP OWNED and REASSIGN OWNED, which come upon views and sources in any order, do so.
 void install_lock_order();

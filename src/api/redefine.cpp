@@ -81,6 +81,16 @@ void check_relations(Oid view, Query* query) {
   }
 }
 
+Query* checked_query(Oid view, const char* text) {
+  Query* query = parse_view_query(text);
+  check_relations(view, query);
+  TupleDesc before = columns_of_view(view);
+  TupleDesc after = ExecCleanTypeFromTL(query->targetList);
+  check_names(view, before, after);
+  if (!find_suspension(view)) check_types(view, before, after);
+  return query;
+}
+
 // It takes effect when the view is resumed, and so may have other types.
 void redefine_suspended(Oid view, const Suspension& old, const Query* query) {
   CheckAttributeNamesTypes(columns_for(view, query), RELKIND_MATVIEW, 0);
@@ -95,10 +105,7 @@ void redefine_running(Oid view, const Query* query, bool widens) {
   const bool live = find_live_view(view) != nullptr;
   const auto replace = [&] {
     restate(view, query);
-    if (live) {
-      require_trigger_rights(*analyze_view(view), owner_of_relation(view));
-      follow_new_definition(view);
-    }
+    if (live) follow_new_definition(view);
     outdate_if_live(view, "it was redefined");
     if (populated) refresh_as_owner(view, widens ? Method::swap : Method::merge);
   };
@@ -128,21 +135,21 @@ void redefine(Oid view, const char* text) {
             errhint("Call livemv.maintain_table() again to give a table a new query."));
   }
   settle_ddl();
-  Query* query = parse_view_query(text);
-  check_relations(view, query);
-  TupleDesc before = columns_of_view(view);
-  TupleDesc after = ExecCleanTypeFromTL(query->targetList);
-  check_names(view, before, after);
-  const auto suspension = find_suspension(view);
-  if (!suspension) check_types(view, before, after);
-
-  if (find_live_view(view) != nullptr) lock_to_redefine(view, query);
+  Query* query = nullptr;
+  lock_to_redefine(view, AccessExclusiveLock, [&]() -> const Definition* {
+    query = checked_query(view, text);
+    if (find_live_view(view) == nullptr) return nullptr;
+    const Definition* definition = analyze_definition(view, copy(query));
+    if (!find_suspension(view)) require_trigger_rights(*definition, owner_of_relation(view));
+    return definition;
+  });
   lock_for_new_rule(view);
   Set<Oid> abandoned = tables_read_by(view);
-  if (suspension) {
+  if (const auto suspension = find_suspension(view)) {
     redefine_suspended(view, *suspension, query);
   } else {
-    redefine_running(view, query, after->natts > before->natts);
+    redefine_running(view, query,
+                     ExecCleanTargetListLength(query->targetList) > columns_of_view(view)->natts);
   }
   for (const Oid table : tables_read_by(view)) abandoned.erase(table);
   reconsider_downstream(view);

@@ -6,8 +6,6 @@
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/write_guard.hpp"
-#include "maintain/fold_locks.hpp"
-#include "pg/errors.hpp"
 #include "pg/locks.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
@@ -15,12 +13,6 @@
 
 namespace livemv {
 namespace {
-
-LOCKTAG tag_of(Oid relid) {
-  LOCKTAG tag;
-  SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
-  return tag;
-}
 
 // Parents first, as their writers lock them, and otherwise in one order for everybody.
 Vector<Oid> in_lock_order(const Definition& definition) {
@@ -34,61 +26,6 @@ Vector<Oid> in_lock_order(const Definition& definition) {
   Vector<Oid> relations;
   for (const auto& [is_child, relid] : ordered) relations.push_back(relid);
   return relations;
-}
-
-LOCKMODE mode_for(Oid relid, LOCKMODE table_mode) {
-  switch (get_rel_relkind(relid)) {
-    case RELKIND_RELATION:
-    case RELKIND_PARTITIONED_TABLE:
-      return table_mode;
-    case RELKIND_MATVIEW:
-      return ShareLock;
-    default:
-      return AccessShareLock;
-  }
-}
-
-void take(const WantedLock& lock) {
-  if (lock.mode == refresh_mode) {
-    lock_for_refresh(lock.relid, true);
-  } else {
-    LockRelationOid(lock.relid, lock.mode);
-  }
-}
-
-void give_back(const WantedLock& lock) {
-  if (lock.mode == refresh_mode) {
-    unlock_for_refresh(lock.relid);
-  } else {
-    UnlockRelationOid(lock.relid, lock.mode);
-  }
-}
-
-// Takes them all within `patience` milliseconds, or none. Returns the one that was busy.
-std::optional<WantedLock> try_lock_all(FunctionRef<Vector<WantedLock>()> wanted, int patience) {
-  const TimestampTz deadline = TimestampTzPlusMilliseconds(
-      GetCurrentTimestamp(), LockTimeout > 0 ? std::min(LockTimeout, patience) : patience);
-  std::optional<WantedLock> busy;
-  ErrorData* error = attempt([&] {
-    // Until a relation is locked, it may gain children or, if it is a view, new sources.
-    Set<std::pair<Oid, LOCKMODE>> locked;
-    for (bool found_more = true; std::exchange(found_more, false);) {
-      for (const WantedLock& lock : wanted()) {
-        if (!locked.emplace(lock.relid, lock.mode).second) continue;
-        const auto left = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
-        busy = lock;
-        with_lock_timeout(std::max(static_cast<int>(left), 1), [&] { take(lock); });
-        busy.reset();
-        found_more = true;
-      }
-    }
-  });
-  if (error == nullptr) return std::nullopt;
-  const int code = error->sqlerrcode;
-  if (!busy || (code != ERRCODE_LOCK_NOT_AVAILABLE && code != ERRCODE_T_R_DEADLOCK_DETECTED)) {
-    ReThrowError(error);
-  }
-  return busy;
 }
 
 bool may_add_triggers(Oid relid, Oid owner) {
@@ -117,28 +54,31 @@ void outdate_blind_readers(const Definition& definition, Repair repair) {
 
 }  // namespace
 
-// Writers lock tables in any order. To wait long for one table while holding another could make one
-// of them a deadlock's victim, so the only long wait is with none held.
-void lock_against_writers(FunctionRef<Vector<WantedLock>()> wanted) {
-  const int patience = std::max(DeadlockTimeout / 5, 1);
-  std::optional<WantedLock> busy = try_lock_all(wanted, patience);
-  while (busy) {
-    const WantedLock first = *busy;
-    const TimestampTz began = GetCurrentTimestamp();
-    take(first);
-    // A writer that queued behind that wait may be about to look for a deadlock. Find it sooner.
-    const bool was_long = TimestampDifferenceExceeds(began, GetCurrentTimestamp(), patience * 2);
-    with_value(DeadlockTimeout, was_long ? 1 : DeadlockTimeout,
-               [&] { busy = try_lock_all(wanted, patience); });
-    give_back(first);
+WantedLock lock_on_source(Oid relid, LOCKMODE table_mode) {
+  switch (get_rel_relkind(relid)) {
+    case RELKIND_RELATION:
+    case RELKIND_PARTITIONED_TABLE:
+      return {relid, table_mode};
+    case RELKIND_MATVIEW:
+      return {relid, ShareLock};
+    default:
+      return {relid, AccessShareLock};
   }
 }
 
 void want_sources(const Definition& definition, LOCKMODE mode, Vector<WantedLock>& locks) {
-  for (const Oid relid : in_lock_order(definition)) locks.push_back({relid, mode_for(relid, mode)});
+  for (const Oid relid : in_lock_order(definition)) locks.push_back(lock_on_source(relid, mode));
 }
 
 void lock_sources(Oid view, LOCKMODE mode) {
+  // A transaction that has read a table, as CREATE MATERIALIZED VIEW has, must not queue for it
+  // behind a writer that goes on to truncate or alter it: the server would fail that writer at
+  // once.
+  Vector<Oid> read;
+  for (const Oid relid : in_lock_order(*analyze_view(view))) {
+    if (holds_lock(relid, AccessShareLock)) read.push_back(relid);
+  }
+  wait_for_writers_of(read);
   lock_against_writers([&] {
     Vector<WantedLock> locks;
     want_sources(*analyze_view(view), mode, locks);
@@ -147,19 +87,13 @@ void lock_sources(Oid view, LOCKMODE mode) {
 }
 
 void wait_for_writers(const Definition& definition) {
-  List* tags = NIL;
-  for (const Oid relid : in_lock_order(definition))
-    tags = lappend(tags, create<LOCKTAG>(tag_of(relid)));
-  WaitForLockersMultiple(tags, ShareLock, false);
+  wait_for_writers_of(in_lock_order(definition));
 }
 
 int count_writers(const Definition& definition) {
   int most = 0;
   for (const Source& source : definition.sources) {
-    const LOCKTAG tag = tag_of(source.relid);
-    int writers = 0;
-    GetLockConflicts(&tag, ShareLock, &writers);
-    most = std::max(most, writers);
+    most = std::max(most, static_cast<int>(writers_of(source.relid).size()));
   }
   return most;
 }

@@ -3,22 +3,16 @@
 
 #include "catalog/live_view.hpp"
 #include "catalog/triggers.hpp"
+#include "maintain/lock_together.hpp"
 
 namespace livemv {
 
 // Waits out the writers of the view's sources, and keeps new ones and DDL away until commit.
 void lock_sources(Oid view, LOCKMODE mode);
 
-struct WantedLock {
-  Oid relid;
-  LOCKMODE mode;  // or refresh_mode
-};
-// Stands for a live view's refresh lock, in place of a lock on the relation.
-constexpr LOCKMODE refresh_mode = -1;
-// Takes them all without deadlocking with a writer. The list is asked for again once they are held.
-void lock_against_writers(FunctionRef<Vector<WantedLock>()> wanted);
 // Adds the locks that lock_sources takes.
 void want_sources(const Definition& definition, LOCKMODE mode, Vector<WantedLock>& locks);
+WantedLock lock_on_source(Oid relid, LOCKMODE table_mode);
 
 // Waits until the transactions that are writing to the sources now have ended. Blocks nobody.
 void wait_for_writers(const Definition& definition);

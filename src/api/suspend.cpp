@@ -12,9 +12,11 @@
 // No view is parsed while anything upstream of it is suspended, since types may yet change there:
 // a union would find its members at odds. It is handed over to the sources that it waits for.
 #include "analysis/expand_views.hpp"
+#include "analysis/inheritance.hpp"
 #include "api/arguments.hpp"
 #include "api/ddl.hpp"
 #include "api/lifecycle.hpp"
+#include "api/lock_order.hpp"
 #include "api/restate.hpp"
 #include "api/sources.hpp"
 #include "catalog/dependents.hpp"
@@ -49,7 +51,7 @@ void check_source(Oid source) {
 // Returns the source and its descendants. A writer of theirs may go on to read a view, and a view's
 // reader to write them, so they are locked together with the views that get new rules.
 Set<Oid> lock_source(FunctionCallInfo fcinfo, LOCKMODE captured_mode,
-                     FunctionRef<Vector<Oid>(const Set<Oid>& family)> views) {
+                     FunctionRef<void(const Set<Oid>& family, Vector<WantedLock>&)> want_views) {
   const Oid source = DatumGetObjectId(required_argument(fcinfo, 0, "source"));
   Set<Oid> family;
   lock_against_writers([&] {
@@ -62,7 +64,7 @@ Set<Oid> lock_source(FunctionCallInfo fcinfo, LOCKMODE captured_mode,
           get_rel_relkind(table) == RELKIND_RELATION && capture_of(table) != Capture::missing;
       locks.push_back({table, is_captured ? captured_mode : ShareRowExclusiveLock});
     }
-    for (const Oid view : views(family)) locks.push_back({view, AccessExclusiveLock});
+    want_views(family, locks);
     return locks;
   });
   settle_ddl();
@@ -150,6 +152,38 @@ Vector<Oid> views_held_by(Oid source) {
     if (is_held(view)) views.insert(views.begin(), view);
   }
   return views;
+}
+
+// What a view will lock once it is parsed. Its suspended rule names the same relations.
+void want_reads(Oid view, bool is_live, Set<std::pair<Oid, bool>>& seen,
+                Vector<WantedLock>& locks) {
+  check_stack_depth();
+  for (const Oid read : relations_read_by(view)) {
+    if (!seen.emplace(read, is_live).second) continue;
+    for (const Oid relid : family_of(read, true).tables) {
+      locks.push_back(is_live ? lock_on_source(relid, ShareRowExclusiveLock)
+                              : WantedLock{relid, AccessShareLock});
+    }
+    if (get_rel_relkind(read) == RELKIND_VIEW) want_reads(read, is_live, seen, locks);
+  }
+}
+
+// Only parsing will show which views downstream are retyped, so each is locked as if it were. The
+// sources of a view that stays suspended are left alone: one of them may be in a long load.
+void want_resumed(Oid source, Vector<WantedLock>& locks) {
+  const Vector<Oid> held = views_held_by(source);
+  const auto comes_back = [&](Oid view) { return sources_holding(view) == Set<Oid>{source}; };
+  const Vector<Oid> views = downstream_of({held.begin(), held.end()}, comes_back);
+  Set<std::pair<Oid, bool>> seen;
+  for (const Oid view : views) {
+    if (get_rel_relkind(view) == RELKIND_VIEW) continue;
+    want_reads(view, find_options_index(defined_by(view)).has_value(), seen, locks);
+    want_view(defined_by(view), RowExclusiveLock, locks);
+  }
+  for (auto view = views.rbegin(); view != views.rend(); ++view) {
+    locks.push_back({*view, AccessExclusiveLock});
+  }
+  for (const Oid view : held) locks.push_back({view, AccessExclusiveLock});
 }
 
 class Resumption {
@@ -240,16 +274,20 @@ class Resumption {
 LIVEMV_FUNCTION(livemv_suspend) {
   require_writable("livemv.suspend()");
   // Dropping a trigger takes ACCESS EXCLUSIVE.
-  const Set<Oid> family = lock_source(
-      fcinfo, AccessExclusiveLock, [](const Set<Oid>& tables) { return views_to_suspend(tables); });
+  const Set<Oid> family = lock_source(fcinfo, AccessExclusiveLock,
+                                      [](const Set<Oid>& tables, Vector<WantedLock>& locks) {
+                                        for (const Oid view : views_to_suspend(tables))
+                                          locks.push_back({view, AccessExclusiveLock});
+                                      });
   suspend(PG_GETARG_OID(0), family);
   PG_RETURN_VOID();
 }
 
 LIVEMV_FUNCTION(livemv_resume) {
   require_writable("livemv.resume()");
-  lock_source(fcinfo, ShareRowExclusiveLock,
-              [&](const Set<Oid>&) { return views_held_by(PG_GETARG_OID(0)); });
+  lock_source(fcinfo, ShareRowExclusiveLock, [&](const Set<Oid>&, Vector<WantedLock>& locks) {
+    want_resumed(PG_GETARG_OID(0), locks);
+  });
   Resumption(PG_GETARG_OID(0)).run();
   PG_RETURN_VOID();
 }

@@ -61,6 +61,18 @@ void require_no_cycle(Oid table, const Definition& definition, Set<Oid>& seen) {
   }
 }
 
+const Definition* checked_definition(Oid table, Query* query) {
+  if (isQueryUsingTempRelation(query)) {
+    refuse(table, "Its query reads a temporary relation.", "Read permanent relations only.");
+  }
+  const Definition* definition = analyze_definition(table, shape_for_table(copy(query), table));
+  Set<Oid> seen;
+  require_no_cycle(table, *definition, seen);
+  // A new table has no triggers yet, and one that gets a new query may read more than it did.
+  require_trigger_rights(*definition, owner_of_relation(table));
+  return definition;
+}
+
 // A write could otherwise commit, and break a constraint only when a later fold arrives.
 void require_prompt_upstream(Oid table, const Definition& definition, Set<Oid>& seen) {
   check_stack_depth();
@@ -130,20 +142,17 @@ void empty_holder(Oid holder) {
 }
 
 LIVEMV_FUNCTION(livemv_maintain_table) {
-  const Oid table = lock_own_table(fcinfo, "livemv.maintain_table()",
-                                   [](Oid relid) { lock_view(relid, ExclusiveLock); });
-  const char* sql = TextDatumGetCString(required_argument(fcinfo, 1, "query"));
-  require_maintainable(table);
-  Query* query = order_for_table(parse_view_query(sql), table);
-  if (isQueryUsingTempRelation(query)) {
-    refuse(table, "Its query reads a temporary relation.", "Read permanent relations only.");
-  }
-  const Definition& definition = *analyze_definition(table, shape_for_table(copy(query), table));
-  Set<Oid> seen;
-  require_no_cycle(table, definition, seen);
-
-  // A new table has no triggers yet, and one that gets a new query may read more than it did.
-  require_trigger_rights(definition, owner_of_relation(table));
+  Query* query = nullptr;
+  const Oid table = lock_own_table(fcinfo, "livemv.maintain_table()", [&](Oid relid) {
+    const char* sql = TextDatumGetCString(required_argument(fcinfo, 1, "query"));
+    lock_to_redefine(relid, ExclusiveLock, [&] {
+      LockRelationOid(relid, AccessShareLock);
+      require_own_table(relid);
+      require_maintainable(relid);
+      query = order_for_table(parse_view_query(sql), relid);
+      return checked_definition(relid, query);
+    });
+  });
   const Vector<OptionChange> changes = option_arguments(fcinfo, 2);
   drop_orphaned_objects(table);
   const auto stored = find_options_index(table);

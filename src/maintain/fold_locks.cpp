@@ -58,15 +58,6 @@ bool keeps_up(const LiveView& view, Answers& answers) {
   return answer;
 }
 
-void add_feeders(const LiveView& view, Set<std::pair<int, Oid>>& feeders) {
-  check_stack_depth();
-  for (const Oid relid : view.upstream) {
-    const LiveView* upstream = find_live_view(relid);
-    if (upstream == nullptr || !must_keep_up(*upstream)) continue;
-    if (feeders.emplace(upstream->depth, relid).second) add_feeders(*upstream, feeders);
-  }
-}
-
 }  // namespace
 
 bool try_lock_for_writer(Oid view) {
@@ -96,15 +87,5 @@ int most_views_per_source() { return share_of_lock_table(4); }
 bool must_keep_up(const LiveView& view) { return keeps_up(view, intact_answers()); }
 
 int lock_rank(const LiveView& view) { return (must_keep_up(view) ? INT_MIN : 0) + view.depth; }
-
-void lock_upstream_for_refresh(const LiveView& view) {
-  if (!must_keep_up(view)) return;
-  Set<std::pair<int, Oid>> feeders;
-  add_feeders(view, feeders);
-  for (const auto& [depth, relid] : feeders) {
-    LockRelationOid(relid, RowExclusiveLock);
-    lock_for_refresh(relid, true);
-  }
-}
 
 }  // namespace livemv

@@ -30,8 +30,4 @@ bool must_keep_up(const LiveView& view);
 // writer holds no other view's lock while it waits for a refresh, DDL or a row.
 int lock_rank(const LiveView& view);
 
-// Call it before locking a view for a refresh. If the view must_keep_up, writers would otherwise
-// wait for it while they hold views upstream, which this transaction may yet have to fold.
-void lock_upstream_for_refresh(const LiveView& view);
-
 }  // namespace livemv

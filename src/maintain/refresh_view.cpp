@@ -1,5 +1,4 @@
 // A refresh that someone asked for, as opposed to a writer's fold.
-#include "capture/freshness.hpp"
 #include "capture/own_changes.hpp"
 #include "catalog/progress.hpp"
 #include "catalog/settings.hpp"
@@ -7,6 +6,7 @@
 #include "maintain/fold_locks.hpp"
 #include "maintain/prepared.hpp"
 #include "maintain/private_errors.hpp"
+#include "maintain/refresh_locks.hpp"
 #include "pg/errors.hpp"
 
 namespace livemv {
@@ -24,18 +24,24 @@ const LiveView& live_view(Oid relid) {
 void refresh_upstream(const LiveView& view) {
   for (const Oid relid : view.upstream) {
     LockRelationOid(relid, AccessShareLock);
-    const LiveView* upstream = find_live_view(relid);
-    if (upstream == nullptr || upstream->options.maintenance == Maintenance::manual ||
-        !upstream->populated || upstream->problem != nullptr || !OidIsValid(upstream->journal)) {
-      continue;
-    }
-    CommandCounterIncrement();
-    Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
-    const bool lags = freshness(*upstream, latest).standing != Standing::fresh;
-    UnregisterSnapshot(latest);
-    if (!lags || upstream->definition->unstable != nullptr) continue;
-    with_private_errors(view.owner, *upstream,
+    if (!needs_fold(relid)) continue;
+    with_private_errors(view.owner, live_view(relid),
                         [&] { refresh_live_view(relid, Method::incremental); });
+  }
+}
+
+void lock_for(Oid relid, Method method) {
+  const LOCKMODE mode = method == Method::swap ? AccessExclusiveLock : RowExclusiveLock;
+  if (method == Method::swap || must_keep_up(live_view(relid))) {
+    lock_against_writers([&] {
+      Vector<WantedLock> locks;
+      want_refresh(live_view(relid), mode, locks);
+      return locks;
+    });
+  } else {
+    // No reader or writer waits for this refresh. The view is locked first, since enable holds it
+    // while it waits for those who write upstream.
+    LockRelationOid(relid, mode);
   }
 }
 
@@ -56,20 +62,15 @@ Refreshed fold_or_merge(const LiveView& view) {
 
 Refreshed lock_and_refresh(Oid relid, Method method) {
   check_stack_depth();
-  lock_upstream_for_refresh(live_view(relid));
   // A table's triggers and subscribers must hear of every row that changes.
   const bool swaps = !live_view(relid).is_table();
   if (!swaps && method == Method::swap) method = Method::merge;
-  if (method != Method::swap) LockRelationOid(relid, RowExclusiveLock);
-  if (!live_view(relid).populated) method = swaps ? Method::swap : Method::merge;
-  // The view is locked first, since enable holds it while it waits for those who write upstream.
-  // Its readers are let in meanwhile: they may hold what a view upstream waits for.
-  if (method == Method::swap && !live_view(relid).upstream.empty() &&
-      !must_keep_up(live_view(relid))) {
-    LockRelationOid(relid, ShareRowExclusiveLock);
+  lock_for(relid, method);
+  if (!live_view(relid).populated && method != Method::swap) {
+    method = swaps ? Method::swap : Method::merge;
+    lock_for(relid, method);
   }
   refresh_upstream(live_view(relid));
-  if (method == Method::swap) LockRelationOid(relid, AccessExclusiveLock);
   lock_for_refresh(relid, true);
 
   // Storage is missing only after a restore, an upgrade or DDL that no hook saw.

@@ -9,11 +9,26 @@ namespace {
 
 bool may_wait = true;
 
+LOCKTAG tag_of(Oid relid) {
+  LOCKTAG tag;
+  SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+  return tag;
+}
+
 void forget_lock_timeout() {
   if (get_timeout_indicator(LOCK_TIMEOUT, true) &&
       !get_timeout_indicator(STATEMENT_TIMEOUT, false)) {
     QueryCancelPending = 0;
   }
+}
+
+volatile sig_atomic_t has_checked = 0;
+
+void check_for_deadlock() {
+  // The server would log the wait again at every check.
+  if (has_checked != 0) log_lock_waits = false;
+  has_checked = 1;
+  CheckDeadLockAlert();
 }
 
 }  // namespace
@@ -43,6 +58,44 @@ bool within_lock_timeout(int milliseconds, FunctionRef<void()> work) {
 
 void without_waiting(FunctionRef<void()> work) {
   with_value(may_wait, false, [&] { with_lock_timeout(1, work); });
+}
+
+void with_deadlock_checks(int period, FunctionRef<void()> wait) {
+  static const TimeoutId timer = RegisterTimeout(USER_TIMEOUT, check_for_deadlock);
+  const bool logs = log_lock_waits;
+  has_checked = 0;
+  enable_timeout_every(timer, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), period), period);
+  PG_TRY();
+  { wait(); }
+  PG_FINALLY();
+  {
+    disable_timeout(timer, false);
+    log_lock_waits = logs;
+  }
+  PG_END_TRY();
+}
+
+bool holds_lock(Oid relid, LOCKMODE mode) {
+  const LOCKTAG tag = tag_of(relid);
+#if PG_VERSION_NUM >= 170000
+  return LockHeldByMe(&tag, mode, false);
+#else
+  return LockHeldByMe(&tag, mode);
+#endif
+}
+
+std::span<const VirtualTransactionId> writers_of(Oid relid) {
+  const LOCKTAG tag = tag_of(relid);
+  int count = 0;
+  const VirtualTransactionId* writers = GetLockConflicts(&tag, ShareLock, &count);
+  return {writers, static_cast<size_t>(count)};
+}
+
+void sleep_for(long milliseconds) {
+  WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
+            PG_WAIT_EXTENSION);
+  ResetLatch(MyLatch);
+  CHECK_FOR_INTERRUPTS();
 }
 
 void lock_relation(Oid relid, LOCKMODE mode) {

@@ -17,6 +17,19 @@ void with_lock_timeout(int milliseconds, FunctionRef<void()> work);
 // The same in a subtransaction. Returns false, having undone the work, if a wait timed out.
 bool within_lock_timeout(int milliseconds, FunctionRef<void()> work);
 
+// Looks for a deadlock every `period` milliseconds, where the server looks once in each wait.
+// Whoever finds one is its victim. Calls must not nest.
+void with_deadlock_checks(int period, FunctionRef<void()> wait);
+
+// In exactly this mode.
+bool holds_lock(Oid relid, LOCKMODE mode);
+
+// The other transactions that hold a lock which conflicts with SHARE.
+std::span<const VirtualTransactionId> writers_of(Oid relid);
+
+// Or until the latch is set.
+void sleep_for(long milliseconds);
+
 void lock_relation(Oid relid, LOCKMODE mode);
 
 // Takes ACCESS SHARE on all of them or none, and never waits.

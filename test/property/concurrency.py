@@ -22,8 +22,6 @@ Step = Callable[[Connection, random.Random], str]
 
 LEVELS = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
 WRITERS = 8
-# Commands that lock several tables can deadlock with each other, with or without views.
-SCHEMA_CHANGE = threading.Lock()
 
 SCHEMA = """
 CREATE TABLE orders (writer int, shop int, item int, total numeric) PARTITION BY LIST (writer);
@@ -157,8 +155,7 @@ def read(db: Connection, dice: random.Random) -> str:
 
 def refresh(db: Connection, dice: random.Random) -> str:
     view = dice.choice(VIEWS)
-    # The ledger's fold would wait for a truncated source, and the truncator's for a swapped one.
-    method = dice.choice(["auto", "auto", "merge", "swap" if view in FREE_VIEWS else "merge"])
+    method = dice.choice(["auto", "auto", "merge", "swap"])
     with db.transaction():
         db.execute(f"SET TRANSACTION ISOLATION LEVEL {dice.choice(LEVELS[:2])}")
         db.execute(f"SELECT livemv.refresh('{view.name}', '{method}')")
@@ -168,8 +165,7 @@ def refresh(db: Connection, dice: random.Random) -> str:
 
 def truncate(db: Connection, dice: random.Random) -> str:
     table = dice.choice(["shops", "returns", "lots", "bins", f"orders_{dice.randrange(WRITERS)}"])
-    with SCHEMA_CHANGE:
-        db.execute(f"TRUNCATE {table}")
+    db.execute(f"TRUNCATE {table}")
     time.sleep(dice.random() * 2)
     return "truncate"
 
@@ -192,10 +188,29 @@ def replace(db: Connection, dice: random.Random) -> str:
         "SELECT livemv.disable('passing')",
     ]
     for command in commands[:dice.randint(3, 4)]:
-        with SCHEMA_CHANGE:
-            db.execute(command)
+        db.execute(command)
         time.sleep(dice.random() / 2)
     return "replace"
+
+
+def restate(db: Connection, dice: random.Random) -> str:
+    db.execute("SELECT livemv.maintain_table('ledger', %s)", [as_written(LEDGER)])
+    time.sleep(dice.random() * 4)
+    return "restate"
+
+
+def resume(db: Connection) -> None:
+    for table, in db.execute("SELECT DISTINCT source FROM livemv.suspensions").fetchall():
+        db.execute(f"SELECT livemv.resume('{table}')")
+
+
+def suspend(db: Connection, dice: random.Random) -> str:
+    resume(db)  # after a restart
+    db.execute("SELECT livemv.suspend(%s)", [dice.choice(["shops", "returns"])])
+    time.sleep(dice.random() / 4)
+    resume(db)
+    time.sleep(dice.random() * 4)
+    return "suspend"
 
 
 def set_paused(db: Connection, paused: bool) -> None:
@@ -296,7 +311,8 @@ def main() -> None:
         set_up(db)
     steps: dict[str, Step] = {f"writer {i}": partial(write, i) for i in range(WRITERS)}
     steps |= {"reader": read, "other reader": read, "refresher": refresh, "truncator": truncate,
-              "enabler": enable, "replacer": replace, "pauser": pause}
+              "enabler": enable, "replacer": replace, "pauser": pause, "restater": restate,
+              "suspender": suspend}
     load = Load(options.seed, options.restarts)
     with ThreadPoolExecutor(len(steps)) as pool:
         runs = [pool.submit(load.repeat, name, step) for name, step in steps.items()]
@@ -306,6 +322,7 @@ def main() -> None:
     with load.wait_for_server() as db:
         finish_prepared(db, "writer %")
         set_paused(db, False)
+        resume(db)
         check_at_rest(db)
 
 

@@ -99,7 +99,8 @@ class Turn {
   }
 
   void fail(const ErrorData* error) {
-    if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE) {
+    if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
+        error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED) {
       due_ = backoff::note_busy(relid_);
       return;
     }
