@@ -119,3 +119,10 @@ CREATE TABLE alarms AS SELECT timestamptz '2024-03-10 03:10' AS rang;
 CALL given($$SELECT rang FROM alarms WHERE rang >= timestamp '2024-03-10 02:30'$$);
 SELECT ask($$SELECT rang FROM alarms WHERE rang >= timestamp '2024-03-10 02:30'$$);
 SELECT ask($$SELECT rang FROM alarms WHERE rang >= timestamp '2024-03-10 03:00'$$);
+
+-- What an abbreviation means can depend on the session's zone.
+CALL given($$SELECT rang AT TIME ZONE 'CST' AS short FROM alarms$$);
+CALL given($$SELECT rang AT TIME ZONE 'America/Chicago' AS long FROM alarms$$, 'v2');
+SET TimeZone = 'Asia/Shanghai';
+SELECT ask($$SELECT rang AT TIME ZONE 'CST' FROM alarms$$);
+SELECT ask($$SELECT rang AT TIME ZONE 'America/Chicago' FROM alarms$$);

@@ -41,10 +41,12 @@ constexpr Row number_pattern(std::string_view name) {
           lc_numeric | lc_monetary};
 }
 
+// From 18 on, 'CST' means what it does in the session's own zone. An older server pins that too, so
+// that its views stay right through an upgrade.
+constexpr Settings abbreviation = zone_abbreviations | time_zone;
+
 constexpr Row named_zone(std::string_view name, Oid argument) {
-  return {
-      name, Reads::settings, zone_abbreviations, Unless::full_zone, zone_abbreviations, argument,
-      true};
+  return {name, Reads::settings, abbreviation, Unless::full_zone, abbreviation, argument, true};
 }
 
 constexpr Row json(std::string_view name) {
@@ -212,8 +214,7 @@ std::optional<BuiltIn> describe_built_in(const FormData_pg_proc* function, const
   const std::string_view name = NameStr(function->proname);
   // With a zone of its own, it is IMMUTABLE on some versions and STABLE on others.
   if (function->oid == F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT) {
-    return BuiltIn{Reads::settings,
-                   is_spared(Unless::full_zone, arguments) ? 0 : zone_abbreviations};
+    return BuiltIn{Reads::settings, is_spared(Unless::full_zone, arguments) ? 0 : abbreviation};
   }
   for (const Row& row : rows) {
     if (function->provolatile != PROVOLATILE_STABLE && !row.even_immutable) continue;
