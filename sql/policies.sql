@@ -119,8 +119,32 @@ SELECT clerk('SELECT id FROM book');
 CALL policy('book', $$current_user = 'somebody'$$);
 CALL given('SELECT count(*), sum(price) FROM book');
 SELECT clerk('SELECT count(*), sum(price) FROM book');
+
+-- A volatile policy would be called for other rows, or fewer times.
 CALL policy('book', 'random() < 2');
 SELECT clerk('SELECT count(*) FROM book');
+CALL given('SELECT id FROM book UNION ALL SELECT id FROM branch');
+SELECT clerk('SELECT id FROM book UNION ALL SELECT id FROM branch');
+CALL policy('book', 'id IN (SELECT id FROM branch WHERE random() < 2)');
+SELECT clerk('SELECT id FROM book UNION ALL SELECT id FROM branch');
+
+-- A policy raises no error for a row that the view lacks, as for one that a partial index lacks.
+CALL policy('book', '10 / (id - 1) > 0');
+CALL given('SELECT id FROM book WHERE id % 4 = 0');
+SET ROLE regress_clerk;
+SET livemv.rewrite = off;
+SELECT count(*) FROM book WHERE id % 4 = 0;
+SET livemv.rewrite = force;
+SELECT count(*) FROM book WHERE id % 4 = 0;
+RESET ROLE;
+BEGIN;
+CREATE INDEX ON book (id) WHERE id % 4 = 0;
+SET LOCAL enable_seqscan = off;
+SET LOCAL livemv.rewrite = off;
+SET LOCAL ROLE regress_clerk;
+SELECT count(*) FROM book WHERE id % 4 = 0;
+ROLLBACK;
+CALL given('SELECT count(*), sum(price) FROM book');
 
 -- A column that the policy tests must be in the view. Neither a join back nor the query's own
 -- conditions may stand in for it.

@@ -49,8 +49,10 @@ const char* with_policy(const char* reason, const Query* statement, const Candid
         std::ranges::count(candidate.tables, entry->relid) == 0) {
       return false;
     }
-    reason = psprintf("%s (a row-level policy applies to table %s)", reason,
-                      quote_identifier(get_rel_name(entry->relid)));
+    const char* table = quote_identifier(get_rel_name(entry->relid));
+    reason = contain_volatile_functions(as_node(entry->securityQuals))
+                 ? psprintf("a row-level policy on table %s calls a volatile function", table)
+                 : psprintf("%s (a row-level policy applies to table %s)", reason, table);
     return true;
   });
   return reason;
