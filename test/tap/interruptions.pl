@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+use IPC::Run;
 use Nodes qw(start_node sql);
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -110,12 +111,53 @@ for my $method (qw(merge swap)) {
         qr/terminating[^\n]*administrator.*parallel[ ]worker/xms, "a worker of a $method is ended");
 }
 
+# No function runs in the other two phases. Another connection stops the command there with a lock,
+# and cancels it. Comparing is the first to read the view's TOAST.
+sql(<<'SQL');
+CREATE TABLE essays AS SELECT string_agg(md5(i::text), '') AS essay FROM generate_series(1, 500) i;
+CREATE MATERIALIZED VIEW long WITH (livemv.maintenance = manual) AS TABLE essays;
+CREATE PROCEDURE until(condition text) LANGUAGE plpgsql AS $$
+DECLARE
+  holds bool;
+BEGIN
+  LOOP
+    EXECUTE 'SELECT ' || condition INTO holds;
+    EXIT WHEN holds;
+    PERFORM pg_sleep(0.01);
+  END LOOP;
+END $$;
+SQL
+my $toast = sql(q{SELECT reltoastrelid::regclass FROM pg_class WHERE relname = 'long'});
+
+sub is_cancelled_at_lock {
+    my ($command, $lock, $phase) = @_;
+    my @steps = (
+        "BEGIN; $lock; DO 'BEGIN PERFORM pg_advisory_xact_lock(1); END'",
+        q{CALL until('EXISTS (SELECT FROM pg_locks WHERE NOT granted)')},
+        'SELECT phase FROM livemv.progress WHERE pg_cancel_backend(pid)',
+        q{CALL until('NOT EXISTS (SELECT FROM livemv.progress)'); COMMIT});
+    my $canceller = IPC::Run::start(
+        ['psql', '-XqAt', $node->connstr('postgres'), map { ('-c', $_) } @steps], '>', \my $found);
+    my $advisory = q{EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory')};
+    my $others   = 'EXISTS (SELECT FROM pg_locks WHERE pid <> pg_backend_pid())';
+    my $errors   = leaves_no_fault(
+        "CALL until(\$\$$advisory\$\$); $command; CALL until('NOT $others')", "$command, $phase");
+    $canceller->finish;
+    like("$found$errors", qr/\b$phase\n.*ERROR:[ ]+canceling[ ]statement/xms, 'it was cancelled there');
+    return;
+}
+
+my $merge = q{SELECT livemv.refresh('long', 'merge')};
+is_cancelled_at_lock($_, "REINDEX TABLE $toast", 'comparing') for $merge, "$parallel; $merge";
+is_cancelled_at_lock($_, 'LOCK essays', 'preparing')
+    for 'REFRESH MATERIALIZED VIEW long', q{SELECT livemv.enable('long', maintenance => 'deferred')};
+
 like(leaves_no_fault(q{SET test.trap = query; CALL livemv.enable_concurrently('plain')}, 'concurrently'),
     qr/canceling[ ]statement/xms, 'enable_concurrently is cancelled after its first commit');
 is(sql(q{SELECT livemv.is_fresh('plain'), count(*) FROM plain}), 'f|2001', 'its view is live and stale');
 sql(q{SELECT livemv.disable('plain')});
 
-# No function runs in the other phases. Ever longer timeouts strike wherever they happen to.
+# Ever longer timeouts strike wherever they happen to.
 my $change = 'UPDATE t SET v = v + 1 WHERE v > 0 AND id % 4 = 0';
 for my $command (
     (map { sprintf $refresh, $_ } qw(incremental merge swap)),
