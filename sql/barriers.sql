@@ -106,5 +106,10 @@ CALL given('SELECT id, book FROM loan WHERE days > 0');
 SELECT ask('SELECT book FROM loan WHERE days > 0 AND 100 / days > 20');
 SELECT ask('SELECT book, town FROM loan JOIN branch b ON b.id = 8 / days WHERE days > 0');
 
+-- An inner join's conditions do not see the rows that the view's outer join adds.
+CALL given('SELECT l.id, club FROM loan l LEFT JOIN reader r ON r.id = l.days AND r.id <> 2');
+SELECT ask($$SELECT l.id FROM loan l JOIN reader r ON r.id = l.days AND r.id <> 2
+             WHERE club IN ('red', 'a', 'b', 'c', 'd', 'e', 'f') AND 10 / length(coalesce(club, '')) > 1$$);
+
 DROP OWNED BY regress_visitor;
 DROP ROLE regress_visitor;

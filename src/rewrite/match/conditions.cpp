@@ -88,7 +88,11 @@ bool require_presence(Draft& draft, const Presence& presence) {
   // Once its other tables are dropped, the part's columns stand for theirs, which are not NULL.
   const bool has_own_columns = std::ranges::none_of(
       pairing.presences, [](const Presence& other) { return other.outputs != NIL; });
-  if (has_own_columns && bms_overlap(required, tables)) return true;
+  if (has_own_columns && bms_overlap(required, tables)) {
+    // Like a condition on a join, one that may fail must then wait for the others.
+    for (Filter& filter : draft.filters) filter.tables = std::max(filter.tables, 2);
+    return true;
+  }
 
   if (const auto tests = has_own_columns
                              ? presence_conditions(pairing.scope, *presence.group, presence.before)
