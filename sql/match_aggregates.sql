@@ -89,3 +89,15 @@ SELECT ask($$SELECT sum(coalesce(fine, 0)) FROM loan WHERE days > 99$$);
 CALL given($$SELECT name COLLATE "C" AS name, count(*) AS n FROM reader GROUP BY 1$$);
 SELECT answer(q, 'force') = answer(q, 'off')
 FROM concat($$SELECT lower(name COLLATE "C"), count(*) FROM reader GROUP BY ROLLUP (name)$$) q;
+
+-- A grouping set nulls a key only where it is written as the key is.
+\set sets 'FROM loan GROUP BY GROUPING SETS ((book, days), (book + days), ())'
+CALL given('SELECT book, days, book + days AS total, count(*) ' || :'sets');
+SELECT ask('SELECT book, days, book + days AS total, count(*) ' || :'sets');
+SELECT ask('SELECT book, days, days + book AS total, count(*) ' || :'sets');
+SELECT ask('SELECT book + days AS total, count(*) FROM loan GROUP BY GROUPING SETS ((book, days), ())');
+CALL given('SELECT * FROM (SELECT book + days ' || :'sets' || ' LIMIT 999) q');
+SELECT ask('SELECT * FROM (SELECT book + days ' || :'sets' || ' LIMIT 999) q');
+SELECT ask('SELECT * FROM (SELECT days + book ' || :'sets' || ' LIMIT 999) q');
+CALL given($$SELECT 'x'::text AS a, count(*) FROM loan GROUP BY ROLLUP (1)$$);
+SELECT ask($$SELECT 'x'::text AS a, 'x'::text AS b, count(*) FROM loan GROUP BY ROLLUP (1)$$);

@@ -258,6 +258,11 @@ Node* anonymous(const void* tree) {
     }
     return false;
   });
+  // A grouping set nulls the key a + b, and not b + a.
+  const auto has_sets = [](Node* node, int) {
+    return IsA(node, Query) && cast<Query>(node)->groupingSets != NIL;
+  };
+  if (any_node(result, has_sets)) return result;
   return bottom_up(result, true,
                    [](Node* node) { return IsA(node, SubLink) ? node : canonical_step(node); });
 }

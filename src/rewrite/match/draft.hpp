@@ -52,6 +52,7 @@ class Translator {
   enum class Mode {
     plain,
     no_constants,  // for the keys of grouping sets, which must stay apart
+    verbatim,      // for rows of grouping sets, which may null the key a + b and not b + a
     nullable,      // above an outer join that may null-extend the view
   };
 

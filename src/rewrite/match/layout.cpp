@@ -30,31 +30,37 @@ bool reads_row_identity(const Node* expr) {
 }
 
 struct Contents {
+  Relids keys = nullptr;  // those that it reads outside aggregates
   bool summary = false;
-  bool nulled = false;  // depends on which grouping set the row is from
+  bool by_set = false;  // it may depend on the row's grouping set in another way
 };
 
-void inspect(const Block& view, Relids set, Node* node, Contents& contents) {
+void inspect(const Block& view, Node* node, Contents& contents) {
   if (const int key = position_in(view.keys, node); key >= 0) {
-    contents.nulled = contents.nulled || !bms_is_member(key, set);
+    contents.keys = bms_add_member(contents.keys, key);
     contents.summary = contents.summary || !has_one_spelling(node);
   } else if (IsA(node, Aggref)) {
     contents.summary = true;
   } else if (IsA(node, GroupingFunc) || IsA(node, SubLink)) {
     contents.summary = true;
-    contents.nulled = contents.nulled || !view.sets.empty();
+    contents.by_set = contents.by_set || !view.sets.empty();
   } else {
-    walk_children(node, [&](Node* child) { return inspect(view, set, child, contents), false; });
+    walk_children(node, [&](Node* child) { return inspect(view, child, contents), false; });
   }
 }
 
-std::optional<Kind> kind_of(const Block& view, Relids set, Node* definition, bool keeps_sets) {
+// For rows that are all grouped by the keys in `set`. If they are those of several sets, `asked`
+// has the keys of them all. The view nulls any other key where the query would compute it.
+std::optional<Kind> kind_of(const Block& view, Relids set, std::optional<Relids> asked,
+                            Node* definition) {
   if (reads_row_identity(definition)) return std::nullopt;
+  Contents contents;
+  inspect(view, definition, contents);
+  if (!bms_is_subset(contents.keys, asked.value_or(set))) return std::nullopt;
   if (has_window_call(definition) || expression_returns_set(definition)) return Kind::late;
   if (!view.grouped) return Kind::exact;
-  Contents contents;
-  inspect(view, set, definition, contents);
-  if (contents.nulled) return keeps_sets ? std::optional(Kind::summary) : std::nullopt;
+  if (contents.by_set || !bms_is_subset(contents.keys, set))
+    return asked ? std::optional(Kind::summary) : std::nullopt;
   if (!contents.summary) return Kind::exact;
   return list_member(view.keys, definition) ? Kind::spelling : Kind::summary;
 }
@@ -119,14 +125,14 @@ class Layouts {
   explicit Layouts(Pairing& pairing)
       : pairing_(pairing), view_(*pairing.view), outputs_(stored_outputs(pairing)) {}
 
-  Layout with_keys(Relids set, bool keeps_sets) const {
+  Layout with_keys(Relids set, std::optional<Relids> asked = std::nullopt) const {
     Layout layout;
-    layout.keeps_sets = keeps_sets;
+    layout.keeps_sets = asked.has_value();
     for (int key = -1; (key = bms_next_member(set, key)) >= 0;) {
       layout.keys = lappend(layout.keys, list_nth(view_.keys, key));
     }
     for (const Column& output : outputs_) {
-      if (const std::optional<Kind> kind = kind_of(view_, set, output.definition, keeps_sets)) {
+      if (const std::optional<Kind> kind = kind_of(view_, set, asked, output.definition)) {
         layout.columns.push_back({output.stored, output.definition, *kind});
       }
     }
@@ -152,11 +158,13 @@ class Layouts {
     if (query.sets.empty()) return std::nullopt;
     Vector<size_t> chosen;
     Relids common = bms_add_range(nullptr, 0, list_length(view_.keys));
+    Relids asked = nullptr;
     for (Relids wanted : query.sets) {
       Relids set = nullptr;
       for (int key = -1; (key = bms_next_member(wanted, key)) >= 0;) {
         const int position = position_in(view_.keys, list_nth(query.keys, key));
-        if (position < 0) return std::nullopt;
+        // Whether an output that equals a constant key is nulled depends on how it was written.
+        if (position < 0 || !contain_var_clause(nth<Node>(query.keys, key))) return std::nullopt;
         set = bms_add_member(set, position);
       }
       size_t i = 0;
@@ -166,8 +174,9 @@ class Layouts {
       if (i == view_.sets.size()) return std::nullopt;
       chosen.push_back(i);
       common = bms_intersect(common, set);
+      asked = bms_union(asked, set);
     }
-    Layout layout = with_keys(common, true);
+    Layout layout = with_keys(common, asked);
     if (chosen.size() == view_.sets.size()) return layout;
     List* alternatives = NIL;
     for (const size_t set : chosen) {
@@ -233,7 +242,7 @@ Vector<Layout> layouts_of(Pairing& pairing) {
   Vector<Layout> layouts;
   if (view.sets.empty()) {
     Relids all = view.keys != NIL ? bms_add_range(nullptr, 0, list_length(view.keys) - 1) : nullptr;
-    layouts.push_back(builder.with_keys(all, false));
+    layouts.push_back(builder.with_keys(all));
     if (!view.grouped || !is_plain_selection(view)) return layouts;
     for (const Presence& presence : pairing.presences) {
       if (auto counted = by_count(pairing, layouts[0], presence)) layouts.push_back(*counted);
@@ -243,7 +252,7 @@ Vector<Layout> layouts_of(Pairing& pairing) {
   if (std::optional<Layout> same = builder.with_query_sets()) layouts.push_back(*same);
   for (size_t set = 0; set < view.sets.size(); ++set) {  // the server sorts them by size
     CHECK_FOR_INTERRUPTS();
-    Layout layout = builder.with_keys(view.sets[set], false);
+    Layout layout = builder.with_keys(view.sets[set]);
     if (const std::optional<List*> filter = builder.filter_for(set)) {
       layout.filter = *filter;
       layouts.push_back(layout);

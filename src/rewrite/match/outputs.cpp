@@ -33,7 +33,7 @@ class Outputs {
         query_(*pairing_.query),
         view_(*pairing_.view),
         grouping_(grouping),
-        bare_(draft, Facts(&pairing_.scope, nullptr, NIL)),
+        bare_(draft, Facts(&pairing_.scope, nullptr, NIL), Translator::Mode::verbatim),
         result_(static_cast<Query*>(palloc(sizeof(Query)))) {
     *result_ = *query_.query;
   }

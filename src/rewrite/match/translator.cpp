@@ -77,6 +77,7 @@ Node* Translator::stored(const void* expr, Kind kind) const {
   for (const Column& column : columns) {
     if (equal(column.definition, expr) && fits(column)) return conform(column.stored, expr);
   }
+  if (mode_ == Mode::verbatim) return nullptr;
   Node* wanted = nullptr;
   for (size_t i = 0; i < columns.size(); ++i) {
     if (!fits(columns[i])) continue;
