@@ -144,6 +144,27 @@ ANALYZE pings;
 SELECT * FROM pg_temp.follow($$SELECT count(*) FROM pings WHERE at > now() - interval '30 days'$$);
 SELECT view FROM livemv.advise(ARRAY['SELECT count(*) FROM pings WHERE at > now() - interval $1']);
 
+-- A scattered dashboard: merging keys leaves too many views, so some become grouping sets.
+SELECT count(DISTINCT view) AS views, bool_or(view ~ 'rollups') AS has_sets,
+       count(DISTINCT query) FILTER (WHERE used AND same AND size_is_close) AS answered
+FROM pg_temp.follow(
+  $$SELECT fee, count(*) FROM parcels WHERE state = 'done' GROUP BY fee HAVING count(*) > 4$$,
+  $$SELECT to_char(sent_at, 'YYYY-MM-DD HH24'), sum(fee) FROM parcels WHERE state <> 'lost' GROUP BY 1$$,
+  $$SELECT kilos, items, vehicle, avg(fee) FROM parcels JOIN couriers c ON c.id = courier GROUP BY 1, 2, 3$$,
+  $$SELECT sent_at::date, region, count(DISTINCT kilos) FROM parcels JOIN depots d ON d.id = depot
+    GROUP BY 1, 2$$,
+  $$SELECT name FROM depots d WHERE NOT EXISTS (SELECT FROM parcels WHERE depot = d.id AND items > 6)$$,
+  $$SELECT step, state, count(*) FROM scans JOIN parcels ON id = parcel GROUP BY 1, 2$$,
+  $$SELECT step, region, sum(items) FROM scans JOIN parcels p ON p.id = parcel
+    JOIN depots d ON d.id = depot GROUP BY 1, 2$$,
+  $$SELECT line, count(*), rank() OVER (ORDER BY count(*)) FROM calls GROUP BY 1$$,
+  $$SELECT DISTINCT ON (band) band, x, x FROM grid ORDER BY band, y DESC, x DESC$$,
+  $$SELECT date_trunc('week', at), count(*) FROM pings WHERE at >= current_date - 40 GROUP BY 1$$);
+
+-- A guess at a parameter is not stored, though only these very groups would do.
+SELECT sql ~ 'WHERE' AS has_condition FROM livemv.advise(ARRAY[
+  'SELECT sent_at::date, sum(kilos) FROM parcels WHERE sent_at BETWEEN $1 AND $2 GROUP BY 1']);
+
 -- What does not roll up is stored as it is. A condition that guards a division stays.
 SELECT * FROM pg_temp.follow(
   $$SELECT depot, percentile_disc(0.5) WITHIN GROUP (ORDER BY fee), sum(kilos) FROM parcels
@@ -192,6 +213,20 @@ SELECT advice, answers[1], reason FROM livemv.advise(ARRAY[
 RESET ROLE;
 DROP OWNED BY regress_advisor_reader;
 DROP ROLE regress_advisor_reader;
+
+-- A view has what the policies test, also where they do not apply to the caller.
+CREATE ROLE regress_advisor_tenant;
+GRANT SELECT ON calls TO regress_advisor_tenant;
+ALTER TABLE calls ENABLE ROW LEVEL SECURITY;
+CREATE POLICY own ON calls USING (customer < current_setting('app.most')::int);
+SELECT sql FROM livemv.advise(ARRAY['SELECT line, count(*) FROM calls GROUP BY 1']) \gexec
+SET app.most = 150;
+SET ROLE regress_advisor_tenant;
+SELECT used FROM livemv.explain_rewrite('SELECT line, count(*) FROM calls GROUP BY 1');
+SELECT line, count(*) FROM calls GROUP BY 1 ORDER BY 1 LIMIT 1;
+RESET ROLE;
+DROP OWNED BY regress_advisor_tenant;
+DROP ROLE regress_advisor_tenant;
 
 -- Advice that was followed is not given again.
 SELECT sql FROM livemv.advise(ARRAY['SELECT state, sum(fee) FROM parcels GROUP BY 1']) \gexec

@@ -5,7 +5,7 @@
 
 namespace livemv::advise {
 
-// Bit i stands for a sketch's key i.
+// Bit i stands for a sketch's output i: its keys, and then its GROUPING().
 using KeySet = uint64;
 
 struct Access {
@@ -13,8 +13,8 @@ struct Access {
   KeySet indexed = 0;
 };
 
-// Tells a substitute how many rows each of its reads of the view gets: all, or those that an index
-// on one key would find, where a condition gives that key's value.
+// Tells a substitute how many rows each of its reads of the view gets: those of its grouping set,
+// or those that an index on one key would find, where a condition gives that key's value.
 Access plan_access(Query* substitute, const Sketch& sketch, const Size& size);
 
 }  // namespace livemv::advise

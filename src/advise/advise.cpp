@@ -21,6 +21,12 @@ const char* remarks_on(const Proposal& proposal, const WriteCost& cost) {
   }
   if (sketch.filters != NIL)
     appendStringInfoString(&text, "; it has only the rows that pass the queries' own conditions");
+  if (sketch.verbatim != nullptr)
+    appendStringInfoString(&text,
+                           "; it stores this query's own result, and serves no other constants");
+  if (sketch.has_sets())
+    appendStringInfo(&text, "; a write changes a row in each of its %zu grouping sets",
+                     sketch.groupings.size());
   const auto is_guess = [](const advise::Member& member) {
     return member.statement->is_normalized;
   };

@@ -12,16 +12,19 @@
 #include "maintain/plans.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/errors.hpp"
+#include "pg/query.hpp"
+#include "pg/range_table.hpp"
 #include "pg/seal.hpp"
 
 namespace livemv::advise {
 namespace {
 
 constexpr int time_steps = 1024;
+constexpr double few_values = 32;
 
 // About a tenth of a second of counting. The rows bound a join whose plan was wrong.
 constexpr Cost most_counting_cost = 5000;
-constexpr double most_counted_rows = 250000;
+constexpr size_t most_counted_rows = 250000;
 
 // Values of pg_statistic.stakind.
 constexpr int common_values_kind = 1;
@@ -62,6 +65,12 @@ Vector<Datum> sample_of(const RangeTblEntry* table, const Var* column) {
   return values;
 }
 
+size_t count_distinct(Vector<uint32>& hashes) {
+  uint32* first = hashes.data();
+  std::sort(first, first + hashes.size());
+  return std::unique(first, first + hashes.size()) - first;
+}
+
 // How many combinations of values some expressions on one column take over a sample of it.
 size_t count_outcomes(const List* expressions, const Var* column, const Vector<Datum>& sample) {
   Param* input = makeNode(Param);
@@ -91,7 +100,7 @@ size_t count_outcomes(const List* expressions, const Var* column, const Vector<D
     }
   }
   FreeExprContext(context, true);
-  return Set<uint32>(hashes.begin(), hashes.end()).size();
+  return count_distinct(hashes);
 }
 
 // None if the sample does not tell, because most of its values have an outcome of their own.
@@ -118,10 +127,14 @@ std::optional<double> outcomes_of(const List* expressions, const RangeTblEntry* 
   return early * time_steps / 32;
 }
 
-double planned_rows(Sketch sketch, List* keys) {
-  sketch.keys = keys;
+Query* query_of_keys(Sketch sketch, List* keys) {
+  sketch.groupings = {{keys}};
   sketch.aggregates = NIL;
-  return plan_of_tree(query_of(sketch))->plan_rows;
+  return query_of(sketch);
+}
+
+double planned_rows(const Sketch& sketch, List* keys) {
+  return plan_of_tree(query_of_keys(sketch, keys))->plan_rows;
 }
 
 // The expected number of groups that so many random rows fall into.
@@ -141,51 +154,19 @@ double unrelated_groups(const Sketch& sketch, const List* columns, double joined
   return groups_hit(possible, joined);
 }
 
-double estimate_groups(const Sketch& sketch, double joined) {
-  List* plain = NIL;
-  List* computed = NIL;
-  double factor = 1;
-  for (Node* key : each<Node>(sketch.keys)) {
-    const List* columns = columns_read(key);
-    if (!IsA(key, Var) && list_length(columns) == 1 && exprType(key) != BOOLOID) {
-      computed = lappend(computed, key);
-    } else if (!IsA(key, Var) && exprType(key) == BOOLOID) {
-      if (list_difference(columns, sketch.keys) != NIL) factor *= 2;
-    } else {
-      plain = list_concat_unique(plain, columns);
-    }
-  }
-  for (Var* column : each<Var>(list_difference(columns_read(computed), plain))) {
-    List* expressions = NIL;
-    for (Node* key : each<Node>(computed)) {
-      if (list_member(columns_read(key), column)) expressions = lappend(expressions, key);
-    }
-    const auto* table = nth<RangeTblEntry>(sketch.tables, column->varno - 1);
-    if (const std::optional<double> outcomes = outcomes_of(expressions, table, column)) {
-      factor *= std::min(*outcomes, distinct_values(table, column));
-    } else {
-      plain = lappend(plain, column);
-    }
-  }
-  const double least = plain != NIL ? planned_rows(sketch, plain) : 1;
-  const double possible =
-      std::sqrt(least * std::max(least, unrelated_groups(sketch, plain, joined))) * factor;
-  return std::max(least, std::round(factor > 1 ? groups_hit(possible, joined) : possible));
-}
-
-Size with_bytes(const Sketch& sketch, double joined, double rows) {
+double width_of(const Sketch& sketch, const List* outputs) {
   double width = MAXALIGN(SizeofHeapTupleHeader) + sizeof(ItemIdData);
-  for (const Node* output : each<Node>(list_concat_copy(sketch.keys, sketch.aggregates))) {
+  for (const Node* output : each<Node>(outputs)) {
     const auto* column = as<Var>(output);
     const int known =
-        column != nullptr
+        column != nullptr && sketch.verbatim == nullptr
             ? get_attavgwidth(nth<RangeTblEntry>(sketch.tables, column->varno - 1)->relid,
                               column->varattno)
             : 0;
     const Oid type = exprType(output);
     width += known > 0 ? known : get_typavgwidth(type == NUMERICOID ? INT8OID : type, -1);
   }
-  return {joined, rows, std::ceil(rows * width / BLCKSZ) * BLCKSZ};
+  return width;
 }
 
 }  // namespace
@@ -216,19 +197,55 @@ double distinct_values(const RangeTblEntry* table, const Var* column) {
   return get_variable_numdistinct(&statistics, &is_default);
 }
 
+bool has_few_values(const Query* level, const Node* expr) {
+  const auto* column = as<Var>(unlabelled(expr));
+  return column != nullptr && column->varlevelsup == 0 &&
+         distinct_values(rte_at(level, column->varno), column) <= few_values;
+}
+
 double table_rows(Oid table) {
   return std::max<double>(form_of<FormData_pg_class>(required_row(RELOID, table))->reltuples, 0);
 }
 
-Size size_of(const Sketch& sketch) {
-  const double joined = planned_rows(sketch, NIL);
-  return with_bytes(sketch, joined, estimate_groups(sketch, joined));
+double joined_rows(const Sketch& sketch) {
+  return sketch.verbatim != nullptr ? table_rows(sketch.largest_table())
+                                    : planned_rows(sketch, NIL);
 }
 
-std::optional<Size> counted_size_of(const Sketch& sketch, Cost& allowance) {
-  Sketch keys_alone = sketch;
-  keys_alone.aggregates = NIL;
-  Query* query = query_of(keys_alone);
+double estimate_groups(const Sketch& sketch, List* keys, double joined) {
+  List* plain = NIL;
+  List* computed = NIL;
+  double factor = 1;
+  for (Node* key : each<Node>(keys)) {
+    const List* columns = columns_read(key);
+    if (!IsA(key, Var) && list_length(columns) == 1 && exprType(key) != BOOLOID) {
+      computed = lappend(computed, key);
+    } else if (!IsA(key, Var) && exprType(key) == BOOLOID) {
+      if (list_difference(columns, keys) != NIL) factor *= 2;
+    } else {
+      plain = list_concat_unique(plain, columns);
+    }
+  }
+  for (Var* column : each<Var>(list_difference(columns_read(computed), plain))) {
+    List* expressions = NIL;
+    for (Node* key : each<Node>(computed)) {
+      if (list_member(columns_read(key), column)) expressions = lappend(expressions, key);
+    }
+    const auto* table = nth<RangeTblEntry>(sketch.tables, column->varno - 1);
+    if (const std::optional<double> outcomes = outcomes_of(expressions, table, column)) {
+      factor *= std::min(*outcomes, distinct_values(table, column));
+    } else {
+      plain = lappend(plain, column);
+    }
+  }
+  const double least = plain != NIL ? planned_rows(sketch, plain) : 1;
+  const double possible =
+      std::sqrt(least * std::max(least, unrelated_groups(sketch, plain, joined))) * factor;
+  return std::max(least, std::round(factor > 1 ? groups_hit(possible, joined) : possible));
+}
+
+std::optional<double> count_groups(const Sketch& sketch, List* keys, Cost& allowance) {
+  Query* query = query_of_keys(sketch, keys);
   query->groupClause = NIL;
   seal(query);
   PlannedStmt* plan = plain_plan(query);
@@ -236,21 +253,33 @@ std::optional<Size> counted_size_of(const Sketch& sketch, Cost& allowance) {
   allowance -= plan->planTree->total_cost;
 
   TupleDesc columns = ExecTypeFromTL(plan->planTree->targetlist);
-  Set<uint32> groups;
-  double joined = 0;
+  Vector<uint32> hashes;
   run_plan(plan, nullptr, nullptr, [&](Row row) {
     uint32 hash = 0;
-    for (int i = 0; i < list_length(sketch.keys); ++i) {
+    for (int i = 0; i < list_length(keys); ++i) {
       const auto* column = TupleDescAttr(columns, i);
       const uint32 image =
           row.nulls[i] ? 0 : hash_image(row.values[i], column->attlen, column->attbyval);
       hash = hash_bytes_uint32(hash) ^ image;
     }
-    groups.insert(hash);
-    return ++joined < most_counted_rows;
+    hashes.push_back(hash);
+    return hashes.size() < most_counted_rows;
   });
-  if (joined == 0 || joined >= most_counted_rows) return std::nullopt;
-  return with_bytes(sketch, joined, static_cast<double>(groups.size()));
+  if (hashes.empty() || hashes.size() >= most_counted_rows) return std::nullopt;
+  return static_cast<double>(count_distinct(hashes));
+}
+
+Size size_of(const Sketch& sketch, double joined) {
+  Size size{joined, 0, 0};
+  for (const Grouping& grouping : sketch.groupings) {
+    size.rows += grouping.rows;
+    const List* outputs = sketch.verbatim != nullptr
+                              ? get_tlist_exprs(sketch.verbatim->targetList, false)
+                              : list_concat_copy(grouping.keys, sketch.aggregates);
+    size.bytes += grouping.rows * width_of(sketch, outputs);
+  }
+  size.bytes = std::ceil(size.bytes / BLCKSZ) * BLCKSZ;
+  return size;
 }
 
 }  // namespace livemv::advise

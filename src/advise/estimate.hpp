@@ -19,6 +19,8 @@ struct TimeSpan {
 TimeSpan time_span(const RangeTblEntry* table, const Var* column);
 
 double distinct_values(const RangeTblEntry* table, const Var* column);
+// Whether it is a column of the level with few values, as a status has and an id has not.
+bool has_few_values(const Query* level, const Node* expr);
 double table_rows(Oid table);
 
 struct Size {
@@ -27,10 +29,17 @@ struct Size {
   double bytes;
 };
 
-Size size_of(const Sketch& sketch);
+// The rows that the sketch groups.
+double joined_rows(const Sketch& sketch);
 
-// From the rows themselves, whose keys it computes with no check of rights. None if that would cost
-// more than `allowance`, from which the cost is taken.
-std::optional<Size> counted_size_of(const Sketch& sketch, Cost& allowance);
+// The groups that these keys make of them.
+double estimate_groups(const Sketch& sketch, List* keys, double joined);
+
+// The same from the rows themselves, whose keys it computes with no check of rights. None if that
+// would cost more than `allowance`, from which the cost is taken.
+std::optional<double> count_groups(const Sketch& sketch, List* keys, Cost& allowance);
+
+// For a sketch whose groupings have their rows.
+Size size_of(const Sketch& sketch, double joined);
 
 }  // namespace livemv::advise

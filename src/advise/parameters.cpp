@@ -116,6 +116,11 @@ bool assume_bound(const Query* level, OpExpr* operation) {
   value->constvalue = midnight_before(
       is_lower ? span.last - (span.last / 3 - span.first / 3) : span.last + USECS_PER_DAY,
       exprType(bound));
+  // With <= or >, whole days end at their last microsecond.
+  const bool has_equal = comparison->strategy == BTLessEqualStrategyNumber ||
+                         comparison->strategy == BTGreaterEqualStrategyNumber;
+  if (has_equal != is_lower && exprType(bound) != DATEOID)
+    value->constvalue = TimestampGetDatum(DatumGetTimestamp(value->constvalue) - 1);
   list_nth_cell(operation->args, mirrored ? 0 : 1)->ptr_value = value;
   return true;
 }

@@ -1,9 +1,8 @@
 #include "advise/print.hpp"
 
-#include "advise/estimate.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
-#include "pg/scoped.hpp"
+#include "pg/view_text.hpp"
 
 namespace livemv::advise {
 namespace {
@@ -42,6 +41,12 @@ const char* label_of(const Node* expr) {
   return call != nullptr ? get_func_name(call->funcid) : "value";
 }
 
+const char* take_name(const char* first, const char* second, Vector<const char*>& taken) {
+  taken.push_back(
+      free_name(first, second, [&](const char* name) { return has_name(taken, name); }));
+  return taken.back();
+}
+
 void add_named_output(Query* query, const Node* expr, Vector<const char*>& names) {
   const auto* call = as<Aggref>(expr);
   const List* columns = columns_read(call != nullptr ? as_node(call->args) : expr);
@@ -53,17 +58,42 @@ void add_named_output(Query* query, const Node* expr, Vector<const char*>& names
   const char* first = column;
   const char* second = label_of(expr);
   if (call != nullptr || column == nullptr) std::swap(first, second);
-  names.push_back(
-      free_name(first, second, [&](const char* name) { return has_name(names, name); }));
-  add_output(query, expr, names.back());
+  add_output(query, expr, take_name(first, second, names));
 }
 
 void group_by(Query* query, TargetEntry* output) {
   SortGroupClause* clause = makeNode(SortGroupClause);
-  clause->tleSortGroupRef = assignSortGroupRef(output, query->targetList);
+  clause->tleSortGroupRef = output->ressortgroupref = output->resno;
   get_sort_group_operators(exprType(as_node(output->expr)), false, true, false, &clause->sortop,
                            &clause->eqop, nullptr, &clause->hashable);
   query->groupClause = lappend(query->groupClause, clause);
+}
+
+// The query's outputs so far are the keys.
+void add_sets(Query* query, const Sketch& sketch, Vector<const char*>& names) {
+  List* sets = NIL;
+  for (const Grouping& grouping : sketch.groupings) {
+    List* members = NIL;
+    for (const TargetEntry* key : each<TargetEntry>(query->targetList)) {
+      if (list_member(grouping.keys, key->expr)) members = lappend_int(members, key->resno);
+    }
+    const GroupingSetKind kind = members != NIL ? GROUPING_SET_SIMPLE : GROUPING_SET_EMPTY;
+    sets = lappend(sets, makeGroupingSet(kind, members, -1));
+  }
+  query->groupingSets = list_of(makeGroupingSet(GROUPING_SET_SETS, sets, -1));
+  GroupingFunc* which = makeNode(GroupingFunc);
+  which->args = sketch.keys();
+  add_output(query, which, take_name("grouping", "set", names));
+}
+
+Query* with_unique_names(const Query* statement) {
+  Query* query = copy(statement);
+  Vector<const char*> names;
+  for (TargetEntry* output : each<TargetEntry>(outputs_of(query))) {
+    const bool is_named = output->resname != nullptr && strcmp(output->resname, "?column?") != 0;
+    output->resname = pstrdup(take_name(is_named ? output->resname : "value", nullptr, names));
+  }
+  return query;
 }
 
 struct FromItem {
@@ -142,6 +172,17 @@ FromItem item_for(Query* query, const JoinGroup& group, List*& rest) {
   return item;
 }
 
+const char* suffix_for(const Sketch& sketch) {
+  if (sketch.verbatim != nullptr) return "report";
+  if (sketch.has_sets()) return "rollups";
+  const char* suffix = sketch.keys() != NIL ? "by" : "totals";
+  for (const TargetEntry* output : each<TargetEntry>(query_of(sketch)->targetList)) {
+    if (output->ressortgroupref != 0 && output->resno <= max_keys_in_name)
+      suffix = psprintf("%s_%s", suffix, output->resname);
+  }
+  return suffix;
+}
+
 // Beside the table if the caller may create there, and otherwise where its objects go.
 Oid schema_for(Oid table) {
   const Oid schema = get_rel_namespace(table);
@@ -156,6 +197,7 @@ Oid schema_for(Oid table) {
 }  // namespace
 
 Query* query_of(const Sketch& sketch) {
+  if (sketch.verbatim != nullptr) return with_unique_names(sketch.verbatim);
   Query* query = make_select();
   query->rtable = copy(sketch.tables);
   List* rest = NIL;
@@ -164,10 +206,11 @@ Query* query_of(const Sketch& sketch) {
   if (rest != NIL) query->jointree->quals = all_of(rest);
 
   Vector<const char*> names;
-  for (const Node* key : each<Node>(sketch.keys)) {
+  for (const Node* key : each<Node>(sketch.keys())) {
     add_named_output(query, key, names);
     group_by(query, cast<TargetEntry>(llast(query->targetList)));
   }
+  if (sketch.has_sets()) add_sets(query, sketch, names);
   for (const Node* call : each<Node>(sketch.aggregates)) add_named_output(query, call, names);
   query->hasAggs = sketch.aggregates != NIL;
   return copy(query);
@@ -175,29 +218,17 @@ Query* query_of(const Sketch& sketch) {
 
 const char* definition_of(const Sketch& sketch) {
   const char* text = nullptr;
-  with_settings({{"search_path", "pg_catalog"},
-                 {"DateStyle", "ISO"},
-                 {"IntervalStyle", "postgres"},
-                 {"extra_float_digits", "3"}},
-                [&] { text = pg_get_querydef(query_of(sketch), true); });
+  with_fixed_syntax([&] { text = pg_get_querydef(query_of(sketch), true); });
   return text + strspn(text, " ");
 }
 
 const char* name_for(const Sketch& sketch, const Vector<const char*>& taken) {
-  Oid table = nth<RangeTblEntry>(sketch.tables, 0)->relid;
-  for (const RangeTblEntry* entry : each<RangeTblEntry>(sketch.tables)) {
-    if (table_rows(entry->relid) > table_rows(table)) table = entry->relid;
-  }
-  const char* suffix = sketch.keys != NIL ? "by" : "totals";
-  for (const TargetEntry* output : each<TargetEntry>(query_of(sketch)->targetList)) {
-    if (output->ressortgroupref != 0 && output->resno <= max_keys_in_name)
-      suffix = psprintf("%s_%s", suffix, output->resname);
-  }
+  const Oid table = sketch.largest_table();
   const Oid schema = schema_for(table);
   const auto qualified = [&](const char* name) {
     return quote_qualified_identifier(get_namespace_name(schema), name);
   };
-  return qualified(free_name(get_rel_name(table), suffix, [&](const char* name) {
+  return qualified(free_name(get_rel_name(table), suffix_for(sketch), [&](const char* name) {
     return has_name(taken, qualified(name)) || OidIsValid(get_relname_relid(name, schema)) ||
            SearchSysCacheExists2(TYPENAMENSP, CStringGetDatum(name), ObjectIdGetDatum(schema));
   }));

@@ -4,21 +4,26 @@
 //     WHERE status = 'paid' AND placed_at >= $1 GROUP BY 1
 //   with the join:  keys t.plan, status, date_trunc('day', placed_at);  sum(total), count(*)
 //   orders alone:   keys tenant_id, status, date_trunc('day', placed_at);  the same aggregates
-// A view of one table saves less, but is cheaper to maintain and merges with more of the others.
+// A view of fewer tables saves less, but is cheaper to maintain and merges with more of the others.
 #include "advise/sketch.hpp"
 
 #include "advise/estimate.hpp"
+#include "advise/guards.hpp"
 #include "analysis/effects.hpp"
 #include "analysis/keys.hpp"
 #include "analysis/weighting.hpp"
+#include "pg/catalogs.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
 
 namespace livemv::advise {
 namespace {
 
-// A range on a column with more values than this is stored as its outcome.
-constexpr double max_range_values = 32;
+// Of a wider join, only the whole and each table alone are sketched.
+constexpr size_t max_tables_to_combine = 5;
+
+// How much of a block a view keeps as it is written. Each serves fewer queries than the one before.
+enum class Keep { nothing, distinct_aggregates, conditions };
 
 // Whether a stored value of it would be right for every execution of the statement.
 bool is_fixed(const void* expr) {
@@ -28,22 +33,6 @@ bool is_fixed(const void* expr) {
   }
   const Effects effects = find_effects(as_node(expr));
   return effects.unstable == nullptr && !effects.refusal;
-}
-
-// Whether a condition may be what keeps this from failing: WHERE qty <> 0, for sum(total / qty).
-bool may_need_guard(const void* tree) {
-  return !find_effects(as_node(tree)).functions.empty() || any_node(tree, [](Node* node, int) {
-    if (const auto* operation = as<OpExpr>(node)) {
-      const std::string_view name = get_opname(operation->opno);
-      return (name == "/" || name == "%" || name == "^") && !IsA(llast(operation->args), Const);
-    }
-    const auto* call = as<FuncExpr>(node);
-    if (call == nullptr) return IsA(node, CoerceViaIO) || IsA(node, CoerceToDomain);
-    const bool on_time = is_time(call->funcresulttype) ||
-                         (call->args != NIL && is_time(exprType(as_node(llast(call->args)))));
-    const bool widens = call->funcformat == COERCE_IMPLICIT_CAST;
-    return may_raise(call) && (!on_time || call->funcid == F_TO_DATE) && !widens;
-  });
 }
 
 Node* day_of(const Node* time) {
@@ -56,35 +45,41 @@ Node* day_of(const Node* time) {
                               DEFAULT_COLLATION_OID, COERCE_EXPLICIT_CALL));
 }
 
-// In a copy, table i becomes numbers[i].
-List* moved(const List* expressions, const Vector<int>& numbers) {
-  return as<List>(replace_nodes(expressions, [&](Node* node, int) -> Node* {
-    if (!IsA(node, Var)) return nullptr;
-    Var* column = copy(cast<Var>(node));
-    column->varno = numbers[column->varno];
-    clear_marks(column);
-    return as_node(column);
-  }));
+// What the table's row-level policies for SELECT test, whichever role they are for.
+List* policies_of(const Query* level, int table) {
+  const Oid relid = rte_at(level, table)->relid;
+  List* policies = NIL;
+  if (!require_relation(relid).relrowsecurity) return policies;
+  scan_catalog(PolicyRelationId, PolicyPolrelidPolnameIndexId, {{Anum_pg_policy_polrelid, relid}},
+               [&](HeapTuple row, TupleDesc columns) {
+                 const char command = form_of<FormData_pg_policy>(row)->polcmd;
+                 bool is_null = false;
+                 const Datum tree = heap_getattr(row, Anum_pg_policy_polqual, columns, &is_null);
+                 if (!is_null && (command == '*' || command == ACL_SELECT_CHR))
+                   policies = lappend(policies, stringToNode(TextDatumGetCString(tree)));
+               });
+  ChangeVarNodes(as_node(policies), 1, table, 0);
+  return policies;
 }
 
 class Sketcher {
  public:
-  // The view reads the tables in `inside`: all of the block's, or one that is never null-extended.
-  Sketcher(const Block& block, Relids inside, bool exact)
-      : block_(block), inside_(inside), exact_(exact) {}
+  // The view reads the tables in `inside`: all of the block's, some that are inner-joined, or one.
+  Sketcher(const Block& block, const Statement& statement, Relids inside, Keep keep)
+      : block_(block), statement_(statement), inside_(inside), keep_(keep) {}
 
-  std::optional<Sketch> run(Oid role) {
-    const Query* query = block_.query;
+  std::optional<Sketch> run() {
     aggregates_ = list_of(count_rows());
-    const bool is_whole = bms_equal(inside_, block_.from->all_tables());
-    JoinGroup* from = is_whole ? joins() : one_table();
+    JoinGroup* from = joins();
     if (from == nullptr) return std::nullopt;
-    const List* groups =
-        block_.grouped ? block_.keys : clause_expressions(query->distinctClause, query);
-    for (Node* key : each<Node>(groups)) add_keys(key);
-    add_aggregates(list_of(query->targetList, block_.having));
-    if ((!exact_ || !is_whole) && may_need_guard(list_of(keys_, aggregates_))) return std::nullopt;
-    return renumbered(from, role);
+    for (int table = -1; (table = bms_next_member(inside_, table)) >= 0;) {
+      for (Node* policy : each<Node>(policies_of(block_.query, table))) lift(policy);
+    }
+    for (Node* key : each<Node>(groups())) add_keys(key);
+    add_aggregates(list_of(block_.query->targetList, block_.having));
+    if (keep_ != Keep::conditions && may_guard(lifted_, list_concat_copy(keys_, aggregates_)))
+      return std::nullopt;
+    return renumbered(from);
   }
 
  private:
@@ -94,28 +89,50 @@ class Sketcher {
     return bms_is_subset(tables_of(expr), inside_) && is_fixed(expr);
   }
 
-  // Null if an outer join's condition varies.
+  // A time in a statement that had parameters is only a guess.
+  bool can_filter_by(const Node* condition) const {
+    const auto is_guess = [&](Node* node, int) {
+      return statement_.is_normalized && IsA(node, Const) && is_time(exprType(node));
+    };
+    return keep_ == Keep::conditions && can_store(condition) && !any_node(condition, is_guess);
+  }
+
+  List* groups() const {
+    const Query* query = block_.query;
+    if (block_.grouped) return block_.keys;
+    if (query->distinctClause != NIL) return clause_expressions(query->distinctClause, query);
+    return get_tlist_exprs(query->targetList, false);
+  }
+
+  void lift_all(const List* conditions) {
+    for (Node* condition : each<Node>(conditions)) lift(condition);
+    lifted_ = list_concat(lifted_, conditions);
+  }
+
+  // Null if an outer join's condition varies, or if a part of the join is not connected.
   JoinGroup* joins() {
-    JoinGroup* from = block_.from->clone();
-    for (Node* condition : each<Node>(std::exchange(from->conditions, NIL))) {
-      const bool is_join = as_comparison(condition) && bms_num_members(tables_of(condition)) > 1;
-      if ((is_join || exact_) && can_store(condition)) {
-        List*& list = is_join ? from->conditions : filters_;
-        list = lappend(list, condition);
+    const bool is_whole = bms_equal(inside_, block_.from->all_tables());
+    JoinGroup* from = is_whole ? block_.from->clone() : create<JoinGroup>(inside_);
+    from->conditions = NIL;
+    for (Node* condition : each<Node>(block_.from->conditions)) {
+      if (as_comparison(condition) && bms_num_members(tables_of(condition)) > 1 &&
+          can_store(condition)) {
+        from->conditions = lappend(from->conditions, condition);
+      } else if (can_filter_by(condition)) {
+        filters_ = lappend(filters_, condition);
       } else {
-        lift(condition);
+        lift_all(list_of(condition));
       }
+    }
+    if (!is_whole) {
+      block_.from->for_each_clause([&](List*& clause) {
+        if (clause != block_.from->conditions) lift_all(clause);
+      });
+      return list_length(from->conditions) + 1 >= bms_num_members(inside_) ? from : nullptr;
     }
     bool fixed = true;
     from->for_each_clause([&](List*& clause) { fixed = fixed && is_fixed(clause); });
     return fixed ? from : nullptr;
-  }
-
-  JoinGroup* one_table() {
-    block_.from->for_each_clause([&](List*& clause) {
-      for (Node* condition : each<Node>(clause)) lift(condition);
-    });
-    return create<JoinGroup>(inside_);
   }
 
   // The largest parts of an expression that can be stored.
@@ -141,12 +158,6 @@ class Sketcher {
 
   void add_keys(const void* expr) { keys_ = list_concat_unique(keys_, parts_of(expr)); }
 
-  bool has_few_values(const Node* expr) const {
-    const auto* column = as<Var>(unlabelled(expr));
-    return column != nullptr &&
-           distinct_values(rte_at(block_.query, column->varno), column) <= max_range_values;
-  }
-
   // Adds the keys from which a condition can be decided.
   void lift(const Node* condition) {
     check_stack_depth();
@@ -166,7 +177,8 @@ class Sketcher {
     if (!is_equality && type != DATEOID && is_time(type) && IsA(tested, Var)) {
       add_keys(day_of(tested));
     } else {
-      add_keys(is_equality || is_time(type) || has_few_values(tested) ? tested : condition);
+      add_keys(is_equality || is_time(type) || has_few_values(block_.query, tested) ? tested
+                                                                                    : condition);
     }
   }
 
@@ -191,7 +203,7 @@ class Sketcher {
       lift(as_node(std::exchange(call->aggfilter, nullptr)));
     if (!can_store(list_of(call->args, call->aggdirectargs))) {
       add_varying(call);
-    } else if (call->aggdistinct != NIL && !exact_ && !algebra_of(call)) {
+    } else if (call->aggdistinct != NIL && keep_ == Keep::nothing && !algebra_of(call)) {
       add_keys(call->args);
       if (call->aggfilter != nullptr) lift(as_node(call->aggfilter));
     } else if (const Expr* parts = algebra_of(call) ? nullptr : decompose(call)) {
@@ -229,7 +241,7 @@ class Sketcher {
     }
   }
 
-  Sketch renumbered(JoinGroup* from, Oid role) const {
+  Sketch renumbered(const JoinGroup* from) const {
     List* tables = NIL;
     Vector<int> numbers(list_length(block_.query->rtable) + 1);
     for (int table = -1; (table = bms_next_member(inside_, table)) >= 0;) {
@@ -237,20 +249,19 @@ class Sketcher {
       tables = lappend(tables, relation_entry(entry->relid, entry->inh));
       numbers[table] = list_length(tables);
     }
-    from->for_each([&](JoinGroup& group) {
-      Relids old = std::exchange(group.tables, nullptr);
-      for (int table = -1; (table = bms_next_member(old, table)) >= 0;)
-        group.tables = bms_add_member(group.tables, numbers[table]);
-      group.conditions = moved(group.conditions, numbers);
-    });
-    return {
-        tables, from, moved(filters_, numbers), moved(keys_, numbers), moved(aggregates_, numbers),
-        role};
+    return {.tables = tables,
+            .from = moved(*from, numbers),
+            .filters = moved(filters_, numbers),
+            .groupings = {{moved(keys_, numbers)}},
+            .aggregates = moved(aggregates_, numbers),
+            .role = statement_.role};
   }
 
   const Block& block_;
+  const Statement& statement_;
   Relids inside_;
-  bool exact_;
+  Keep keep_;
+  List* lifted_ = NIL;
   List* filters_ = NIL;
   List* keys_ = NIL;
   List* aggregates_ = NIL;
@@ -270,25 +281,76 @@ bool joins_only_tables(const Block& block) {
   return result;
 }
 
-// The n-th use of a relation in the guest is its n-th use in the host.
-std::optional<Vector<int>> pair_tables(const Sketch& host, const Sketch& guest) {
-  Vector<int> numbers(1);
-  for (const RangeTblEntry* entry : each<RangeTblEntry>(guest.tables)) {
-    int number = 1;
-    for (const RangeTblEntry* other : each<RangeTblEntry>(host.tables)) {
-      if (other->relid == entry->relid && other->inh == entry->inh &&
-          std::ranges::count(numbers, number) == 0) {
-        break;
-      }
-      ++number;
-    }
-    if (number > list_length(host.tables)) return std::nullopt;
-    numbers.push_back(number);
+// Each table alone, and each set of inner-joined tables that has the largest of them.
+Vector<Relids> parts_of_join(const Block& block) {
+  Vector<Relids> parts;
+  Vector<int> inner;
+  Relids all = block.from->all_tables();
+  for (int table = -1; (table = bms_next_member(all, table)) >= 0;) {
+    if (bms_num_members(all) == 1 || !is_table(block.query, table)) continue;
+    parts.push_back(bms_make_singleton(table));
+    if (bms_is_member(table, block.from->tables)) inner.push_back(table);
   }
-  return numbers;
+  if (inner.empty() || inner.size() > max_tables_to_combine) return parts;
+  const auto rows = [&](int table) { return table_rows(rte_at(block.query, table)->relid); };
+  std::iter_swap(std::ranges::max_element(inner, {}, rows), inner.end() - 1);
+  for (unsigned others = 1; others < 1U << (inner.size() - 1); ++others) {
+    Relids part = bms_make_singleton(inner.back());
+    for (size_t i = 0; i < inner.size(); ++i) {
+      if ((others >> i & 1) != 0) part = bms_add_member(part, inner[i]);
+    }
+    if (!bms_equal(part, all)) parts.push_back(part);
+  }
+  return parts;
+}
+
+bool has_distinct_aggregate(const Block& block) {
+  return any_node(list_of(block.query->targetList, block.having), [](Node* node, int depth) {
+    return depth == 0 && IsA(node, Aggref) && cast<Aggref>(node)->aggdistinct != NIL;
+  });
 }
 
 }  // namespace
+
+List* Sketch::keys() const {
+  List* all = NIL;
+  for (const Grouping& grouping : groupings) all = list_concat_unique(all, grouping.keys);
+  return all;
+}
+
+Oid Sketch::largest_table() const {
+  Oid table = nth<RangeTblEntry>(tables, 0)->relid;
+  for (const RangeTblEntry* entry : each<RangeTblEntry>(tables)) {
+    if (table_rows(entry->relid) > table_rows(table)) table = entry->relid;
+  }
+  return table;
+}
+
+bool is_day(const Node* key) {
+  const auto* call = as<FuncExpr>(key);
+  return call != nullptr && call->args != NIL && equal(key, day_of(as_node(llast(call->args))));
+}
+
+List* moved(const List* expressions, const Vector<int>& numbers) {
+  return as<List>(replace_nodes(expressions, [&](Node* node, int) -> Node* {
+    if (!IsA(node, Var)) return nullptr;
+    Var* column = copy(cast<Var>(node));
+    column->varno = numbers[column->varno];
+    clear_marks(column);
+    return as_node(column);
+  }));
+}
+
+JoinGroup* moved(const JoinGroup& from, const Vector<int>& numbers) {
+  JoinGroup* result = from.clone();
+  result->for_each([&](JoinGroup& group) {
+    Relids old = std::exchange(group.tables, nullptr);
+    for (int table = -1; (table = bms_next_member(old, table)) >= 0;)
+      group.tables = bms_add_member(group.tables, numbers[table]);
+    group.conditions = moved(group.conditions, numbers);
+  });
+  return result;
+}
 
 List* columns_read(const void* tree) {
   List* columns = NIL;
@@ -303,52 +365,33 @@ List* columns_read(const void* tree) {
   return columns;
 }
 
-Sketches sketches_of(Query* level, Oid role) {
+Sketches sketches_of(Query* level, bool is_test, const Statement& statement) {
   Sketches result;
-  if (!level->hasAggs && level->groupClause == NIL &&
-      (level->distinctClause == NIL || level->hasDistinctOn)) {
+  const bool groups = level->hasAggs || level->groupClause != NIL;
+  const bool ignores_repeats = is_test || level->distinctClause != NIL;
+  if (!groups && (!ignores_repeats || level->hasDistinctOn || level->setOperations != nullptr))
     return result;
-  }
   const Block* block = make_block(level);
   if (block == nullptr) {
     result.problem = "it reads no table, calls a volatile function or is lateral across a join";
     return result;
   }
-  const auto add = [&](Relids inside, bool exact) {
-    if (const std::optional<Sketch> sketch = Sketcher(*block, inside, exact).run(role))
-      (exact ? result.exact : result.general).push_back(*sketch);
+  const auto add = [&](Relids inside, Keep keep) {
+    if (const std::optional<Sketch> sketch = Sketcher(*block, statement, inside, keep).run())
+      (keep == Keep::conditions ? result.exact : result.general).push_back(*sketch);
   };
-  Relids all = block->from->all_tables();
   if (joins_only_tables(*block)) {
-    add(all, false);
-    add(all, true);
+    Relids all = block->from->all_tables();
+    add(all, Keep::nothing);
+    if (has_distinct_aggregate(*block)) add(all, Keep::distinct_aggregates);
+    add(all, Keep::conditions);
   }
-  for (int table = -1; (table = bms_next_member(block->from->tables, table)) >= 0;) {
-    if (bms_num_members(all) > 1 && is_table(level, table)) add(bms_make_singleton(table), false);
-  }
+  for (Relids part : parts_of_join(*block)) add(part, Keep::nothing);
   if (result.general.empty() && result.exact.empty())
     result.problem = joins_only_tables(*block)
                          ? "the condition of an outer join varies between executions"
                          : "it aggregates a subquery, a function or a full join, and not tables";
   return result;
-}
-
-std::optional<Sketch> merge(const Sketch& host, const Sketch& guest) {
-  const std::optional<Vector<int>> numbers = pair_tables(host, guest);
-  if (!numbers) return std::nullopt;
-  const List* filters = moved(guest.filters, *numbers);
-  const List* keys = moved(guest.keys, *numbers);
-  const List* aggregates = moved(guest.aggregates, *numbers);
-  if (list_difference(filters, host.filters) != NIL ||
-      list_difference(host.filters, filters) != NIL)
-    return std::nullopt;
-  if (host.role != guest.role &&
-      !find_effects(as_node(list_of(keys, aggregates))).functions.empty())
-    return std::nullopt;
-  Sketch merged = host;
-  merged.keys = list_union(host.keys, keys);
-  merged.aggregates = list_union(host.aggregates, aggregates);
-  return merged;
 }
 
 }  // namespace livemv::advise

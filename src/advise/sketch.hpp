@@ -1,18 +1,31 @@
 // A guess at a view. Whether it answers anything is for a trial to say.
 #pragma once
 
+#include "advise/workload.hpp"
 #include "analysis/block.hpp"
 
 namespace livemv::advise {
 
+struct Grouping {
+  List* keys = NIL;
+  double rows = 0;  // zero until a trial has worked it out
+};
+
 // SELECT keys, aggregates FROM tables joined as `from` says WHERE filters GROUP BY keys
+// Several groupings are grouping sets, and a GROUPING() of all the keys follows those.
 struct Sketch {
   List* tables = NIL;  // a range table of relations alone
   JoinGroup* from = nullptr;
   List* filters = NIL;
-  List* keys = NIL;
+  Vector<Grouping> groupings;
   List* aggregates = NIL;
   Oid role = InvalidOid;  // as whom it is tried
+  // Or else this is the whole definition, with one grouping of no keys for its rows.
+  Query* verbatim = nullptr;
+
+  List* keys() const;
+  bool has_sets() const { return groupings.size() > 1; }
+  Oid largest_table() const;
 };
 
 struct Sketches {
@@ -21,13 +34,18 @@ struct Sketches {
   const char* problem = nullptr;
 };
 
-// None, and no problem, for a query level that neither groups nor has DISTINCT.
-Sketches sketches_of(Query* level, Oid role);
+// None, and no problem, for a query level that needs each of its rows. The subquery of an EXISTS
+// or an IN, which `is_test`, does not.
+Sketches sketches_of(Query* level, bool is_test, const Statement& statement);
 
-// The host with the guest's keys and aggregates too, if it has all of the guest's tables.
-std::optional<Sketch> merge(const Sketch& host, const Sketch& guest);
+// Whether it is the key that a range of time is lifted to.
+bool is_day(const Node* key);
 
 // The distinct columns that a tree reads at its own level.
 List* columns_read(const void* tree);
+
+// In a copy, table i becomes numbers[i].
+List* moved(const List* expressions, const Vector<int>& numbers);
+JoinGroup* moved(const JoinGroup& from, const Vector<int>& numbers);
 
 }  // namespace livemv::advise

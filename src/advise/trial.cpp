@@ -1,8 +1,9 @@
 #include "advise/trial.hpp"
 
 #include "advise/print.hpp"
-#include "pg/objects.hpp"
+#include "pg/catalogs.hpp"
 #include "pg/rights.hpp"
+#include "pg/view_text.hpp"
 #include "rewrite/conditions.hpp"
 #include "rewrite/statement.hpp"
 #include "rewrite/view_index.hpp"
@@ -10,9 +11,11 @@
 namespace livemv::advise {
 namespace {
 
-constexpr double least_saving = 0.1;
+constexpr double least_saving = 0.2;
 // With this share of its one table's rows, a view is a copy.
 constexpr double share_of_copy = 0.9;
+// Groups that seem fewer than this share of the rows are few enough not to need counting.
+constexpr double share_to_count = 0.02;
 
 // Whether its owner will be trusted is not the trial's concern.
 const LiveView* imagine(const Sketch& sketch) {
@@ -26,22 +29,29 @@ const LiveView* imagine(const Sketch& sketch) {
   return view;
 }
 
-// Infinite if the view does not match, in which case `reason` says why.
-Cost cost_with(const ViewIndex* index, Trial& trial, const Statement& statement,
-               const char*& reason) {
+// The ways in which the view answers the statement. If there is none, `reason` says why.
+Vector<Substitute> substitutes_for(const Statement& statement, const ViewIndex* index,
+                                   const char*& reason) {
   Vector<Verdict> verdicts;
   const auto no_objection = [](Oid) -> const char* { return nullptr; };
+  Vector<Substitute> found = find_substitutes({statement.query, index, no_objection, &verdicts});
+  if (found.empty()) {
+    reason = psprintf("the view that was tried does not match: %s",
+                      verdicts.empty() ? "it does not read the view's tables" : verdicts[0].reason);
+  }
+  return found;
+}
+
+Cost cost_of_best(const Vector<Substitute>& substitutes, Trial& trial) {
   Cost best = std::numeric_limits<Cost>::infinity();
   KeySet indexed = 0;
-  for (const Substitute& substitute :
-       find_substitutes({statement.query, index, no_objection, &verdicts})) {
+  for (const Substitute& substitute : substitutes) {
     const Access access = plan_access(substitute.query, trial.sketch, trial.size);
     const Cost cost = plan_of_tree(substitute.query)->total_cost + access.fetching;
     if (cost < best) indexed = access.indexed;
     best = std::min(best, cost);
   }
   trial.indexed |= indexed;
-  reason = verdicts.empty() ? "it does not read the view's tables" : verdicts[0].reason;
   return best;
 }
 
@@ -53,7 +63,7 @@ const char* why_not_enough(const Trial& trial, const Statement& statement, doubl
 
 // A statement may have read these columns through a plain view, with its owner's rights.
 const char* why_unreadable(const Sketch& sketch) {
-  List* read = list_of(sketch.filters, sketch.keys, sketch.aggregates);
+  List* read = list_of(sketch.filters, sketch.keys(), sketch.aggregates);
   sketch.from->for_each_clause([&](List*& clause) { read = lappend(read, clause); });
   const List* columns = columns_read(read);
   int number = 0;
@@ -73,81 +83,95 @@ const char* why_unreadable(const Sketch& sketch) {
 }
 
 // Counting runs the sketch's expressions on real rows, so it does only what their author could.
-bool count_rows_of(Trial& trial, const Vector<Member>& members) {
+std::optional<double> counted_groups(const Sketch& sketch, List* keys,
+                                     const Vector<Member>& members) {
   Statement* payer = members[0].statement;
   for (const Member& member : members) {
-    if (member.statement->role != trial.sketch.role) return false;
+    if (member.statement->role != sketch.role) return std::nullopt;
     if (member.statement->counting_allowance > payer->counting_allowance) payer = member.statement;
   }
-  for (const RangeTblEntry* table : each<RangeTblEntry>(trial.sketch.tables)) {
-    if (relation_row(table->relid)->relrowsecurity) return false;
+  for (const RangeTblEntry* table : each<RangeTblEntry>(sketch.tables)) {
+    if (require_relation(table->relid).relrowsecurity) return std::nullopt;
   }
-  std::optional<Size> size;
-  attempt_as(trial.sketch.role, [&] {
-    if (trial.sketch.keys != NIL && why_unreadable(trial.sketch) == nullptr)
-      size = counted_size_of(trial.sketch, payer->counting_allowance);
+  std::optional<double> groups;
+  attempt_as(sketch.role, [&] {
+    if (why_unreadable(sketch) == nullptr)
+      groups = count_groups(sketch, keys, payer->counting_allowance);
   });
-  trial.size = size.value_or(trial.size);
-  return size.has_value();
+  return groups;
 }
 
-// Fills in the savings, or says why some member is not answered.
-const char* weigh(Trial& trial, const ViewIndex* index, const Vector<Member>& members) {
-  trial.savings.clear();
-  trial.indexed = 0;
-  for (const Member& member : members) {
-    const Statement& statement = *member.statement;
-    Cost cost = 0;
-    const char* reason = nullptr;
-    const char* error =
-        attempt_as(statement.role, [&] { cost = cost_with(index, trial, statement, reason); });
-    if (error != nullptr) return error;
-    if (std::isinf(cost)) return psprintf("the view that was tried does not match: %s", reason);
-    trial.savings.push_back(statement.cost > 0 ? 1 - cost / statement.cost : 0);
-  }
-  return nullptr;
-}
-
-const char* run(Trial& trial, const Vector<Member>& members, double share) {
-  const LiveView* view = nullptr;
-  const ViewIndex* index = nullptr;
-  const char* reason = nullptr;
-  const char* error = attempt_as(trial.sketch.role, [&] {
-    view = imagine(trial.sketch);
-    reason = why_never_used(*view);
-    if (reason != nullptr) return;
-    trial.size = size_of(trial.sketch);
-    if (trial.size.joined <= 1) reason = "it reads about one row";
-    index = build_view_index({&view, 1});
+// Fills in the size, or says why no view of that size helps.
+const char* measure(Trial& trial, const Vector<Member>& members) {
+  Sketch& sketch = trial.sketch;
+  double joined = 0;
+  const char* error = attempt_as(sketch.role, [&] {
+    joined = joined_rows(sketch);
+    for (Grouping& grouping : sketch.groupings) {
+      if (grouping.rows > 0) continue;
+      grouping.rows = estimate_groups(sketch, grouping.keys, joined);
+      if (grouping.keys != NIL && grouping.rows > share_to_count * joined)
+        grouping.rows = counted_groups(sketch, grouping.keys, members).value_or(grouping.rows);
+    }
   });
-  if (error != nullptr || reason != nullptr) return error != nullptr ? error : reason;
-
-  error = weigh(trial, index, members);
-  if (error == nullptr && count_rows_of(trial, members)) error = weigh(trial, index, members);
   if (error != nullptr) return error;
+  trial.size = size_of(sketch, joined);
+  if (joined <= 1) return "it reads about one row";
+  const bool is_copy = list_length(sketch.tables) == 1 && sketch.filters == NIL &&
+                       !sketch.has_sets() && trial.size.rows > share_of_copy * joined;
+  return is_copy ? "a view would have about as many rows as the table" : nullptr;
+}
+
+// Runs a step as a role. Returns its error, or the objection that it sets.
+const char* objection_of(Oid role, FunctionRef<void(const char*&)> step) {
+  const char* objection = nullptr;
+  const char* error = attempt_as(role, [&] { step(objection); });
+  return error != nullptr ? error : objection;
+}
+
+// The members that joined last are the likeliest to fail, and so come first.
+const char* run(Trial& trial, const Vector<Member>& members, double share) {
+  const ViewIndex* index = nullptr;
+  const char* failure = objection_of(trial.sketch.role, [&](const char*& objection) {
+    const LiveView* view = imagine(trial.sketch);
+    objection = why_never_used(*view);
+    if (objection == nullptr) index = build_view_index({&view, 1});
+  });
+  Vector<Vector<Substitute>> substitutes(members.size());
+  for (size_t i = members.size(); failure == nullptr && i-- > 0;) {
+    const Statement& statement = *members[i].statement;
+    failure = objection_of(statement.role, [&](const char*& objection) {
+      substitutes[i] = substitutes_for(statement, index, objection);
+    });
+  }
+  if (failure != nullptr) return failure;
+
   trial.matched = true;
-  if (list_length(trial.sketch.tables) == 1 && trial.sketch.filters == NIL &&
-      trial.size.rows > share_of_copy * trial.size.joined) {
-    return "a view would have about as many rows as the table";
+  failure = measure(trial, members);
+  for (size_t i = members.size(); failure == nullptr && i-- > 0;) {
+    const Statement& statement = *members[i].statement;
+    failure = objection_of(statement.role, [&](const char*& objection) {
+      const Cost cost = cost_of_best(substitutes[i], trial);
+      const double saving = trial.savings[i] = statement.cost > 0 ? 1 - cost / statement.cost : 0;
+      if (saving < std::max(least_saving, share * members[i].best_saving))
+        objection = why_not_enough(trial, statement, saving);
+    });
   }
-  for (size_t i = 0; i < members.size(); ++i) {
-    if (trial.savings[i] < std::max(least_saving, share * members[i].best_saving))
-      return why_not_enough(trial, *members[i].statement, trial.savings[i]);
-  }
-  return nullptr;
+  return failure;
 }
 
 }  // namespace
 
 const Definition& analyze_sketch(const Sketch& sketch) {
+  Query* query = parse_view_query(definition_of(sketch));
+  CheckAttributeNamesTypes(ExecCleanTypeFromTL(query->targetList), RELKIND_MATVIEW, 0);
   // A table stands in for the view, to give the definition an owner.
-  return *analyze_definition(nth<RangeTblEntry>(sketch.tables, 0)->relid,
-                             parse_query(definition_of(sketch)));
+  return *analyze_definition(nth<RangeTblEntry>(sketch.tables, 0)->relid, query);
 }
 
 Trial try_sketch(const Sketch& sketch, const Vector<Member>& members, double share) {
   CHECK_FOR_INTERRUPTS();
-  Trial trial{sketch};
+  Trial trial{.sketch = sketch, .savings = Vector<double>(members.size())};
   MemoryContext scratch = create_context(CurrentMemoryContext, "livemv trial");
   const char* failure = why_unreadable(sketch);
   if (failure == nullptr) {

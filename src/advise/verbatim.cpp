@@ -1,0 +1,63 @@
+#include "advise/verbatim.hpp"
+
+#include "advise/estimate.hpp"
+#include "pg/query.hpp"
+#include "pg/range_table.hpp"
+
+namespace livemv::advise {
+namespace {
+
+// WHERE customer = 42 will be asked next for another customer.
+bool is_lookup(const Query* level) {
+  return any_node(level->jointree, [&](Node* node, int depth) {
+    std::optional<Comparison> test = as_comparison(node);
+    if (!test) test = as_array_comparison(node);
+    if (depth > 0 || !test || test->strategy != BTEqualStrategyNumber) return false;
+    if (!bms_is_empty(tables_of(test->right))) std::swap(test->left, test->right);
+    return tables_of(test->left) != nullptr && !contain_var_clause(test->right) &&
+           !has_outer_reference(test->right) && !has_few_values(level, test->left);
+  });
+}
+
+bool varies(const Statement& statement) {
+  return statement.is_normalized || any_node(statement.query, [](Node* node, int) {
+           return (IsA(node, Param) && cast<Param>(node)->paramkind == PARAM_EXTERN) ||
+                  (IsA(node, Query) && is_lookup(cast<Query>(node)));
+         });
+}
+
+// Its exact sketch has the same rows, and has been tried.
+bool only_groups(const Statement& statement) {
+  Query* query = statement.query;
+  return query->havingQual == nullptr && query->limitCount == nullptr &&
+         !sketches_of(query, false, statement).exact.empty();
+}
+
+// A view has no order, so it stores what the statement sorts by.
+Query* as_definition(Query* query) {
+  for (SortGroupClause* clause : each<SortGroupClause>(query->sortClause))
+    get_sortgroupclause_tle(clause, query->targetList)->resjunk = false;
+  if (query->limitCount == nullptr && query->limitOffset == nullptr && !query->hasDistinctOn)
+    query->sortClause = NIL;
+  return query;
+}
+
+}  // namespace
+
+std::optional<Sketch> verbatim_sketch(const Statement& statement) {
+  List* tables = NIL;
+  any_node(statement.query, [&](Node* node, int) {
+    const auto* entry = as<RangeTblEntry>(node);
+    if (entry != nullptr && entry->rtekind == RTE_RELATION)
+      tables = lappend(tables, relation_entry(entry->relid, entry->inh));
+    return false;
+  });
+  if (tables == NIL || varies(statement) || only_groups(statement)) return std::nullopt;
+  return Sketch{.tables = tables,
+                .from = create<JoinGroup>(),
+                .groupings = {{NIL, std::max(plan_of_tree(statement.query)->plan_rows, 1.0)}},
+                .role = statement.role,
+                .verbatim = as_definition(parse_query(statement.text))};
+}
+
+}  // namespace livemv::advise
