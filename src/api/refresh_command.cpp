@@ -5,6 +5,7 @@
 #include "capture/outdate.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/settings.hpp"
+#include "pg/errors.hpp"
 #include "pg/nodes.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
@@ -52,18 +53,16 @@ void refresh_as_one_command(const RefreshMatViewStmt* command, QueryCompletion* 
 void refresh_between_event_triggers(const RefreshMatViewStmt* command,
                                     QueryCompletion* completion) {
   const bool collecting = EventTriggerBeginCompleteQuery();
-  PG_TRY();
-  {
-    EventTriggerDDLCommandStart(as_node(command));
-    refresh_as_one_command(command, completion);
-    EventTriggerSQLDrop(as_node(command));
-    EventTriggerDDLCommandEnd(as_node(command));
-  }
-  PG_FINALLY();
-  {
-    if (collecting) EventTriggerEndCompleteQuery();
-  }
-  PG_END_TRY();
+  with_cleanup(
+      [&] {
+        EventTriggerDDLCommandStart(as_node(command));
+        refresh_as_one_command(command, completion);
+        EventTriggerSQLDrop(as_node(command));
+        EventTriggerDDLCommandEnd(as_node(command));
+      },
+      [&] {
+        if (collecting) EventTriggerEndCompleteQuery();
+      });
   CommandCounterIncrement();
 }
 

@@ -2,6 +2,7 @@
 // slots, one for each process.
 #include "catalog/progress.hpp"
 
+#include "pg/errors.hpp"
 #include "pg/shared_struct.hpp"
 
 namespace livemv {
@@ -71,11 +72,7 @@ void with_progress(Oid view, Command command, FunctionRef<void()> work) {
   clear_at_exit();
   publish({MyProcPid, MyDatabaseId, GetSessionUserId(), view, command, Phase::preparing, 0,
            GetCurrentTimestamp()});
-  PG_TRY();
-  { work(); }
-  PG_FINALLY();
-  { publish(outer); }
-  PG_END_TRY();
+  with_cleanup(work, [&] { publish(outer); });
 }
 
 void enter_phase(Phase phase) {

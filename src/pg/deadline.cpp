@@ -22,11 +22,7 @@ ErrorData* attempt_until(TimestampTz deadline, FunctionRef<void()> work) {
   expired = 0;
   ErrorData* error = attempt_catching_cancel([&] {
     enable_timeout_at(timer, deadline);
-    PG_TRY();
-    { work(); }
-    PG_FINALLY();
-    { disarm(); }
-    PG_END_TRY();
+    with_cleanup(work, disarm);
   });
   if (error != nullptr && error->sqlerrcode == ERRCODE_QUERY_CANCELED && expired == 0) {
     ReThrowError(error);

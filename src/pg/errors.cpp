@@ -2,6 +2,18 @@
 
 namespace livemv {
 
+void with_cleanup(FunctionRef<void()> work, FunctionRef<void()> cleanup) {
+  PG_TRY();
+  { work(); }
+  PG_CATCH();
+  {
+    cleanup();
+    PG_RE_THROW();
+  }
+  PG_END_TRY();
+  cleanup();
+}
+
 ErrorData* attempt_catching_cancel(FunctionRef<void()> work) {
   MemoryContext context = CurrentMemoryContext;
   ResourceOwner owner = CurrentResourceOwner;

@@ -5,6 +5,9 @@
 
 namespace livemv {
 
+// `cleanup` follows `work`, even if that raises an ERROR.
+void with_cleanup(FunctionRef<void()> work, FunctionRef<void()> cleanup);
+
 // Runs `work` in a subtransaction, in the caller's memory context. On an ERROR it rolls back and
 // returns the error; otherwise null. Not for parallel mode, which forbids subtransactions.
 ErrorData* attempt_catching_cancel(FunctionRef<void()> work);

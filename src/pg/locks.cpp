@@ -37,17 +37,15 @@ void check_for_deadlock() {
 // ends, in a grant or in another error, that check could come in the code after `work`.
 void with_lock_timeout(int milliseconds, FunctionRef<void()> work) {
   const int outer = std::exchange(LockTimeout, milliseconds);
-  PG_TRY();
-  {
-    work();
-    if (milliseconds > 0) CHECK_FOR_INTERRUPTS();
-  }
-  PG_FINALLY();
-  {
-    LockTimeout = outer;
-    forget_lock_timeout();
-  }
-  PG_END_TRY();
+  with_cleanup(
+      [&] {
+        work();
+        if (milliseconds > 0) CHECK_FOR_INTERRUPTS();
+      },
+      [&] {
+        LockTimeout = outer;
+        forget_lock_timeout();
+      });
 }
 
 bool within_lock_timeout(int milliseconds, FunctionRef<void()> work) {
@@ -65,14 +63,10 @@ void with_deadlock_checks(int period, FunctionRef<void()> wait) {
   const bool logs = log_lock_waits;
   has_checked = 0;
   enable_timeout_every(timer, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), period), period);
-  PG_TRY();
-  { wait(); }
-  PG_FINALLY();
-  {
+  with_cleanup(wait, [&] {
     disable_timeout(timer, false);
     log_lock_waits = logs;
-  }
-  PG_END_TRY();
+  });
 }
 
 bool holds_lock(Oid relid, LOCKMODE mode) {

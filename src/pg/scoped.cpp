@@ -55,11 +55,7 @@ void with_snapshot(FunctionRef<void()> work) {
 
 void without_command_collection(FunctionRef<void()> work) {
   EventTriggerInhibitCommandCollection();
-  PG_TRY();
-  { work(); }
-  PG_FINALLY();
-  { EventTriggerUndoInhibitCommandCollection(); }
-  PG_END_TRY();
+  with_cleanup(work, [&] { EventTriggerUndoInhibitCommandCollection(); });
 }
 
 void with_positions_in(const char* text, FunctionRef<void()> work) {

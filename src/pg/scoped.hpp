@@ -2,7 +2,7 @@
 // transaction or subtransaction does that, so none of these relies on a destructor.
 #pragma once
 
-#include "pg/function_ref.hpp"
+#include "pg/errors.hpp"
 
 namespace livemv {
 
@@ -10,11 +10,7 @@ namespace livemv {
 template <class T>
 void with_value(T& variable, T value, FunctionRef<void()> work) {
   const T outer = std::exchange(variable, value);
-  PG_TRY();
-  { work(); }
-  PG_FINALLY();
-  { variable = outer; }
-  PG_END_TRY();
+  with_cleanup(work, [&] { variable = outer; });
 }
 
 // The current SECURITY_* bits.
