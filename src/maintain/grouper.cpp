@@ -67,7 +67,7 @@ void Grouper::put_aside(Row row, int64 weight, uint32 hash) {
 }
 
 void Grouper::add(Row row, int64 weight, Absorb absorb) {
-  const uint32 hash = key_.hash(row);
+  const uint32 hash = murmurhash32(key_.hash(row));
   Group* group = find(row, hash);
   if (group == nullptr && (has_spilled() || is_full())) return put_aside(row, weight, hash);
   absorb(group != nullptr ? *group : *insert(row, hash), row, weight);

@@ -11,12 +11,28 @@ FmgrInfo* function_info(Oid function) {
   return info;
 }
 
+// Keys that count up hash to numbers that do, so an index takes new rows on its last page.
+bool is_ordinal(Oid type) {
+  constexpr std::array ordinals{INT2OID, INT4OID, INT8OID, DATEOID, TIMESTAMPOID, TIMESTAMPTZOID};
+  return std::ranges::count(ordinals, getBaseType(type)) > 0;
+}
+
+// Odd, and 2^32 over the golden ratio: its small multiples lie far from each other.
+constexpr uint32 spread = 0x9E3779B1;
+
+uint32 hash_ordinal(Datum value, int16 length) {
+  if (length < 8) return length == 2 ? DatumGetInt16(value) : DatumGetInt32(value);
+  const int64 number = DatumGetInt64(value);
+  return static_cast<uint32>(number >> 32) * spread + static_cast<uint32>(number);
+}
+
 }  // namespace
 
 ColumnKey::ColumnKey(Oid type, int32 typmod, Oid collation, By by)
     : collation_(OidIsValid(collation) ? collation : get_typcollation(type)) {
   get_typlenbyval(type, &length_, &by_value_);
-  if (by == By::image) return;
+  is_ordinal_ = is_ordinal(type);
+  if (by == By::image || is_ordinal_) return;
   const TypeCacheEntry* entry = lookup_type_cache(type, TYPECACHE_EQ_OPR | TYPECACHE_HASH_PROC);
   const Oid equality = entry->eq_opr;
   const Oid hash = entry->hash_proc;
@@ -29,13 +45,15 @@ ColumnKey::ColumnKey(Oid type, int32 typmod, Oid collation, By by)
 }
 
 uint32 ColumnKey::hash(uint32 seed, Datum value, bool is_null) const {
-  uint32 hash = 0;
-  if (!is_null && hash_ != nullptr) {
+  uint32 hash = 0x80000000;
+  if (!is_null && is_ordinal_) {
+    hash = hash_ordinal(value, length_);
+  } else if (!is_null && hash_ != nullptr) {
     hash = DatumGetUInt32(FunctionCall1Coll(hash_, collation_, value));
   } else if (!is_null && hash_by_image_) {
     hash = hash_image(value, length_, by_value_);
   }
-  return murmurhash32(seed + 1) ^ hash;
+  return murmurhash32(seed) + hash;
 }
 
 bool ColumnKey::same(Datum left, Datum right) const {

@@ -14,7 +14,8 @@ class ColumnKey {
 
   ColumnKey(Oid type, int32 typmod, Oid collation, By by);
 
-  // By equality, this is what livemv.hash stores in indexes, and so a stored format.
+  // By equality, this is what livemv.hash stores in indexes, and so a stored format. Its low
+  // bits may all be alike.
   uint32 hash(uint32 seed, Datum value, bool is_null) const;
   bool same(Datum left, Datum right) const;
   bool can_collide() const { return equality_ != nullptr; }
@@ -22,6 +23,7 @@ class ColumnKey {
  private:
   int16 length_ = 0;
   bool by_value_ = false;
+  bool is_ordinal_ = false;
   Oid collation_;
   FmgrInfo* equality_ = nullptr;  // null where comparing images gives the same answer
   FmgrInfo* hash_ = nullptr;
