@@ -1,5 +1,6 @@
 #include "capture/freshness.hpp"
 
+#include "capture/journal_memo.hpp"
 #include "capture/pending.hpp"
 #include "capture/source_keys.hpp"
 #include "capture/source_versions.hpp"
@@ -76,13 +77,13 @@ enum class Drift { counts, ignored };
 
 void examine_journal(const LiveView& view, Snapshot snapshot, Drift drift, Findings& findings) {
   const Journal journal(view, Journal::Access::peek);
-  if (!journal.is_open()) return findings.stale("its journal is missing or locked");
-  if (!journal.sees_latest_generation(snapshot)) {
+  std::optional<Entry> refreshed = recall_journal(view.journal, snapshot);
+  if (!refreshed && !journal.is_open()) return findings.stale("its journal is missing or locked");
+  if (!refreshed && !journal.sees_latest_generation(snapshot)) {
     return findings.stale("it or a source was replaced after this snapshot was taken");
   }
-  std::optional<Entry> refreshed;
   bool failed = false;
-  journal.scan_from(snapshot, EntryKind::refreshed, [&](const Entry& entry) {
+  const auto examine = [&](const Entry& entry) {
     if (entry.kind == EntryKind::refreshed) refreshed = entry;
     if (entry.kind == EntryKind::marker) findings.stale(entry.note, entry.at);
     if (entry.kind == EntryKind::unchecked) findings.distrust_keys();
@@ -91,7 +92,8 @@ void examine_journal(const LiveView& view, Snapshot snapshot, Drift drift, Findi
     const char* reason = entry.note != nullptr ? entry.note : "changes are waiting to be folded";
     findings.add({standing_with_changes(view), failed ? "a fold failed" : reason, entry.at});
     return false;
-  });
+  };
+  if (!refreshed) journal.scan_state(snapshot, examine);
   if (const char* fault = fault_in_refresh(view, refreshed)) return findings.stale(fault);
   if (drift == Drift::ignored) return;
   if (view.definition->unstable != nullptr)
@@ -161,7 +163,7 @@ Backlog backlog(const LiveView& view, Snapshot snapshot) {
   Backlog result;
   const Journal journal(view, Journal::Access::peek);
   if (!journal.is_open()) return result;
-  journal.scan_from(snapshot, EntryKind::refreshed, [&](const Entry& entry) {
+  journal.scan_state(snapshot, [&](const Entry& entry) {
     if (entry.kind == EntryKind::refreshed) result.refreshed_at = entry.at;
     if (entry.kind == EntryKind::failure) {
       result.failed_at = entry.at;

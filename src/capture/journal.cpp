@@ -1,5 +1,6 @@
 #include "capture/journal.hpp"
 
+#include "capture/journal_memo.hpp"
 #include "catalog/side_relation.hpp"
 #include "pg/nodes.hpp"
 #include "pg/rows.hpp"
@@ -68,26 +69,53 @@ bool create_journal(const LiveView& view) {
   return true;
 }
 
-Journal::Journal(const LiveView& view, Access access) {
-  const bool write = access == Access::write;
+Journal::~Journal() {
+  const LOCKMODE to_release = access_ == Access::peek ? AccessShareLock : NoLock;
+  if (index_ != nullptr) relation_close(index_, to_release);
+  if (table_ != nullptr) relation_close(table_, to_release);
+}
+
+bool Journal::is_open() const {
+  if (table_ != nullptr) return index_ != nullptr;
+  const bool write = access_ == Access::write;
   const LOCKMODE mode = write ? RowExclusiveLock : AccessShareLock;
-  if (!write) lock_to_release_ = mode;
-  table_ = open_if_free(view.journal, mode, write);
-  if (table_ == nullptr) return;
+  table_ = open_if_free(view_.journal, mode, write);
+  if (table_ == nullptr) return false;
   List* indexes = RelationGetIndexList(table_);
   if (indexes != NIL) index_ = open_if_free(linitial_oid(indexes), mode, write);
   list_free(indexes);
+  return index_ != nullptr;
 }
 
-Journal::~Journal() {
-  if (index_ != nullptr) relation_close(index_, lock_to_release_);
-  if (table_ != nullptr) relation_close(table_, lock_to_release_);
+void Journal::require_open() const {
+  if (is_open()) return;
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("the journal of live view %s is missing or locked", view_.name));
 }
 
 void Journal::find(Snapshot snapshot, EntryKind kind, StrategyNumber strategy,
                    FunctionRef<bool(TupleTableSlot*)> visit) const {
+  require_open();
   const std::array key{static_cast<int32>(kind)};
   IndexProbe(table_, index_, snapshot).find(key, visit, strategy);
+}
+
+// A dirty snapshot sees what is not yet committed, and names the transaction that is at it.
+std::optional<Entry> Journal::refresh_if_at_rest() const {
+  SnapshotData dirty{};
+  InitDirtySnapshot(dirty);
+  std::optional<Entry> refreshed;
+  bool has_generation = false;
+  bool at_rest = true;
+  find(&dirty, EntryKind::generation, BTGreaterEqualStrategyNumber, [&](TupleTableSlot* slot) {
+    const Entry entry = entry_of(slot);
+    at_rest = !TransactionIdIsValid(dirty.xmin) && !TransactionIdIsValid(dirty.xmax) &&
+              entry.kind <= EntryKind::refreshed && !refreshed;
+    has_generation |= entry.kind == EntryKind::generation;
+    if (entry.kind == EntryKind::refreshed) refreshed = entry;
+    return at_rest;
+  });
+  return at_rest && has_generation ? refreshed : std::nullopt;
 }
 
 void Journal::scan(Snapshot snapshot, EntryKind kind, Visitor visit) const {
@@ -95,9 +123,18 @@ void Journal::scan(Snapshot snapshot, EntryKind kind, Visitor visit) const {
        [&](TupleTableSlot* slot) { return visit(entry_of(slot)); });
 }
 
-void Journal::scan_from(Snapshot snapshot, EntryKind kind, Visitor visit) const {
-  find(snapshot, kind, BTGreaterEqualStrategyNumber,
-       [&](TupleTableSlot* slot) { return visit(entry_of(slot)); });
+void Journal::scan_state(Snapshot snapshot, Visitor visit) const {
+  if (const std::optional<Entry> refreshed = recall_journal(view_.journal, snapshot)) {
+    visit(*refreshed);
+    return;
+  }
+  bool seems_at_rest = true;
+  find(snapshot, EntryKind::refreshed, BTGreaterEqualStrategyNumber, [&](TupleTableSlot* slot) {
+    const Entry entry = entry_of(slot);
+    seems_at_rest &= entry.kind == EntryKind::refreshed;
+    return visit(entry);
+  });
+  if (seems_at_rest) remember_journal(view_.journal, [&] { return refresh_if_at_rest(); });
 }
 
 // Finding none means that the entries were replaced during the scan, or that there never was one.
@@ -111,6 +148,7 @@ bool Journal::sees_latest_generation(Snapshot snapshot) const {
 }
 
 ItemPointerData Journal::add(const Entry& entry) const {
+  require_open();
   const RowBuffer row(column_count);
   row.set(kind_column, Int32GetDatum(static_cast<int32>(entry.kind)));
   row.set(at_column, TimestampTzGetDatum(entry.at));
@@ -128,17 +166,21 @@ ItemPointerData Journal::add(const Entry& entry) const {
   ItemPointerData tid = slot->tts_tid;
   ExecDropSingleTupleTableSlot(slot);
   index_insert(index_, row.values, row.nulls, &tid, table_, UNIQUE_CHECK_NO, false, nullptr);
+  note_journal_written(view_.journal);
   return tid;
 }
 
 bool Journal::remove(Snapshot snapshot, EntryKind kind) const {
   bool all = true;
+  bool any = false;
   find(snapshot, kind, BTEqualStrategyNumber, [&](TupleTableSlot* slot) {
     TM_FailureData failure;
     all &= table_tuple_delete(table_, &slot->tts_tid, GetCurrentCommandId(true), snapshot,
                               InvalidSnapshot, false, &failure, false) != TM_BeingModified;
+    any = true;
     return true;
   });
+  if (any) note_journal_written(view_.journal);
   return all;
 }
 

@@ -41,18 +41,20 @@ class Journal {
     write,  // waits, which only VACUUM FULL or REINDEX of the journal can cause
   };
 
-  // Check is_open(): it may be missing, or locked.
-  Journal(const LiveView& view, Access access);
+  // It is opened when first needed, and raises an error then if it is missing, or locked.
+  Journal(const LiveView& view, Access access) : view_(view), access_(access) {}
   ~Journal();
   Journal(const Journal&) = delete;
   Journal& operator=(const Journal&) = delete;
 
-  bool is_open() const { return index_ != nullptr; }
+  // Tries to open it.
+  bool is_open() const;
 
-  // Entries of one kind, or from one kind on, oldest first while `visit` returns true.
+  // Entries of one kind, or of every kind after `generation`, oldest first while `visit` returns
+  // true.
   using Visitor = FunctionRef<bool(const Entry&)>;
   void scan(Snapshot snapshot, EntryKind kind, Visitor visit) const;
-  void scan_from(Snapshot snapshot, EntryKind kind, Visitor visit) const;
+  void scan_state(Snapshot snapshot, Visitor visit) const;
 
   bool sees_latest_generation(Snapshot snapshot) const;
 
@@ -72,9 +74,13 @@ class Journal {
   void find(Snapshot snapshot, EntryKind kind, StrategyNumber strategy,
             FunctionRef<bool(TupleTableSlot*)> visit) const;
 
-  LOCKMODE lock_to_release_ = NoLock;
-  Relation table_ = nullptr;
-  Relation index_ = nullptr;
+  void require_open() const;
+  std::optional<Entry> refresh_if_at_rest() const;
+
+  const LiveView& view_;
+  Access access_;
+  mutable Relation table_ = nullptr;
+  mutable Relation index_ = nullptr;
 };
 
 }  // namespace livemv

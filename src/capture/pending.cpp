@@ -126,7 +126,7 @@ PendingChanges::PendingChanges(const LiveView& view, const Journal& journal, Sna
   const Debt debt = debt_to(view);
   unchecked_ = debt.unchecked || own_writes_may_break_keys();
   moves_members_ = debt.moves_members;
-  journal.scan_from(snapshot, EntryKind::refreshed, [&](const Entry& entry) {
+  journal.scan_state(snapshot, [&](const Entry& entry) {
     if (entry.kind == EntryKind::refreshed) {
       refreshed_ = entry;
     } else if (entry.kind == EntryKind::unchecked) {

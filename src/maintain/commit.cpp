@@ -3,6 +3,7 @@
 // maintained table that has constraints or triggers.
 #include "capture/at_once.hpp"
 #include "capture/freshness.hpp"
+#include "capture/journal_memo.hpp"
 #include "capture/pending.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/settings.hpp"
@@ -253,6 +254,7 @@ void on_savepoint_event(SubXactEvent event, SubTransactionId id, SubTransactionI
 
 void install_maintenance() {
   install_capture_at_once();
+  install_journal_memo();
   install_foreign_guard();
   RegisterXactCallback(on_transaction_event, nullptr);
   RegisterSubXactCallback(on_savepoint_event, nullptr);

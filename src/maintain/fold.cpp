@@ -129,7 +129,7 @@ void remove_log(const Journal& journal) {
 std::optional<int32> clear_doubts(const LiveView& view, const Journal& journal) {
   std::optional<int32> stamp;
   bool in_doubt = debt_to(view).unchecked;
-  journal.scan_from(SnapshotSelf, EntryKind::refreshed, [&](const Entry& entry) {
+  journal.scan_state(SnapshotSelf, [&](const Entry& entry) {
     if (entry.kind == EntryKind::refreshed) stamp = entry.keys;
     in_doubt |= entry.kind == EntryKind::unchecked;
     return entry.kind < EntryKind::unchecked;
@@ -214,8 +214,6 @@ Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<
 std::optional<Refreshed> fold_or_recompute(const LiveView& view, const FoldRequest& request,
                                            TableWrite& write) {
   const Journal journal(view, Journal::Access::write);
-  if (!journal.is_open()) elog(ERROR, "the journal of live view %s is missing", view.name);
-
   std::optional<Refreshed> result;
   if (request.what == Fold::changes) {
     push_latest_snapshot();
