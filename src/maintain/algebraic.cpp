@@ -69,7 +69,7 @@ class Groups {
     auto* group =
         new (MemoryContextAlloc(context, sizeof(Group))) Group{{cache_.rules, key, context}, {}};
     if (stored_ == nullptr) return group;
-    stored_->scan_slice(key, [&](Row row, int64 /*weight*/) {
+    stored_->find_group(key, [&](Row row) {
       group->before = copy_row(stage_.columns, row, stage_.columns->natts, context);
     });
     if (group->before) group->state.load(*group->before);

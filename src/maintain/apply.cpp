@@ -1,6 +1,9 @@
 // A row that leaves and one that comes with the same key are written as an update, which can be
 // HOT. Every old row is gone before any index gets a new one, or a unique index of the user's could
 // refuse a key that only moves.
+//
+// A page that is full is pruned before every update of it, which costs more than the update. So a
+// row that keeps changing on such a page is moved to one with room.
 #include "maintain/apply.hpp"
 
 #include "catalog/progress.hpp"
@@ -12,6 +15,7 @@ namespace {
 struct Leaving {
   int32 key_hash;
   ItemPointerData tid;
+  bool is_cramped;
   bool replaced = false;
   Reindex reindex = Reindex::none;  // of the new version, which `tid` then names
   uint64 replaced_by = 0;           // the new row's place in the delta
@@ -36,8 +40,8 @@ class Applier {
       if (weight > 0) return;
       stored_.locate(row, -weight, [&](ItemPointer tid) {
         count_row();
-        if (leaving_.size() < most_kept) return leaving_.push_back({stored_.hashes(row)[0], *tid});
-        heap_.remove(*tid);
+        if (leaving_.size() >= most_kept) return heap_.remove(*tid);
+        leaving_.push_back({stored_.hashes(row)[0], *tid, stored_.is_cramped()});
       });
     });
   }
@@ -53,7 +57,8 @@ class Applier {
       const auto old = std::partition_point(leaving_.begin(), leaving_.end(),
                                             [&](const Leaving& l) { return l.key_hash < hash; });
       if (old == leaving_.end() || old->key_hash != hash || old->replaced) return;
-      old->reindex = heap_.update(old->tid, row);
+      old->reindex =
+          old->is_cramped ? heap_.move_to_room(old->tid, row) : heap_.update(old->tid, row);
       old->replaced = true;
       old->replaced_by = place;
       reindexes_ |= old->reindex != Reindex::none;
@@ -80,7 +85,7 @@ class Applier {
       for (; weight > 0; --weight) {
         CHECK_FOR_INTERRUPTS();
         count_row();
-        index(row, heap_.insert(row, key_is_unique_), Reindex::all);
+        index(row, heap_.insert(row), Reindex::all);
       }
     });
   }
@@ -93,7 +98,7 @@ class Applier {
       index_insert(stored_.locator(), values.data(), nulls.data(), &tid, stored_.table(),
                    UNIQUE_CHECK_NO, false, nullptr);
     }
-    heap_.index(row, tid, which, RelationGetRelid(stored_.locator()));
+    if (which != Reindex::none) heap_.index(row, tid, which, RelationGetRelid(stored_.locator()));
   }
 
   Delta& delta_;

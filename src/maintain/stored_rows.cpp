@@ -1,6 +1,7 @@
 #include "maintain/stored_rows.hpp"
 
 #include "pg/locks.hpp"
+#include "pg/recent_rows.hpp"
 
 namespace livemv {
 namespace {
@@ -18,20 +19,31 @@ Relation open_storage(Oid relid, LOCKMODE mode) {
 
 }  // namespace
 
-StoredRows::StoredRows(const PreparedInput& input, LOCKMODE mode)
-    : input_(input),
-      table_(open_storage(input.storage.relation, mode)),
-      locator_(open_storage(input.storage.locator, mode)) {
+StoredRows::~StoredRows() {
+  probe_.reset();
+  if (recalled_ != nullptr) ExecDropSingleTupleTableSlot(recalled_);
+  if (locator_ != nullptr) relation_close(locator_, NoLock);
+  if (table_ != nullptr) relation_close(table_, NoLock);
+}
+
+Relation StoredRows::table() {
+  if (table_ != nullptr) return table_;
+  table_ = open_storage(input_.storage.relation, mode_);
   for (int column = 0; column < RelationGetNumberOfAttributes(table_); ++column) {
     if (TupleDescAttr(RelationGetDescr(table_), column)->attisdropped) dropped_.push_back(column);
   }
-  probe_.emplace(table_, locator_, GetActiveSnapshot());
+  return table_;
 }
 
-StoredRows::~StoredRows() {
-  probe_.reset();
-  relation_close(locator_, NoLock);
-  relation_close(table_, NoLock);
+Relation StoredRows::locator() {
+  table();  // whose lock comes first
+  if (locator_ == nullptr) locator_ = open_storage(input_.storage.locator, mode_);
+  return locator_;
+}
+
+IndexProbe& StoredRows::probe() {
+  const InContext scope(context_);
+  return probe_ ? *probe_ : probe_.emplace(table(), locator(), snapshot_);
 }
 
 // A row may still hold the value of a column that was dropped since.
@@ -41,9 +53,9 @@ Row StoredRows::read(TupleTableSlot* slot) const {
   return row;
 }
 
-void StoredRows::scan(RowSink sink) const {
-  TupleTableSlot* slot = table_slot_create(table_, nullptr);
-  TableScanDesc scan = table_beginscan(table_, GetActiveSnapshot(), 0, nullptr);
+void StoredRows::scan(RowSink sink) {
+  TupleTableSlot* slot = table_slot_create(table(), nullptr);
+  TableScanDesc scan = table_beginscan(table_, snapshot_, 0, nullptr);
   Scratch scratch;
   while (table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
     scratch.run([&] { sink(read(slot), -1); });
@@ -63,7 +75,7 @@ StoredRows::Hashes StoredRows::hashes(Row row) const {
 void StoredRows::scan_slice(Row row, RowSink sink) {
   const RowKey& key = input_.locator.front();
   Scratch scratch;
-  probe_->find(std::array{static_cast<int32>(key.hash(row))}, [&](TupleTableSlot* slot) {
+  probe().find(std::array{static_cast<int32>(key.hash(row))}, [&](TupleTableSlot* slot) {
     scratch.run([&] {
       if (key.same(row, read(slot))) sink(read(slot), -1);
     });
@@ -71,13 +83,55 @@ void StoredRows::scan_slice(Row row, RowSink sink) {
   });
 }
 
+// Where the row was last time, or else through the locator.
+bool StoredRows::find_one(Hashes hashes, Matches matches, Found found) {
+  const uint32 hash = hashes[0] + murmurhash32(hashes[1]);
+  if (recalled_ == nullptr) {
+    const InContext scope(context_);
+    recalled_ = table_slot_create(table(), nullptr);
+  }
+  bool is_found = recall_row(table_, hash, snapshot_, recalled_) && matches(read(recalled_));
+  if (is_found) found(recalled_);
+  ExecClearTuple(recalled_);
+  if (is_found) return true;
+
+  probe().find({hashes.data(), input_.locator.size()}, [&](TupleTableSlot* slot) {
+    is_found = matches(read(slot));
+    if (!is_found) return true;
+    remember_row(table_, hash, probe_->indexed_tid(), slot);
+    found(slot);
+    return false;
+  });
+  return is_found;
+}
+
+void StoredRows::find_group(Row key, FunctionRef<void(Row)> found) {
+  find_one(
+      hashes(key), [&](Row stored) { return input_.locator.front().same(key, stored); },
+      [&](TupleTableSlot* slot) { found(read(slot)); });
+}
+
+// A maintained table's subscribers should see an update as one.
+bool StoredRows::is_cramped() const {
+  return table_->rd_rel->relkind == RELKIND_MATVIEW && recalled_ != nullptr &&
+         !TTS_EMPTY(recalled_) && is_updated_on_full_page(recalled_);
+}
+
 void StoredRows::locate(Row row, int64 copies, FunctionRef<void(ItemPointer)> found) {
   const Hashes key = hashes(row);
-  probe_->find({key.data(), input_.locator.size()}, [&](TupleTableSlot* slot) {
-    if (!input_.image.same(row, read(slot))) return true;
+  const auto matches = [&](Row stored) { return input_.image.same(row, stored); };
+  const auto give = [&](TupleTableSlot* slot) {
     found(&slot->tts_tid);
-    return --copies > 0;
-  });
+    --copies;
+  };
+  if (copies == 1) {
+    find_one(key, matches, give);
+  } else {
+    probe().find({key.data(), input_.locator.size()}, [&](TupleTableSlot* slot) {
+      if (matches(read(slot))) give(slot);
+      return copies > 0;
+    });
+  }
   if (copies > 0) {
     ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
             errmsg("a change takes away a row that \"%s\" does not hold",

@@ -1,5 +1,6 @@
 #include "pg/heap_writer.hpp"
 
+#include "pg/errors.hpp"
 #include "pg/locks.hpp"
 #include "pg/nodes.hpp"
 
@@ -29,19 +30,27 @@ HeapWriter::~HeapWriter() {
   ExecDropSingleTupleTableSlot(slot_);
 }
 
-// The server prunes a page whenever it is fuller than its fillfactor allows. So rows that are
-// updated all the time want a low one when they are inserted, and none afterwards. Only this
-// connection's relcache entry is changed, which an invalidation may replace at any time.
-ItemPointerData HeapWriter::insert(Row row, bool leave_room) {
-  const auto set_fillfactor = [&](int percent) {
-    auto* options = reinterpret_cast<StdRdOptions*>(table_->rd_options);
-    return leave_room && options != nullptr ? std::exchange(options->fillfactor, percent) : percent;
-  };
+ItemPointerData HeapWriter::insert(Row row) {
   store_row(slot_, row);
-  const int fillfactor = set_fillfactor(50);
   simple_table_tuple_insert(table_, slot_);
-  set_fillfactor(fillfactor);
   return slot_->tts_tid;
+}
+
+// The server prunes a page whenever it is fuller than its fillfactor allows. So these rows want a
+// low one when they are inserted, and none afterwards. Only this connection's relcache entry is
+// changed, which an invalidation may replace at any time.
+Reindex HeapWriter::move_to_room(ItemPointerData& tid, Row row) {
+  const auto set_fillfactor = [&](int percent) {
+    if (table_->rd_options == nullptr) {
+      const InContext scope(CacheMemoryContext);
+      table_->rd_options = heap_reloptions(RELKIND_MATVIEW, 0, false);
+    }
+    return std::exchange(reinterpret_cast<StdRdOptions*>(table_->rd_options)->fillfactor, percent);
+  };
+  remove(tid);
+  const int fillfactor = set_fillfactor(50);
+  with_cleanup([&] { tid = insert(row); }, [&] { set_fillfactor(fillfactor); });
+  return Reindex::all;
 }
 
 Reindex HeapWriter::update(ItemPointerData& tid, Row row) {

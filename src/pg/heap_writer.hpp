@@ -16,10 +16,11 @@ class HeapWriter {
   HeapWriter(const HeapWriter&) = delete;
   HeapWriter& operator=(const HeapWriter&) = delete;
 
-  // With `leave_room`, pages of a table that has storage options are only half filled.
-  ItemPointerData insert(Row row, bool leave_room);
+  ItemPointerData insert(Row row);
   // Moves `tid` to the new version.
   Reindex update(ItemPointerData& tid, Row row);
+  // The same, but the new version goes to a page that is left half empty.
+  Reindex move_to_room(ItemPointerData& tid, Row row);
   void remove(ItemPointerData tid);
 
   void index(Row row, ItemPointerData tid, Reindex which, Oid except = InvalidOid);

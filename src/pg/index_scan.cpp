@@ -4,8 +4,24 @@
 
 namespace livemv {
 
-IndexProbe::IndexProbe(Relation table, Relation index, Snapshot snapshot)
-    : table_(table), index_(index), snapshot_(snapshot), slot_(table_slot_create(table, nullptr)) {}
+IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot, int key_count) {
+#if PG_VERSION_NUM >= 180000
+  return index_beginscan(table, index, snapshot, nullptr, key_count, 0);
+#else
+  return index_beginscan(table, index, snapshot, key_count, 0);
+#endif
+}
+
+bool next_indexed_row(IndexScanDesc scan, ScanDirection direction, TupleTableSlot* row,
+                      ItemPointerData& indexed_tid) {
+  do {
+    CHECK_FOR_INTERRUPTS();
+    if (scan->xs_heap_continue) continue;
+    if (index_getnext_tid(scan, direction) == nullptr) return false;
+    indexed_tid = scan->xs_heaptid;
+  } while (!index_fetch_heap(scan, row));
+  return true;
+}
 
 IndexProbe::~IndexProbe() {
   end_scan();
@@ -20,9 +36,8 @@ void IndexProbe::find(std::span<const int32> key, FunctionRef<bool(TupleTableSlo
                       StrategyNumber strategy) {
   const int width = static_cast<int>(key.size());
   const auto next = [&] {
-    CHECK_FOR_INTERRUPTS();
     const InContext scope(context_);
-    return index_getnext_slot(scan_, ForwardScanDirection, slot_);
+    return next_indexed_row(scan_, ForwardScanDirection, slot_, indexed_tid_);
   };
   {
     const InContext scope(context_);
@@ -33,13 +48,7 @@ void IndexProbe::find(std::span<const int32> key, FunctionRef<bool(TupleTableSlo
       ScanKeyInit(&conditions[1], 2, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(key[1]));
     }
     if (scan_ != nullptr && scan_->numberOfKeys != width) end_scan();
-    if (scan_ == nullptr) {
-#if PG_VERSION_NUM >= 180000
-      scan_ = index_beginscan(table_, index_, snapshot_, nullptr, width, 0);
-#else
-      scan_ = index_beginscan(table_, index_, snapshot_, width, 0);
-#endif
-    }
+    if (scan_ == nullptr) scan_ = begin_index_scan(table_, index_, snapshot_, width);
     index_rescan(scan_, conditions.data(), width, nullptr, 0);
   }
   while (next() && visit(slot_)) {

@@ -71,7 +71,7 @@ uint64 insert_rows(Relation view, Outcomes outcomes, RowChanged changed) {
       scratch.run([&] {
         images.restore(image, slot);
         const Row row = row_of(slot);
-        writer.index(row, writer.insert(row, false), Reindex::all);
+        writer.index(row, writer.insert(row), Reindex::all);
         changed(slot, +1);
       });
       count_row();
