@@ -76,7 +76,7 @@ LIVEMV_CPPFLAGS += -DPGDLLEXPORT='__attribute__((visibility("default")))'
 endif
 # The server's inline functions rely on -fwrapv and -fno-strict-aliasing.
 LIVEMV_CXXFLAGS = -std=c++20 -fPIC -fno-exceptions -fno-rtti -fwrapv -fno-strict-aliasing \
-	-fvisibility=hidden -fvisibility-inlines-hidden -fstack-protector-strong \
+	-fvisibility=hidden -fvisibility-inlines-hidden -fno-plt -fstack-protector-strong \
 	-Wall -Wextra -Wno-missing-field-initializers $(OPT)
 # ccache, if it is installed, shares objects among checkouts and branches.
 ifneq ($(shell command -v ccache),)

@@ -42,6 +42,7 @@ flags = [
   '-Wno-missing-field-initializers',
   '-fwrapv',
   '-fno-strict-aliasing',
+  '-fno-plt',
   '-fstack-protector-strong',
   '-D_GNU_SOURCE',
   '-DLIVEMV_VERSION="@0@"'.format(meson.project_version()),

@@ -27,6 +27,17 @@ void Delta::seal() {
   move_to_tuplestore();
 }
 
+RowBuffer Delta::with_weight(Row row, int64 weight) const {
+  const RowBuffer weighted(shape_->natts + 1);
+  weighted.fill(row, shape_->natts);
+  weighted.set(shape_->natts, Int64GetDatum(weight));
+  return weighted;
+}
+
+void Delta::scan_weighted(FunctionRef<void(Row)> visit) {
+  scan([&](Row row, int64 weight) { visit(with_weight(row, weight)); });
+}
+
 TupleDesc Delta::weighted_shape() {
   const InContext scope(context_);
   if (weighted_shape_ == nullptr) weighted_shape_ = with_columns(shape_, {INT8OID});
@@ -36,13 +47,11 @@ TupleDesc Delta::weighted_shape() {
 void Delta::move_to_tuplestore() {
   const InContext scope(context_);
   TupleDesc columns = weighted_shape();
-  const RowBuffer weighted(columns->natts);
   tuplestore_ = tuplestore_begin_heap(false, false, work_mem);
   size_ = 0;
   rows_.finish(add_weight, [&](const Grouper::Group& group) {
     if (group.weight == 0) return;
-    weighted.fill(group.key, shape_->natts);
-    weighted.set(shape_->natts, Int64GetDatum(group.weight));
+    const RowBuffer weighted = with_weight(group.key, group.weight);
     tuplestore_putvalues(tuplestore_, columns, weighted.values, weighted.nulls);
     ++size_;
   });

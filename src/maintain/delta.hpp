@@ -19,11 +19,15 @@ class Delta {
   uint64 size() const { return size_; }  // distinct rows whose weight is not zero
   // Always in the same order.
   void scan(RowSink sink);
+  // Only then may a scan begin inside another.
+  bool is_in_memory() const { return in_memory_; }
   // The rows, each followed by its weight as an int8.
+  void scan_weighted(FunctionRef<void(Row)> visit);
   Tuplestorestate* tuplestore();
   TupleDesc weighted_shape();
 
  private:
+  RowBuffer with_weight(Row row, int64 weight) const;
   void move_to_tuplestore();
 
   TupleDesc shape_;

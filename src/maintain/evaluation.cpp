@@ -12,7 +12,9 @@ constexpr uint64 small_change = 1000;
 // In the planner's units: about what it charges for scanning one row.
 constexpr double cost_per_changed_row = 0.02;
 
-const char* delta_name(InputId input) { return psprintf("livemv delta %d", input); }
+constexpr std::string_view delta_prefix = "livemv delta ";
+
+const char* delta_name(InputId input) { return psprintf("%s%d", delta_prefix.data(), input); }
 
 }  // namespace
 
@@ -240,16 +242,25 @@ Query* Evaluation::whole_query(InputId stage) const {
       program().stage(stage).how);
 }
 
-PlannedStmt* Evaluation::plan(PlanKey key, FunctionRef<Query*()> build) {
+KeptPlan Evaluation::plan(PlanKey key, FunctionRef<Query*()> build) {
   key.variant.back() = overlay_set_;
   return prepared_.plans.get(key, build);
 }
 
-void Evaluation::run(PlannedStmt* plan, ParamListInfo parameters, FunctionRef<bool(Row)> visit) {
-  run_plan(plan, parameters, environment_, visit);
+void Evaluation::run(KeptPlan plan, ParamListInfo parameters, FunctionRef<bool(Row)> visit,
+                     std::span<const InputId> deltas) {
+  const auto is_in_memory = [&](InputId input) { return delta(input).is_in_memory(); };
+  if (plan.pipeline != nullptr && overlaid_.empty() && std::ranges::all_of(deltas, is_in_memory)) {
+    const auto named_rows = [&](const char* name, FunctionRef<void(Row)> each_row) {
+      delta(pg_strtoint32(name + delta_prefix.size())).scan_weighted(each_row);
+    };
+    return plan.pipeline->run(parameters, named_rows, visit);
+  }
+  for (const InputId input : deltas) offer_delta(input);
+  run_plan(plan.statement, parameters, environment_, visit);
 }
 
-PlannedStmt* Evaluation::whole_plan(InputId stage) {
+KeptPlan Evaluation::whole_plan(InputId stage) {
   return plan({&program().stage(stage)}, [&] { return whole_query(stage); });
 }
 

@@ -53,17 +53,17 @@ class Evaluation {
   Delta& delta(InputId input);
   // An entry that reads delta(input), and has the weight after the input's own columns.
   RangeTblEntry* delta_entry(InputId input);
-  // Before a plan with that entry runs.
-  void offer_delta(InputId input);
   // A copy of the query, whose leaves read their inputs as they are now unless `other` has an
   // entry.
   Query* instantiate(const Query* query,
                      FunctionRef<RangeTblEntry*(int rtindex, InputId input)> other) const;
   Query* instantiate(const Query* query) const;
 
-  PlannedStmt* plan(PlanKey key, FunctionRef<Query*()> build);
-  void run(PlannedStmt* plan, ParamListInfo parameters, FunctionRef<bool(Row)> visit);
-  PlannedStmt* whole_plan(InputId stage);
+  KeptPlan plan(PlanKey key, FunctionRef<Query*()> build);
+  // `deltas` are the inputs whose delta_entry the plan reads.
+  void run(KeptPlan plan, ParamListInfo parameters, FunctionRef<bool(Row)> visit,
+           std::span<const InputId> deltas = {});
+  KeptPlan whole_plan(InputId stage);
   // What the planner would put on recomputing a stored stage and comparing the result.
   double recomputation_cost(InputId stage);
 
@@ -87,6 +87,7 @@ class Evaluation {
 
   Delta* new_delta(InputId input);
   void derive(InputId input, RowSink sink);
+  void offer_delta(InputId input);
   RangeTblEntry* current_entry(InputId input) const;
   bool reads_source(InputId stage) const;
   QueryEnvironment* environment();

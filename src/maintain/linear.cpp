@@ -66,13 +66,14 @@ Query* term_query(Evaluation& evaluation, const Query* query, const Vector<Chang
 void run_term(Evaluation& evaluation, const Query* query, const Vector<ChangedLeaf>& term,
               RowSink sink) {
   PlanKey key{query};
+  std::array<InputId, most_leaves> deltas{};
   for (size_t i = 0; i < term.size(); ++i) {
     key.variant[i] = term[i].rtindex << 8 | size_class(evaluation.delta(term[i].input).size());
-    evaluation.offer_delta(term[i].input);
+    deltas[i] = term[i].input;
   }
-  PlannedStmt* plan = evaluation.plan(key, [&] { return term_query(evaluation, query, term); });
+  const KeptPlan plan = evaluation.plan(key, [&] { return term_query(evaluation, query, term); });
   const int width = list_length(query->targetList);
-  evaluation.run(plan, nullptr, [&](Row row) {
+  const auto visit = [&](Row row) {
     int64 weight = term.size() % 2 == 1 ? 1 : -1;
     for (size_t i = 0; i < term.size(); ++i) {
       if (__builtin_mul_overflow(weight, DatumGetInt64(row.values[width + i]), &weight)) {
@@ -81,14 +82,15 @@ void run_term(Evaluation& evaluation, const Query* query, const Vector<ChangedLe
     }
     sink(row, weight);
     return !evaluation.gave_up;
-  });
+  };
+  evaluation.run(plan, nullptr, visit, std::span(deltas).first(term.size()));
 }
 
 bool terms_cost_too_much(Evaluation& evaluation, const Query* query, size_t leaves) {
   if (leaves <= few_leaves || leaves > most_leaves) return leaves > most_leaves;
-  const PlannedStmt* whole =
+  const KeptPlan whole =
       evaluation.plan({query, {UINT32_MAX}}, [&] { return evaluation.instantiate(query); });
-  return std::exp2(leaves) * cost_per_term > whole->planTree->total_cost;
+  return std::exp2(leaves) * cost_per_term > whole.cost();
 }
 
 }  // namespace

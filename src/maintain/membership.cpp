@@ -92,7 +92,7 @@ bool feed(const LiveView& holder, const Vector<MemberChange>& changes, const Liv
         if (!fed) return;
         const Oid relid = evaluation.program().source(change.pool).relid;
         TableRoute& route = route_into(view, pool_of(*view.definition, relid).value());
-        evaluation.run(plan_query(rows), nullptr, [&](Row row) {
+        evaluation.run({plan_query(rows)}, nullptr, [&](Row row) {
           capture_member_row(route, row, weight);
           return true;
         });

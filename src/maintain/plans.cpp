@@ -34,10 +34,10 @@ PlannedStmt* plan_query(Query* query) {
   return plan;
 }
 
-PlannedStmt* PlanCache::get(const PlanKey& key, FunctionRef<Query*()> build) {
+KeptPlan PlanCache::get(const PlanKey& key, FunctionRef<Query*()> build) {
   if (const auto found = entries_.find(key); found != entries_.end()) {
     const Entry entry = found->second;
-    if (entry.watch->intact()) lock_plan(entry.plan);
+    if (entry.watch->intact()) lock_plan(entry.plan.statement);
     if (entry.watch->intact()) return entry.plan;  // taking the locks may have told us more
     entries_.erase(found);
     MemoryContextDelete(entry.context);
@@ -47,17 +47,18 @@ PlannedStmt* PlanCache::get(const PlanKey& key, FunctionRef<Query*()> build) {
     entries_.clear();
   }
 
-  Entry entry{create_context(CurrentMemoryContext, "livemv plan"), nullptr, nullptr};
+  Entry entry{create_context(CurrentMemoryContext, "livemv plan"), {}, nullptr};
   {
     const InContext scope(entry.context);
     entry.watch = create<Watch>();
     Scratch().run([&] {
       const PlannedStmt* plan = plan_query(build());
       const InContext kept(entry.context);
-      entry.plan = copy(plan);
+      entry.plan.statement = copy(plan);
+      entry.plan.pipeline = Pipeline::compile(entry.plan.statement);
     });
   }
-  for (const Oid relid : each<Oid>(entry.plan->relationOids)) entry.watch->add(relid);
+  for (const Oid relid : each<Oid>(entry.plan.statement->relationOids)) entry.watch->add(relid);
   entries_.emplace(key, entry);
   MemoryContextSetParent(entry.context, context_);
   return entry.plan;

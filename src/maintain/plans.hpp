@@ -1,7 +1,7 @@
 // Plans a query once, and runs it without the server's hooks.
 #pragma once
 
-#include "pg/rows.hpp"
+#include "pg/pipeline.hpp"
 #include "pg/watch.hpp"
 
 namespace livemv {
@@ -14,15 +14,22 @@ struct PlanKey {
   auto operator<=>(const PlanKey&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
+struct KeptPlan {
+  PlannedStmt* statement;
+  const Pipeline* pipeline = nullptr;  // a quicker way to run it
+
+  double cost() const { return statement->planTree->total_cost; }
+};
+
 class PlanCache {
  public:
   // Its relations are locked. It is good until the next call.
-  PlannedStmt* get(const PlanKey& key, FunctionRef<Query*()> build);
+  KeptPlan get(const PlanKey& key, FunctionRef<Query*()> build);
 
  private:
   struct Entry {
     MemoryContext context;
-    PlannedStmt* plan;
+    KeptPlan plan;
     Watch* watch;
   };
 

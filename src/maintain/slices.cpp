@@ -36,7 +36,7 @@ Expr* equals_parameter(Expr* expr, int number) {
 
 }  // namespace
 
-PlannedStmt* Slices::plan(uint32 null_columns) {
+KeptPlan Slices::plan(uint32 null_columns) {
   return evaluation_.plan({&key_, {null_columns}}, [&] {
     Query* query = evaluation_.instantiate(query_);
     for (size_t i = 0; i < std::min<size_t>(key_.size(), most_key_columns); ++i) {
@@ -52,7 +52,7 @@ PlannedStmt* Slices::plan(uint32 null_columns) {
 bool Slices::are_affordable(uint64 count) {
   const auto slices = static_cast<double>(count);
   if (count > 1 && !most_) {
-    const double each = plan(0)->planTree->total_cost + cost_per_slice;
+    const double each = plan(0).cost() + cost_per_slice;
     if (slices * each < negligible_cost) return true;
     most_ = evaluation_.recomputation_cost(stage_) * 2 / each;
   }

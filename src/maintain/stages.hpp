@@ -29,7 +29,7 @@ class Slices {
   void run(Row key, FunctionRef<void(Row)> visit);
 
  private:
-  PlannedStmt* plan(uint32 null_columns);
+  KeptPlan plan(uint32 null_columns);
 
   Evaluation& evaluation_;
   InputId stage_;

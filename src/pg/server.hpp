@@ -113,6 +113,7 @@ extern "C" {
 #include "commands/view.h"
 #include "common/hashfn.h"
 #include "executor/executor.h"
+#include "executor/nodeIndexscan.h"
 #include "executor/spi.h"
 #include "executor/tstoreReceiver.h"
 #include "executor/tuptable.h"
