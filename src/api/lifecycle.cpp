@@ -23,6 +23,7 @@
 #include "catalog/wake.hpp"
 #include "maintain/fold_locks.hpp"
 #include "maintain/maintain.hpp"
+#include "maintain/refresh_locks.hpp"
 #include "pg/locks.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
@@ -194,6 +195,22 @@ uint64 bring_up_to_date(Oid view, bool must_recompute) {
       .counts.inserted;
 }
 
+bool is_following(const LiveView& view) {
+  return view.populated && OidIsValid(view.journal) && !lacks_triggers(*view.definition);
+}
+
+// With those of the refresh that follows: a parallel restore revives a whole chain at once.
+Vector<WantedLock> locks_to_revive(const LiveView& view) {
+  Vector<WantedLock> locks;
+  if (!OidIsValid(view.journal)) require_trigger_rights(*view.definition, view.owner);
+  if (!is_following(view)) {
+    const LOCKMODE mode = lacks_triggers(*view.definition) ? ShareRowExclusiveLock : ShareLock;
+    want_sources(*analyze_view(view.relid), mode, locks);
+  }
+  want_refresh(view, view.populated ? ExclusiveLock : AccessExclusiveLock, locks);
+  return locks;
+}
+
 void mark_outdated_views() {
   for (const Oid relid : creditors()) {
     const LiveView* view = find_live_view(relid);
@@ -304,17 +321,12 @@ void revive(Oid view) {
   if (live == nullptr || version_mismatch() != nullptr) return;
   if (live->populated && OidIsValid(live->journal) && live->problem == nullptr) return;
 
-  LockRelationOid(view, live->populated ? ExclusiveLock : AccessExclusiveLock);
-  live = &require_live_view(view);
-  pin_new_settings(*live);
-  const bool needs_triggers = lacks_triggers(*live->definition);
-  if (live->populated && OidIsValid(live->journal) && !needs_triggers) return;
+  if (!is_following(*live)) wait_for_writers_of_read_sources(view);
+  lock_against_writers([&] { return locks_to_revive(require_live_view(view)); });
+  pin_new_settings(require_live_view(view));
+  if (is_following(require_live_view(view))) return;
 
-  if (!OidIsValid(live->journal)) {
-    require_trigger_rights(*live->definition, live->owner);
-    claim_id(view);
-  }
-  lock_sources(view, needs_triggers ? ShareRowExclusiveLock : ShareLock);
+  if (!OidIsValid(require_live_view(view).journal)) claim_id(view);
   live = &require_live_view(view);
   secure_side_relations(live->id, live->owner);
   install_capture(*live, Repair::missing);

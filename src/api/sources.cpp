@@ -70,15 +70,18 @@ void want_sources(const Definition& definition, LOCKMODE mode, Vector<WantedLock
   for (const Oid relid : in_lock_order(definition)) locks.push_back(lock_on_source(relid, mode));
 }
 
-void lock_sources(Oid view, LOCKMODE mode) {
-  // A transaction that has read a table, as CREATE MATERIALIZED VIEW has, must not queue for it
-  // behind a writer that goes on to truncate or alter it: the server would fail that writer at
-  // once.
+// A transaction that has read a table, as CREATE MATERIALIZED VIEW has, must not queue for it
+// behind a writer that goes on to truncate or alter it: the server would fail that writer at once.
+void wait_for_writers_of_read_sources(Oid view) {
   Vector<Oid> read;
   for (const Oid relid : in_lock_order(*analyze_view(view))) {
     if (holds_lock(relid, AccessShareLock)) read.push_back(relid);
   }
   wait_for_writers_of(read);
+}
+
+void lock_sources(Oid view, LOCKMODE mode) {
+  wait_for_writers_of_read_sources(view);
   lock_against_writers([&] {
     Vector<WantedLock> locks;
     want_sources(*analyze_view(view), mode, locks);

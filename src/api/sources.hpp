@@ -9,6 +9,8 @@ namespace livemv {
 
 // Waits out the writers of the view's sources, and keeps new ones and DDL away until commit.
 void lock_sources(Oid view, LOCKMODE mode);
+// For a command that locks them together with other things, before it does.
+void wait_for_writers_of_read_sources(Oid view);
 
 // Adds the locks that lock_sources takes.
 void want_sources(const Definition& definition, LOCKMODE mode, Vector<WantedLock>& locks);

@@ -50,6 +50,7 @@ step truncate_bins { TRUNCATE bins; }
 step read_above { TABLE above; }
 step peek_above { SET LOCAL livemv.on_stale = serve; TABLE above; }
 step read_second { TABLE second; }
+step empty_too { REFRESH MATERIALIZED VIEW above WITH NO DATA; }
 step lock_ledger { SELECT FROM ledger FOR SHARE; }
 step refresh_above { SELECT FROM livemv.refresh('above'); }
 step await { CALL await_long_wait(); }
@@ -75,6 +76,7 @@ step lag { INSERT INTO t VALUES (3); INSERT INTO u VALUES (3); }
 step swap_above { REFRESH MATERIALIZED VIEW above; }
 step swap_second { REFRESH MATERIALIZED VIEW second; }
 step merge_first { REFRESH MATERIALIZED VIEW CONCURRENTLY first; }
+step empty_above { REFRESH MATERIALIZED VIEW above WITH NO DATA; }
 step check { SELECT sum(livemv.verify(view)) AS wrong FROM livemv.status; }
 
 # CREATE has read its sources before livemv hears of it, and cannot give those locks back. It is the
@@ -106,3 +108,6 @@ permutation read_second swap_second await write_lots commit check
 permutation truncate_lots merge_first await commit check
 permutation truncate_bins swap_second await commit check
 permutation truncate_bins redefine_second await commit check
+
+# Nor is a view that is not populated held while its refresh waits, as in a parallel restore.
+permutation empty_above write_w swap_above await empty_too commit check
