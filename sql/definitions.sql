@@ -35,7 +35,7 @@ SELECT e, verdict(format('SELECT %s FROM t', e)) FROM unnest(ARRAY[
   'extract(epoch FROM tz)', 'date_trunc(''day'', ts)', 'tz AT TIME ZONE ''Europe/Paris''',
   'date_trunc(''day'', tz, ''UTC'')', 'to_char(n, ''999.99'')', 'to_char(ts, ''YYYY'')',
   'format(''%s is %L'', i, s)', 'm::text', 'array_to_string(ARRAY[i], s)', 's::int', 'tableoid AS o',
-  'jsonb_agg(ROW(i, d))', 'dated(i, tz)', 'convert_to(s, ''UTF8'')']) e
+  'jsonb_agg(ROW(i, d))', 'dated(i, tz)', 'convert_to(s, ''UTF8'')', 'age(ts, ts)']) e
 WHERE verdict(format('SELECT %s FROM t', e)) <> '';
 
 -- These do.
@@ -47,7 +47,7 @@ SELECT e, verdict(format('SELECT %s FROM t', e)) FROM unnest(ARRAY[
   'to_char(tz, ''TMDay'')', 'to_char(n, ''9G999D99'')', 'to_char(n, s)', 'n::money',
   'to_tsvector(s)', 'format(''%I'', s)', 'xmlelement(NAME a, bytes)', 's::xml',
   '(jsonb_populate_record(st, doc)).note',
-  'count(*) OVER (ORDER BY tz RANGE ''1 day'' PRECEDING)']) e;
+  'count(*) OVER (ORDER BY tz RANGE ''1 day'' PRECEDING)', 'age(tz, tz)']) e;
 SELECT verdict('SELECT to_json(r) FROM t LEFT JOIN (SELECT i, span FROM t) r USING (i)');
 SELECT verdict('SELECT r.x FROM t, jsonb_to_record(doc) r (x date)');
 
@@ -57,7 +57,7 @@ SELECT e, verdict(format('SELECT %s FROM t', e)) FROM unnest(ARRAY[
   'dated(i)', 'steady(i)', 'i::regclass::text', 'pg_column_size(s)', 'xmin::text AS x',
   'random()', 'clock_timestamp()', 'nextval(''counter'')', 'fickle(i)', 'i ### i', 'fickle_sum(i)',
   '(SELECT 1 WHERE random() < 1)', 'current_user', 'session_user', 'current_schema',
-  'current_setting(s)', 'pg_backend_pid()', 'has_table_privilege(s, ''select'')']) e;
+  'current_setting(s)', 'pg_backend_pid()', 'has_table_privilege(s, ''select'')', 'age(tz)']) e;
 SELECT q, verdict(q) FROM unnest(ARRAY[
   'SELECT i FROM t TABLESAMPLE SYSTEM (1) REPEATABLE (1)', 'SELECT i FROM t FOR SHARE',
   'SELECT relname FROM pg_class', 'SELECT last_value FROM counter',

@@ -75,6 +75,8 @@ constexpr std::array rows{
     Row{"pg_prepared_statement", Reads::connection}, Row{"txid_current*", Reads::connection},
     Row{"pg_current_*", Reads::connection}, Row{"pg_event_trigger_*", Reads::connection},
 
+    // Of two instants it is IMMUTABLE, and yet counts months on the session's clock.
+    Row{.name = "age", .settings = time_zone, .argument = TIMESTAMPTZOID, .even_immutable = true},
     Row{"date_part", Reads::settings, time_zone, Unless::epoch, time_zone},
     Row{"extract", Reads::settings, time_zone, Unless::epoch, time_zone},
     named_zone("timezone", TEXTOID), named_zone("make_timestamptz", TEXTOID),
