@@ -46,6 +46,11 @@ INSERT INTO cases VALUES
 ('whole_rows', 'SELECT a::text, to_json(s)::text AS s FROM a, (SELECT y, 2 FROM b) s (p, q)'),
 ('whole_nulled', 'SELECT a.k, b::text, s::text FROM a LEFT JOIN b USING (k)
   LEFT JOIN (SELECT x FROM a) s ON s.x = y'),
+('whole_tested', 'SELECT k, a IS NULL AS empty, a IS NOT NULL AS filled FROM a'),
+('whole_filter', 'SELECT x FROM (SELECT x, a AS r FROM a) s WHERE r IS NOT NULL'),
+('whole_nulled_tested', 'SELECT y, a IS NOT NULL AS filled FROM b LEFT JOIN a USING (k)'),
+('whole_nulled_filter', 'SELECT y, x FROM b LEFT JOIN a USING (k) WHERE a IS NOT NULL'),
+('whole_key', 'SELECT a IS NOT NULL AS filled, count(*) FROM a GROUP BY ROLLUP (a)'),
 ('whole_join', 'SELECT to_json(j)::text FROM (a JOIN b USING (k)) j'),
 ('whole_view', 'TABLE over_grown'),
 ('behind_barrier', 'SELECT k FROM barrier WHERE s::int > 1'),

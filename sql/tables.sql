@@ -124,10 +124,10 @@ SELECT livemv.maintain_table('"odd; ""name"',
   'SELECT shop, max(total) AS top, count(*) AS n FROM orders GROUP BY shop');
 BEGIN;
 INSERT INTO orders VALUES (5, 'a', 12.34);
-SELECT o, * FROM "odd; ""name" o ORDER BY shop;
+SELECT o, * FROM "odd; ""name" o WHERE o IS NOT NULL ORDER BY shop;
 TRUNCATE orders;
 INSERT INTO orders VALUES (1, 'z', 1);
-SELECT o, * FROM "odd; ""name" o;
+SELECT o, * FROM "odd; ""name" o WHERE o IS NOT NULL;
 ROLLBACK;
 INSERT INTO orders VALUES (5, 'a', 12.34);
 SELECT ctid IS NOT NULL AS stored, * FROM "odd; ""name" ORDER BY shop;

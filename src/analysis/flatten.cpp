@@ -84,6 +84,7 @@ bool is_dropped(const Query* query, const Node* column) {
          (var != nullptr && get_rte_attribute_is_dropped(rte_at(query, var->varno), var->varattno));
 }
 
+// Null for a table whose columns are all dropped.
 Node* row_of_columns(const Query* query, const Var* whole) {
   const RangeTblEntry* entry = rte_at(query, whole->varno);
   RowExpr* row = makeNode(RowExpr);
@@ -96,10 +97,14 @@ Node* row_of_columns(const Query* query, const Var* whole) {
     row->colnames = lappend(row->colnames, list_nth(entry->eref->colnames, position));
   };
   if (entry->rtekind == RTE_RELATION) {
-    for (const auto* column : columns_of_relation(entry->relid)) {
-      add(column->attisdropped ? as_node(makeNullConst(INT4OID, -1, InvalidOid))
-                               : as_node(column_of(query, whole->varno, column->attnum)),
-          column->attnum - 1);
+    // The executor ignores what stands in a dropped column's place, but the planner tests it for
+    // `row IS NOT NULL`. Repeating another column changes neither.
+    const auto columns = columns_of_relation(entry->relid);
+    const auto other = std::ranges::find(columns, false, &FormData_pg_attribute::attisdropped);
+    for (const auto* column : columns) {
+      if (other == columns.end()) return nullptr;
+      const AttrNumber attno = (column->attisdropped ? *other : column)->attnum;
+      add(column_of(query, whole->varno, attno), column->attnum - 1);
     }
   } else if (entry->rtekind == RTE_SUBQUERY) {
     for (TargetEntry* output : each<TargetEntry>(outputs_of(entry->subquery))) {

@@ -2,6 +2,7 @@
 
 #include "analysis/barrier.hpp"
 #include "analysis/block_expression.hpp"
+#include "pg/catalogs.hpp"
 #include "pg/query.hpp"
 #include "pg/seal.hpp"
 #include "rewrite/alternatives.hpp"
@@ -43,14 +44,27 @@ Query* fenced_query(Oid view) {
   return select_all(entry);
 }
 
+bool reads_column(const Query* query, int rtindex, FunctionRef<bool(AttrNumber)> is_wanted) {
+  return any_node(query, [&](Node* node, int depth) {
+    const Var* var = as<Var>(node);
+    return var != nullptr && var->varno == rtindex && std::cmp_equal(var->varlevelsup, depth) &&
+           is_wanted(var->varattno);
+  });
+}
+
+// If the planner merged the rows into the statement, `row IS NOT NULL` would test the NULL that
+// stands for a dropped column.
+bool needs_whole_rows(const Query* query, int rtindex) {
+  return reads_column(query, rtindex, [](AttrNumber attno) { return attno == 0; }) &&
+         std::ranges::any_of(columns_of_relation(rte_at(query, rtindex)->relid),
+                             &FormData_pg_attribute::attisdropped);
+}
+
 // System columns and samples describe stored rows, and these rows are stored nowhere.
 void require_plain_columns(const Query* query, int rtindex) {
   const RangeTblEntry* entry = rte_at(query, rtindex);
-  const bool system_column = any_node(query, [&](Node* node, int depth) {
-    const Var* var = as<Var>(node);
-    return var != nullptr && var->varattno < 0 && var->varno == rtindex &&
-           std::cmp_equal(var->varlevelsup, depth);
-  });
+  const bool system_column =
+      reads_column(query, rtindex, [](AttrNumber attno) { return attno < 0; });
   if (!system_column && entry->tablesample == nullptr) return;
   ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
           errmsg("live view \"%s\" is stale", get_rel_name(entry->relid)),
@@ -60,7 +74,16 @@ void require_plain_columns(const Query* query, int rtindex) {
 
 void reroute(Query* statement, const Passage& passage);
 
-void replace_entry(RangeTblEntry* entry, const Read& read, const Passage& passage, bool guarded) {
+// An entry that is to give way.
+struct Detour {
+  RangeTblEntry* entry;
+  const Read* read;
+  bool keeps_whole_rows;
+};
+
+void replace_entry(const Detour& detour, const Passage& passage, bool guarded) {
+  RangeTblEntry* entry = detour.entry;
+  const Read& read = *detour.read;
   Query* rows = nullptr;
   if (read.route == Route::inlined) {
     rows = copy(find_live_view(read.view)->definition->query);
@@ -78,7 +101,8 @@ void replace_entry(RangeTblEntry* entry, const Read& read, const Passage& passag
   replacement->securityQuals = entry->securityQuals;
   // The reader's conditions must not see source rows that the definition leaves out.
   // A table's policies would be lost if its entry were merged into the statement.
-  replacement->security_barrier = read.route == Route::inlined || entry->securityQuals != NIL;
+  replacement->security_barrier =
+      read.route == Route::inlined || entry->securityQuals != NIL || detour.keeps_whole_rows;
   reinforce_barrier(replacement);
   if (read.route == Route::inlined) guard_barriers(holding(replacement));
   *entry = *replacement;
@@ -86,7 +110,7 @@ void replace_entry(RangeTblEntry* entry, const Read& read, const Passage& passag
 
 void reroute(Query* statement, const Passage& passage) {
   // An overlay reads the view itself, so the entries are all found before any is replaced.
-  Vector<std::pair<RangeTblEntry*, const Read*>> found;
+  Vector<Detour> found;
   any_node(statement, [&](Node* node, int) {
     const Query* query = as<Query>(node);
     for (int index = 1; query != nullptr && index <= list_length(query->rtable); ++index) {
@@ -96,12 +120,12 @@ void reroute(Query* statement, const Passage& passage) {
       if (read == nullptr || read->route == Route::stored || read->route == Route::refused)
         continue;
       require_plain_columns(query, index);
-      found.emplace_back(entry, read);
+      found.push_back({entry, read, needs_whole_rows(query, index)});
     }
     return false;
   });
   const bool guarded = may_react_to_rows(statement);
-  for (const auto& [entry, read] : found) replace_entry(entry, *read, passage, guarded);
+  for (const Detour& detour : found) replace_entry(detour, passage, guarded);
 }
 
 PlannedStmt* make_plan(const Routes& routes, const Alternative* alternative, const Passage& passage,
