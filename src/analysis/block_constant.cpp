@@ -10,12 +10,6 @@ bool is_pinned(Oid function) { return function < FirstUnpinnedObjectId; }
 
 bool is_widening_cast(Oid function) {
   switch (function) {
-    case F_INT4_INT2:
-    case F_INT8_INT2:
-    case F_INT8_INT4:
-    case F_NUMERIC_INT2:
-    case F_NUMERIC_INT4:
-    case F_NUMERIC_INT8:
     case F_FLOAT8_INT2:
     case F_FLOAT8_INT4:
     case F_FLOAT8_INT8:
@@ -24,7 +18,7 @@ bool is_widening_cast(Oid function) {
     case F_DATE_TIMESTAMPTZ:
       return true;
     default:
-      return false;
+      return widens_integer(function);
   }
 }
 

@@ -168,19 +168,23 @@ Node* conform(const void* value, const void* model) {
 
 bool is_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
 
-Node* without_widening(const void* expr) {
-  const FuncExpr* call = as<FuncExpr>(expr);
-  switch (call != nullptr ? call->funcid : InvalidOid) {
+bool widens_integer(Oid function) {
+  switch (function) {
     case F_INT4_INT2:
     case F_INT8_INT2:
     case F_INT8_INT4:
     case F_NUMERIC_INT2:
     case F_NUMERIC_INT4:
     case F_NUMERIC_INT8:
-      return nth<Node>(call->args, 0);
+      return true;
     default:
-      return as_node(expr);
+      return false;
   }
+}
+
+Node* without_widening(const void* expr) {
+  const FuncExpr* call = as<FuncExpr>(expr);
+  return call != nullptr && widens_integer(call->funcid) ? nth<Node>(call->args, 0) : as_node(expr);
 }
 
 std::optional<int64> integer_value(const void* expr) {

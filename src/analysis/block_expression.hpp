@@ -38,7 +38,9 @@ Node* unlabelled(const void* expr);
 Node* conform(const void* value, const void* model);
 Node* convert(const void* value, Oid type);
 bool is_integer(Oid type);
-// The integer that an expression casts to a wider one or to numeric, or else the expression.
+// Whether it casts an integer to a wider one or to numeric.
+bool widens_integer(Oid function);
+// The integer that an expression so casts, or else the expression.
 Node* without_widening(const void* expr);
 std::optional<int64> integer_value(const void* expr);
 const char* text_of(const Const* constant);

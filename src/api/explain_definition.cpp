@@ -8,13 +8,6 @@
 namespace livemv {
 namespace {
 
-Datum as_array(const Vector<const char*>& texts) {
-  Vector<Datum> items;
-  for (const char* item : texts) items.push_back(CStringGetTextDatum(item));
-  return PointerGetDatum(construct_array(items.data(), static_cast<int>(items.size()), TEXTOID, -1,
-                                         false, TYPALIGN_INT));
-}
-
 // As in "ONLY orders (shop, total)". A * stands for the whole row or a system column.
 const char* describe(const Source& source) {
   StringInfo result = makeStringInfo();
@@ -39,7 +32,7 @@ LIVEMV_FUNCTION(livemv_explain_definition) {
   const Definition& definition = *analyze_view(view);
   Vector<const char*> reads;
   for (const Source& source : definition.sources) reads.push_back(describe(source));
-  ResultRows(fcinfo).add({as_array(reads), as_array(definition.settings), definition.unstable,
+  ResultRows(fcinfo).add({text_array(reads), text_array(definition.settings), definition.unstable,
                           definition.refusal ? definition.refusal->cause : definition.denied,
                           definition.fingerprint});
   PG_RETURN_VOID();

@@ -198,13 +198,13 @@ class Launcher {
   bool complained_ = false;
 };
 
-}  // namespace
-
 void register_launcher() {
   BackgroundWorker process = describe_process("livemv launcher", "livemv_launcher_main");
   process.bgw_restart_time = 5;
   RegisterBackgroundWorker(&process);
 }
+
+}  // namespace
 
 void install_worker() {
   if (!process_shared_preload_libraries_in_progress) return;

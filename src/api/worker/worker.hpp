@@ -8,8 +8,7 @@ namespace livemv {
 // Does nothing unless the library is being preloaded.
 void install_worker();
 
-// The parts of install_worker().
-void register_launcher();
+// A part of install_worker().
 void install_database_commands();
 
 }  // namespace livemv
