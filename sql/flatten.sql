@@ -60,6 +60,12 @@ INSERT INTO cases VALUES
   SELECT k, (WITH c AS (SELECT x FROM d) SELECT sum(x) FROM c WHERE x > d.k) FROM d'),
 ('cte_recursive', 'WITH RECURSIVE e AS (SELECT k, x FROM a),
   r AS (SELECT 1 AS n UNION SELECT x FROM r JOIN e ON k = n) SELECT n, x FROM r, e'),
+('cte_cycle', 'WITH RECURSIVE r AS (SELECT k, x FROM a WHERE k = 1
+    UNION ALL SELECT g.k, g.x FROM r JOIN grown g ON g.k = r.x) CYCLE k SET seen USING path
+  SELECT k, x, seen, path::text FROM r'),
+('cte_search', 'SELECT y, (WITH RECURSIVE r AS (SELECT k, x FROM a WHERE k = y
+    UNION ALL SELECT a.k, a.x FROM r JOIN a ON a.k = r.x AND a.k > r.k) SEARCH DEPTH FIRST BY k SET o
+  SELECT array_agg(k ORDER BY o) FROM r) FROM b'),
 ('union_arms', 'SELECT z FROM (SELECT x AS z FROM (TABLE a) p UNION ALL SELECT k FROM b) u');
 
 DO $$

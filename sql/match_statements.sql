@@ -120,3 +120,16 @@ FROM unnest(ARRAY['one', 'other']) name;
 CALL given(format('SELECT town ' || :'rows' || $$ WHERE to_jsonb(s) ? 'one'$$, 'one'));
 SELECT ask(format('SELECT town ' || :'rows' || $$ WHERE to_jsonb(s) ? 'one'$$, name))
 FROM unnest(ARRAY['one', 'other']) name;
+
+-- The columns of SEARCH and CYCLE are the rewriter's, in a view as in a query.
+\set walk 'WITH RECURSIVE r AS (SELECT id, sequel FROM book UNION ALL SELECT b.id, b.sequel FROM r JOIN book b ON b.id = r.sequel)'
+CALL given(:'walk' || ' CYCLE id SET seen USING path SELECT id, seen, path::text FROM r');
+SELECT ask(:'walk' || ' CYCLE id SET seen USING path SELECT path::text FROM r WHERE NOT seen');
+SELECT ask(:'walk' || ' CYCLE sequel SET seen USING path SELECT path::text FROM r');
+
+-- A dropped column is no field of a whole row.
+CREATE TABLE shelf (id int, gone int, label text);
+ALTER TABLE shelf DROP gone;
+INSERT INTO shelf VALUES (1, 'one'), (2, NULL);
+CALL given('TABLE shelf');
+SELECT ask('SELECT shelf FROM shelf WHERE shelf IS NOT NULL');

@@ -5,8 +5,23 @@
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
 
+extern "C" CommonTableExpr* rewriteSearchAndCycle(CommonTableExpr* cte);
+
 namespace livemv {
 namespace {
+
+// The columns of SEARCH and CYCLE exist only once the rewriter has added them, which takes no lock.
+// The clauses stay after that.
+void add_search_and_cycle_columns(Query* query) {
+  for (int i = 0; i < list_length(query->cteList); ++i) {
+    auto* cte = nth<CommonTableExpr>(query->cteList, i);
+    if (cte->search_clause == nullptr && cte->cycle_clause == nullptr) continue;
+    char* added = cte->search_clause != nullptr ? cte->search_clause->search_seq_column
+                                                : cte->cycle_clause->cycle_mark_column;
+    if (!list_member(cte->ctecolnames, makeString(added)))
+      lfirst(list_nth_cell(query->cteList, i)) = rewriteSearchAndCycle(cte);
+  }
+}
 
 bool view_option(HeapTuple relation, const char* name) {
   bool is_null = false;
@@ -126,6 +141,7 @@ class Expander {
              "Make a live view of a part of it, and read that.");
       return;
     }
+    add_search_and_cycle_columns(query);
     walk_query(query, descend, QTW_IGNORE_JOINALIASES);
     for (RangeTblEntry* entry : each<RangeTblEntry>(query->rtable)) {
       // On 15 a rule also has entries for OLD and NEW, which are not in FROM.
