@@ -47,6 +47,10 @@ Oid relation_if_any(FunctionCallInfo fcinfo) {
   return RangeVarGetRelid(makeRangeVar(schema, static_cast<char*>(llast(parts)), -1), NoLock, true);
 }
 
+const TriggerData* trigger_call(FunctionCallInfo fcinfo) {
+  return CALLED_AS_TRIGGER(fcinfo) ? reinterpret_cast<TriggerData*>(fcinfo->context) : nullptr;
+}
+
 Vector<OptionChange> option_arguments(FunctionCallInfo fcinfo, int first) {
   Vector<OptionChange> changes;
   const auto add_text = [&](int argument, const char* name) {

@@ -1,4 +1,4 @@
-// Checks on the view that a SQL function is given. Each raises the error that a user should see.
+// Reads and checks what a SQL function is given. A check raises the error that a user should see.
 #pragma once
 
 #include "catalog/live_view.hpp"
@@ -12,6 +12,9 @@ Oid view_argument(FunctionCallInfo fcinfo);
 // The first argument, a regclass or a name as text. Invalid for a name that no relation has, or
 // could have.
 Oid relation_if_any(FunctionCallInfo fcinfo);
+
+// Null unless the function was called as a trigger.
+const TriggerData* trigger_call(FunctionCallInfo fcinfo);
 
 // The options of livemv.enable, from argument `first` on. One that is null is left alone.
 Vector<OptionChange> option_arguments(FunctionCallInfo fcinfo, int first);

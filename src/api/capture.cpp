@@ -1,4 +1,5 @@
 // The functions that livemv's own triggers and indexes call.
+#include "api/arguments.hpp"
 #include "capture/own_changes.hpp"
 #include "maintain/row_key.hpp"
 #include "pg/nodes.hpp"
@@ -6,8 +7,7 @@
 namespace livemv {
 
 LIVEMV_FUNCTION(livemv_capture) {
-  const auto* trigger =
-      CALLED_AS_TRIGGER(fcinfo) ? reinterpret_cast<TriggerData*>(fcinfo->context) : nullptr;
+  const TriggerData* trigger = trigger_call(fcinfo);
   const TriggerEvent event = trigger != nullptr ? trigger->tg_event : 0;
   if (trigger == nullptr || !TRIGGER_FIRED_AFTER(event) ||
       TRIGGER_FIRED_FOR_ROW(event) == TRIGGER_FIRED_BY_TRUNCATE(event)) {
@@ -28,8 +28,7 @@ LIVEMV_FUNCTION(livemv_capture) {
 
 // A restore may run as a replica too, but not in a background worker.
 LIVEMV_FUNCTION(livemv_discard_replicated) {
-  const auto* trigger =
-      CALLED_AS_TRIGGER(fcinfo) ? reinterpret_cast<TriggerData*>(fcinfo->context) : nullptr;
+  const TriggerData* trigger = trigger_call(fcinfo);
   if (trigger == nullptr || !TRIGGER_FIRED_FOR_ROW(trigger->tg_event)) {
     ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
             errmsg("livemv.discard_replicated() must be fired for each row"));

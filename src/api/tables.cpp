@@ -175,8 +175,7 @@ LIVEMV_FUNCTION(livemv_release_table) {
 }
 
 LIVEMV_FUNCTION(livemv_refuse_write) {
-  const auto* trigger =
-      CALLED_AS_TRIGGER(fcinfo) ? reinterpret_cast<TriggerData*>(fcinfo->context) : nullptr;
+  const TriggerData* trigger = trigger_call(fcinfo);
   if (trigger == nullptr || !TRIGGER_FIRED_BEFORE(trigger->tg_event)) {
     ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
             errmsg("livemv.refuse_write() must be fired before a write"));
