@@ -51,6 +51,12 @@ SELECT e, verdict(format('SELECT %s FROM t', e)) FROM unnest(ARRAY[
 SELECT verdict('SELECT to_json(r) FROM t LEFT JOIN (SELECT i, span FROM t) r USING (i)');
 SELECT verdict('SELECT r.x FROM t, jsonb_to_record(doc) r (x date)');
 
+-- From 16 on these take a zone, which may be an abbreviation.
+SELECT e FROM unnest(ARRAY[
+  'date_add(tz, span, s)', 'date_subtract(tz, span, s)', 'generate_series(tz, tz, span, s)']) e
+WHERE CASE WHEN current_setting('server_version_num')::int >= 160000
+      THEN verdict(format('SELECT %s FROM t', e)) <> 'TimeZone timezone_abbreviations' END;
+
 -- These can change with no write, or are refused.
 SELECT e, verdict(format('SELECT %s FROM t', e)) FROM unnest(ARRAY[
   'now()', 'current_date', 'age(ts)', '''today''::text::date', 'clock::timetz', 'd::past',

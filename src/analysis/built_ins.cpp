@@ -80,6 +80,8 @@ constexpr std::array rows{
     Row{"date_part", Reads::settings, time_zone, Unless::epoch, time_zone},
     Row{"extract", Reads::settings, time_zone, Unless::epoch, time_zone},
     named_zone("timezone", TEXTOID), named_zone("make_timestamptz", TEXTOID),
+    named_zone("date_add", TEXTOID), named_zone("date_subtract", TEXTOID),
+    named_zone("generate_series", TEXTOID),
     reading("date_trunc", time_zone), reading("timezone", time_zone),
     reading("date", time_zone), reading("time", time_zone), reading("timetz", time_zone),
     reading("timestamp", time_zone), reading("timestamptz", time_zone),
