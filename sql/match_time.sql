@@ -21,6 +21,17 @@ CALL given($$SELECT date_trunc('day', out), count(DISTINCT book) FROM loan GROUP
 SELECT ask($$SELECT out::date, count(DISTINCT book) FROM loan GROUP BY 1$$);
 SELECT ask($$SELECT date_trunc('week', out), count(DISTINCT book) FROM loan GROUP BY 1$$);
 
+-- The sources supply a cut bucket to one grouping set, from which a query may roll up others.
+CALL given($$SELECT out::date AS day, book, grouping(out::date, book), count(*) AS n, sum(days) FROM loan
+             GROUP BY GROUPING SETS ((out::date), (out::date, book), (book), ())$$);
+SELECT ask($$SELECT count(*), sum(days) FROM loan WHERE out > '2024-01-05 12:00'$$);
+SELECT ask($$SELECT book, out::date, count(*) FROM loan WHERE out < '2024-02-05 12:00' GROUP BY 1, 2$$);
+SELECT ask($$SELECT out::date, book, count(*) FROM loan WHERE out > '2024-01-05 12:00'
+             GROUP BY GROUPING SETS ((out::date), (out::date, book))$$);
+CALL given($$SELECT book, grouping(book), count(*) AS n FROM loan WHERE days > 3 GROUP BY ROLLUP (book)$$);
+SELECT ask($$SELECT count(*) FROM loan$$);
+SELECT ask($$SELECT book, count(*) FROM loan GROUP BY ROLLUP (book)$$);
+
 -- The view's pinned zone.
 SET TimeZone = 'America/New_York';
 CALL given($$SELECT date_trunc('month', day) AS month, count(*) AS n FROM loan GROUP BY 1$$);
@@ -35,6 +46,16 @@ SELECT ask($$SELECT count(*) FROM loan WHERE back < current_date - 30$$);
 SELECT ask($$SELECT count(*) FROM loan WHERE date_trunc('month', now()) > back$$);
 SELECT ask($$SELECT count(*) FROM loan WHERE back <= current_date$$);
 SELECT ask($$SELECT count(*) FROM loan WHERE back < now() - interval '30 days'$$);
+SELECT ask($$SELECT count(*) FROM loan WHERE back < current_date - interval '30 days'$$);
+SELECT ask($$SELECT count(*) FROM loan WHERE back < date_trunc('month', now()) - interval '1 month'$$);
+SELECT ask($$SELECT count(*) FROM loan WHERE back < current_date - interval '36 hours'$$);
+SELECT ask($$SELECT count(*) FROM loan WHERE back < date_trunc('day', now(), 'UTC') - interval '1 day'$$);
+
+-- Some days began at one o'clock here, and a day before that is no midnight.
+SET TimeZone = 'Asia/Beirut';
+CALL given($$SELECT date_trunc('day', back) AS day, count(*) AS n FROM loan GROUP BY 1$$);
+SELECT ask($$SELECT count(*) FROM loan WHERE back < date_trunc('day', now()) - interval '1 day'$$);
+SELECT ask($$SELECT count(*) FROM loan WHERE back < current_date - interval '1 day'$$);
 
 -- This clock went back at one minute past midnight.
 SET TimeZone = 'America/St_Johns';

@@ -337,6 +337,25 @@ std::optional<Rounded> round_inward(const Bound& bound, const Reading& stored, c
   return std::nullopt;
 }
 
+// Whether it is a midnight on the session's clock, moved by whole days or months.
+bool is_moved_midnight(const Node* expr, const Zone& session) {
+  check_stack_depth();
+  constexpr std::array<Oid, 6> moves{F_DATE_PL_INTERVAL,        F_DATE_MI_INTERVAL,
+                                     F_TIMESTAMP_PL_INTERVAL,   F_TIMESTAMP_MI_INTERVAL,
+                                     F_TIMESTAMPTZ_PL_INTERVAL, F_TIMESTAMPTZ_MI_INTERVAL};
+  const auto* move = as<OpExpr>(expr);
+  if (move == nullptr || std::ranges::count(moves, get_opcode(move->opno)) == 0) return false;
+  const Const* step = as<Const>(llast(move->args));
+  if (step == nullptr || step->constisnull || DatumGetIntervalP(step->constvalue)->time != 0)
+    return false;
+  const Node* from = nth<Node>(move->args, 0);
+  if (type_of(from) == TIMESTAMPTZOID && !session.has_every_midnight()) return false;
+  if (type_of(from) == DATEOID || is_moved_midnight(from, session)) return true;
+  const Readings starts = readings_of(from, session);
+  return !starts.empty() && starts[0].floor && starts[0].grid.has_whole_days() &&
+         (type_of(from) == TIMESTAMPOID || starts[0].zone.is_session());
+}
+
 // The time in `time >= start` or `time < start`, if `start` is a bucket's start whatever its value,
 // like current_date - 30 or date_trunc('month', $1).
 Node* bounded_by_start(const Node* condition, const Reading& stored, const Zone& session,
@@ -353,7 +372,9 @@ Node* bounded_by_start(const Node* condition, const Reading& stored, const Zone&
   }
   const Oid type = type_of(test->right);
   Readings starts = type == type_of(stored.source) ? readings_of(test->right, session) : Readings();
-  if (type == DATEOID) starts.push_back({test->right, {}, session, true});
+  const bool is_on_same_clock = type == TIMESTAMPOID || type == type_of(stored.source);
+  if (type == DATEOID || (is_on_same_clock && is_moved_midnight(test->right, session)))
+    starts.push_back({test->right, {}, session, true});
   if (starts.empty() || !starts[0].floor || !determines(stored, starts[0])) return nullptr;
   const bool is_exact = type_of(stored.source) != TIMESTAMPTZOID || stored.zone.fixed_offset() ||
                         (stored.grid.has_whole_days() && stored.zone.has_plain_midnights());

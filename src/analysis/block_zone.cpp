@@ -86,6 +86,12 @@ bool Zone::has_plain_midnights() const {
   });
 }
 
+bool Zone::has_every_midnight() const {
+  return has_plain_midnights() && all_jumps(first_rule, last_rule, [](const Jump& jump) {
+           return (jump.instant + std::min(jump.before, jump.after)) % USECS_PER_DAY != 0;
+         });
+}
+
 std::optional<int64> Zone::wall_clock_of(int64 instant) const {
   if (rules_ == nullptr) return std::nullopt;
   const pg_time_t time = timestamptz_to_time_t(whole_seconds(instant));

@@ -21,6 +21,8 @@ class Zone {
   bool has_every_day() const;
   // Whether each day begins at the one instant that its midnight converts to.
   bool has_plain_midnights() const;
+  // The same, and the clock never skips a midnight, so that each day begins at 00:00.
+  bool has_every_midnight() const;
 
   std::optional<int64> wall_clock_of(int64 instant) const;
   // The instant before which the clock always shows less than `wall`, and from which it never does.

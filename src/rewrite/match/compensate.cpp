@@ -15,8 +15,12 @@ bool can_split(const Pairing& pairing) {
   pairing.covered_joins->for_each_clause([&](List*& clause) {
     is_self_contained = is_self_contained && !has_sublink(clause) && !has_outer_reference(clause);
   });
-  return is_self_contained && pairing.presences.empty() && view.sets.empty() &&
-         view.having == NIL && !cuts_rows(view.query) && !pairing.candidate->unstable;
+  // The rows of one grouping set are those of a view by its keys, if nothing was done across sets.
+  const bool mixes_sets =
+      !view.sets.empty() && (view.query->hasWindowFuncs || view.query->hasTargetSRFs ||
+                             view.query->distinctClause != NIL);
+  return is_self_contained && pairing.presences.empty() && !mixes_sets && view.having == NIL &&
+         !cuts_rows(view.query) && !pairing.candidate->unstable;
 }
 
 // A copy of one table saves nothing once that table is read as well.
@@ -191,6 +195,7 @@ Query* compensate(Pairing& pairing, bool split) {
   }
   pair_windows(pairing);
   for (const Layout& layout : layouts_of(pairing)) {
+    if (split && layout.keeps_sets) continue;
     if (Query* result = write_with_join_backs(pairing, layout, split)) return result;
   }
   return nullptr;

@@ -243,11 +243,11 @@ bool compensate_conditions(Draft& draft) {
     return false;
   }
 
+  Vector<Filter>& on_view = draft.split ? draft.view_arm_filters : draft.filters;
   for (Node* condition : each<Node>(draft.layout.filter))
-    draft.filters.push_back({condition, Step::rows_of_layout, 0});
+    on_view.push_back({condition, Step::rows_of_layout, 0});
   List* known = list_copy(pairing.view->from->conditions);
   List* pending = list_copy(draft.covered_conditions);
-  Vector<Filter>& on_view = draft.split ? draft.view_arm_filters : draft.filters;
   if (!apply_policies(draft, known, on_view)) return false;
   apply_in_passes(draft, pending, known, on_view);
   if (draft.split) {
