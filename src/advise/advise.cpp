@@ -9,9 +9,20 @@ namespace {
 
 using namespace advise;
 
+// The statements that create the indexes on sources which the savings count on.
+const char* source_indexes_of(const Proposal& proposal) {
+  const char* sql = "";
+  for (const advise::Member& member : proposal.members) {
+    const SourceIndex* index = member.statement->index;
+    if (index != nullptr && strstr(sql, index->sql()) == nullptr)
+      sql = psprintf("%s%s\n", sql, index->sql());
+  }
+  return sql;
+}
+
 // What the reader of a proposal must know before running it.
 const char* remarks_on(const Proposal& proposal, const WriteCost& cost) {
-  const Sketch& sketch = proposal.forms[0].sketch;
+  const Sketch& sketch = proposal.best().sketch;
   StringInfoData text;
   initStringInfo(&text);
   appendStringInfo(&text, "%s, because %s", name_of(cost.maintenance), cost.reason);
@@ -27,6 +38,9 @@ const char* remarks_on(const Proposal& proposal, const WriteCost& cost) {
   if (sketch.has_sets())
     appendStringInfo(&text, "; a write changes a row in each of its %zu grouping sets",
                      sketch.groupings.size());
+  if (*source_indexes_of(proposal) != '\0')
+    appendStringInfoString(
+        &text, "; it counts on a new index on its source, which blocks writes while it is built");
   const auto is_guess = [](const advise::Member& member) {
     return member.statement->is_normalized;
   };
@@ -54,14 +68,14 @@ const char* indexes_of(const Trial& trial, const char* view) {
 }
 
 Advice advice_to_create(const Proposal& proposal, const char* name) {
-  const Trial& trial = proposal.forms[0];
+  const Trial& trial = proposal.best();
   const WriteCost cost = write_cost_of(trial);
   const char* sql = psprintf(
-      "CREATE MATERIALIZED VIEW %s AS\n %s;\n"
+      "%sCREATE MATERIALIZED VIEW %s AS\n %s;\n"
       "%sSELECT livemv.enable(%s, maintenance => '%s');\n"
       "ANALYZE %s;",
-      name, definition_of(trial.sketch), indexes_of(trial, name), quote_literal_cstr(name),
-      name_of(cost.maintenance), name);
+      source_indexes_of(proposal), name, definition_of(trial.sketch), indexes_of(trial, name),
+      quote_literal_cstr(name), name_of(cost.maintenance), name);
   Advice advice{.kind = "create",
                 .view = name,
                 .sql = sql,
@@ -102,7 +116,7 @@ Vector<Advice> advise_on(const std::optional<Vector<const char*>>& queries) {
   Vector<Advice> result;
   Vector<const char*> names;
   for (const Proposal& proposal : propose(open)) {
-    names.push_back(name_for(proposal.forms[0].sketch, names));
+    names.push_back(name_for(proposal.best().sketch, names));
     result.push_back(advice_to_create(proposal, names.back()));
   }
   for (const auto& [relid, texts] : answered) {

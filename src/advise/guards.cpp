@@ -1,4 +1,5 @@
 // A view that lifts a condition computes its expressions for rows that the query never showed them.
+// So it must keep the conditions that guard one:
 //     sum(total / qty)            WHERE qty <> 0        needs the condition, which reads its column
 //     sum((payload->>'ms')::int)  WHERE kind = 'timing' may need it: a label can decide a format
 //     sum((payload->>'ms')::int)  WHERE tenant = 7      is taken not to, as for any id or time
@@ -35,18 +36,20 @@ bool may_fail(const Node* expr) {
 
 }  // namespace
 
-bool may_guard(const List* conditions, const List* expressions) {
-  List* risky = NIL;
-  for (Node* expr : each<Node>(expressions)) {
-    if (may_fail(expr)) risky = lappend(risky, expr);
-  }
-  const List* operands = columns_read(risky);
-  for (const Var* column : each<Var>(risky != NIL ? columns_read(conditions) : NIL)) {
+List* guards_of(const Node* expr, const List* conditions) {
+  if (!may_fail(expr)) return NIL;
+  const List* operands = columns_read(expr);
+  const auto may_decide = [&](const Var* column) {
     const Oid type = column->vartype;
-    if (list_member(operands, column) || !(is_integer(type) || is_time(type) || type == UUIDOID))
-      return true;
+    return list_member(operands, column) || !(is_integer(type) || is_time(type) || type == UUIDOID);
+  };
+  List* guards = NIL;
+  for (Node* condition : each<Node>(conditions)) {
+    for (const Var* column : each<Var>(columns_read(condition))) {
+      if (may_decide(column)) guards = list_append_unique(guards, condition);
+    }
   }
-  return false;
+  return guards;
 }
 
 }  // namespace livemv::advise

@@ -4,7 +4,7 @@
 
 namespace livemv::advise {
 
-// Whether one of the conditions may be what keeps one of the expressions from failing.
-bool may_guard(const List* conditions, const List* expressions);
+// Those of the conditions that may be what keeps the expression from failing.
+List* guards_of(const Node* expr, const List* conditions);
 
 }  // namespace livemv::advise

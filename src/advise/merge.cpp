@@ -3,8 +3,7 @@
 //     guest:  lines JOIN products   GROUP BY category
 //     keys:   all three tables      GROUP BY day, status, category
 //     sets:   all three tables      GROUP BY GROUPING SETS ((day, status), (category))
-// Merging keys multiplies the rows. Sets only add them, but a write then changes a row of each, and
-// the matcher cannot add the part of a day that a range cuts.
+// Merging keys multiplies the rows. Sets only add them, but a write then changes a row of each.
 #include "advise/merge.hpp"
 
 #include "advise/estimate.hpp"

@@ -93,7 +93,7 @@ bool is_unknown_time(const Node* expr) {
   if (!is_time(exprType(expr))) return false;
   if (const auto* move = as<OpExpr>(expr); move != nullptr && is_near_now(nth<Node>(move->args, 0)))
     expr = as_node(llast(move->args));
-  return IsA(expr, Param) && cast<Param>(expr)->paramkind == PARAM_EXTERN;
+  return is_parameter(expr);
 }
 
 bool assume_bound(const Query* level, OpExpr* operation) {

@@ -7,6 +7,10 @@
 
 namespace livemv::advise {
 
+inline bool is_parameter(const Node* node) {
+  return IsA(node, Param) && cast<Param>(node)->paramkind == PARAM_EXTERN;
+}
+
 // The texts to try in turn, each with more guesses than the last:
 //     date_trunc($1, t) > now() - interval $2   is   date_trunc('day', t) > now() - $2::interval
 Vector<const char*> readings_of(const char* text);

@@ -8,10 +8,8 @@
 #include "advise/search.hpp"
 
 #include "advise/merge.hpp"
-#include "advise/verbatim.hpp"
-#include "analysis/block_clock.hpp"
-#include "analysis/effects.hpp"
-#include "pg/query.hpp"
+#include "advise/prune.hpp"
+#include "advise/single.hpp"
 
 namespace livemv::advise {
 namespace {
@@ -26,30 +24,11 @@ constexpr std::array later_rounds{Round{0.5, Merge::sets}, Round{0, Merge::sets}
 
 // So many views are few enough, and so is one for two statements.
 constexpr size_t few_views = 5;
-constexpr size_t max_forms = 6;
 // A merge may not grow a grouping past this share of the rows that it groups.
 constexpr double max_share_of_rows = 0.8;
-// A view for any constants that saves less than this competes with one for the block's own.
-constexpr double fair_saving = 0.3;
-// What writers pay for each grouping set, as a share of a view's benefit.
-constexpr double price_of_set = 0.03;
-
 template <class T>
 void erase_if(Vector<T>& items, auto test) {
   items.erase(std::remove_if(items.begin(), items.end(), test), items.end());
-}
-
-double worth(const Proposal& proposal, const Trial& form) {
-  const auto more_sets = static_cast<double>(form.sketch.groupings.size() - 1);
-  return proposal.benefit(form) * (1 - price_of_set * more_sets);
-}
-
-double worth(const Proposal& proposal) { return worth(proposal, proposal.forms[0]); }
-
-bool has_distinct_aggregate(const Sketch& sketch) {
-  return any_node(sketch.aggregates, [](Node* node, int) {
-    return IsA(node, Aggref) && cast<Aggref>(node)->aggdistinct != NIL;
-  });
 }
 
 // Forms are kept for the merges that they allow, so of two that allow the same, one is enough.
@@ -59,105 +38,18 @@ bool has_form_like(const Proposal& proposal, const Sketch& sketch) {
     return list_length(other.tables) == list_length(sketch.tables) &&
            list_difference(other.tables, sketch.tables) == NIL &&
            other.has_sets() == sketch.has_sets() &&
-           has_distinct_aggregate(other) == has_distinct_aggregate(sketch);
+           has_distinct_aggregate(other.aggregates) == has_distinct_aggregate(sketch.aggregates);
   });
-}
-
-void rank_forms(Proposal& proposal) {
-  std::ranges::sort(proposal.forms, std::greater(),
-                    [&](const Trial& form) { return worth(proposal, form); });
-  if (proposal.forms.size() > max_forms)
-    proposal.forms.erase(proposal.forms.nth(max_forms), proposal.forms.end());
 }
 
 void rank(Vector<Proposal>& proposals) {
   // By position, since the standard stable sort allocates from the heap.
   Vector<std::pair<double, size_t>> order;
-  for (const Proposal& proposal : proposals) order.emplace_back(-worth(proposal), order.size());
+  for (const Proposal& proposal : proposals) order.emplace_back(-proposal.worth(), order.size());
   std::ranges::sort(order);
   Vector<Proposal> ranked;
   for (const auto& [benefit, position] : order) ranked.push_back(proposals[position]);
   proposals.swap(ranked);
-}
-
-const char* with_hint(const char* problem, bool matched, const Query* level) {
-  const auto is_parameter = [](Node* node, int) {
-    return IsA(node, Param) && cast<Param>(node)->paramkind == PARAM_EXTERN;
-  };
-  if (matched) {
-    if (!any_node(level->jointree, [](Node* node, int) { return is_near_now(node); }))
-      return problem;
-    return psprintf(
-        "%s; the sources supply the part of a day that a bound from now() cuts, so index that "
-        "column, or use current_date",
-        problem);
-  }
-  if (any_node(clause_expressions(level->groupClause, level), is_parameter))
-    return "what it groups by has a parameter, so pass the query as text, with its constants";
-  if (find_effects(as_node(level->jointree)).unstable == nullptr) return problem;
-  return psprintf(
-      "%s; if the clock gives a bound on a time, use now() and constants, in the column's own type",
-      problem);
-}
-
-std::optional<Proposal> propose_for(Query* level, bool is_test, Statement& statement) {
-  Sketches sketches;
-  const char* problem =
-      attempt_as(statement.role, [&] { sketches = sketches_of(level, is_test, statement); });
-  if (problem == nullptr) problem = sketches.problem;
-  bool matched = false;
-  Proposal proposal{{{&statement, 0}}, {}};
-  for (const Vector<Sketch>* kind : {&sketches.general, &sketches.exact}) {
-    const auto is_fair = [](const Trial& form) { return form.savings[0] >= fair_saving; };
-    if (std::ranges::any_of(proposal.forms, is_fair)) break;
-    for (const Sketch& sketch : *kind) {
-      const Trial trial = try_sketch(sketch, proposal.members, 0);
-      if (trial.failure == nullptr) proposal.forms.push_back(trial);
-      if (problem != nullptr) continue;
-      problem = trial.failure;
-      matched = trial.matched;
-    }
-  }
-  if (proposal.forms.empty()) {
-    if (problem != nullptr) statement.problem = with_hint(problem, matched, level);
-    return std::nullopt;
-  }
-  rank_forms(proposal);
-  proposal.members[0].best_saving = proposal.forms[0].savings[0];
-  return proposal;
-}
-
-std::optional<Proposal> propose_verbatim(Statement& statement) {
-  std::optional<Sketch> sketch;
-  attempt_as(statement.role, [&] { sketch = verbatim_sketch(statement); });
-  if (!sketch) return std::nullopt;
-  const Trial trial = try_sketch(*sketch, {{&statement, 0}}, 0);
-  if (trial.failure == nullptr) return Proposal{{{&statement, trial.savings[0]}}, {trial}};
-  if (statement.problem == nullptr) statement.problem = trial.failure;
-  return std::nullopt;
-}
-
-void add_proposals(Statement& statement, Vector<Proposal>& proposals) {
-  const size_t before = proposals.size();
-  List* tests = NIL;
-  any_node(statement.query, [&](Node* node, int) {
-    const auto* link = as<SubLink>(node);
-    if (link != nullptr &&
-        (link->subLinkType == EXISTS_SUBLINK || link->subLinkType == ANY_SUBLINK))
-      tests = lappend(tests, link->subselect);
-    if (!IsA(node, Query)) return false;
-    if (const auto proposal =
-            propose_for(cast<Query>(node), list_member_ptr(tests, node), statement))
-      proposals.push_back(*proposal);
-    return false;
-  });
-  if (const auto proposal = proposals.size() == before ? propose_verbatim(statement) : std::nullopt)
-    proposals.push_back(*proposal);
-  if (proposals.size() > before) {
-    statement.problem = nullptr;
-  } else if (statement.problem == nullptr) {
-    statement.problem = "it does not aggregate, so a view would only copy its rows";
-  }
 }
 
 // Adds the merge of two forms, if it answers all the members. Returns false if it does not match.
@@ -196,7 +88,7 @@ Proposal combine(const Proposal& one, const Proposal& other, Round round) {
       if (round.how != Merge::keys) add(round.how);
     }
   }
-  rank_forms(result);
+  result.rank_forms();
   return result;
 }
 
@@ -208,7 +100,7 @@ bool join_best(Vector<Proposal>& kept, const Proposal& proposal) {
   for (Proposal& earlier : kept) {
     const Proposal merged = combine(earlier, proposal, first_round);
     if (merged.forms.empty()) continue;
-    const double gain = worth(merged) - worth(earlier);
+    const double gain = merged.worth() - earlier.worth();
     if (host != nullptr && gain <= best_gain) continue;
     host = &earlier;
     best = merged;
@@ -239,7 +131,7 @@ void merge_down_to(size_t enough, Vector<Proposal>& proposals, Round round) {
   const auto add_pair = [&](size_t host, size_t guest) {
     const Proposal merged = combine(proposals[host], proposals[guest], round);
     if (merged.forms.empty()) return;
-    const double loss = worth(proposals[host]) + worth(proposals[guest]) - worth(merged);
+    const double loss = proposals[host].worth() + proposals[guest].worth() - merged.worth();
     pairs.push_back({loss, host, guest, merged});
   };
   for (size_t i = 0; i < proposals.size(); ++i) {
@@ -288,60 +180,11 @@ void leave_out_down_to(size_t enough, Vector<Proposal>& proposals) {
   }
 }
 
-// If it keeps this share of the worth.
-void try_instead(Proposal& proposal, const Sketch& smaller, double share) {
-  const Trial trial = try_sketch(smaller, proposal.members, 0);
-  if (trial.failure == nullptr && worth(proposal, trial) >= share * worth(proposal))
-    proposal.forms[0] = trial;
-}
-
-// Drops each computed key that follows from the others, as a month does from a day. Days go last:
-// a month may do for these constants, but not for the next.
-void prune_keys(Proposal& proposal, size_t set) {
-  for (const bool days : {false, true}) {
-    for (Node* key : each<Node>(proposal.forms[0].sketch.groupings[set].keys)) {
-      Sketch smaller = proposal.forms[0].sketch;
-      List*& keys = smaller.groupings[set].keys;
-      keys = list_delete(list_copy(keys), key);
-      if (!IsA(key, Var) && is_day(key) == days &&
-          list_difference(columns_read(key), columns_read(keys)) == NIL) {
-        try_instead(proposal, smaller, 0.8);
-      }
-    }
-  }
-}
-
-void prune(Proposal& proposal) {
-  for (size_t set = proposal.forms[0].sketch.groupings.size(); set-- > 0;) {
-    prune_keys(proposal, set);
-    Sketch smaller = proposal.forms[0].sketch;
-    smaller.groupings.erase(smaller.groupings.nth(set));
-    if (!smaller.groupings.empty()) try_instead(proposal, smaller, 1);
-  }
-}
-
 }  // namespace
 
-double Proposal::benefit(const Trial& form) const {
-  double total = 0;
-  for (size_t i = 0; i < members.size(); ++i)
-    total += members[i].statement->weight() * form.savings[i];
-  return total;
-}
-
-double Proposal::weight() const {
-  double total = 0;
-  for (const Member& member : members) total += member.statement->weight();
-  return total;
-}
-
 Vector<Proposal> propose(const Vector<Statement*>& statements) {
-  Vector<Proposal> proposals;
-  size_t helped = 0;
-  for (Statement* statement : statements) {
-    add_proposals(*statement, proposals);
-    if (statement->problem == nullptr) ++helped;
-  }
+  Vector<Proposal> proposals = propose_singly(statements);
+  const size_t helped = std::ranges::count(statements, nullptr, &Statement::problem);
   merge_similar(proposals);
   const size_t enough = std::max(few_views, (helped + 1) / 2);
   for (const Round round : later_rounds) merge_down_to(enough, proposals, round);

@@ -28,21 +28,10 @@ struct Sketch {
   Oid largest_table() const;
 };
 
-struct Sketches {
-  Vector<Sketch> general;  // for any constants
-  Vector<Sketch> exact;    // for this block's constants and groups
-  const char* problem = nullptr;
-};
-
-// None, and no problem, for a query level that needs each of its rows. The subquery of an EXISTS
-// or an IN, which `is_test`, does not.
-Sketches sketches_of(Query* level, bool is_test, const Statement& statement);
-
-// Whether it is the key that a range of time is lifted to.
-bool is_day(const Node* key);
-
 // The distinct columns that a tree reads at its own level.
 List* columns_read(const void* tree);
+
+bool has_distinct_aggregate(const List* expressions);
 
 // In a copy, table i becomes numbers[i].
 List* moved(const List* expressions, const Vector<int>& numbers);

@@ -42,12 +42,12 @@ Vector<Substitute> substitutes_for(const Statement& statement, const ViewIndex* 
   return found;
 }
 
-Cost cost_of_best(const Vector<Substitute>& substitutes, Trial& trial) {
+Cost cost_of_best(const Vector<Substitute>& substitutes, const SourceIndex* index, Trial& trial) {
   Cost best = std::numeric_limits<Cost>::infinity();
   KeySet indexed = 0;
   for (const Substitute& substitute : substitutes) {
     const Access access = plan_access(substitute.query, trial.sketch, trial.size);
-    const Cost cost = plan_of_tree(substitute.query)->total_cost + access.fetching;
+    const Cost cost = plan_of_tree(substitute.query, index)->total_cost + access.fetching;
     if (cost < best) indexed = access.indexed;
     best = std::min(best, cost);
   }
@@ -151,7 +151,7 @@ const char* run(Trial& trial, const Vector<Member>& members, double share) {
   for (size_t i = members.size(); failure == nullptr && i-- > 0;) {
     const Statement& statement = *members[i].statement;
     failure = objection_of(statement.role, [&](const char*& objection) {
-      const Cost cost = cost_of_best(substitutes[i], trial);
+      const Cost cost = cost_of_best(substitutes[i], statement.index, trial);
       const double saving = trial.savings[i] = statement.cost > 0 ? 1 - cost / statement.cost : 0;
       if (saving < std::max(least_saving, share * members[i].best_saving))
         objection = why_not_enough(trial, statement, saving);

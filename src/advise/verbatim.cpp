@@ -1,6 +1,9 @@
 #include "advise/verbatim.hpp"
 
 #include "advise/estimate.hpp"
+#include "advise/lift.hpp"
+#include "advise/parameters.hpp"
+#include "pg/clauses.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
 
@@ -21,15 +24,14 @@ bool is_lookup(const Query* level) {
 
 bool varies(const Statement& statement) {
   return statement.is_normalized || any_node(statement.query, [](Node* node, int) {
-           return (IsA(node, Param) && cast<Param>(node)->paramkind == PARAM_EXTERN) ||
-                  (IsA(node, Query) && is_lookup(cast<Query>(node)));
+           return is_parameter(node) || (IsA(node, Query) && is_lookup(cast<Query>(node)));
          });
 }
 
 // Its exact sketch has the same rows, and has been tried.
 bool only_groups(const Statement& statement) {
   Query* query = statement.query;
-  return query->havingQual == nullptr && query->limitCount == nullptr &&
+  return query->havingQual == nullptr && !has_limit(query) &&
          !sketches_of(query, false, statement).exact.empty();
 }
 
@@ -37,8 +39,7 @@ bool only_groups(const Statement& statement) {
 Query* as_definition(Query* query) {
   for (SortGroupClause* clause : each<SortGroupClause>(query->sortClause))
     get_sortgroupclause_tle(clause, query->targetList)->resjunk = false;
-  if (query->limitCount == nullptr && query->limitOffset == nullptr && !query->hasDistinctOn)
-    query->sortClause = NIL;
+  if (!has_limit(query) && !query->hasDistinctOn) query->sortClause = NIL;
   return query;
 }
 

@@ -126,9 +126,10 @@ PlannedStmt* plain_plan(const Query* query) {
   return standard_planner(copy(query), nullptr, 0, nullptr);
 }
 
-const Plan* plan_of_tree(const Query* query) {
+const Plan* plan_of_tree(const Query* query, const SourceIndex* index) {
   Query* sealed = copy(query);
   seal(sealed);
+  if (index != nullptr) return plan_with_index(sealed, *index)->planTree;
   return standard_planner(sealed, nullptr, 0, nullptr)->planTree;
 }
 

@@ -1,8 +1,7 @@
 // The statements to advise on.
 #pragma once
 
-#include "pg/memory.hpp"
-#include "pg/nodes.hpp"
+#include "advise/source_index.hpp"
 
 namespace livemv::advise {
 
@@ -12,9 +11,11 @@ struct Statement {
   std::optional<double> time;  // in all, if pg_stat_statements knows
   Query* query = nullptr;      // flattened; null if it could not be planned
   Cost cost = 0;
-  bool is_normalized = false;       // it has parameters, some of which were guessed
-  const char* problem = nullptr;    // why no view helps, as far as is known
-  Cost counting_allowance = 15000;  // what trials may still spend on counting groups for it
+  const SourceIndex* index = nullptr;  // that its costs count on
+  double index_saving = 0;             // the share of its cost that this index took off
+  bool is_normalized = false;          // it has parameters, some of which were guessed
+  const char* problem = nullptr;       // why no view helps, as far as is known
+  Cost counting_allowance = 15000;     // what trials may still spend on counting groups for it
 
   double weight() const { return time.value_or(cost); }
 };
@@ -35,6 +36,6 @@ Query* parse_query(const char* text);
 PlannedStmt* plain_plan(const Query* query);
 
 // The same for a tree that was built or edited by hand.
-const Plan* plan_of_tree(const Query* query);
+const Plan* plan_of_tree(const Query* query, const SourceIndex* index = nullptr);
 
 }  // namespace livemv::advise

@@ -9,6 +9,8 @@ namespace {
 
 // From the cheapest.
 constexpr std::array<std::string_view, 4> strategies{"linear", "algebraic", "keyed", "floor"};
+constexpr std::string_view keyed = strategies[2];
+constexpr std::string_view recomputed = strategies[3];
 
 // Past either of these, a commit should not wait for the view.
 constexpr double max_rows_per_write = 20;
@@ -35,16 +37,16 @@ double seconds_counted() {
 }
 
 double rows_per_change(const Strategy& strategy, const Size& size) {
-  if (strategy.name == strategies[3]) return size.joined;
+  if (strategy.name == recomputed) return size.joined;
   const double joined = std::max(size.joined / std::max(table_rows(strategy.source), 1.0), 1.0);
   const double group = size.joined / size.rows;
-  return std::min(strategy.name == strategies[2] ? std::max(joined, group) : joined, size.joined);
+  return std::min(strategy.name == keyed ? std::max(joined, group) : joined, size.joined);
 }
 
 void suggest_mode(WriteCost& cost) {
   const double rate = static_cast<double>(cost.writes) / seconds_counted();
   cost.maintenance = Maintenance::deferred;
-  if (cost.strategy == strategies[3]) {
+  if (cost.strategy == recomputed) {
     cost.reason = "a change may recompute the whole view";
   } else if (cost.rows_per_write > max_rows_per_write) {
     cost.reason = psprintf("a write affects about %.0f rows", cost.rows_per_write);

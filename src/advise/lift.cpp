@@ -1,0 +1,372 @@
+// Sketches the views for one block. What a condition tests becomes a grouping key, so that the view
+// serves any constant, and an aggregate becomes the parts from which it rolls up:
+//     SELECT t.plan, avg(total) FROM orders o JOIN tenants t ON t.id = o.tenant_id
+//     WHERE status = 'paid' AND placed_at >= $1 GROUP BY 1
+//   with the join:  keys t.plan, status, date_trunc('day', placed_at);  sum(total), count(*)
+//   orders alone:   keys tenant_id, status, date_trunc('day', placed_at);  the same aggregates
+// A view of fewer tables saves less, but is cheaper to maintain and merges with more of the others.
+#include "advise/lift.hpp"
+
+#include "advise/estimate.hpp"
+#include "advise/guards.hpp"
+#include "analysis/effects.hpp"
+#include "analysis/keys.hpp"
+#include "analysis/weighting.hpp"
+#include "pg/catalogs.hpp"
+#include "pg/query.hpp"
+#include "pg/range_table.hpp"
+
+namespace livemv::advise {
+namespace {
+
+// Of a wider join, only the whole and each table alone are sketched.
+constexpr size_t max_tables_to_combine = 5;
+
+// How much of a block a view keeps as it is written. Each serves fewer queries than the one before.
+enum class Keep { nothing, distinct_aggregates, conditions };
+
+// Whether a stored value of it would be right for every execution of the statement.
+bool is_fixed(const void* expr) {
+  if (has_sublink(expr) || has_outer_reference(expr) || has_aggregate(expr) ||
+      any_node(expr, [](Node* node, int) { return IsA(node, Param); })) {
+    return false;
+  }
+  const Effects effects = find_effects(as_node(expr));
+  return effects.unstable == nullptr && !effects.refusal;
+}
+
+Node* truncated(const Node* time, const void* unit) {
+  const Oid type = exprType(time);
+  const Oid function =
+      type == TIMESTAMPOID ? F_DATE_TRUNC_TEXT_TIMESTAMP : F_DATE_TRUNC_TEXT_TIMESTAMPTZ;
+  return as_node(makeFuncExpr(function, type, list_of(unit, time), InvalidOid,
+                              DEFAULT_COLLATION_OID, COERCE_EXPLICIT_CALL));
+}
+
+Node* day_of(const Node* time) {
+  return truncated(time, makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1,
+                                   CStringGetTextDatum("day"), false, false));
+}
+
+// Days, unless the bound names its own unit, as date_trunc('month', now()) does.
+Node* bucket_for(const Node* time, const Node* bound) {
+  const auto* call = as<FuncExpr>(bound);
+  const bool has_unit = call != nullptr &&
+                        (call->funcid == F_DATE_TRUNC_TEXT_TIMESTAMP ||
+                         call->funcid == F_DATE_TRUNC_TEXT_TIMESTAMPTZ) &&
+                        IsA(linitial(call->args), Const);
+  return has_unit ? truncated(time, linitial(call->args)) : day_of(time);
+}
+
+// What the table's row-level policies for SELECT test, whichever role they are for.
+List* policies_of(const Query* level, int table) {
+  const Oid relid = rte_at(level, table)->relid;
+  List* policies = NIL;
+  if (!require_relation(relid).relrowsecurity) return policies;
+  scan_catalog(PolicyRelationId, PolicyPolrelidPolnameIndexId, {{Anum_pg_policy_polrelid, relid}},
+               [&](HeapTuple row, TupleDesc columns) {
+                 const char command = form_of<FormData_pg_policy>(row)->polcmd;
+                 bool is_null = false;
+                 const Datum tree = heap_getattr(row, Anum_pg_policy_polqual, columns, &is_null);
+                 if (!is_null && (command == '*' || command == ACL_SELECT_CHR))
+                   policies = lappend(policies, stringToNode(TextDatumGetCString(tree)));
+               });
+  ChangeVarNodes(as_node(policies), 1, table, 0);
+  return policies;
+}
+
+class Sketcher {
+ public:
+  // The view reads the tables in `inside`: all of the block's, some that are inner-joined, or one.
+  Sketcher(const Block& block, const Statement& statement, Relids inside, Keep keep)
+      : block_(block), statement_(statement), inside_(inside), keep_(keep) {}
+
+  std::optional<Sketch> run() {
+    aggregates_ = list_of(count_rows());
+    JoinGroup* from = joins();
+    if (from == nullptr) return std::nullopt;
+    for (int table = -1; (table = bms_next_member(inside_, table)) >= 0;) {
+      for (Node* policy : each<Node>(policies_of(block_.query, table))) lift(policy);
+    }
+    for (Node* key : each<Node>(groups())) add_keys(key);
+    add_aggregates(list_of(block_.query->targetList, block_.having));
+    if (keep_ != Keep::conditions && !keep_guards()) return std::nullopt;
+    return renumbered(from);
+  }
+
+ private:
+  bool reads_inside(const void* expr) const { return bms_overlap(tables_of(expr), inside_); }
+
+  bool can_store(const void* expr) const {
+    return bms_is_subset(tables_of(expr), inside_) && is_fixed(expr);
+  }
+
+  // A time in a statement that had parameters is only a guess.
+  bool can_filter_by(const Node* condition) const {
+    const auto is_guess = [&](Node* node, int) {
+      return statement_.is_normalized && IsA(node, Const) && is_time(exprType(node));
+    };
+    return can_store(condition) && !any_node(condition, is_guess);
+  }
+
+  List* groups() const {
+    const Query* query = block_.query;
+    if (block_.grouped) return block_.keys;
+    if (query->distinctClause != NIL) return clause_expressions(query->distinctClause, query);
+    return get_tlist_exprs(query->targetList, false);
+  }
+
+  void lift_all(const List* conditions) {
+    for (Node* condition : each<Node>(conditions)) lift(condition);
+    lifted_ = list_concat(lifted_, conditions);
+  }
+
+  // Null if an outer join's condition varies, or if a part of the join is not connected.
+  JoinGroup* joins() {
+    const bool is_whole = bms_equal(inside_, block_.from->all_tables());
+    JoinGroup* from = is_whole ? block_.from->clone() : create<JoinGroup>(inside_);
+    from->conditions = NIL;
+    for (Node* condition : each<Node>(block_.from->conditions)) {
+      if (as_comparison(condition) && bms_num_members(tables_of(condition)) > 1 &&
+          can_store(condition)) {
+        from->conditions = lappend(from->conditions, condition);
+      } else if (keep_ == Keep::conditions && can_filter_by(condition)) {
+        filters_ = lappend(filters_, condition);
+      } else {
+        lift_all(list_of(condition));
+      }
+    }
+    if (!is_whole) {
+      block_.from->for_each_clause([&](List*& clause) {
+        if (clause != block_.from->conditions) lift_all(clause);
+      });
+      return list_length(from->conditions) + 1 >= bms_num_members(inside_) ? from : nullptr;
+    }
+    bool fixed = true;
+    from->for_each_clause([&](List*& clause) { fixed = fixed && is_fixed(clause); });
+    return fixed ? from : nullptr;
+  }
+
+  // The largest parts of an expression that can be stored.
+  List* parts_of(const void* expr) const {
+    check_stack_depth();
+    if (expr == nullptr || !reads_inside(expr)) return NIL;
+    if (is_value(expr) && can_store(expr) && !expression_returns_set(as_node(expr)) &&
+        !any_node(expr, [](Node* node, int) { return IsA(node, CaseTestExpr); })) {
+      return list_of(unlabelled(expr));
+    }
+    if (IsA(expr, CaseExpr) && can_store(expr)) return list_of(expr);
+    List* parts = NIL;
+    const auto add = [&](Node* child) {
+      return parts = list_concat(parts, parts_of(child)), false;
+    };
+    if (IsA(expr, SubLink)) {
+      for (Node* column : each<Node>(columns_read(expr))) add(column);
+    } else {
+      walk_children(expr, add);
+    }
+    return parts;
+  }
+
+  void add_keys(const void* expr) { keys_ = list_concat_unique(keys_, parts_of(expr)); }
+
+  // Adds the keys from which a condition can be decided.
+  void lift(const Node* condition) {
+    check_stack_depth();
+    if (const auto* logic = as<BoolExpr>(condition)) {
+      for (Node* operand : each<Node>(logic->args)) lift(operand);
+      return;
+    }
+    std::optional<Comparison> test = as_comparison(condition);
+    if (!test) test = as_array_comparison(condition);
+    if (!test || reads_inside(test->left) == reads_inside(test->right)) {
+      add_keys(condition);
+      return;
+    }
+    if (reads_inside(test->right)) std::swap(test->left, test->right);
+    const Node* tested = test->left;
+    const Oid type = exprType(tested);
+    const bool is_equality = test->strategy == BTEqualStrategyNumber;
+    if (!is_equality && type != DATEOID && is_time(type) && IsA(tested, Var)) {
+      add_keys(bucket_for(tested, test->right));
+    } else {
+      add_keys(is_equality || is_time(type) || has_few_values(block_.query, tested) ? tested
+                                                                                    : condition);
+    }
+  }
+
+  bool is_never_null(const Node* expr) const {
+    const auto* column = as<Var>(expr);
+    if (column == nullptr || !bms_is_member(column->varno, block_.from->tables)) return false;
+    const RangeTblEntry* table = rte_at(block_.query, column->varno);
+    return column->varattno > 0 && is_not_null(table->relid, table->inh, column->varattno);
+  }
+
+  void add_aggregates(const void* tree) {
+    any_node(tree, [&](Node* node, int depth) {
+      const auto* call = as<Aggref>(node);
+      if (call != nullptr && depth == 0 && call->agglevelsup == 0) add_aggregate(copy(call));
+      return false;
+    });
+  }
+
+  void add_aggregate(Aggref* call) {
+    check_stack_depth();
+    if (call->aggfilter != nullptr && !can_store(call->aggfilter))
+      lift_all(list_of(std::exchange(call->aggfilter, nullptr)));
+    if (!can_store(list_of(call->args, call->aggdirectargs))) {
+      add_varying(call);
+    } else if (call->aggdistinct != NIL && keep_ == Keep::nothing && !algebra_of(call)) {
+      add_keys(call->args);
+      if (call->aggfilter != nullptr) lift_all(list_of(call->aggfilter));
+    } else if (const Expr* parts = algebra_of(call) ? nullptr : decompose(call)) {
+      add_aggregates(parts);
+    } else {
+      const auto not_null = [&](Node* expr) { return is_never_null(expr); };
+      aggregates_ = list_append_unique(aggregates_, simplest_call(call, not_null));
+    }
+  }
+
+  // sum(CASE WHEN status = $1 THEN total * $2 END) needs the key status, and sum(total).
+  void add_varying(const Aggref* call) {
+    Node* argument = call->aggdistinct == NIL ? sole_argument(call) : nullptr;
+    if (argument == nullptr) {
+      add_keys(call->args);
+    } else if (const auto* choice = as<CaseExpr>(argument)) {
+      add_keys(choice->arg);
+      for (const CaseWhen* arm : each<CaseWhen>(choice->args)) {
+        lift_all(list_of(arm->expr));
+        add_operands(call, arm->result);
+      }
+      add_operands(call, choice->defresult);
+    } else {
+      add_operands(call, argument);
+    }
+  }
+
+  void add_operands(const Aggref* call, const void* argument) {
+    for (Node* part : each<Node>(parts_of(argument))) {
+      if (exprType(part) == exprType(sole_argument(call))) {
+        add_aggregate(with_argument(call, part));
+      } else {
+        add_keys(part);
+      }
+    }
+  }
+
+  // A lifted condition that guards an aggregate becomes its FILTER too. False if that cannot be.
+  bool keep_guards() {
+    for (Aggref* call : each<Aggref>(aggregates_)) {
+      List* guards = guards_of(as_node(call), lifted_);
+      if (guards == NIL) continue;
+      if (!can_filter_by(all_of(guards))) return false;
+      if (call->aggfilter != nullptr) guards = lappend(guards, call->aggfilter);
+      call->aggfilter = as_expr(all_of(guards));
+    }
+    for (const Node* key : each<Node>(keys_)) {
+      if (guards_of(key, lifted_) != NIL) return false;
+    }
+    return true;
+  }
+
+  Sketch renumbered(const JoinGroup* from) const {
+    List* tables = NIL;
+    Vector<int> numbers(list_length(block_.query->rtable) + 1);
+    for (int table = -1; (table = bms_next_member(inside_, table)) >= 0;) {
+      const RangeTblEntry* entry = rte_at(block_.query, table);
+      tables = lappend(tables, relation_entry(entry->relid, entry->inh));
+      numbers[table] = list_length(tables);
+    }
+    return {.tables = tables,
+            .from = moved(*from, numbers),
+            .filters = moved(filters_, numbers),
+            .groupings = {{moved(keys_, numbers)}},
+            .aggregates = moved(aggregates_, numbers),
+            .role = statement_.role};
+  }
+
+  const Block& block_;
+  const Statement& statement_;
+  Relids inside_;
+  Keep keep_;
+  List* lifted_ = NIL;
+  List* filters_ = NIL;
+  List* keys_ = NIL;
+  List* aggregates_ = NIL;
+};
+
+bool is_table(const Query* level, int table) {
+  return rte_at(level, table)->rtekind == RTE_RELATION;
+}
+
+bool joins_only_tables(const Block& block) {
+  bool result = true;
+  block.from->for_each([&](JoinGroup& group) {
+    result = result && group.full.empty();
+    for (int table = -1; (table = bms_next_member(group.tables, table)) >= 0;)
+      result = result && is_table(block.query, table);
+  });
+  return result;
+}
+
+// Each table alone, and each set of inner-joined tables that has the largest of them.
+Vector<Relids> parts_of_join(const Block& block) {
+  Vector<Relids> parts;
+  Vector<int> inner;
+  Relids all = block.from->all_tables();
+  for (int table = -1; (table = bms_next_member(all, table)) >= 0;) {
+    if (bms_num_members(all) == 1 || !is_table(block.query, table)) continue;
+    parts.push_back(bms_make_singleton(table));
+    if (bms_is_member(table, block.from->tables)) inner.push_back(table);
+  }
+  if (inner.empty() || inner.size() > max_tables_to_combine) return parts;
+  const auto rows = [&](int table) { return table_rows(rte_at(block.query, table)->relid); };
+  std::iter_swap(std::ranges::max_element(inner, {}, rows), inner.end() - 1);
+  for (unsigned others = 1; others < 1U << (inner.size() - 1); ++others) {
+    Relids part = bms_make_singleton(inner.back());
+    for (size_t i = 0; i < inner.size(); ++i) {
+      if ((others >> i & 1) != 0) part = bms_add_member(part, inner[i]);
+    }
+    if (!bms_equal(part, all)) parts.push_back(part);
+  }
+  return parts;
+}
+
+}  // namespace
+
+bool is_day(const Node* key) {
+  const auto* call = as<FuncExpr>(key);
+  return call != nullptr && call->args != NIL && equal(key, day_of(as_node(llast(call->args))));
+}
+
+Sketches sketches_of(Query* level, bool is_test, const Statement& statement) {
+  Sketches result;
+  const bool groups = level->hasAggs || level->groupClause != NIL;
+  const bool ignores_repeats = is_test || level->distinctClause != NIL;
+  if (!groups && (!ignores_repeats || level->hasDistinctOn || level->setOperations != nullptr))
+    return result;
+  const Block* block = make_block(level);
+  if (block == nullptr) {
+    result.problem = "it reads no table, calls a volatile function or is lateral across a join";
+    return result;
+  }
+  const auto add = [&](Relids inside, Keep keep) {
+    if (const std::optional<Sketch> sketch = Sketcher(*block, statement, inside, keep).run())
+      (keep == Keep::conditions ? result.exact : result.general).push_back(*sketch);
+  };
+  if (joins_only_tables(*block)) {
+    Relids all = block->from->all_tables();
+    add(all, Keep::nothing);
+    if (has_distinct_aggregate(list_of(level->targetList, block->having)))
+      add(all, Keep::distinct_aggregates);
+    add(all, Keep::conditions);
+  }
+  for (Relids part : parts_of_join(*block)) add(part, Keep::nothing);
+  if (result.general.empty() && result.exact.empty())
+    result.problem = joins_only_tables(*block)
+                         ? "the condition of an outer join varies between executions"
+                         : "it aggregates a subquery, a function or a full join, and not tables";
+  return result;
+}
+
+}  // namespace livemv::advise
