@@ -2,6 +2,7 @@
 
 #include "capture/journal_memo.hpp"
 #include "catalog/side_relation.hpp"
+#include "pg/heap_writer.hpp"
 #include "pg/nodes.hpp"
 #include "pg/rows.hpp"
 
@@ -57,6 +58,19 @@ Relation open_if_free(Oid relid, LOCKMODE mode, bool wait) {
   return relation;
 }
 
+// There are several while REINDEX CONCURRENTLY runs, and after it was interrupted.
+Oid valid_index(Relation table) {
+  List* indexes = RelationGetIndexList(table);
+  Oid chosen = indexes != NIL ? linitial_oid(indexes) : InvalidOid;
+  for (const Oid index : each<Oid>(indexes)) {
+    if (!get_index_isvalid(index)) continue;
+    chosen = index;
+    break;
+  }
+  list_free(indexes);
+  return chosen;
+}
+
 }  // namespace
 
 bool create_journal(const LiveView& view) {
@@ -81,9 +95,7 @@ bool Journal::is_open() const {
   const LOCKMODE mode = write ? RowExclusiveLock : AccessShareLock;
   table_ = open_if_free(view_.journal, mode, write);
   if (table_ == nullptr) return false;
-  List* indexes = RelationGetIndexList(table_);
-  if (indexes != NIL) index_ = open_if_free(linitial_oid(indexes), mode, write);
-  list_free(indexes);
+  index_ = open_if_free(valid_index(table_), mode, write);
   return index_ != nullptr;
 }
 
@@ -160,12 +172,10 @@ ItemPointerData Journal::add(const Entry& entry) const {
           entry.note == nullptr);
   row.set(records_column, PointerGetDatum(entry.records), entry.records == nullptr);
 
-  TupleTableSlot* slot = MakeSingleTupleTableSlot(RelationGetDescr(table_), &TTSOpsVirtual);
-  store_row(slot, row);
-  simple_table_tuple_insert(table_, slot);
-  ItemPointerData tid = slot->tts_tid;
-  ExecDropSingleTupleTableSlot(slot);
+  HeapWriter heap(table_);
+  ItemPointerData tid = heap.insert(row);
   index_insert(index_, row.values, row.nulls, &tid, table_, UNIQUE_CHECK_NO, false, nullptr);
+  heap.index(row, tid, Reindex::all, RelationGetRelid(index_));
   note_journal_written(view_.journal);
   return tid;
 }

@@ -7,8 +7,8 @@ namespace livemv {
 // Which indexes need an entry for a row's new version.
 enum class Reindex : uint8 { none, summarizing, all };
 
-// Writes rows of a materialized view, which has no triggers or constraints to run, and no other
-// writer. Indexes are opened only if an entry must be made.
+// Writes rows of a materialized view, which has no triggers or constraints to run. Nobody else may
+// change the same rows. Indexes are opened only if an entry must be made.
 class HeapWriter {
  public:
   explicit HeapWriter(Relation table);
