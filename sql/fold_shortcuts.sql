@@ -100,3 +100,19 @@ SELECT searches() AS before \gset
 CALL sell_in(1, 3);
 SELECT searches() - :before AS searches;
 TABLE faults;
+
+-- A kept plan does not grow with its lookups, though comparing rows allocates.
+CREATE TYPE place AS (x int, y int);
+CREATE TABLE depot (place place PRIMARY KEY, size int);
+CREATE TABLE visit (place place);
+INSERT INTO depot SELECT (i, i)::place, i FROM generate_series(1, 2000) i;
+ANALYZE depot;
+SELECT live('visited', 'SELECT size FROM visit JOIN depot USING (place)');
+CREATE FUNCTION plan_bytes() RETURNS numeric LANGUAGE sql AS $$
+  SELECT sum(used_bytes) FROM pg_backend_memory_contexts WHERE name = 'livemv plan'
+$$;
+INSERT INTO visit VALUES ('(1,1)');
+SELECT plan_bytes() AS before \gset
+DO $$ BEGIN FOR i IN 1..500 LOOP INSERT INTO visit VALUES ((i, i)::place); COMMIT; END LOOP; END $$;
+SELECT plan_bytes() - :before < 10000 AS is_flat;
+TABLE faults;

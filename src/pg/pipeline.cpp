@@ -345,6 +345,9 @@ class Run {
       open.index = index_open(lookup.index, NoLock);
       open.lookup = begin_index_scan(open.table, open.index, GetActiveSnapshot(), lookup.key_count);
     }
+    // A scan copies its keys, so what their functions cache is never found again.
+    for (ScanKeyData& key : std::span(lookup.keys, lookup.key_count))
+      key.sk_func.fn_mcxt = context_;
     index_rescan(open.lookup, lookup.keys, lookup.key_count, nullptr, 0);
   }
 
