@@ -125,6 +125,10 @@ SELECT livemv.maintain_table('"odd; ""name"',
 BEGIN;
 INSERT INTO orders VALUES (5, 'a', 12.34);
 SELECT o, * FROM "odd; ""name" o WHERE o IS NOT NULL ORDER BY shop;
+CREATE MATERIALIZED VIEW filled WITH (livemv.maintenance = deferred) AS
+  SELECT shop, o IS NOT NULL AS filled FROM "odd; ""name" o;
+INSERT INTO orders VALUES (6, 'c', 1);
+SELECT livemv.verify('filled');
 TRUNCATE orders;
 INSERT INTO orders VALUES (1, 'z', 1);
 SELECT o, * FROM "odd; ""name" o WHERE o IS NOT NULL;

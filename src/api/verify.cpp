@@ -6,6 +6,7 @@
 #include "maintain/maintain.hpp"
 #include "maintain/private_errors.hpp"
 #include "pg/bulk.hpp"
+#include "pg/catalogs.hpp"
 #include "pg/query.hpp"
 #include "pg/run_query.hpp"
 #include "pg/scoped.hpp"
@@ -112,6 +113,9 @@ class Overlays {
       Query* overlaid = overlay_query(view->relid);
       seal(overlaid);
       read_subquery_instead(entry, overlaid);
+      // Once merged, `row IS NOT NULL` would test the NULL that stands for a dropped column.
+      entry->security_barrier = std::ranges::any_of(columns_of_relation(view->relid),
+                                                    &FormData_pg_attribute::attisdropped);
     }
   }
 
