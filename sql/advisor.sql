@@ -155,6 +155,10 @@ SELECT split_part(sql, E'\n', 1) AS first_line, regexp_replace(reason, '\d+', 'N
 FROM livemv.advise(ARRAY[
   $$SELECT sum(n) FROM beats WHERE at > now() - interval '30 days'$$,
   $$SELECT sum(n) FROM beats WHERE at > now() - interval '3 hours'$$]);
+SELECT sql ~ 'CREATE INDEX' AS has_index FROM livemv.advise(ARRAY[
+  'SELECT sum(n) FROM beats WHERE at > now() - interval $1']);
+SELECT sql ~ 'CREATE INDEX' AS has_index FROM livemv.advise(ARRAY[
+  'SELECT sum(n) FROM beats WHERE at >= current_date - interval $1']);
 SELECT * FROM pg_temp.follow($$SELECT sum(n) FROM beats WHERE at > now() - interval '30 days'$$);
 
 -- A bound with a unit of its own needs no days.
@@ -223,6 +227,8 @@ FROM livemv.advise(ARRAY[
   'SELECT count(*) FROM parcels WHERE random() < 0.5',
   'SELECT count(*) FROM parcels WHERE sent_at > statement_timestamp()',
   'SELECT extra ->> $1, count(*) FROM parcels GROUP BY 1',
+  'SELECT percentile_disc($1::float8) WITHIN GROUP (ORDER BY id) FROM parcels',
+  'SELECT date_trunc($1, sent_at), sum(kilos) FROM parcels GROUP BY 1',
   'SELECT count(*) FROM generate_series(1, 5)', 'SELECT count(*) FROM pg_class',
   'SELECT sum(a) FROM scratch']);
 SELECT count(*) FROM parcels;

@@ -91,6 +91,7 @@ class Sketcher {
     for (Node* key : each<Node>(groups())) add_keys(key);
     add_aggregates(list_of(block_.query->targetList, block_.having));
     if (keep_ != Keep::conditions && !keep_guards()) return std::nullopt;
+    if (statement_.has_guessed_unit && needs_exact_days()) return std::nullopt;
     return renumbered(from);
   }
 
@@ -229,7 +230,8 @@ class Sketcher {
 
   // sum(CASE WHEN status = $1 THEN total * $2 END) needs the key status, and sum(total).
   void add_varying(const Aggref* call) {
-    Node* argument = call->aggdistinct == NIL ? sole_argument(call) : nullptr;
+    Node* argument =
+        call->aggdistinct == NIL && call->aggdirectargs == NIL ? sole_argument(call) : nullptr;
     if (argument == nullptr) {
       add_keys(call->args);
     } else if (const auto* choice = as<CaseExpr>(argument)) {
@@ -267,6 +269,16 @@ class Sketcher {
       if (guards_of(key, lifted_) != NIL) return false;
     }
     return true;
+  }
+
+  // Days stand in for weeks or months only under aggregates that roll up.
+  bool needs_exact_days() const {
+    const auto is_stuck = [](Node* node, int) {
+      auto* call = as<Aggref>(node);
+      return call != nullptr && roll_up(call, as_expr(call)) == nullptr;
+    };
+    return any_node(groups(), [](Node* node, int) { return is_day(node); }) &&
+           any_node(aggregates_, is_stuck);
   }
 
   Sketch renumbered(const JoinGroup* from) const {
@@ -362,10 +374,15 @@ Sketches sketches_of(Query* level, bool is_test, const Statement& statement) {
     add(all, Keep::conditions);
   }
   for (Relids part : parts_of_join(*block)) add(part, Keep::nothing);
-  if (result.general.empty() && result.exact.empty())
-    result.problem = joins_only_tables(*block)
-                         ? "the condition of an outer join varies between executions"
-                         : "it aggregates a subquery, a function or a full join, and not tables";
+  if (!result.general.empty() || !result.exact.empty()) return result;
+  if (statement.has_guessed_unit) {
+    result.problem =
+        "its unit of time is a parameter, so pass the query as text, with its constants";
+    return result;
+  }
+  result.problem = joins_only_tables(*block)
+                       ? "the condition of an outer join varies between executions"
+                       : "it aggregates a subquery, a function or a full join, and not tables";
   return result;
 }
 

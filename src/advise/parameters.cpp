@@ -1,7 +1,6 @@
 #include "advise/parameters.hpp"
 
 #include "advise/estimate.hpp"
-#include "analysis/block_clock.hpp"
 #include "analysis/block_expression.hpp"
 
 namespace livemv::advise {
@@ -88,12 +87,31 @@ Datum midnight_before(int64 time, Oid type) {
                              CStringGetTextDatum("day"), TimestampGetDatum(time));
 }
 
-// $1, or now() - $1.
+bool is_parameter(const Node* node) {
+  return IsA(node, Param) && cast<Param>(node)->paramkind == PARAM_EXTERN;
+}
+
+// now() - $1, or current_date - $1 with an interval.
+bool is_unknown_move(const Node* expr) {
+  const auto* move = as<OpExpr>(expr);
+  if (move == nullptr || contain_var_clause(as_node(expr))) return false;
+  const Node* step = as_node(llast(move->args));
+  return is_parameter(step) && exprType(step) == INTERVALOID;
+}
+
 bool is_unknown_time(const Node* expr) {
-  if (!is_time(exprType(expr))) return false;
-  if (const auto* move = as<OpExpr>(expr); move != nullptr && is_near_now(nth<Node>(move->args, 0)))
-    expr = as_node(llast(move->args));
-  return is_parameter(expr);
+  return is_time(exprType(expr)) && (is_parameter(expr) || is_unknown_move(expr));
+}
+
+// The clock stays, since it decides whether the bound cuts a day.
+void assume_move(OpExpr* move, int64 time) {
+  const auto days =
+      static_cast<int32>((time - GetCurrentStatementStartTimestamp()) / USECS_PER_DAY);
+  const bool is_back = strcmp(get_opname(move->opno), "-") == 0;
+  Const* step = makeNullConst(INTERVALOID, -1, InvalidOid);
+  step->constisnull = false;
+  step->constvalue = PointerGetDatum(create<Interval>(Interval{.day = is_back ? -days : days}));
+  list_last_cell(move->args)->ptr_value = step;
 }
 
 bool assume_bound(const Query* level, OpExpr* operation) {
@@ -103,7 +121,7 @@ bool assume_bound(const Query* level, OpExpr* operation) {
     return false;
   }
   const bool mirrored = is_unknown_time(comparison->left);
-  const Node* bound = mirrored ? comparison->left : comparison->right;
+  Node* bound = mirrored ? comparison->left : comparison->right;
   const auto* column = as<Var>(mirrored ? comparison->right : comparison->left);
   if (!is_unknown_time(bound) || column == nullptr || column->varlevelsup != 0 ||
       !is_time(column->vartype)) {
@@ -111,11 +129,15 @@ bool assume_bound(const Query* level, OpExpr* operation) {
   }
   const TimeSpan span = time_span(rte_at(level, column->varno), column);
   const bool is_lower = (comparison->strategy > BTEqualStrategyNumber) != mirrored;
+  const int64 time =
+      is_lower ? span.last - (span.last / 3 - span.first / 3) : span.last + USECS_PER_DAY;
+  if (auto* move = as<OpExpr>(bound)) {
+    assume_move(move, time);
+    return true;
+  }
   Const* value = makeNullConst(exprType(bound), -1, InvalidOid);
   value->constisnull = false;
-  value->constvalue = midnight_before(
-      is_lower ? span.last - (span.last / 3 - span.first / 3) : span.last + USECS_PER_DAY,
-      exprType(bound));
+  value->constvalue = midnight_before(time, exprType(bound));
   // With <= or >, whole days end at their last microsecond.
   const bool has_equal = comparison->strategy == BTLessEqualStrategyNumber ||
                          comparison->strategy == BTGreaterEqualStrategyNumber;
@@ -127,11 +149,19 @@ bool assume_bound(const Query* level, OpExpr* operation) {
 
 }  // namespace
 
+bool has_parameter(const void* tree) {
+  return any_node(tree, [](Node* node, int) { return is_parameter(node); });
+}
+
 Vector<const char*> readings_of(const char* text) {
   if (strchr(text, '$') == nullptr) return {text};
   const char* valid = repaired(text, syntax_repairs);
   const char* grouped = repaired(with_repeated_constants(text), syntax_repairs);
   return {valid, grouped, repaired(valid, type_repairs), repaired(grouped, type_repairs)};
+}
+
+bool guesses_unit(const char* text, const char* reading) {
+  return strstr(text, "'day'") == nullptr && strstr(reading, "'day'") != nullptr;
 }
 
 bool assume_time_bounds(Query* query) {

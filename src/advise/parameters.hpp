@@ -7,16 +7,18 @@
 
 namespace livemv::advise {
 
-inline bool is_parameter(const Node* node) {
-  return IsA(node, Param) && cast<Param>(node)->paramkind == PARAM_EXTERN;
-}
+// Whether it has a $1 of the statement, at any depth.
+bool has_parameter(const void* tree);
 
 // The texts to try in turn, each with more guesses than the last:
 //     date_trunc($1, t) > now() - interval $2   is   date_trunc('day', t) > now() - $2::interval
 Vector<const char*> readings_of(const char* text);
 
-// Gives each parameter that bounds a time column a value, in place: a midnight, such that a range
-// holds the last third of the column's span. Returns whether there was one.
+// Whether a reading of the text has days for a unit that it hides.
+bool guesses_unit(const char* text, const char* reading);
+
+// Gives each parameter that bounds a time column a value, in place: a midnight or whole days, such
+// that a range holds the last third of the column's span. Returns whether there was one.
 bool assume_time_bounds(Query* query);
 
 }  // namespace livemv::advise

@@ -16,9 +16,10 @@ constexpr double fair_saving = 0.3;
 
 // For a block that no sketch matches.
 const char* with_hint(const char* problem, const Query* level) {
-  if (any_node(clause_expressions(level->groupClause, level),
-               [](Node* node, int) { return is_parameter(node); }))
+  if (has_parameter(clause_expressions(level->groupClause, level)))
     return "what it groups by has a parameter, so pass the query as text, with its constants";
+  if (has_parameter(level->targetList))
+    return psprintf("%s; pass the query as text, with its constants", problem);
   if (find_effects(as_node(level->jointree)).unstable == nullptr) return problem;
   return psprintf(
       "%s; if the clock gives a bound on a time, use now() and constants, in the column's own type",

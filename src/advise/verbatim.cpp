@@ -23,9 +23,11 @@ bool is_lookup(const Query* level) {
 }
 
 bool varies(const Statement& statement) {
-  return statement.is_normalized || any_node(statement.query, [](Node* node, int) {
-           return is_parameter(node) || (IsA(node, Query) && is_lookup(cast<Query>(node)));
-         });
+  const auto looks_up = [](Node* node, int) {
+    return IsA(node, Query) && is_lookup(cast<Query>(node));
+  };
+  return statement.is_normalized || has_parameter(statement.query) ||
+         any_node(statement.query, looks_up);
 }
 
 // Its exact sketch has the same rows, and has been tried.

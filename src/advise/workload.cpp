@@ -75,6 +75,7 @@ const char* analyze(Statement& statement, Query*& query) {
       query = nth<Query>(rewritten, 0);
     });
     statement.is_normalized = strcmp(text, statement.text) != 0;
+    statement.has_guessed_unit = guesses_unit(statement.text, text);
     if (error == nullptr) return nullptr;
     if (problem == nullptr) problem = error;
   }

@@ -14,6 +14,7 @@ struct Statement {
   const SourceIndex* index = nullptr;  // that its costs count on
   double index_saving = 0;             // the share of its cost that this index took off
   bool is_normalized = false;          // it has parameters, some of which were guessed
+  bool has_guessed_unit = false;       // one of them was taken for 'day'
   const char* problem = nullptr;       // why no view helps, as far as is known
   Cost counting_allowance = 15000;     // what trials may still spend on counting groups for it
 
