@@ -161,6 +161,14 @@ SELECT sql ~ 'CREATE INDEX' AS has_index FROM livemv.advise(ARRAY[
   'SELECT sum(n) FROM beats WHERE at >= current_date - interval $1']);
 SELECT * FROM pg_temp.follow($$SELECT sum(n) FROM beats WHERE at > now() - interval '30 days'$$);
 
+-- A partitioned table is as large as its partitions, though only they were analyzed.
+CREATE TABLE legs (depot int) PARTITION BY LIST (depot);
+CREATE TABLE legs_all PARTITION OF legs DEFAULT;
+INSERT INTO legs SELECT 1 + i % 4 FROM generate_series(1, 5000) i;
+ANALYZE legs_all;
+SELECT view ~ 'legs_by' AS is_named_for_legs
+FROM livemv.advise(ARRAY['SELECT region, count(*) FROM depots JOIN legs ON depot = id GROUP BY 1']);
+
 -- A bound with a unit of its own needs no days.
 SELECT view FROM livemv.advise(ARRAY[
   $$SELECT count(*) FROM pings WHERE at >= date_trunc('month', now() - interval '40 days')$$]);

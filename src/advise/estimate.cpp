@@ -204,7 +204,15 @@ bool has_few_values(const Query* level, const Node* expr) {
 }
 
 double table_rows(Oid table) {
-  return std::max<double>(form_of<FormData_pg_class>(required_row(RELOID, table))->reltuples, 0);
+  const FormData_pg_class relation = require_relation(table);
+  if (relation.relkind != RELKIND_PARTITIONED_TABLE || relation.reltuples > 0)
+    return std::max<double>(relation.reltuples, 0);
+  // Autovacuum analyzes only the partitions.
+  check_stack_depth();
+  double rows = 0;
+  for (const Oid partition : each<Oid>(find_inheritance_children(table, AccessShareLock)))
+    rows += table_rows(partition);
+  return rows;
 }
 
 double joined_rows(const Sketch& sketch) {
