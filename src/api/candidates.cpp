@@ -1,10 +1,11 @@
-// update_candidates, refresh_candidate, invalidate_candidate and candidates.
+// update_candidates, refresh_candidate, invalidate_candidate, candidates and explain_rewrite.
 #include "catalog/candidates.hpp"
 
 #include "api/arguments.hpp"
 #include "api/result.hpp"
 #include "capture/freshness.hpp"
 #include "pg/rights.hpp"
+#include "rewrite/explain_rewrite.hpp"
 #include "rewrite/view_index.hpp"
 
 namespace livemv {
@@ -105,6 +106,13 @@ LIVEMV_FUNCTION(livemv_candidates) {
     if (view == nullptr || (!PG_ARGISNULL(0) && !reads(*view, PG_GETARG_OID(0)))) continue;
     rows.add({view->relid, sources_of(*view), readiness(*view)});
   }
+  PG_RETURN_VOID();
+}
+
+LIVEMV_FUNCTION(livemv_explain_rewrite) {
+  ResultRows rows(fcinfo);
+  for (const Explanation& row : explain_rewrite(text_to_cstring(PG_GETARG_TEXT_PP(0))))
+    rows.add({row.view, row.used, row.reason});
   PG_RETURN_VOID();
 }
 

@@ -1,11 +1,9 @@
-// explain_rewrite, trust, untrust and track_source.
+// What a source's owner says of it: trust, untrust and track_source.
 #include "api/arguments.hpp"
-#include "api/result.hpp"
 #include "capture/source_versions.hpp"
 #include "catalog/trust.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/rights.hpp"
-#include "rewrite/explain_rewrite.hpp"
 
 namespace livemv {
 namespace {
@@ -52,13 +50,6 @@ Oid function_argument(FunctionCallInfo fcinfo, int position) {
 }
 
 }  // namespace
-
-LIVEMV_FUNCTION(livemv_explain_rewrite) {
-  ResultRows rows(fcinfo);
-  for (const Explanation& row : explain_rewrite(text_to_cstring(PG_GETARG_TEXT_PP(0))))
-    rows.add({row.view, row.used, row.reason});
-  PG_RETURN_VOID();
-}
 
 LIVEMV_FUNCTION(livemv_trust) {
   change_trust(fcinfo, true);
