@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/block.hpp"
-#include "rewrite/match/view_index.hpp"
+#include "rewrite/match/filter_tree.hpp"
 
 namespace livemv::match {
 

@@ -7,7 +7,7 @@
 // query on another table stops at the first level, one with no aggregate at the second, and one for
 // tenant 7 keeps one view at the third. The tree may keep too many views, and must not lose one
 // that `force` could use. It never decides what is right.
-#include "rewrite/match/view_index.hpp"
+#include "rewrite/match/filter_tree.hpp"
 
 #include "analysis/block_expression.hpp"
 #include "analysis/keys.hpp"
