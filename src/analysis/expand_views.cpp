@@ -5,8 +5,6 @@
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
 
-extern "C" CommonTableExpr* rewriteSearchAndCycle(CommonTableExpr* cte);
-
 namespace livemv {
 namespace {
 

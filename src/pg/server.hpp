@@ -159,6 +159,7 @@ extern "C" {
 #include "postmaster/interrupt.h"
 #include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteManip.h"
+#include "rewrite/rewriteSearchCycle.h"
 #include "rewrite/rewriteSupport.h"
 #include "storage/barrier.h"
 #include "storage/buffile.h"
