@@ -29,7 +29,7 @@ struct IndexLookup {
   IndexRuntimeKeyInfo* computed_keys = nullptr;
   int computed_key_count = 0;
   ExprState* recheck = nullptr;
-  // The expressions of an index-only scan read the index's columns. It computes them from the row.
+  // The expressions of an index-only scan read the index's columns. It takes them from the row.
   ProjectionInfo* index_columns = nullptr;
   // Set if a key leads to one row that matters, which is then looked for where it last was.
   bool recalls = false;
@@ -85,6 +85,14 @@ bool needs_executor(const void* expressions) {
   });
 }
 
+// An index's expression may be code that the query does not name, and that its role may not run.
+bool are_all_columns(const List* outputs) {
+  for (const TargetEntry* output : each<TargetEntry>(outputs)) {
+    if (!IsA(output->expr, Var)) return false;
+  }
+  return true;
+}
+
 bool has_plain_keys(const IndexLookup& lookup) {
   return std::ranges::all_of(std::span(lookup.computed_keys, lookup.computed_key_count),
                              [](const IndexRuntimeKeyInfo& key) {
@@ -138,7 +146,7 @@ class Compiler {
       }
       case T_IndexOnlyScan: {
         const auto* scan = reinterpret_cast<const IndexOnlyScan*>(plan);
-        if (scan->indexorderby != NIL) return std::nullopt;
+        if (scan->indexorderby != NIL || !are_all_columns(scan->indextlist)) return std::nullopt;
         return lookup({entry_of(plan)->relid, scan->indexid, scan->indexorderdir}, scan->indexqual,
                       scan->recheckqual, scan->indextlist);
       }
@@ -170,7 +178,7 @@ class Compiler {
 
   static std::optional<Source> lookup(IndexLookup result, List* conditions, List* recheck,
                                       List* index_columns) {
-    if (needs_executor(recheck) || needs_executor(index_columns)) return std::nullopt;
+    if (needs_executor(recheck)) return std::nullopt;
     lock_relation(result.index, AccessShareLock);
     Relation index = index_open(result.index, NoLock);
     ExecIndexBuildScanKeys(nullptr, index, conditions, false, &result.keys, &result.key_count,
