@@ -116,3 +116,44 @@ SELECT plan_bytes() AS before \gset
 DO $$ BEGIN FOR i IN 1..500 LOOP INSERT INTO visit VALUES ((i, i)::place); COMMIT; END LOOP; END $$;
 SELECT plan_bytes() - :before < 10000 AS is_flat;
 TABLE faults;
+
+-- A lookup runs none of an index's expressions that the definition does not have.
+CREATE FUNCTION picky(x int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+  ASSERT current_setting('application_name') <> 'unwelcome';
+  RETURN x;
+END $$;
+CREATE TABLE stop (size int);
+CREATE INDEX ON depot (size, picky(size));
+VACUUM ANALYZE depot;
+SELECT live('stops', 'SELECT size FROM stop JOIN depot USING (size)');
+TABLE faults;
+SET application_name = unwelcome;
+INSERT INTO stop VALUES (1);
+RESET application_name;
+TABLE faults;
+
+-- A function that was cancelled halfway is not taken up where it stopped.
+CREATE FUNCTION patient(x int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+  IF x = 13 THEN RAISE query_canceled; END IF;
+  RETURN x;
+END $$;
+CREATE FUNCTION plus(a int, b int) RETURNS int LANGUAGE sql IMMUTABLE STRICT AS $$
+  SELECT sum(patient(x))::int FROM unnest(ARRAY[a, b]) x
+$$;
+CREATE AGGREGATE total(int) (sfunc = plus, stype = int);
+SELECT livemv.declare_aggregate('total(int)', merge => 'plus', negate => 'int4um');
+INSERT INTO stop VALUES (2);
+SELECT live('totals', 'SELECT total(size) FROM stop', 'deferred');
+\set VERBOSITY sqlstate
+BEGIN;
+SELECT method FROM livemv.refresh('totals', 'merge');
+SAVEPOINT before_cancel;
+INSERT INTO stop VALUES (13);
+SELECT method FROM livemv.refresh('totals', 'incremental');
+ROLLBACK TO before_cancel;
+INSERT INTO stop VALUES (4);
+SELECT method FROM livemv.refresh('totals', 'incremental');
+TABLE totals;
+COMMIT;

@@ -35,6 +35,7 @@ Evaluation::Evaluation(Prepared& prepared, const PendingChanges* pending)
 }
 
 Evaluation::~Evaluation() {
+  prepared_.running_in = outer_run_;
   for (Delta* delta : deltas_) std::destroy_at(delta);
 }
 

@@ -93,6 +93,7 @@ class Evaluation {
   QueryEnvironment* environment();
 
   Prepared& prepared_;
+  SubTransactionId outer_run_ = std::exchange(prepared_.running_in, GetCurrentSubTransactionId());
   const PendingChanges* pending_;
   MemoryContext context_ = CurrentMemoryContext;
   Vector<Input> inputs_;

@@ -20,11 +20,18 @@ PreparedInput prepare_input(const LiveView& view, const Program& program, InputI
   return input;
 }
 
+// By a cancel, say. A SQL function that was first called before the savepoint would resume there.
+bool was_interrupted(const Prepared& prepared) {
+  return prepared.running_in != InvalidSubTransactionId &&
+         !SubTransactionIsActive(prepared.running_in);
+}
+
 }  // namespace
 
 Prepared& prepared_for(const LiveView& view) {
   auto* prepared = static_cast<Prepared*>(view.program);
-  if (prepared != nullptr && prepared->watch.intact()) return *prepared;
+  if (prepared != nullptr && prepared->watch.intact() && !was_interrupted(*prepared))
+    return *prepared;
   discard_prepared(view);
 
   const InContext scope(create_context(CurrentMemoryContext, "livemv program"));

@@ -29,6 +29,7 @@ struct Prepared {
   Map<InputId, void*> stage_caches;   // each stage's own
   Vector<Set<InputId>> overlay_sets;  // numbered, for the plans' keys
   Watch watch;
+  SubTransactionId running_in = InvalidSubTransactionId;  // still set after an ERROR in a run
   MemoryContext context = CurrentMemoryContext;
 };
 
