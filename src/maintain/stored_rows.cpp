@@ -7,14 +7,13 @@ namespace livemv {
 namespace {
 
 Relation open_storage(Oid relid, LOCKMODE mode) {
-  if (OidIsValid(relid)) lock_relation(relid, mode);
-  Relation relation = OidIsValid(relid) ? try_relation_open(relid, NoLock) : nullptr;
-  if (relation == nullptr) {
+  if (!OidIsValid(relid)) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("a side relation or an index of the live view is missing"),
             errhint("Refresh the view."));
   }
-  return relation;
+  lock_relation(relid, mode);
+  return relation_open(relid, NoLock);
 }
 
 }  // namespace
@@ -83,16 +82,23 @@ void StoredRows::scan_slice(Row row, RowSink sink) {
   });
 }
 
-// Where the row was last time, or else through the locator.
-bool StoredRows::find_one(Hashes hashes, Matches matches, Found found) {
+// A group's row is read and then located, so the one in hand comes first. Then it is looked for
+// where it was last time, and then through the locator.
+bool StoredRows::find_one(Hashes hashes, bool keeps, Matches matches, Found found) {
   const uint32 hash = hashes[0] + murmurhash32(hashes[1]);
   if (recalled_ == nullptr) {
     const InContext scope(context_);
     recalled_ = table_slot_create(table(), nullptr);
   }
-  bool is_found = recall_row(table_, hash, snapshot_, recalled_) && matches(read(recalled_));
+  const bool is_in_hand = std::exchange(in_hand_, std::nullopt) == hash;
+  bool is_found =
+      (is_in_hand || recall_row(table_, hash, snapshot_, recalled_)) && matches(read(recalled_));
   if (is_found) found(recalled_);
-  ExecClearTuple(recalled_);
+  if (is_found && keeps) {
+    in_hand_ = hash;
+  } else {
+    ExecClearTuple(recalled_);
+  }
   if (is_found) return true;
 
   probe().find({hashes.data(), input_.locator.size()}, [&](TupleTableSlot* slot) {
@@ -107,13 +113,13 @@ bool StoredRows::find_one(Hashes hashes, Matches matches, Found found) {
 
 void StoredRows::find_group(Row key, FunctionRef<void(Row)> found) {
   find_one(
-      hashes(key), [&](Row stored) { return input_.locator.front().same(key, stored); },
+      hashes(key), true, [&](Row stored) { return input_.locator.front().same(key, stored); },
       [&](TupleTableSlot* slot) { found(read(slot)); });
 }
 
 // A maintained table's subscribers should see an update as one.
 bool StoredRows::is_cramped() const {
-  return table_->rd_rel->relkind == RELKIND_MATVIEW && recalled_ != nullptr &&
+  return table_->rd_rel->relkind == RELKIND_MATVIEW && recalled_ != nullptr && !in_hand_ &&
          !TTS_EMPTY(recalled_) && is_updated_on_full_page(recalled_);
 }
 
@@ -125,7 +131,7 @@ void StoredRows::locate(Row row, int64 copies, FunctionRef<void(ItemPointer)> fo
     --copies;
   };
   if (copies == 1) {
-    find_one(key, matches, give);
+    find_one(key, false, matches, give);
   } else {
     probe().find({key.data(), input_.locator.size()}, [&](TupleTableSlot* slot) {
       if (matches(read(slot))) give(slot);

@@ -36,7 +36,7 @@ class StoredRows {
   using Found = FunctionRef<void(TupleTableSlot*)>;
 
   IndexProbe& probe();
-  bool find_one(Hashes hashes, Matches matches, Found found);
+  bool find_one(Hashes hashes, bool keeps, Matches matches, Found found);
   Row read(TupleTableSlot* slot) const;
 
   const PreparedInput& input_;
@@ -45,7 +45,8 @@ class StoredRows {
   MemoryContext context_ = CurrentMemoryContext;
   Relation table_ = nullptr;
   Relation locator_ = nullptr;
-  TupleTableSlot* recalled_ = nullptr;  // empty unless a recalled row is being given
+  TupleTableSlot* recalled_ = nullptr;  // empty unless a recalled row is being given, or is kept
+  std::optional<uint32> in_hand_;       // the hash of the one that is kept
   Columns dropped_;
   std::optional<IndexProbe> probe_;
 };
