@@ -3,6 +3,7 @@
 #include "pg/errors.hpp"
 #include "pg/locks.hpp"
 #include "pg/nodes.hpp"
+#include "pg/watch.hpp"
 
 namespace livemv {
 namespace {
@@ -12,6 +13,14 @@ bool holds_no_row(Relation index) {
       index->rd_indpred != NIL ? index->rd_indpred : RelationGetIndexPredicate(index);
   const Const* condition = predicate != NIL ? as<Const>(linitial(predicate)) : nullptr;
   return condition != nullptr && (condition->constisnull || !DatumGetBool(condition->constvalue));
+}
+
+// Indexes that were found to hold no row, and since when. They need not even be locked.
+std::array<std::pair<Oid, Stamp>, 251> empty_indexes{};
+
+bool is_known_empty(Oid index) {
+  const auto& [relid, stamp] = empty_indexes[index % empty_indexes.size()];
+  return relid == index && !changed_since(stamp, index);
 }
 
 }  // namespace
@@ -77,10 +86,12 @@ void HeapWriter::remove(ItemPointerData tid) {
 void HeapWriter::open_indexes(Oid except) {
   const InContext scope(context_);
   for (const Oid relid : each<Oid>(RelationGetIndexList(table_))) {
-    if (relid == except) continue;
+    if (relid == except || is_known_empty(relid)) continue;
     lock_relation(relid, RowExclusiveLock);
     Relation index = index_open(relid, NoLock);
-    if (!index->rd_index->indisready || holds_no_row(index)) {
+    const bool is_empty = holds_no_row(index);
+    if (is_empty) empty_indexes[relid % empty_indexes.size()] = {relid, current_stamp()};
+    if (is_empty || !index->rd_index->indisready) {
       index_close(index, NoLock);
       continue;
     }
