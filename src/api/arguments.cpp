@@ -2,6 +2,7 @@
 
 #include "api/guard.hpp"
 #include "api/lock_order.hpp"
+#include "catalog/reentry.hpp"
 #include "pg/nodes.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
@@ -110,6 +111,7 @@ void require_writable(const char* function) {
   PreventCommandIfReadOnly(function);
   PreventCommandDuringRecovery(function);
   PreventCommandIfParallelMode(function);
+  refuse_call_in_definition(function);
 }
 
 }  // namespace livemv

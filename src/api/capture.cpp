@@ -1,6 +1,7 @@
 // The functions that livemv's own triggers and indexes call.
 #include "api/arguments.hpp"
 #include "capture/own_changes.hpp"
+#include "catalog/reentry.hpp"
 #include "maintain/row_key.hpp"
 #include "pg/nodes.hpp"
 
@@ -15,6 +16,7 @@ LIVEMV_FUNCTION(livemv_capture) {
             errmsg("livemv.capture() must be fired after each row, or after TRUNCATE"));
   }
   Relation table = trigger->tg_relation;
+  refuse_write_in_definition(table);
   if (TRIGGER_FIRED_BY_TRUNCATE(event)) {
     outdate_readers(table, "a source was truncated");
   } else if (TRIGGER_FIRED_BY_INSERT(event)) {

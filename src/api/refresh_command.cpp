@@ -4,6 +4,7 @@
 #include "api/refresh.hpp"
 #include "capture/outdate.hpp"
 #include "catalog/maintained_table.hpp"
+#include "catalog/reentry.hpp"
 #include "catalog/settings.hpp"
 #include "pg/errors.hpp"
 #include "pg/nodes.hpp"
@@ -78,6 +79,7 @@ void after_core_refresh(const RefreshMatViewStmt* command) {
 
 void on_utility(PlannedStmt* statement, NextUtility next, QueryCompletion* completion) {
   const auto* command = as<RefreshMatViewStmt>(statement->utilityStmt);
+  if (command != nullptr) refuse_call_in_definition("REFRESH MATERIALIZED VIEW");
   if (command != nullptr && is_ours(command)) {
     refresh_between_event_triggers(command, completion);
     return;

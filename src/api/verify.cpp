@@ -3,6 +3,7 @@
 // The images a+ a+ a- b- c+ c-, where + is the definition and - the stored rows, differ by two.
 #include "api/arguments.hpp"
 #include "capture/freshness.hpp"
+#include "catalog/reentry.hpp"
 #include "maintain/maintain.hpp"
 #include "maintain/private_errors.hpp"
 #include "pg/bulk.hpp"
@@ -178,6 +179,7 @@ int64 verify(const LiveView& view, Snapshot snapshot) {
 
 LIVEMV_FUNCTION(livemv_verify) {
   const Oid view = PG_GETARG_OID(0);
+  refuse_call_in_definition("livemv.verify()");
   lock_readable_view(view);
   // What this connection accepts from stale views has no bearing on whether one is right.
   int64 differences = 0;

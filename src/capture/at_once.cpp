@@ -7,6 +7,7 @@
 
 #include "capture/own_changes.hpp"
 #include "catalog/extension.hpp"
+#include "catalog/reentry.hpp"
 #include "pg/nodes.hpp"
 
 namespace livemv {
@@ -15,8 +16,9 @@ namespace {
 ExecutorStart_hook_type next_hook = nullptr;
 
 Datum capture_and_decline(ExprState* condition, ExprContext* rows, bool* is_null) {
-  capture_change(static_cast<Relation>(condition->evalfunc_private), rows->ecxt_innertuple,
-                 rows->ecxt_outertuple);
+  auto* table = static_cast<Relation>(condition->evalfunc_private);
+  refuse_write_in_definition(table);
+  capture_change(table, rows->ecxt_innertuple, rows->ecxt_outertuple);
   *is_null = false;
   return BoolGetDatum(false);
 }

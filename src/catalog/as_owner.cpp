@@ -1,4 +1,5 @@
 #include "catalog/live_view.hpp"
+#include "catalog/reentry.hpp"
 #include "pg/scoped.hpp"
 
 namespace livemv {
@@ -33,8 +34,8 @@ void under_settings(const LiveView& view, FunctionRef<void()> work) {
 }  // namespace
 
 void as_owner(const LiveView& view, FunctionRef<void()> work) {
-  with_identity(view.owner, security_context() | SECURITY_RESTRICTED_OPERATION | maintenance_bit,
-                [&] { under_settings(view, work); });
+  constexpr int bits = SECURITY_RESTRICTED_OPERATION | maintenance_bit | inside_definition;
+  with_identity(view.owner, security_context() | bits, [&] { under_settings(view, work); });
 }
 
 bool maintaining() { return (security_context() & maintenance_bit) != 0; }

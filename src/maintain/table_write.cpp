@@ -2,6 +2,7 @@
 
 #include "capture/own_changes.hpp"
 #include "catalog/extension.hpp"
+#include "catalog/reentry.hpp"
 #include "maintain/private_errors.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/row_writer.hpp"
@@ -118,7 +119,7 @@ void TableWrite::write() {
   RowWriter writer(view_.relid, {is_ours, defers, pass_on});
   TupleTableSlot* slot = MakeSingleTupleTableSlot(columns_, &TTSOpsMinimalTuple);
   const int tid_column = columns_->natts - 1;
-  as_owner(view_, [&] {
+  const auto write_rows = [&] {
     for (const Leaving& old : leaving_) {
       if (!old.replaced) writer.remove(old.tid);
     }
@@ -132,7 +133,8 @@ void TableWrite::write() {
       if (row_of(slot).nulls[tid_column]) writer.insert(row_of(slot));
     }
     writer.end_writes();
-  });
+  };
+  as_owner(view_, [&] { outside_definition(write_rows); });
   ExecDropSingleTupleTableSlot(slot);
   tuplestore_end(coming_);
 

@@ -1,0 +1,18 @@
+// A function in a definition can reach anything that SQL can, whatever it is declared to be. But a
+// fold cannot survive a refresh of its view, or a new change to its sources, in its middle.
+#pragma once
+
+#include "pg/function_ref.hpp"
+
+namespace livemv {
+
+// A bit of the security context that the server does not use. as_owner sets it.
+constexpr int inside_definition = 0x2000;
+
+// Within as_owner, for work that evaluates no definition.
+void outside_definition(FunctionRef<void()> work);
+
+void refuse_call_in_definition(const char* function);
+void refuse_write_in_definition(Relation source);
+
+}  // namespace livemv
