@@ -140,7 +140,7 @@ BEGIN
   RETURN x;
 END $$;
 CREATE FUNCTION plus(a int, b int) RETURNS int LANGUAGE sql IMMUTABLE STRICT AS $$
-  SELECT sum(patient(x))::int FROM unnest(ARRAY[a, b]) x
+  SELECT sum(public.patient(x))::int FROM unnest(ARRAY[a, b]) x
 $$;
 CREATE AGGREGATE total(int) (sfunc = plus, stype = int);
 SELECT livemv.declare_aggregate('total(int)', merge => 'plus', negate => 'int4um');
