@@ -21,7 +21,7 @@ void want_upstream(const LiveView& view, Set<Oid>& seen, Vector<WantedLock>& loc
     if (!folds && !(must_keep_up(view) && must_keep_up(*upstream))) continue;
     seen.insert(relid);
     want_upstream(*upstream, seen, locks);
-    if (folds) want_reads(*upstream, locks);
+    want_reads(*upstream, locks);  // even if it is fresh, which livemv.paused can end
     locks.push_back({relid, RowExclusiveLock});
     locks.push_back({relid, refresh_mode});
   }

@@ -51,6 +51,8 @@ step read_above { TABLE above; }
 step peek_above { SET LOCAL livemv.on_stale = serve; TABLE above; }
 step read_second { TABLE second; }
 step empty_too { REFRESH MATERIALIZED VIEW above WITH NO DATA; }
+step restate_too { SELECT FROM livemv.maintain_table('ledger', 'TABLE second UNION ALL TABLE bins'); }
+step fold_first { SELECT FROM livemv.refresh('first', 'merge'); }
 step lock_ledger { SELECT FROM ledger FOR SHARE; }
 step refresh_above { SELECT FROM livemv.refresh('above'); }
 step await { CALL await_long_wait(); }
@@ -77,6 +79,7 @@ step swap_above { REFRESH MATERIALIZED VIEW above; }
 step swap_second { REFRESH MATERIALIZED VIEW second; }
 step merge_first { REFRESH MATERIALIZED VIEW CONCURRENTLY first; }
 step empty_above { REFRESH MATERIALIZED VIEW above WITH NO DATA; }
+step empty_lots { TRUNCATE lots; }
 step check { SELECT sum(livemv.verify(view)) AS wrong FROM livemv.status; }
 
 # CREATE has read its sources before livemv hears of it, and cannot give those locks back. It is the
@@ -111,3 +114,6 @@ permutation truncate_bins redefine_second await commit check
 
 # Nor is a view that is not populated held while its refresh waits, as in a parallel restore.
 permutation empty_above write_w swap_above await empty_too commit check
+
+# A view upstream that was fresh when it was locked may yet have to be folded, after a pause.
+permutation restate_too empty_lots fold_first commit check
