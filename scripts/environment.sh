@@ -2,7 +2,7 @@
 # Where the checkout is, and how to find the packages that scripts/packages unpacked into it.
 
 checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
-unpacked=$checkout/.cache/debian/root
+unpacked=$(realpath -m "$checkout/.cache")/debian/root
 
 die() {
   echo "${0##*/}: $*" >&2
