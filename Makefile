@@ -118,6 +118,7 @@ $(DATA_built): $(SCRIPT_PARTS) $(BUILD)/parts
 # clang-tidy reads a header that its own release of clang precompiled, and skips the files that
 # passed and have not changed.
 CLANG_FOR_TIDY = $(dir $(realpath $(shell command -v clang-tidy)))clang++
+TIDY_SOURCES = $(SOURCES) $(wildcard test/extension/*.cpp)
 TIDY_FLAGS = $(LIVEMV_CPPFLAGS) $(filter-out $(OPT),$(LIVEMV_CXXFLAGS))
 run_tidy = scripts/tidy $(1) -- $(TIDY_FLAGS) -include-pch $(BUILD)/tidy/server.pch -fno-caret-diagnostics
 
@@ -125,10 +126,10 @@ $(BUILD)/tidy/server.pch: src/pg/server.hpp $(BUILD)/server
 	@mkdir -p $(@D)
 	@$(CLANG_FOR_TIDY) $(TIDY_FLAGS) -fpch-instantiate-templates -x c++-header -o $@ $<
 
-$(BUILD)/tidy/passed: $(SOURCES) $(BUILD)/tidy/server.pch .clang-tidy scripts/tidy \
+$(BUILD)/tidy/passed: $(TIDY_SOURCES) $(BUILD)/tidy/server.pch .clang-tidy scripts/tidy \
 		$(shell find src -name '*.hpp')
 	@touch $@.began
-	@$(call run_tidy,$(if $(filter-out %.cpp,$?),$(SOURCES),$?))
+	@$(call run_tidy,$(if $(filter-out %.cpp,$?),$(TIDY_SOURCES),$?))
 	@mv $@.began $@
 
 tidy: $(BUILD)/tidy/$(if $(ONLY),server.pch,passed)
