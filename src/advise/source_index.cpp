@@ -3,6 +3,7 @@
 #include "advise/estimate.hpp"
 #include "analysis/block_clock.hpp"
 #include "pg/catalogs.hpp"
+#include "pg/planner.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
 #include "pg/rights.hpp"
@@ -115,7 +116,7 @@ PlannedStmt* plan_with_index(Query* query, const SourceIndex& index) {
                            : lappend_oid(NIL, index.table);
   PlannedStmt* plan = nullptr;
   with_value(imagined, {makeParamList(0), tables, index.column},
-             [&] { plan = standard_planner(query, nullptr, 0, imagined.mark); });
+             [&] { plan = plan_verbatim(query, nullptr, 0, imagined.mark); });
   return plan;
 }
 

@@ -5,6 +5,7 @@
 #include "analysis/flatten.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/errors.hpp"
+#include "pg/planner.hpp"
 #include "pg/rights.hpp"
 #include "pg/scoped.hpp"
 #include "pg/seal.hpp"
@@ -163,14 +164,14 @@ Query* parse_query(const char* text) {
 }
 
 PlannedStmt* plain_plan(const Query* query) {
-  return standard_planner(copy(query), nullptr, 0, nullptr);
+  return plan_verbatim(copy(query));
 }
 
 const Plan* plan_of_tree(const Query* query, const SourceIndex* index) {
   Query* sealed = copy(query);
   seal(sealed);
   if (index != nullptr) return plan_with_index(sealed, *index)->planTree;
-  return standard_planner(sealed, nullptr, 0, nullptr)->planTree;
+  return plan_verbatim(sealed)->planTree;
 }
 
 Vector<Statement*> given_statements(const Vector<const char*>& texts) {

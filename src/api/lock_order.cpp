@@ -73,7 +73,7 @@ void lock_dropped_relations(const DropStmt& drop) {
 void lock_views_owned_by(const List* names) {
   Set<Oid> roles;
   for (const Node* name : each<Node>(names)) {
-    const Oid role = get_rolespec_oid(castNode(RoleSpec, name), false);
+    const Oid role = get_rolespec_oid(reinterpret_cast<const RoleSpec*>(name), false);
     // The command will refuse these.
     if (role == BOOTSTRAP_SUPERUSERID || !has_privs_of_role(GetUserId(), role)) return;
     roles.insert(role);

@@ -33,14 +33,6 @@ void check_view(Oid view) {
   refuse_if_ours(view, "refresh");
 }
 
-bool reads_live_view(const Query* query) {
-  return any_node(query, [](Node* node, int /*depth*/) {
-    const auto* entry = as<RangeTblEntry>(node);
-    return entry != nullptr && entry->rtekind == RTE_RELATION &&
-           find_live_view(entry->relid) != nullptr;
-  });
-}
-
 // Whether `seer` sees every row that `other` does.
 bool sees_rows_of(Relation view, Snapshot seer, Snapshot other) {
   TableScanDesc scan = table_beginscan(view, other, 0, nullptr);
@@ -75,12 +67,8 @@ Refreshed refresh_plain_rows(Oid relid, Method method) {
   if (!RelationIsPopulated(view)) method = Method::swap;
   if (method == Method::swap) LockRelationOid(relid, AccessExclusiveLock);
 
-  Fill fill{relid, rewritten(stored_query(relid)), nullptr};
-  if (reads_live_view(fill.query)) {
-    // Those are reads by name, which the planner hook keeps right when the view lags.
-    change_setting("livemv.rewrite", "off");
-    fill.planner = planner;
-  }
+  // A live view that it reads, even through a function, is read by name, and may lag.
+  Fill fill{.view = relid, .query = rewritten(stored_query(relid)), .planner = planner};
   CommandCounterIncrement();
   fill.snapshot = RegisterSnapshot(GetLatestSnapshot());
   if (method != Method::swap) refuse_after_unseen_merge(view, fill.snapshot);

@@ -7,6 +7,7 @@
 #include "maintain/maintain.hpp"
 #include "maintain/private_errors.hpp"
 #include "pg/bulk.hpp"
+#include "pg/planner.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
 #include "pg/run_query.hpp"
@@ -157,7 +158,7 @@ int64 verify(const LiveView& view, Snapshot snapshot) {
     if (view.definition->denied == nullptr) overlays.apply(query, view.relid);
     sorter.side = side;
     const char* text = debug_query_string != nullptr ? debug_query_string : "";
-    PlannedStmt* plan = standard_planner(query, text, 0, nullptr);
+    PlannedStmt* plan = plan_verbatim(query, text);
     PushActiveSnapshot(snapshot);
     execute(plan, text, &sorter.receiver, overlays.environment());
     PopActiveSnapshot();

@@ -74,7 +74,9 @@ bool misses_cutoff(const Stage& stage, const Keyed& how, StoredRows& stored, Del
     MemoryContextReset(context);
     last = copy_row(stage.columns, row, stage.columns->natts, context);
   });
-  bool misses = kept >= how.cutoff->rows;
+  const Const* count = as<Const>(eval_const_expressions(nullptr, how.cutoff->count));
+  bool misses = last && count != nullptr && !count->constisnull &&
+                kept >= DatumGetInt64(count->constvalue);
   changes.scan([&](Row row, int64 /*weight*/) { misses = misses && order.is_after(row, *last); });
   MemoryContextDelete(context);
   return misses;

@@ -2,6 +2,7 @@
 
 #include "pg/locks.hpp"
 #include "pg/nodes.hpp"
+#include "pg/planner.hpp"
 #include "pg/scoped.hpp"
 #include "pg/seal.hpp"
 
@@ -30,7 +31,7 @@ PlannedStmt* plan_query(Query* query) {
   lock_relations(query);
   seal(query);
   PlannedStmt* plan = nullptr;
-  with_settings(planner_settings, [&] { plan = standard_planner(query, nullptr, 0, nullptr); });
+  with_settings(planner_settings, [&] { plan = plan_verbatim(query); });
   return plan;
 }
 

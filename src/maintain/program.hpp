@@ -46,7 +46,7 @@ struct Probe {
 // ORDER BY ... LIMIT over one input, whose columns the stage passes through.
 struct Cutoff {
   List* order;
-  int64 rows;
+  Node* count;  // it may call a user's function, so only a fold evaluates it
 };
 
 // A query whose result falls into independent slices, one per value of the stage's key. With no key

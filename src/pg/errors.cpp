@@ -19,6 +19,18 @@ ErrorData* attempt_catching_cancel(FunctionRef<void()> work) {
   ResourceOwner owner = CurrentResourceOwner;
   ErrorData* volatile error = nullptr;
 
+#ifdef USE_ASSERT_CHECKING
+  // The server asserts that no subtransaction is rolled back directly into COMMIT or PREPARE.
+  if (!IsSubTransaction()) {
+    BeginInternalSubTransaction(nullptr);
+    MemoryContextSwitchTo(context);
+    error = attempt_catching_cancel(work);
+    ReleaseCurrentSubTransaction();
+    MemoryContextSwitchTo(context);
+    CurrentResourceOwner = owner;
+    return error;
+  }
+#endif
   BeginInternalSubTransaction(nullptr);
   MemoryContextSwitchTo(context);
   PG_TRY();

@@ -4,16 +4,17 @@
 #pragma once
 
 #include "pg/function_ref.hpp"
+#include "pg/planner.hpp"
 #include "pg/server.hpp"
 
 namespace livemv {
 
 struct Fill {
   Oid view;
-  Query* query;       // rewritten and locked, ready for standard_planner, which may scribble on it
+  Query* query;       // rewritten and locked, ready for the planner, which may scribble on it
   Snapshot snapshot;  // registered by the caller
   int executor_flags = 0;
-  planner_hook_type planner = standard_planner;  // which substitutes nothing
+  planner_hook_type planner = plan_verbatim;
 };
 
 struct RefreshCounts {

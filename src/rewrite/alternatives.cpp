@@ -2,6 +2,7 @@
 
 #include "catalog/settings.hpp"
 #include "pg/errors.hpp"
+#include "pg/planner.hpp"
 #include "pg/seal.hpp"
 #include "rewrite/conditions.hpp"
 #include "rewrite/statement.hpp"
@@ -219,7 +220,7 @@ Matches find_matches(const Query* statement, const PlanRequest& request) {
 
 PlannedStmt* plan_stand_in(Query* query, const PlannedStmt* written, const PlanRequest& request) {
   query->queryId = 0;  // or pg_stat_statements would count another planning
-  PlannedStmt* plan = next_planner(query, request.text, request.cursor_options, request.parameters);
+  PlannedStmt* plan = plan_verbatim(query, request.text, request.cursor_options, request.parameters);
   plan->queryId = written->queryId;
   plan->canSetTag = written->canSetTag;
   plan->stmt_location = written->stmt_location;

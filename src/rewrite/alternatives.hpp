@@ -30,7 +30,7 @@ Matches find_matches(const Query* statement, const PlanRequest& request);
 void plan_alternatives(Routes& routes, const Matches& matches, const PlannedStmt* written,
                        const PlanRequest& request);
 
-// Plans one way to answer a statement, with the hooks that were installed before ours.
+// Plans one way to answer a statement.
 PlannedStmt* plan_stand_in(Query* query, const PlannedStmt* written, const PlanRequest& request);
 
 extern planner_hook_type next_planner;  // the hook that was there before ours

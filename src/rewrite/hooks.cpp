@@ -2,6 +2,7 @@
 
 #include "catalog/config_table.hpp"
 #include "pg/catalogs.hpp"
+#include "pg/planner.hpp"
 #include "pg/scoped.hpp"
 #include "pg/utility_hook.hpp"
 #include "rewrite/conditions.hpp"
@@ -15,6 +16,8 @@ namespace {
 ExecutorStart_hook_type next_start = standard_ExecutorStart;
 
 PlannedStmt* on_plan(Query* query, const char* text, int cursor_options, ParamListInfo parameters) {
+  if (take_verbatim_mark(cursor_options))
+    return next_planner(query, text, cursor_options, parameters);
   return plan_statement(query, {text, cursor_options, parameters});
 }
 

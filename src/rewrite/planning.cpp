@@ -2,6 +2,7 @@
 
 #include "catalog/candidates.hpp"
 #include "catalog/options_index.hpp"
+#include "pg/planner.hpp"
 #include "rewrite/conditions.hpp"
 #include "rewrite/statement.hpp"
 
@@ -31,8 +32,10 @@ struct Survey {
   bool has_function = false;
 };
 
+// explain_rewrite does not come through the planner hook, nor so through the hooks outside it.
 PlannedStmt* plan_as_written(Query* query, const PlanRequest& request) {
-  return next_planner(query, request.text, request.cursor_options, request.parameters);
+  const planner_hook_type plan = request.verdicts != nullptr ? plan_verbatim : next_planner;
+  return plan(query, request.text, request.cursor_options, request.parameters);
 }
 
 void depend_on(PlannedStmt* plan, const Matches& matches) {

@@ -173,13 +173,9 @@ Query* Compiler::lower_limit(Query* query) {
   outer->limitOption = option;
   floor(outer, "it has a LIMIT, which is recomputed when a change reaches the rows that it keeps");
 
-  const Const* rows = count != nullptr && !has_sublink(count) && !has_sublink(offset)
-                          ? as<Const>(eval_const_expressions(nullptr, count))
-                          : nullptr;
-  if (order != NIL && rows != nullptr && !rows->constisnull &&
-      DatumGetInt64(rows->constvalue) > 0) {
-    std::get<Keyed>(program_.stages.back().how).cutoff = {order, DatumGetInt64(rows->constvalue)};
-  }
+  const bool is_all = count == nullptr || (IsA(count, Const) && cast<Const>(count)->constisnull);
+  if (order != NIL && !is_all && !has_sublink(count) && !has_sublink(offset))
+    std::get<Keyed>(program_.stages.back().how).cutoff = {order, count};
   return select_from(program_.view(), width);
 }
 
