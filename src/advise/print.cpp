@@ -2,6 +2,7 @@
 
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
+#include "pg/scoped.hpp"
 #include "pg/view_text.hpp"
 
 namespace livemv::advise {
@@ -190,7 +191,7 @@ Oid schema_for(Oid table) {
                                        CStringGetTextDatum("CREATE")))) {
     return schema;
   }
-  const List* path = fetch_search_path(false);
+  const List* path = search_path_schemas();
   return path != NIL && !isAnyTempNamespace(linitial_oid(path)) ? linitial_oid(path) : schema;
 }
 

@@ -65,9 +65,18 @@ void with_positions_in(const char* text, FunctionRef<void()> work) {
   error_context_stack = callback.previous;
 }
 
+// fetch_search_path() would create the temporary schema if search_path names that first.
+List* search_path_schemas() {
+#if PG_VERSION_NUM >= 170000
+  return GetSearchPathMatcher(CurrentMemoryContext)->schemas;
+#else
+  return GetOverrideSearchPath(CurrentMemoryContext)->schemas;
+#endif
+}
+
 const char* safe_search_path() {
   StringInfo path = makeStringInfo();
-  for (const Oid schema : each<Oid>(fetch_search_path(false))) {
+  for (const Oid schema : each<Oid>(search_path_schemas())) {
     if (isAnyTempNamespace(schema)) continue;
     appendStringInfo(path, "%s, ", quote_identifier(get_namespace_name(schema)));
   }

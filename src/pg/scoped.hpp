@@ -42,6 +42,9 @@ void without_command_collection(FunctionRef<void()> work);
 // An error's position then points into `text`, and not into the statement that passed it.
 void with_positions_in(const char* text, FunctionRef<void()> work);
 
+// The schemas that search_path names, and that exist.
+List* search_path_schemas();
+
 // The schemas that names resolve in now, with the temporary one moved to where it hides nothing.
 const char* safe_search_path();
 
