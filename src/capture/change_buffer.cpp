@@ -1,5 +1,7 @@
 #include "capture/change_buffer.hpp"
 
+#include <fcntl.h>
+
 namespace livemv {
 namespace {
 
@@ -23,22 +25,28 @@ bool ChangeBuffer::append(Record header, TupleDesc columns, Row row) {
   return true;
 }
 
-// A full disk or temp_file_limit must not fail the write. The file calls hold no lock or pin, so
-// their errors can be caught without a subtransaction.
+// The server counts what is written through a temporary file's own handle against temp_file_limit,
+// and the transaction's own sorts may need all of that. So the records go through a second handle,
+// and keep to the limit by themselves.
+//
+// A full disk must not fail the write. The file calls hold no lock or pin, so their errors can be
+// caught without a subtransaction.
 bool ChangeBuffer::spill() {
+  if (temp_file_limit >= 0 && end() > static_cast<uint64>(temp_file_limit) * 1024) return false;
   MemoryContext context = CurrentMemoryContext;
   ResourceOwner owner = CurrentResourceOwner;
   volatile bool written = false;
   PG_TRY();
   {
-    if (file_ < 0) file_ = open_for_transaction();
-    written = FileWrite(file_, tail_.data, tail_.len, static_cast<off_t>(spilled()),
-                        WAIT_EVENT_BUFFILE_WRITE) == tail_.len;
+    if (temporary_ < 0) temporary_ = open_for_transaction();
+    if (file_ < 0) file_ = PathNameOpenFile(FilePathName(temporary_), O_RDWR | PG_BINARY);
+    written = file_ >= 0 && FileWrite(file_, tail_.data, tail_.len, static_cast<off_t>(spilled()),
+                                      WAIT_EVENT_BUFFILE_WRITE) == tail_.len;
   }
   PG_CATCH();
   {
     CurrentResourceOwner = owner;
-    if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_INSUFFICIENT_RESOURCES) PG_RE_THROW();
+    if (geterrcode() == ERRCODE_QUERY_CANCELED) PG_RE_THROW();
     MemoryContextSwitchTo(context);
     FlushErrorState();
   }
@@ -79,6 +87,7 @@ void ChangeBuffer::truncate(uint64 position) {
 
 void ChangeBuffer::close() {
   if (file_ >= 0) FileClose(std::exchange(file_, -1));
+  if (temporary_ >= 0) FileClose(std::exchange(temporary_, -1));
 }
 
 }  // namespace livemv

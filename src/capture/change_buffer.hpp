@@ -24,7 +24,8 @@ class ChangeBuffer {
 
   StringInfoData tail_{};
   Vector<uint64> chunk_ends_;  // each chunk of the file holds whole records
-  File file_ = -1;
+  File temporary_ = -1;        // closing it deletes the file
+  File file_ = -1;             // the same file, to read and write
 };
 
 }  // namespace livemv

@@ -218,4 +218,14 @@ void Journal::mark(const char* reason, EntryKind kind) const {
   if (!hold(kind)) add({.kind = kind, .at = GetCurrentTimestamp(), .note = reason});
 }
 
+bool Journal::revoke() const {
+  CommandCounterIncrement();
+  return remove(SnapshotSelf, EntryKind::generation) && remove(SnapshotSelf, EntryKind::refreshed);
+}
+
+bool Journal::is_in_default_tablespace() const {
+  require_open();
+  return !OidIsValid(table_->rd_rel->reltablespace) && !OidIsValid(index_->rd_rel->reltablespace);
+}
+
 }  // namespace livemv

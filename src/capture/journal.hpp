@@ -69,6 +69,12 @@ class Journal {
   bool hold(EntryKind kind) const;
   // Makes sure that every snapshot that sees this transaction commit also sees such an entry.
   void mark(const char* reason, EntryKind kind = EntryKind::marker) const;
+  // Makes every snapshot distrust the view until it is recomputed, and needs no space for that.
+  // The caller keeps folds out until the transaction ends. False if another held an entry.
+  bool revoke() const;
+
+  // Whether it and its index are in the database's own tablespace.
+  bool is_in_default_tablespace() const;
 
  private:
   void find(Snapshot snapshot, EntryKind kind, StrategyNumber strategy,

@@ -30,6 +30,8 @@ uint64 transaction_number = 0;
 // it tell them again, after their debts were settled or rolled back.
 uint64 epoch = 1;
 
+LateDebtHandler on_late_debt = nullptr;
+
 Transaction& transaction() {
   if (current == nullptr) {
     const InContext scope(TopTransactionContext);
@@ -40,10 +42,20 @@ Transaction& transaction() {
   return *current;
 }
 
+// Detoasts only where the sizes and the stored bytes do not tell. A value that is too large to
+// record may be taken for changed when it is not.
+bool has_changed(TupleDesc table, int column, Row before, Row after) {
+  const size_t size = detoasted_size(table, before, column);
+  if (size != detoasted_size(table, after, column)) return true;
+  if (size > 0 && datumIsEqual(before.values[column], after.values[column], false, -1))
+    return false;
+  return size > largest_row || !same_image(table, column, before, after);
+}
+
 ColumnMask changed_columns(const TableRoute& route, TupleDesc table, Row before, Row after) {
   ColumnMask changed = 0;
   for (size_t i = 0; i < route.attnos.size(); ++i) {
-    if (!same_image(table, route.attnos[i] - 1, before, after)) changed |= column_bit(i);
+    if (has_changed(table, route.attnos[i] - 1, before, after)) changed |= column_bit(i);
   }
   return changed;
 }
@@ -98,6 +110,35 @@ void announce(TableRoute& route, ColumnMask changed, TupleTableSlot* old_row = n
   route.announced |= known_to_all;
 }
 
+// Whether the subscriber would read a record of this change.
+bool needs_record(const Subscriber& subscriber, ColumnMask changed) {
+  if (!subscriber.recorded || (subscriber.wanted & changed) == 0) return false;
+  const auto debt = current->debts.find(subscriber.view);
+  return debt != current->debts.end() && debt->second.has_changes &&
+         debt->second.must_recompute == nullptr;
+}
+
+void do_without_record(const Subscriber& subscriber, ColumnMask changed, const char* reason) {
+  if (!needs_record(subscriber, changed)) return;
+  amend_debt(subscriber.view, [&](Debt& debt) { debt.must_recompute = reason; });
+}
+
+// Puts nulls in their place. The views that do not read them still get the row.
+void drop_large_values(const TableRoute& route, ColumnMask changed, const RowBuffer& row) {
+  const int width = route.recorded->natts;
+  for (int i = 0; i < width; ++i) {
+    if (detoasted_size(route.recorded, row, i) <= largest_row / width) continue;
+    row.set(i, 0, true);
+    const auto is_dropped = [&](const Origin& from) {
+      return from.label == 0 && from.position == i;
+    };
+    for (const Subscriber& subscriber : route.subscribers) {
+      if (std::ranges::none_of(subscriber.origins, is_dropped)) continue;
+      do_without_record(subscriber, changed, "a changed row was too large to record");
+    }
+  }
+}
+
 void record(TableRoute& route, ColumnMask changed, Row whole, bool removed) {
   if (route.transaction != transaction_number) {
     current->routes.push_back(&route);
@@ -106,11 +147,15 @@ void record(TableRoute& route, ColumnMask changed, Row whole, bool removed) {
   }
   const RowBuffer row(route.recorded->natts);
   for (int i = 0; i < route.recorded->natts; ++i) row.set(i, whole, route.attnos[i] - 1);
+  if (is_too_large(route.recorded, row)) drop_large_values(route, changed, row);
+  const auto reads_it = [&](const Subscriber& subscriber) {
+    return needs_record(subscriber, changed);
+  };
+  if (std::ranges::none_of(route.subscribers, reads_it)) return;
   if (current->buffer.append({0, route.number, removed, changed}, route.recorded, row)) return;
   for (const Subscriber& subscriber : route.subscribers) {
-    amend_debt(subscriber.view, [](Debt& debt) {
-      debt.must_recompute = "there was no temporary space for a transaction's changes";
-    });
+    do_without_record(subscriber, changed,
+                      "there was no temporary space for a transaction's changes");
   }
 }
 
@@ -208,6 +253,12 @@ void amend_debt(Oid view, FunctionRef<void(Debt&)> amend) {
   Debt& debt = transaction().debts[view];
   if (IsSubTransaction()) current->undo.emplace_back(view, debt);
   amend(debt);
+  if (on_late_debt != nullptr) on_late_debt(view);
+}
+
+void report_late_debts(LateDebtHandler handler) {
+  on_late_debt = handler;
+  ++epoch;
 }
 
 void settle_changes(Oid view) {
@@ -227,6 +278,8 @@ Vector<Oid> creditors() {
 }
 
 size_t creditor_count() { return current != nullptr ? current->debts.size() : 0; }
+
+uint64 recorded_bytes() { return current != nullptr ? current->buffer.end() : 0; }
 
 void scan_own_changes(Oid view, std::optional<int> source, ChangeVisitor visit) {
   Scratch scratch(few_rows);
@@ -299,6 +352,7 @@ void follow_savepoint(SubXactEvent event, SubTransactionId id) {
 }
 
 void forget_own_changes() {
+  on_late_debt = nullptr;
   if (Transaction* ended = std::exchange(current, nullptr)) ended->buffer.close();
   sweep_routes();
 }

@@ -11,6 +11,8 @@ struct TableRoute;
 
 // The transaction's debt to one view, which it settles as it commits.
 struct Debt {
+  bool has_news() const { return has_changes || must_recompute != nullptr; }
+
   bool has_changes = false;              // the ChangeBuffer has records for it
   uint64 from = 0;                       // none of them is before this position
   uint64 layout = 0;                     // the view's change_layout when they were captured
@@ -47,6 +49,13 @@ void settle_changes(Oid view);
 // Every view that has or had a Debt, by OID.
 Vector<Oid> creditors();
 size_t creditor_count();
+// The size of the records for all of them.
+uint64 recorded_bytes();
+
+// From now until the transaction ends, the handler hears at once of each debt that is amended. It
+// must amend none itself.
+using LateDebtHandler = void (*)(Oid view);
+void report_late_debts(LateDebtHandler handler);
 
 // Visits the records that the view is owed, in the columns of their source.
 using ChangeVisitor = FunctionRef<void(int source, TupleDesc columns, Row row, int weight)>;

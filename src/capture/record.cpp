@@ -11,6 +11,17 @@ void Record::read(TupleDesc columns, const RowBuffer& row) const {
   heap_deform_tuple(&tuple, columns, row.values, row.nulls);
 }
 
+size_t detoasted_size(TupleDesc columns, Row row, int column) {
+  if (row.nulls[column] || TupleDescAttr(columns, column)->attlen != -1) return 0;
+  return toast_raw_datum_size(row.values[column]);
+}
+
+bool is_too_large(TupleDesc columns, Row row) {
+  uint64 size = 0;
+  for (int i = 0; i < columns->natts; ++i) size += detoasted_size(columns, row, i);
+  return size > largest_row;
+}
+
 void append_record(StringInfo buffer, Record header, TupleDesc columns, Row row) {
   HeapTuple tuple =
       heap_form_tuple(columns, const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls));

@@ -28,6 +28,14 @@ struct Record {
   void read(TupleDesc columns, const RowBuffer& row) const;
 };
 
+// A larger row is neither recorded nor put in an overlay. A table holds each of its values apart,
+// but a record or a tuplestore needs them all in one allocation, which cannot pass 1 GB.
+constexpr size_t largest_row = MaxAllocSize / 4;
+
+// The size of a value of variable length once it is detoasted, or zero. It is not fetched.
+size_t detoasted_size(TupleDesc columns, Row row, int column);
+bool is_too_large(TupleDesc columns, Row row);
+
 // Values that are stored out of line are copied in.
 void append_record(StringInfo buffer, Record header, TupleDesc columns, Row row);
 

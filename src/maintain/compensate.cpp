@@ -2,17 +2,14 @@
 // the later stages read it. A lagging view upstream is one more input with an overlay.
 #include "capture/freshness.hpp"
 #include "maintain/evaluation.hpp"
-#include "pg/errors.hpp"
+#include "pg/deadline.hpp"
 #include "pg/locks.hpp"
 #include "pg/scoped.hpp"
 
 namespace livemv {
 namespace {
 
-Overlay empty_overlay() {
-  return {tuplestore_begin_heap(false, false, work_mem),
-          tuplestore_begin_heap(false, false, work_mem)};
-}
+Overlay empty_overlay() { return {begin_reader_store(), begin_reader_store()}; }
 
 void end_overlay(const Overlay& overlay) {
   tuplestore_end(overlay.hidden);
@@ -27,6 +24,9 @@ class LastingOverlay {
   LastingOverlay() : owner_(ResourceOwnerCreate(CurrentResourceOwner, "livemv overlay")) {
     with_value(CurrentResourceOwner, owner_, [&] { overlay = empty_overlay(); });
   }
+
+  // Its files would count against temp_file_limit, all of which the query may need.
+  bool takes_from_query() const { return temp_file_limit >= 0 && has_files(); }
 
   // So that the query which reads it needs no more space.
   void flush() const {
@@ -44,11 +44,7 @@ class LastingOverlay {
 
   void discard() const {
     if (!has_files()) end_overlay(overlay);
-    for (const ResourceReleasePhase phase :
-         {RESOURCE_RELEASE_BEFORE_LOCKS, RESOURCE_RELEASE_LOCKS, RESOURCE_RELEASE_AFTER_LOCKS}) {
-      ResourceOwnerRelease(owner_, phase, false, false);
-    }
-    ResourceOwnerDelete(owner_);
+    discard_resources(owner_);
   }
 
   Overlay overlay{};
@@ -67,7 +63,10 @@ uint64 most_hidden_rows() { return get_hash_memory_limit() / 64; }
 bool fill_overlay(const Overlay& overlay, Delta& delta, StoredRows& stored, TupleDesc columns) {
   TupleDesc tids = hidden_columns();
   uint64 hidden = 0;
+  bool fits = true;
   delta.scan([&](Row row, int64 weight) {
+    fits = fits && (weight < 0 || !is_too_large(columns, row));
+    if (!fits) return;
     if (weight < 0 && (hidden += -weight) <= most_hidden_rows()) {
       stored.locate(row, -weight, [&](ItemPointer tid) {
         Datum value = PointerGetDatum(tid);
@@ -81,7 +80,7 @@ bool fill_overlay(const Overlay& overlay, Delta& delta, StoredRows& stored, Tupl
                            const_cast<bool*>(row.nulls));
     }
   });
-  return hidden <= most_hidden_rows();
+  return fits && hidden <= most_hidden_rows();
 }
 
 class Compensation {
@@ -188,17 +187,23 @@ class Compensation {
 
 }  // namespace
 
-std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot) {
+Tuplestorestate* begin_reader_store() {
+  const int kilobytes = temp_file_limit >= 0 ? std::max(work_mem, maintenance_work_mem) : work_mem;
+  return tuplestore_begin_heap(false, false, kilobytes);
+}
+
+std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot, bool substitutes) {
   LastingOverlay result;
   bool done = false;
-  const ErrorData* error = attempt([&] {
+  const auto run = [&] {
+    Delta* delta = nullptr;
+    done = Compensation().run(view, result.overlay, delta) &&
+           !(substitutes && result.takes_from_query());
+  };
+  const ErrorData* error = attempt_until(halfway_to_timeout(GetCurrentTimestamp()), [&] {
     PushActiveSnapshot(snapshot);
-    without_waiting([&] {
-      Scratch().run([&] {
-        Delta* delta = nullptr;
-        done = Compensation().run(view, result.overlay, delta);
-      });
-    });
+    // The overlay holds its values whole, so the query needs no lock on where they came from.
+    releasing_locks([&] { without_waiting([&] { Scratch().run(run); }); });
     if (done) result.flush();
     PopActiveSnapshot();
   });

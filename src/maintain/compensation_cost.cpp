@@ -1,6 +1,7 @@
 #include "capture/pending.hpp"
 #include "maintain/maintain.hpp"
 #include "maintain/prepared.hpp"
+#include "pg/errors.hpp"
 
 namespace livemv {
 namespace {
@@ -13,11 +14,19 @@ constexpr Cost cost_per_keyed_change = 5;
 
 bool has_slices(const LiveView& view) {
   bool found = false;
-  as_owner(view, [&] {
-    for (const Stage& stage : prepared_for(view).program.stages) {
-      found |= std::holds_alternative<Keyed>(stage.how) && !stage.key.empty();
-    }
-  });
+  const auto look = [&] {
+    as_owner(view, [&] {
+      for (const Stage& stage : prepared_for(view).program.stages) {
+        found |= std::holds_alternative<Keyed>(stage.how) && !stage.key.empty();
+      }
+    });
+  };
+  // Compiling can fail. Then so does compensation, and the reader gets the sources.
+  if (view.program == nullptr) {
+    attempt(look);
+  } else {
+    look();
+  }
   return found;
 }
 

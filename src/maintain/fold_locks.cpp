@@ -1,5 +1,6 @@
 #include "maintain/fold_locks.hpp"
 
+#include "pg/locks.hpp"
 #include "pg/watch.hpp"
 
 namespace livemv {
@@ -89,12 +90,18 @@ void lock_for_refresh(Oid view) {
   lock_for_fold(view);
 }
 
+// Whoever holds the fold lock must not wait for the refresh lock.
+void lock_out_folds(Oid view) {
+  if (!holds_lock(tag_of(view, fold_lock), ExclusiveLock)) lock_for_refresh(view);
+}
+
 void unlock_for_refresh(Oid view) {
   release(view, fold_lock);
   release(view, refresh_lock);
 }
 
 int most_folds_in_commit() { return share_of_lock_table(12); }
+int most_partition_locks_in_commit() { return share_of_lock_table(4); }
 int most_views_per_source() { return share_of_lock_table(4); }
 
 bool must_keep_up(const LiveView& view) { return keeps_up(view, intact_answers()); }

@@ -17,6 +17,8 @@ void lock_for_fold(Oid view);
 // Waits for other writers' folds, and is false rather than wait for a refresh or DDL.
 bool lock_for_fold_unless_busy(Oid view);
 void lock_for_refresh(Oid view);
+// Waits until no other transaction can write the stored rows or vouch for them.
+void lock_out_folds(Oid view);
 // Undoes one lock_for_refresh, under which nothing was written.
 void unlock_for_refresh(Oid view);
 
@@ -24,6 +26,8 @@ void unlock_for_refresh(Oid view);
 // full lock table would fail it, so both of these follow from max_locks_per_transaction.
 int most_folds_in_commit();
 int most_views_per_source();
+// The locks on partitions and their indexes that a commit's folds may add to those.
+int most_partition_locks_in_commit();
 
 // Whether it is a table that can reject rows, or an immediate view on the way to one. Its writers
 // wait for any lock rather than leave it behind. Cached.

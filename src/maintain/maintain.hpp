@@ -40,12 +40,20 @@ struct Overlay {
   Tuplestorestate* added;   // rows of the view's own shape
 };
 
+// For rows that last as long as the reader's statement. Their file would count against
+// temp_file_limit, all of which the statement may need, so under a limit they get more memory.
+Tuplestorestate* begin_reader_store();
+
 TupleDesc hidden_columns();  // of Overlay::hidden
 
 // For a view whose standing is `pending`. It writes nothing. None if that raised an error, would
 // wait for a lock, or costs more than computing the definition. The result lives in the current
 // memory context and resource owner; the caller ends both tuplestores.
-std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot);
+//
+// A statement that does not name the view must keep all of its temp_file_limit. So for one that
+// `substitutes` it, there is none either if the overlay would take some of that.
+std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot,
+                                  bool substitutes = false);
 
 // An estimate of what compensate() would cost, in the planner's units.
 Cost compensation_cost(const LiveView& view, Snapshot snapshot);

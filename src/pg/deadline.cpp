@@ -3,6 +3,7 @@
 namespace livemv {
 namespace {
 
+bool is_armed = false;
 volatile sig_atomic_t expired = 0;
 
 void expire() {
@@ -11,23 +12,43 @@ void expire() {
   InterruptPending = 1;
 }
 
+TimestampTz firing_time(TimeoutId timer) {
+  return get_timeout_active(timer) ? get_timeout_finish_time(timer) : never;
+}
+
 }  // namespace
 
 ErrorData* attempt_until(TimestampTz deadline, FunctionRef<void()> work) {
+  if (deadline == never || is_armed) return attempt(work);
   static const TimeoutId timer = RegisterTimeout(USER_TIMEOUT, expire);
-  const auto disarm = [] {
+  // If statement_timeout fires as well, the cancel is the user's.
+  const bool is_timed = get_timeout_active(STATEMENT_TIMEOUT);
+  const auto is_our_cancel = [&] {
+    return expired != 0 && is_timed == get_timeout_active(STATEMENT_TIMEOUT);
+  };
+  const auto disarm = [&] {
     disable_timeout(timer, false);
-    if (expired != 0) QueryCancelPending = 0;
+    is_armed = false;
+    if (is_our_cancel()) QueryCancelPending = 0;
   };
   expired = 0;
   ErrorData* error = attempt_catching_cancel([&] {
     enable_timeout_at(timer, deadline);
+    is_armed = true;
     with_cleanup(work, disarm);
   });
-  if (error != nullptr && error->sqlerrcode == ERRCODE_QUERY_CANCELED && expired == 0) {
+  if (error != nullptr && error->sqlerrcode == ERRCODE_QUERY_CANCELED && !is_our_cancel()) {
     ReThrowError(error);
   }
   return error;
+}
+
+TimestampTz halfway_to_timeout(TimestampTz start) {
+  TimestampTz first = firing_time(STATEMENT_TIMEOUT);
+#if PG_VERSION_NUM >= 170000
+  first = std::min(first, firing_time(TRANSACTION_TIMEOUT));
+#endif
+  return first == never ? never : std::midpoint(start, first);
 }
 
 }  // namespace livemv

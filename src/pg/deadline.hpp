@@ -5,7 +5,13 @@
 namespace livemv {
 
 // Like attempt(), but work that is still running at the deadline is cancelled, and that error is
-// returned. Calls must not nest.
+// returned. Inside another call, only the outer deadline counts.
 ErrorData* attempt_until(TimestampTz deadline, FunctionRef<void()> work);
+
+constexpr TimestampTz never = DT_NOEND;
+
+// Halfway from `start` to the moment when statement_timeout or transaction_timeout fires, or
+// `never`. Work that is not the user's own must give way by then.
+TimestampTz halfway_to_timeout(TimestampTz start);
 
 }  // namespace livemv

@@ -1,6 +1,7 @@
 #include "pg/locks.hpp"
 
 #include "pg/errors.hpp"
+#include "pg/lock_budget.hpp"
 #include "pg/nodes.hpp"
 #include "pg/scoped.hpp"
 
@@ -69,8 +70,9 @@ void with_deadlock_checks(int period, FunctionRef<void()> wait) {
   });
 }
 
-bool holds_lock(Oid relid, LOCKMODE mode) {
-  const LOCKTAG tag = tag_of(relid);
+bool holds_lock(Oid relid, LOCKMODE mode) { return holds_lock(tag_of(relid), mode); }
+
+bool holds_lock(const LOCKTAG& tag, LOCKMODE mode) {
 #if PG_VERSION_NUM >= 170000
   return LockHeldByMe(&tag, mode, false);
 #else
@@ -92,7 +94,24 @@ void sleep_for(long milliseconds) {
   CHECK_FOR_INTERRUPTS();
 }
 
+// They belong to a resource owner of their own, which is released as in an abort.
+void releasing_locks(FunctionRef<void()> work) {
+  ResourceOwner parent = CurrentResourceOwner;
+  ResourceOwner owner = ResourceOwnerCreate(parent, "livemv locks");
+  with_value(CurrentResourceOwner, owner, work);
+  discard_resources(owner);
+}
+
+void discard_resources(ResourceOwner owner) {
+  for (const ResourceReleasePhase phase :
+       {RESOURCE_RELEASE_BEFORE_LOCKS, RESOURCE_RELEASE_LOCKS, RESOURCE_RELEASE_AFTER_LOCKS}) {
+    ResourceOwnerRelease(owner, phase, false, false);
+  }
+  ResourceOwnerDelete(owner);
+}
+
 void lock_relation(Oid relid, LOCKMODE mode) {
+  count_partition_lock(relid);
   if (may_wait) return LockRelationOid(relid, mode);
   if (!ConditionalLockRelationOid(relid, mode)) {
     ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),

@@ -23,6 +23,13 @@ void with_deadlock_checks(int period, FunctionRef<void()> wait);
 
 // In exactly this mode.
 bool holds_lock(Oid relid, LOCKMODE mode);
+bool holds_lock(const LOCKTAG& tag, LOCKMODE mode);
+
+// Releases every lock that `work` took, the planner's and the executor's too. It must have written
+// nothing, and leave nothing open.
+void releasing_locks(FunctionRef<void()> work);
+// Frees the owner, its locks and whatever else it has.
+void discard_resources(ResourceOwner owner);
 
 // The other transactions that hold a lock which conflicts with SHARE.
 std::span<const VirtualTransactionId> writers_of(Oid relid);

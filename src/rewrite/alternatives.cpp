@@ -146,21 +146,6 @@ bool writes_any(const PlannedStmt* plan, const List* tables) {
   return false;
 }
 
-// Runs `work` in a subtransaction, and releases every lock that it took, the planner's included.
-const ErrorData* attempt_and_unlock(FunctionRef<void()> work) {
-  return attempt([&] {
-    ResourceOwner parent = CurrentResourceOwner;
-    ResourceOwner owner = ResourceOwnerCreate(parent, "livemv alternative");
-    CurrentResourceOwner = owner;
-    work();
-    ResourceOwnerRelease(owner, RESOURCE_RELEASE_BEFORE_LOCKS, false, false);
-    ResourceOwnerRelease(owner, RESOURCE_RELEASE_LOCKS, false, false);
-    ResourceOwnerRelease(owner, RESOURCE_RELEASE_AFTER_LOCKS, false, false);
-    CurrentResourceOwner = parent;
-    ResourceOwnerDelete(owner);
-  });
-}
-
 // Its plan is null if a lock was busy.
 Alternative* plan_alternative(const Substitute& substitute, const PlannedStmt* written,
                               const PlanRequest& request) {
@@ -246,8 +231,8 @@ void plan_alternatives(Routes& routes, const Matches& matches, const PlannedStmt
   const List* functions = restricted_functions(routes.statement);
   for (const Substitute& substitute : matches.substitutes) {
     Alternative* alternative = nullptr;
-    if (const ErrorData* error = attempt_and_unlock(
-            [&] { alternative = plan_alternative(substitute, written, request); })) {
+    const auto plan = [&] { alternative = plan_alternative(substitute, written, request); };
+    if (const ErrorData* error = attempt([&] { releasing_locks(plan); })) {
       ereport(LOG, errmsg("livemv could not plan a rewritten query: %s", error->message));
       report(request, substitute, psprintf("planning failed: %s", error->message));
     } else if (alternative->plan == nullptr) {

@@ -1,0 +1,43 @@
+#include "pg/lock_budget.hpp"
+
+#include "pg/locks.hpp"
+#include "pg/nodes.hpp"
+#include "pg/scoped.hpp"
+
+namespace livemv {
+namespace {
+
+get_relation_info_hook_type next_hook = nullptr;
+LockBudget* current = nullptr;
+
+void spend(Oid relid) {
+  if (holds_lock(relid, RowExclusiveLock)) return;
+  if (current->locked.size() >= current->limit && !current->locked.contains(relid)) {
+    ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY),
+            errmsg("more partitions would be locked than max_locks_per_transaction has room for"));
+  }
+  current->locked.insert(relid);
+}
+
+// The planner comes here for each partition, once it has locked it and its indexes.
+void on_relation_info(PlannerInfo* planner, Oid relid, bool is_parent, RelOptInfo* relation) {
+  if (current != nullptr && relation->reloptkind == RELOPT_OTHER_MEMBER_REL) {
+    spend(relid);
+    for (const auto* index : each<IndexOptInfo>(relation->indexlist)) spend(index->indexoid);
+  }
+  if (next_hook != nullptr) next_hook(planner, relid, is_parent, relation);
+}
+
+}  // namespace
+
+void install_lock_budget() { next_hook = std::exchange(get_relation_info_hook, on_relation_info); }
+
+void within_lock_budget(LockBudget& budget, FunctionRef<void()> work) {
+  with_value(current, &budget, work);
+}
+
+void count_partition_lock(Oid relid) {
+  if (current != nullptr && get_rel_relispartition(relid)) spend(relid);
+}
+
+}  // namespace livemv
