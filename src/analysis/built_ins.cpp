@@ -3,6 +3,9 @@
 // to read tables, so a new server version errs on the safe side.
 #include "analysis/built_ins.hpp"
 
+#include "pg/clock_words.hpp"
+#include "pg/sql_json.hpp"
+
 namespace livemv {
 namespace {
 
@@ -91,7 +94,6 @@ constexpr std::array rows{
     reading("timestamp_*_timestamptz", time_zone), reading("timestamptz_*_timestamp", time_zone),
     reading("overlaps", time_zone), reading("in_range", time_zone),
     reading("generate_series", time_zone), reading("make_timestamptz", time_zone),
-    reading("jsonb_path_*_tz", time_zone),
 
     pattern("to_char", TIMESTAMPTZOID, time_zone), pattern("to_char", TIMESTAMPOID, 0),
     pattern("to_char", INTERVALOID, 0), pattern("to_date", TEXTOID, 0),
@@ -180,9 +182,23 @@ std::optional<std::string_view> literal(const void* expr) {
   return words;
 }
 
-bool is_full_zone(const void* zone) {
-  const auto name = literal(zone);
-  return name && (*name == "utc" || name->find('/') != std::string_view::npos);
+// The zone is the first argument or the last.
+std::optional<std::string_view> full_zone_in(const List* arguments) {
+  if (arguments == NIL) return std::nullopt;
+  for (const void* zone : {linitial(arguments), llast(arguments)}) {
+    const auto name = literal(zone);
+    if (name && (*name == "utc" || name->find('/') != std::string_view::npos)) return name;
+  }
+  return std::nullopt;
+}
+
+// The path is the second argument. The IMMUTABLE functions refuse most conversions between zones.
+BuiltIn describe_path_function(const FormData_pg_proc* function, const List* arguments) {
+  const PathUse path = path_use(list_length(arguments) > 1 ? nth<Node>(arguments, 1) : nullptr);
+  if (function->provolatile == PROVOLATILE_STABLE) {
+    return {path.reads_clock ? Reads::clock : Reads::settings, time_zone};
+  }
+  return {Reads::settings, path.always_reads_zone ? time_zone : 0};
 }
 
 bool is_spared(Unless unless, const List* arguments) {
@@ -206,7 +222,7 @@ bool is_spared(Unless unless, const List* arguments) {
       }
       return first.has_value();
     case Unless::full_zone:
-      return is_full_zone(linitial(arguments)) || is_full_zone(llast(arguments));
+      return full_zone_in(arguments).has_value();
   }
   return false;
 }
@@ -218,13 +234,16 @@ std::optional<BuiltIn> describe_built_in(const FormData_pg_proc* function, const
   const std::string_view name = NameStr(function->proname);
   // With a zone of its own, it is IMMUTABLE on some versions and STABLE on others.
   if (function->oid == F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT) {
-    return BuiltIn{Reads::settings, is_spared(Unless::full_zone, arguments) ? 0 : abbreviation};
+    const auto zone = full_zone_in(arguments);
+    return BuiltIn{Reads::settings, zone ? 0 : abbreviation, zone};
   }
+  if (name.starts_with("jsonb_path_")) return describe_path_function(function, arguments);
   for (const Row& row : rows) {
     if (function->provolatile != PROVOLATILE_STABLE && !row.even_immutable) continue;
     if (!fits(row.name, name)) continue;
     if (OidIsValid(row.argument) && std::ranges::count(declared, row.argument) == 0) continue;
-    return BuiltIn{row.reads, row.settings & ~(is_spared(row.unless, arguments) ? row.spared : 0)};
+    return BuiltIn{row.reads, row.settings & ~(is_spared(row.unless, arguments) ? row.spared : 0),
+                   row.unless == Unless::full_zone ? full_zone_in(arguments) : std::nullopt};
   }
   return std::nullopt;
 }
@@ -245,12 +264,10 @@ std::optional<Settings> input_settings(Oid type) {
 bool names_the_present(const Node* text) {
   return any_node(text, [](Node* node, int) {
     const auto words = literal(node);
-    return words && std::ranges::any_of(std::array{"now", "today", "tomorrow", "yesterday"},
-                                        [&](const char* word) {
-                                          const size_t at = words->find(word);
-                                          return at != std::string_view::npos &&
-                                                 (at == 0 || isalpha((*words)[at - 1]) == 0);
-                                        });
+    return words && std::ranges::any_of(clock_words, [&](const char* word) {
+             const size_t at = words->find(word);
+             return at != std::string_view::npos && (at == 0 || isalpha((*words)[at - 1]) == 0);
+           });
   });
 }
 

@@ -58,6 +58,7 @@ enum class Reads {
 struct BuiltIn {
   Reads reads;
   Settings settings;
+  std::optional<std::string_view> zone{};  // one that a literal names in full
 };
 
 // What one call of a built-in function reads. None if it is not listed, in which case its

@@ -1,6 +1,7 @@
 #include "analysis/effects.hpp"
 
 #include "analysis/calls.hpp"
+#include "analysis/function_body.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/sql_json.hpp"
 
@@ -9,6 +10,10 @@ namespace {
 
 class Finder {
  public:
+  enum class Subject { definition, body };
+
+  explicit Finder(Subject subject) : in_body_(subject == Subject::body) {}
+
   Effects run(const Node* tree) {
     walk(tree);
     // The fields of an anonymous record come from somewhere in the tree.
@@ -19,7 +24,43 @@ class Finder {
     return std::move(effects_);
   }
 
+  Effects run(const Set<Oid>& types, bool makes_text) {
+    for (const Oid type : types) {
+      uses_type(type);
+      may_show(type);
+      checks_domain(type);
+      gathers_parts(type);
+    }
+    const Set<Oid> parts = types_seen_;
+    for (const Oid type : parts) {
+      makes_text |= TypeCategory(type) == TYPCATEGORY_STRING || type == JSONOID || type == JSONBOID;
+      for (const Oid target : is_built_in(type) ? Set<Oid>() : parts) {
+        casts(type, target);
+        casts(target, type);
+      }
+    }
+    for (const Oid type : makes_text ? parts : Set<Oid>()) {
+      effects_.settings |= output_settings(type, Format::text).value_or(0);
+      effects_.settings |= input_settings(type).value_or(0);
+    }
+    if (parts.contains(TIMESTAMPTZOID)) effects_.settings |= setting::time_zone;
+    if (parts.contains(TIMETZOID) && (makes_text || parts.contains(TIMEOID))) {
+      reads_clock("a conversion to time with time zone");
+    }
+    return run(nullptr);
+  }
+
  private:
+  void gathers_parts(Oid oid) {
+    if (!OidIsValid(oid) || !first_use(oid, part_use)) return;
+    types_seen_.insert(oid);
+    const auto* type = form_of<FormData_pg_type>(required_row(TYPEOID, oid));
+    for (const Oid part : {type->typbasetype, get_element_type(oid), bound_of(type)}) {
+      gathers_parts(part);
+    }
+    for (const Oid field : fields_of(type)) gathers_parts(field);
+  }
+
   void refuse(const char* cause, const char* hint) {
     if (!effects_.refusal) effects_.refusal = Refusal{cause, hint};
   }
@@ -31,6 +72,7 @@ class Finder {
   void reads_clock(const char* what) { unstable(psprintf("%s reads the clock", what)); }
 
   void reads_connection(const char* what) {
+    if (in_body_) return unstable(psprintf("%s depends on the role or the connection", what));
     refuse(psprintf("It uses %s, which depends on the role or the connection.", what),
            "Store the column that it is compared with, and apply it when reading the view.");
   }
@@ -38,6 +80,12 @@ class Finder {
   void uses_type(Oid type) {
     types_seen_.insert(type);
     effects_.calls_user_code |= !is_built_in(type);
+    // These compare the strings in them under the database's collation.
+    if (type == JSONBOID || !is_built_in(type)) collates(DEFAULT_COLLATION_OID);
+  }
+
+  void collates(Oid collation) {
+    if (OidIsValid(collation)) effects_.collations.insert(collation);
   }
 
   // False if this use of the type has been seen, which also ends the recursion into domains.
@@ -123,6 +171,7 @@ class Finder {
     const auto* type = form_of<FormData_pg_type>(required_row(TYPEOID, oid));
     if (const auto settings = input_settings(oid)) {
       effects_.settings |= *settings;
+      effects_.parses_times |= type->typcategory == TYPCATEGORY_DATETIME;
     } else if (type->typtype == TYPTYPE_DOMAIN) {
       checks_domain(oid);
       parses_type(type->typbasetype);
@@ -137,7 +186,7 @@ class Finder {
     for (const Oid field : fields_of(type)) parses_type(field);
   }
 
-  // Text from a column is taken not to spell 'now'. A literal that does is found.
+  // A literal that spells 'now' is found here, and a column's text when it is parsed.
   void parses(const Node* text, Oid type) {
     parses_type(type);
     const char category = TypeCategory(get_element_type(type) ? get_element_type(type) : type);
@@ -154,7 +203,10 @@ class Finder {
       effects_.calls_user_code = true;
       effects_.functions.insert(oid);
     }
-    if (function->provolatile == PROVOLATILE_VOLATILE) {
+    if (in_body_ && (!is_built_in(oid) || function->prorettype == VOIDOID)) return;
+    if (in_body_ && function->provolatile == PROVOLATILE_VOLATILE) {
+      unstable(psprintf("%s() is VOLATILE", name));
+    } else if (function->provolatile == PROVOLATILE_VOLATILE) {
       refuse(psprintf("It calls %s(), which is VOLATILE.", name),
              is_built_in(oid)
                  ? "Store the value in a source table, or compute it when reading the view."
@@ -166,6 +218,7 @@ class Finder {
 
   void calls_built_in(const char* name, BuiltIn built_in, const List* arguments, Oid result) {
     effects_.settings |= built_in.settings;
+    if (built_in.zone) effects_.zones.insert(*built_in.zone);
     switch (built_in.reads) {
       case Reads::settings:
         break;
@@ -244,7 +297,10 @@ class Finder {
     if (!is_built_in(oid)) {
       trusts_label(oid);
       // Its body may print what it is given, or parse what it returns.
-      for (Node* argument : each<Node>(arguments)) may_show(exprType(argument));
+      for (Node* argument : each<Node>(arguments)) {
+        may_show(exprType(argument));
+        effects_.passed_types.insert(exprType(argument));
+      }
       may_show(result);
       if (function->prokind == PROKIND_AGGREGATE) calls_support_functions(oid, arguments, result);
     } else if (function->provolatile == PROVOLATILE_VOLATILE) {
@@ -266,6 +322,10 @@ class Finder {
     const auto* type = form_of<FormData_pg_type>(required_row(TYPEOID, oid));
     for (const Oid part : {type->typbasetype, type->typelem, bound_of(type)}) may_show(part);
     for (const Oid field : fields_of(type)) may_show(field);
+    collates(type->typcollation);
+    if (type->typtype == TYPTYPE_RANGE) collates(get_range_collation(oid));
+    if (type->typtype != TYPTYPE_COMPOSITE) return;
+    for (const auto* column : columns_of_relation(type->typrelid)) collates(column->attcollation);
   }
 
   void applies(Oid op, const List* arguments, Oid result) {
@@ -281,6 +341,10 @@ class Finder {
   }
 
   void visit_query(const Query* query) {
+    for (const RangeTblEntry* entry : each<RangeTblEntry>(in_body_ ? query->rtable : NIL)) {
+      if (entry->rtekind != RTE_RELATION) continue;
+      unstable(psprintf("\"%s\" is read", get_rel_name(entry->relid)));
+    }
     if (query->rowMarks != NIL) {
       refuse("It locks rows with FOR UPDATE or FOR SHARE.", "Remove the locking clause.");
     }
@@ -355,7 +419,8 @@ class Finder {
     } else if (const auto json = sql_json_use(node)) {
       prints_all(json->printed, Format::json);
       if (OidIsValid(json->parsed)) parses_type(json->parsed);
-      if (json->compares_times) effects_.settings |= setting::time_zone;
+      if (json->path.reads_zone) effects_.settings |= setting::time_zone;
+      if (json->path.reads_clock) reads_clock("a JSON path that gives a time its zone");
     }
   }
 
@@ -374,6 +439,7 @@ class Finder {
              "Filter on a hash of a key instead.");
     } else if (const Var* var = as<Var>(node)) {
       uses_type(var->vartype);
+      collates(var->varcollid);
       // A composite's attributes decide how it compares, too.
       if (get_typtype(innermost_type(var->vartype)) == TYPTYPE_COMPOSITE) may_show(var->vartype);
       if (var->varattno < 0 && var->varattno != TableOidAttributeNumber) {
@@ -384,6 +450,9 @@ class Finder {
       may_show(row->row_typeid);
     }
     if (makes_value(node)) uses_type(exprType(node));
+    if (makes_value(node) || IsA(node, CollateExpr) || IsA(node, Param)) {
+      collates(exprCollation(node));
+    }
     visit_call(node);
     visit_conversion(node);
   }
@@ -418,7 +487,9 @@ class Finder {
   static constexpr int input_use = -1;
   static constexpr int check_use = -2;
   static constexpr int shown_use = -3;
+  static constexpr int part_use = -4;
 
+  bool in_body_;
   Effects effects_;
   Set<std::pair<Oid, int>> uses_;
   Set<Oid> types_seen_;
@@ -427,6 +498,48 @@ class Finder {
 
 }  // namespace
 
-Effects find_effects(const Node* tree) { return Finder().run(tree); }
+void Effects::add(const Effects& other) {
+  settings |= other.settings;
+  if (unstable == nullptr) unstable = other.unstable;
+  calls_user_code |= other.calls_user_code;
+  functions.insert(other.functions.begin(), other.functions.end());
+  types.insert(other.types.begin(), other.types.end());
+  text_search.add(other.text_search);
+  text_search.any |= (other.settings & setting::text_search) != 0;
+  parses_times |= other.parses_times;
+  passed_types.insert(other.passed_types.begin(), other.passed_types.end());
+  collations.insert(other.collations.begin(), other.collations.end());
+  zones.insert(other.zones.begin(), other.zones.end());
+}
+
+Effects find_effects(const Node* tree) {
+  Effects effects = Finder(Finder::Subject::definition).run(tree);
+  add_bodies(effects);
+  return effects;
+}
+
+Effects find_effects_in_body(const Node* tree) { return Finder(Finder::Subject::body).run(tree); }
+
+Effects find_effects_of_types(const Set<Oid>& types, bool makes_text) {
+  return Finder(Finder::Subject::body).run(types, makes_text);
+}
+
+Vector<Oid> types_named(const char* name) {
+  Vector<Oid> types;
+  NameData key;
+  namestrcpy(&key, name);
+  ScanKeyData condition;
+  ScanKeyInit(&condition, Anum_pg_type_typname, BTEqualStrategyNumber, F_NAMEEQ,
+              NameGetDatum(&key));
+  Relation catalog = table_open(TypeRelationId, AccessShareLock);
+  SysScanDesc scan = systable_beginscan(catalog, TypeNameNspIndexId, true, nullptr, 1, &condition);
+  while (HeapTuple row = systable_getnext(scan)) {
+    const auto* type = form_of<FormData_pg_type>(row);
+    if (!isAnyTempNamespace(type->typnamespace)) types.push_back(type->oid);
+  }
+  systable_endscan(scan);
+  table_close(catalog, AccessShareLock);
+  return types;
+}
 
 }  // namespace livemv

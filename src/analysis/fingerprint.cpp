@@ -4,6 +4,7 @@
 #include "analysis/fingerprint.hpp"
 
 #include "analysis/declared.hpp"
+#include "analysis/libraries.hpp"
 #include "analysis/tree_hash.hpp"
 #include "pg/catalogs.hpp"
 
@@ -79,22 +80,9 @@ class Closure {
   }
 
   void include_enums_named(const char* name) {
-    NameData key;
-    namestrcpy(&key, name);
-    ScanKeyData condition;
-    ScanKeyInit(&condition, Anum_pg_type_typname, BTEqualStrategyNumber, F_NAMEEQ,
-                NameGetDatum(&key));
-    Relation catalog = table_open(TypeRelationId, AccessShareLock);
-    SysScanDesc scan =
-        systable_beginscan(catalog, TypeNameNspIndexId, true, nullptr, 1, &condition);
-    while (HeapTuple row = systable_getnext(scan)) {
-      const auto* type = form_of<FormData_pg_type>(row);
-      if (type->typtype == TYPTYPE_ENUM && !isAnyTempNamespace(type->typnamespace)) {
-        types.insert(type->oid);
-      }
+    for (const Oid type : types_named(name)) {
+      if (get_typtype(type) == TYPTYPE_ENUM) types.insert(type);
     }
-    systable_endscan(scan);
-    table_close(catalog, AccessShareLock);
   }
 
   void include_word(const char* name) {
@@ -148,7 +136,7 @@ class Closure {
     const auto* function = form_of<FormData_pg_proc>(row);
     for (const AttrNumber column : {Anum_pg_proc_prosqlbody, Anum_pg_proc_proargdefaults}) {
       char* stored = text_column(PROCOID, row, column);
-      if (stored != nullptr) include(find_effects(as_node(stringToNode(stored))));
+      if (stored != nullptr) include(find_effects_in_body(as_node(stringToNode(stored))));
     }
     if (has_source(function)) follow_string(text_column(PROCOID, row, Anum_pg_proc_prosrc));
     if (HeapTuple aggregate = cached_row(AGGFNOID, oid)) {
@@ -205,12 +193,22 @@ uint64 hash_type(const FormData_pg_type* type) {
   return hash.value();
 }
 
+uint64 hash_libraries(const Effects& effects) {
+  uint64 sum = 0;
+  for (const Oid collation : effects.collations) sum += hash_collation_library(collation);
+  for (const std::string_view zone : effects.zones) sum += hash_zone_rules(zone.data());
+  if ((effects.settings & setting::zone_abbreviations) != 0) sum += hash_zone_database();
+  return sum;
+}
+
 }  // namespace
 
 uint64 hash_user_objects(const Effects& effects, Definition& definition) {
   Closure closure(effects);
   closure.complete();
-  uint64 sum = closure.declarations + closure.text_search.hash();
+  uint64 sum = closure.declarations + closure.text_search.hash() + hash_libraries(effects);
+  // Rows are of no use if they were computed with nobody watching for 'now'.
+  if (effects.parses_times) ++sum;
   for (const Oid function : closure.functions) {
     TreeHash hash;
     hash.add_function(function);

@@ -1,5 +1,6 @@
 #include "analysis/text_search.hpp"
 
+#include "analysis/libraries.hpp"
 #include "analysis/tree_hash.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/objects.hpp"
@@ -7,12 +8,49 @@
 namespace livemv {
 namespace {
 
+// The options that name a file, and the ending of its name.
+constexpr std::array<std::pair<const char*, const char*>, 6> file_options{{{"stopwords", "stop"},
+                                                                           {"dictfile", "dict"},
+                                                                           {"dictfile", "ths"},
+                                                                           {"afffile", "affix"},
+                                                                           {"synonyms", "syn"},
+                                                                           {"rules", "rules"}}};
+
+uint64 hash_files(const char* options) {
+  TreeHash hash;
+  for (DefElem* option : each<DefElem>(deserialize_deflist(CStringGetTextDatum(options)))) {
+    for (const auto& [name, ending] : file_options) {
+      if (strcmp(option->defname, name) != 0) continue;
+      const char* file = defGetString(option);
+      // The server opens no file of any other name.
+      if (file[strspn(file, "abcdefghijklmnopqrstuvwxyz0123456789_")] != '\0') continue;
+      hash.add(hash_file(get_tsearch_config_filename(file, ending)));
+    }
+  }
+  return hash.value();
+}
+
+// A connection reads a dictionary's files once, and again when the dictionary is altered.
+uint64 hash_files_once(HeapTuple row, const char* options) {
+  static Map<std::pair<Oid, TransactionId>, uint64>* known = nullptr;
+  if (known == nullptr) {
+    const InContext scope(CacheMemoryContext);
+    known = create<std::remove_pointer_t<decltype(known)>>();
+  }
+  const std::pair key{form_of<FormData_pg_ts_dict>(row)->oid,
+                      HeapTupleHeaderGetRawXmin(row->t_data)};
+  if (!known->contains(key)) known->emplace(key, hash_files(options));
+  return known->at(key);
+}
+
 uint64 hash_dictionary(Oid dictionary) {
   HeapTuple row = cached_row(TSDICTOID, dictionary);
   if (row == nullptr) return 0;
   TreeHash hash;
   hash.add(form_of<FormData_pg_ts_dict>(row)->dicttemplate);
-  hash.add_text(text_column(TSDICTOID, row, Anum_pg_ts_dict_dictinitoption));
+  const char* options = text_column(TSDICTOID, row, Anum_pg_ts_dict_dictinitoption);
+  hash.add_text(options);
+  if (options != nullptr) hash.add(hash_files_once(row, options));
   return hash.value();
 }
 

@@ -15,7 +15,7 @@ struct TextSearchUse {
   void add_call(const FormData_pg_proc* function, const List* arguments);
   void add(const TextSearchUse& other);
 
-  // Of their mappings and options, and not of the files that those name. Zero if there are none.
+  // Of their mappings and options, and of the files that those name. Zero if there are none.
   uint64 hash() const;
 };
 

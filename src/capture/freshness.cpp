@@ -98,7 +98,11 @@ void examine_journal(const LiveView& view, Snapshot snapshot, Drift drift, Findi
   if (drift == Drift::ignored) return;
   if (view.definition->unstable != nullptr)
     findings.stale(view.definition->unstable, refreshed->at);
-  if (view.definition->has_foreign_table) examine_foreign_tables(view, *refreshed, findings);
+  if (view.definition->has_foreign_table) {
+    examine_foreign_tables(view, *refreshed, findings);
+  } else if (refreshed->note != nullptr) {
+    findings.stale(refreshed->note, refreshed->at);
+  }
 }
 
 // False if nothing about the view can be trusted.
@@ -196,6 +200,7 @@ bool restamp(const LiveView& view, uint64 from) {
   journal.scan(SnapshotSelf, EntryKind::refreshed, [&](const Entry& entry) {
     refreshed.at = entry.at;
     refreshed.stamp = entry.stamp;
+    if (!view.definition->has_foreign_table) refreshed.note = entry.note;
     return true;
   });
   if (refreshed.stamp != from) return false;

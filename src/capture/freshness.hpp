@@ -24,6 +24,7 @@ struct Freshness {
 
 // Runs no definition, writes nothing and waits for no lock. The caller holds a lock on the view.
 // A view whose definition is unstable or reads a foreign table is stale since its last refresh.
+// So is one whose rows drift, as the note on that refresh says.
 Freshness freshness(const LiveView& view, Snapshot snapshot);
 
 // The same, leaving out the views upstream and whatever can change with no write.

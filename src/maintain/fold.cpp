@@ -3,6 +3,9 @@
 //   - a recomputation removes the markers, only then takes its snapshot, and runs every stage.
 // Either way a stage's delta is written before the next stage runs, and the last one's goes on to
 // the views downstream.
+//
+// Both are refused if the rows would drift. A recomputation then starts again, unwatched, and notes
+// why, which keeps the view stale until one that is watched gets through.
 #include "maintain/fold.hpp"
 
 #include "capture/source_keys.hpp"
@@ -11,6 +14,7 @@
 #include "catalog/statistics.hpp"
 #include "maintain/apply.hpp"
 #include "maintain/difference.hpp"
+#include "maintain/drift.hpp"
 #include "maintain/evaluation.hpp"
 #include "maintain/table_write.hpp"
 #include "pg/locks.hpp"
@@ -159,7 +163,7 @@ RefreshCounts fold_changes(const LiveView& view, const Journal& journal,
   RefreshCounts counts;
   Entry refreshed = pending.last_refresh();
   bool keys_lapsed = false;
-  as_owner(view, [&] {
+  run_as_owner(view, [&] {
     counts = run_program(view, &pending, {}, write);
     keys_lapsed = refreshed.keys != 0 && refreshed.keys != prepared_for(view).keys;
   });
@@ -174,7 +178,7 @@ RefreshCounts fold_changes(const LiveView& view, const Journal& journal,
 }
 
 Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<Method> method,
-                    TableWrite& write) {
+                    const char* drift, TableWrite& write) {
   if (view.can_reject && view.problem != nullptr) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("maintained table %s cannot be refreshed: %s", view.name, view.problem));
@@ -188,15 +192,21 @@ Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<
   Entry refreshed{.kind = EntryKind::refreshed, .at = GetCurrentTransactionStartTimestamp()};
   if (view.problem == nullptr) {
     refreshed.stamp = view.definition->fingerprint;
-    if (view.definition->has_foreign_table)
+    if (!view.definition->has_foreign_table) {
+      refreshed.note = drift;
+    } else if (drift == nullptr) {
       refreshed.note = source_versions(view).value_or(nullptr);
+    }
   }
 
   push_latest_snapshot();
   RefreshCounts counts;
-  as_owner(view, [&] {
+  const auto compute = [&] {
     counts = has_program ? run_program(view, nullptr, method, write)
                          : refill(view, rewritten(view.definition->stated), method.value(), 0);
+  };
+  as_owner(view, [&] {
+    drift == nullptr&& may_drift(view) ? refusing_drift(compute) : compute();
     if (view.problem == nullptr) refreshed.keys = check_keys(view, journal, keys_known);
   });
   if (!has_program) count(view.relid, Counter::recomputations);
@@ -213,7 +223,7 @@ Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<
 }
 
 std::optional<Refreshed> fold_or_recompute(const LiveView& view, const FoldRequest& request,
-                                           TableWrite& write) {
+                                           const char* drift, TableWrite& write) {
   const Journal journal(view, Journal::Access::write);
   std::optional<Refreshed> result;
   if (request.what == Fold::changes) {
@@ -223,15 +233,45 @@ std::optional<Refreshed> fold_or_recompute(const LiveView& view, const FoldReque
       PopActiveSnapshot();
       return std::nullopt;
     }
-    if (pending.must_recompute() == nullptr) {
+    const char* reason = pending.must_recompute();
+    // A writer leaves rows that drift as they are, and a refresh does not.
+    if (reason == nullptr && request.method) reason = pending.last_refresh().note;
+    if (reason == nullptr) {
       result = {Method::incremental, fold_changes(view, journal, pending, write)};
     } else {
-      ereport(DEBUG1,
-              errmsg_internal("livemv: recomputing %s: %s", view.name, pending.must_recompute()));
+      ereport(DEBUG1, errmsg_internal("livemv: recomputing %s: %s", view.name, reason));
     }
     PopActiveSnapshot();
   }
-  return result ? result : recompute(view, journal, request.method, write);
+  return result ? result : recompute(view, journal, request.method, drift, write);
+}
+
+std::optional<Refreshed> fold_and_write(const LiveView& view, const FoldRequest& request,
+                                        const char* drift) {
+  TableWrite write(view);
+  std::optional<Refreshed> result;
+  const auto compute = [&] { result = fold_or_recompute(view, request, drift, write); };
+  request.waits ? compute() : without_waiting(compute);
+  if (!result) return result;
+  require_replica_identity(view, result->counts);
+  write.run();
+  return result;
+}
+
+// Whoever folds changes recomputes after an error, so only a recomputation needs a second try.
+std::optional<Refreshed> fold_despite_drift(const LiveView& view, const FoldRequest& request) {
+  if (request.what == Fold::changes || !may_drift(view)) {
+    return fold_and_write(view, request, nullptr);
+  }
+  // A function's plan may hold, as a constant, what another function read when it was made.
+  if (request.method && !view.definition->functions.empty()) ResetPlanCache();
+  std::optional<Refreshed> result;
+  const char* drift = drift_in([&] { result = fold_and_write(view, request, nullptr); });
+  if (drift == nullptr) return result;
+  discard_prepared(view);
+  result = fold_and_write(view, request, drift);
+  discard_prepared(view);
+  return result;
 }
 
 }  // namespace
@@ -266,13 +306,8 @@ std::optional<Refreshed> fold(const LiveView& view, const FoldRequest& request) 
             errmsg("cannot refresh %s while its rows are being written", view.name));
   }
 
-  TableWrite write(view);
-  std::optional<Refreshed> result;
-  const auto compute = [&] { result = fold_or_recompute(view, request, write); };
-  request.waits ? compute() : without_waiting(compute);
+  const std::optional<Refreshed> result = fold_despite_drift(view, request);
   if (!result) return result;
-  require_replica_identity(view, result->counts);
-  write.run();
   CommandCounterIncrement();
 
   count(view.relid, Counter::folds);

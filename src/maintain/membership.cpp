@@ -82,7 +82,7 @@ bool feed(const LiveView& holder, const Vector<MemberChange>& changes, const Liv
           int weight) {
   bool fed = true;
   if (changes.empty()) return fed;
-  as_owner(holder, [&] {
+  run_as_owner(holder, [&] {
     Evaluation evaluation(prepared_for(holder), nullptr);
     Scratch scratch;
     for (const MemberChange& change : changes) {
@@ -115,8 +115,8 @@ Set<Oid> stored_relations(const LiveView& view) {
 // False if one of them would go on to get a member's rows a second time, as a delta.
 bool fill_new_stages(const LiveView& view, const Set<Oid>& filled, Set<InputId> reached) {
   bool done = true;
-  as_owner(view, [&] {
-    discard_prepared(view);
+  discard_prepared(view);
+  run_as_owner(view, [&] {
     Evaluation evaluation(prepared_for(view), nullptr);
     const Program& program = evaluation.program();
     for (InputId id = program.source_count(); done && id < program.input_count(); ++id) {

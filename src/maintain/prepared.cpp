@@ -2,6 +2,7 @@
 
 #include "capture/record.hpp"
 #include "capture/source_keys.hpp"
+#include "maintain/drift.hpp"
 
 namespace livemv {
 namespace {
@@ -41,9 +42,14 @@ Prepared& prepared_for(const LiveView& view) {
   }
   prepared->references = find_references(prepared->program);
   prepared->keys = stamp_of(keys_among_sources(*view.definition));
+  prepared->may_drift = may_drift(view);
   MemoryContextSetParent(prepared->context, view.context);
   view.program = prepared;
   return *prepared;
+}
+
+void run_as_owner(const LiveView& view, FunctionRef<void()> work) {
+  as_owner(view, [&] { prepared_for(view).may_drift ? refusing_drift(work) : work(); });
 }
 
 void discard_prepared(const LiveView& view) {

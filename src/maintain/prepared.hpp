@@ -24,6 +24,7 @@ struct Prepared {
   Vector<PreparedInput> inputs;
   Vector<Reference> references;
   int32 keys = 0;  // the stamp of the foreign keys among the sources
+  bool may_drift = false;
   PlanCache plans;
   Map<const Query*, Projection*> projections;
   Map<InputId, void*> stage_caches;   // what an algebraic or a keyed stage keeps between runs
@@ -35,6 +36,9 @@ struct Prepared {
 
 // Good until the next call for this view. Call it as the view's owner.
 Prepared& prepared_for(const LiveView& view);
+
+// as_owner, for work that runs the program. It raises an error if the rows would drift.
+void run_as_owner(const LiveView& view, FunctionRef<void()> work);
 
 // After an ERROR, a function may have left its cached state half made.
 void discard_prepared(const LiveView& view);

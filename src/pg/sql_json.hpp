@@ -5,10 +5,20 @@
 
 namespace livemv {
 
+// What a JSON path reads when it converts between times with and without a zone.
+struct PathUse {
+  bool reads_zone;
+  bool always_reads_zone;  // even in a function that refuses such conversions
+  bool reads_clock;        // a time of day gets the offset that its zone has today
+};
+
+// A path that is not a constant may do anything. `passed` are the values of its variables.
+PathUse path_use(const Node* path, const List* passed = NIL);
+
 struct JsonUse {
-  List* printed;        // the values that it turns into JSON
-  Oid parsed;           // the type into which it turns JSON, or invalid
-  bool compares_times;  // its path may convert between time zones
+  List* printed;  // the values that it turns into JSON
+  Oid parsed;     // the type into which it turns JSON, or invalid
+  PathUse path;
 };
 
 // None for any other node.

@@ -1,0 +1,110 @@
+// A function's query is seen as its executor starts, which a cached plan does not skip. A parallel
+// worker inherits the watch in its security context, and reports by an error of its own.
+#include "maintain/drift.hpp"
+
+#include "analysis/effects.hpp"
+#include "pg/clock_words.hpp"
+#include "pg/scoped.hpp"
+
+namespace livemv {
+namespace {
+
+// A bit of the security context that the server does not use.
+constexpr int watched = 0x100000;
+
+constexpr int drift_error = ERRCODE_E_R_E_READING_SQL_DATA_NOT_PERMITTED;
+constexpr const char* table_reason = "a function in its definition reads a table";
+constexpr const char* clock_reason = "it takes a time from text such as 'now'";
+
+const char* noticed = nullptr;
+
+ExecutorStart_hook_type next_start = standard_ExecutorStart;
+ExecutorEnd_hook_type next_end = standard_ExecutorEnd;
+
+bool is_watched() { return (security_context() & watched) != 0; }
+
+bool is_workers_part(const QueryDesc* query) { return query->dest->mydest == DestTupleQueue; }
+
+// A stage's plan reads side relations, and a refresh's fills the view.
+bool is_own_plan(const QueryDesc* query, int flags) {
+  return (flags & EXEC_FLAG_WITH_NO_DATA) != 0 || query->dest->mydest == DestTransientRel;
+}
+
+bool reads_table(const PlannedStmt* plan) {
+  const bool only_adds = plan->commandType == CMD_INSERT && !plan->hasReturning;
+  int index = 0;
+  for (const RangeTblEntry* entry : each<RangeTblEntry>(plan->rtable)) {
+    const bool is_target = list_member_int(plan->resultRelations, ++index);
+    if (entry->rtekind == RTE_RELATION && !(only_adds && is_target)) return true;
+  }
+  return false;
+}
+
+void start_watch() {
+  noticed = nullptr;
+  trap_clock_words();
+}
+
+void end_watch() {
+  if (!release_clock_words()) return;
+  noticed = clock_reason;
+  ResetPlanCache();  // a function that caught the error may have been folded into a plan
+}
+
+void refuse_if_noticed() {
+  if (noticed != nullptr) ereport(ERROR, errcode(drift_error), errmsg_internal("%s", noticed));
+}
+
+void on_start(QueryDesc* query, int flags) {
+  if (is_watched() && is_workers_part(query)) {
+    start_watch();
+  } else if (is_watched() && !is_own_plan(query, flags) && reads_table(query->plannedstmt)) {
+    noticed = table_reason;
+  }
+  next_start(query, flags);
+}
+
+void on_end(QueryDesc* query) {
+  const bool ends_watch = is_watched() && IsParallelWorker() && is_workers_part(query);
+  next_end(query);
+  if (!ends_watch) return;
+  end_watch();
+  refuse_if_noticed();
+}
+
+}  // namespace
+
+void install_drift_watch() {
+  if (ExecutorStart_hook != nullptr) next_start = ExecutorStart_hook;
+  if (ExecutorEnd_hook != nullptr) next_end = ExecutorEnd_hook;
+  ExecutorStart_hook = on_start;
+  ExecutorEnd_hook = on_end;
+}
+
+bool may_drift(const LiveView& view) {
+  const Definition& definition = *view.definition;
+  if (view.problem != nullptr || definition.unstable != nullptr) return false;
+  return definition.calls_user_code || find_effects(as_node(definition.query)).parses_times;
+}
+
+void refusing_drift(FunctionRef<void()> work) {
+  if (is_watched()) return work();
+  start_watch();
+  with_cleanup([&] { with_identity(GetUserId(), security_context() | watched, work); },
+               [] { end_watch(); });
+  refuse_if_noticed();
+}
+
+const char* drift_in(FunctionRef<void()> work) {
+  noticed = nullptr;
+  ErrorData* error = attempt(work);
+  if (error == nullptr) return nullptr;
+  if (noticed != nullptr) return noticed;
+  // A parallel worker's error is all that is known of it. If the text is simply no time, the
+  // caller's next try fails too.
+  if (error->sqlerrcode == ERRCODE_INVALID_DATETIME_FORMAT) return clock_reason;
+  if (error->sqlerrcode != drift_error) ReThrowError(error);
+  return strcmp(error->message, clock_reason) == 0 ? clock_reason : table_reason;
+}
+
+}  // namespace livemv
