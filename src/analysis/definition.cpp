@@ -7,6 +7,7 @@
 #include "analysis/flatten_steps.hpp"
 #include "analysis/inheritance.hpp"
 #include "analysis/keys.hpp"
+#include "analysis/other_extensions.hpp"
 #include "analysis/pool.hpp"
 #include "analysis/tree_hash.hpp"
 #include "pg/catalogs.hpp"
@@ -68,7 +69,6 @@ void check_table(const FormData_pg_class* table, Definition& definition) {
            psprintf("It reads \"%s\", a temporary table, which one connection alone sees.", name),
            "Read its parent with ONLY, or drop the temporary table.");
   }
-  definition.has_foreign_table |= table->relkind == RELKIND_FOREIGN_TABLE;
 }
 
 void find_tables(Source& source, Definition& definition, TreeHash& hash) {
@@ -82,6 +82,11 @@ void find_tables(Source& source, Definition& definition, TreeHash& hash) {
     definition.relations.push_back(relid);
     hash.add(relid);
     hash.add(table->relpersistence);
+    if (hides_writes(*table) || (relid == source.relid && may_be_chunk(*table))) {
+      definition.unseen.insert(relid);
+      definition.has_foreign_table = true;
+      if (table->relkind != RELKIND_FOREIGN_TABLE) hash.add_text("unseen");
+    }
   }
   for (const Oid relid : family.detaching) {
     definition.relations.push_back(relid);

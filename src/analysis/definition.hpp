@@ -48,7 +48,8 @@ struct Definition {
   Vector<const char*> settings;  // the names of those that the result depends on
   std::optional<Refusal> refusal;
   const char* unstable;    // why the result can change with no write: the clock, a STABLE function
-  bool has_foreign_table;  // which has no triggers
+  Set<Oid> unseen;         // the tables whose writes no trigger sees, such as foreign ones
+  bool has_foreign_table;  // or any other that is unseen
   bool calls_user_code;    // any function, operator, cast or type that is not built in
   // Differs after any DDL that may change the result without a write. A rename, an added column
   // that is not read, an index, VACUUM FULL and ANALYZE leave it alone.

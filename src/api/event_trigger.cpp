@@ -1,5 +1,6 @@
 // The event triggers. They load the library where it is not preloaded, in time for its hook to see
 // the command, and note what that hook is not told.
+#include "analysis/other_extensions.hpp"
 #include "api/ddl.hpp"
 #include "api/empty_partition.hpp"
 #include "api/guard.hpp"
@@ -7,6 +8,7 @@
 #include "api/refresh.hpp"
 #include "api/tables.hpp"
 #include "api/touched.hpp"
+#include "api/unseen_writes.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
@@ -64,7 +66,7 @@ void after_missed_refresh(const RefreshMatViewStmt& statement) {
   outdate_readers(view);
 }
 
-void after_extension_update() {
+void revisit_all_views() {
   for (const Oid view : enrolled_views()) {
     touched().relations.insert(view);
     CacheInvalidateRelcacheByRelid(view);
@@ -73,13 +75,17 @@ void after_extension_update() {
 
 void after_command(const Node* statement) {
   CommandCounterIncrement();
+  notice_unseen_writes();
   note_altered(statement);
   if (const auto* index = as<IndexStmt>(statement)) after_create_index(*index);
   if (const auto* refresh = as<RefreshMatViewStmt>(statement)) {
     if (statement == first_command && !settings::preloaded()) after_missed_refresh(*refresh);
   }
   if (const auto* update = as<AlterExtensionStmt>(statement)) {
-    if (strcmp(update->extname, "livemv") == 0) after_extension_update();
+    if (strcmp(update->extname, "livemv") == 0) revisit_all_views();
+  }
+  if (IsA(statement, CreateExtensionStmt)) {
+    if (changes_capture(castNode(CreateExtensionStmt, statement)->extname)) revisit_all_views();
   }
   settle_ddl();
 }

@@ -5,6 +5,7 @@
 #include "api/option_syntax.hpp"
 #include "api/refresh.hpp"
 #include "api/suspended_ddl.hpp"
+#include "api/unseen_writes.hpp"
 #include "api/worker/worker.hpp"
 #include "catalog/progress.hpp"
 #include "catalog/settings.hpp"
@@ -33,6 +34,7 @@ void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
   livemv::install_option_syntax();
   livemv::install_lock_order();
   livemv::install_spelling_hints();
+  livemv::install_unseen_writes();
   livemv::install_worker();
   MarkGUCPrefixReserved("livemv");
 }

@@ -1,4 +1,5 @@
 // What a source's owner says of it: trust, untrust and track_source.
+#include "analysis/other_extensions.hpp"
 #include "api/arguments.hpp"
 #include "capture/source_versions.hpp"
 #include "catalog/trust.hpp"
@@ -64,7 +65,7 @@ LIVEMV_FUNCTION(livemv_untrust) {
 LIVEMV_FUNCTION(livemv_track_source) {
   const Oid table = DatumGetObjectId(required_argument(fcinfo, 0, "foreign_table"));
   lock_own_source(table, "livemv.track_source()");
-  if (get_rel_relkind(table) != RELKIND_FOREIGN_TABLE) {
+  if (const auto row = require_relation(table); !hides_writes(row) && !may_be_chunk(row)) {
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
             errmsg("\"%s\" is not a foreign table", get_rel_name(table)),
             errdetail("Changes to other sources are captured by triggers."));

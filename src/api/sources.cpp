@@ -1,5 +1,6 @@
 #include "api/sources.hpp"
 
+#include "analysis/other_extensions.hpp"
 #include "capture/freshness.hpp"
 #include "capture/outdate.hpp"
 #include "catalog/load_view.hpp"
@@ -111,6 +112,7 @@ void require_trigger_rights(Oid table, Oid owner) {
 
 void require_trigger_rights(const Definition& definition, Oid owner) {
   for (const Source& source : definition.sources) {
+    if (definition.unseen.contains(source.relid)) continue;
     if (source.relkind == RELKIND_RELATION || source.relkind == RELKIND_PARTITIONED_TABLE) {
       require_trigger_rights(source.relid, owner);
     }
@@ -134,7 +136,10 @@ void install_capture(const LiveView& view, Repair repair) {
       if (!row || row->relkind != RELKIND_RELATION || row->relpersistence == RELPERSISTENCE_TEMP) {
         continue;
       }
-      if (may_add_triggers(source.relid, view.owner) || may_add_triggers(table, view.owner)) {
+      if (view.definition->unseen.contains(table)) {
+        if (hides_writes(*row)) drop_triggers(table);
+      } else if (may_add_triggers(source.relid, view.owner) ||
+                 may_add_triggers(table, view.owner)) {
         const bool owns = acts_as_owner(GetUserId(), table);
         install_triggers(table, owns ? repair : std::min(repair, Repair::missing));
       }

@@ -30,7 +30,7 @@ void require_trigger_rights(Oid table, Oid owner);
 bool lacks_triggers(const Definition& definition);
 
 // Installs the triggers on each table where the current user or the view's owner may. Only a
-// table's owner enables those that are disabled.
+// table's owner enables those that are disabled. A table that hides its writes loses them.
 void install_capture(const LiveView& view, Repair repair);
 
 // Makes every connection look again for the views on these sources.

@@ -25,7 +25,7 @@ Datum capture_and_decline(ExprState* condition, ExprContext* rows, bool* is_null
 
 bool is_capture(const Trigger& trigger) {
   if (!TRIGGER_FOR_ROW(trigger.tgtype) || !TRIGGER_FOR_AFTER(trigger.tgtype) ||
-      trigger.tgisinternal || trigger.tgdeferrable || trigger.tgqual != nullptr) {
+      trigger.tgdeferrable || trigger.tgqual != nullptr) {
     return false;
   }
   const std::optional<Extension> extension = find_extension();

@@ -96,6 +96,7 @@ bool was_written(Oid table) {
 
 // With other options, or on another server, it is another table.
 uint32 hash_location(Oid table) {
+  if (get_rel_relkind(table) != RELKIND_FOREIGN_TABLE) return 0;
   const auto hash_row = [](HeapTuple row) {
     return hash_bytes(reinterpret_cast<const unsigned char*>(GETSTRUCT(row)),
                       static_cast<int>(row->t_len - row->t_data->t_hoff));
@@ -125,13 +126,7 @@ void check_version_function(Oid function) {
 }  // namespace
 
 std::optional<const char*> source_versions(const LiveView& view) {
-  Set<Oid> tables;
-  for (const Source& source : view.definition->sources) {
-    if (source.relkind == RELKIND_FOREIGN_TABLE) tables.insert(source.relid);
-    for (const Oid table : source.tables) {
-      if (get_rel_relkind(table) == RELKIND_FOREIGN_TABLE) tables.insert(table);
-    }
-  }
+  const Set<Oid>& tables = view.definition->unseen;
   if (tables.empty()) return "";
   if (IsInParallelMode()) return std::nullopt;
 

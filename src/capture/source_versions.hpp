@@ -1,4 +1,5 @@
-// Freshness for foreign tables, which have no triggers: a function says which version each is at.
+// Freshness for foreign tables, and others whose writes no trigger sees: a function says which
+// version each is at.
 #pragma once
 
 #include "catalog/live_view.hpp"

@@ -1,6 +1,7 @@
 #include "catalog/load_view.hpp"
 
 #include "analysis/built_ins.hpp"
+#include "analysis/other_extensions.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/maintained_table.hpp"
@@ -43,6 +44,15 @@ const char* table_problem(Oid table) {
   return psprintf(format, qualified_name(table));
 }
 
+// A process that skips a hypertable's compressed rows would fold or recompute without them.
+bool may_miss_rows(const Definition& definition) {
+  const auto may_have_chunks = [&](const Source& source) {
+    return source.relkind == RELKIND_RELATION &&
+           (source.tables.size() > 1 || definition.unseen.contains(source.relid));
+  };
+  return std::ranges::any_of(definition.sources, may_have_chunks) && skips_compressed_rows();
+}
+
 // Until it is over, whether the partition's rows count depends on each statement's snapshot.
 const char* detach_problem(Oid relid) {
   const char* problem = nullptr;
@@ -75,6 +85,8 @@ const char* find_problem(const LiveView& view, const Enrollment& enrollment) {
     return psprintf("table %s is suspended", qualified_name(*sources.begin()));
   }
   if (definition.refusal) return definition.refusal->cause;
+  if (!is_stored_in_heap(view.relid)) return "its access method is not heap";
+  if (may_miss_rows(definition)) return "TimescaleDB is not loaded, or is turned off";
   if (view.is_table() && !is_write_guarded(view.relid)) {
     return "a trigger that refuses direct writes to it is disabled or missing";
   }
@@ -170,7 +182,7 @@ void copy_text(const char*& text) {
 const Definition* copy_definition(const Definition& original) {
   auto* definition = new (palloc(sizeof(Definition))) Definition(original);
   // Naming every field makes a new one, which may be a pointer, a compile error here.
-  auto& [stated, query, sources, relations, settings, refusal, unstable, has_foreign_table,
+  auto& [stated, query, sources, relations, settings, refusal, unstable, unseen, has_foreign_table,
          calls_user_code, fingerprint, denied, functions, types, pooled] = *definition;
   stated = copy(stated);
   query = copy(query);
@@ -204,11 +216,18 @@ const LiveView* copy_view(const LiveView& view, MemoryContext parent) {
   return result;
 }
 
+bool is_stored_in_heap(Oid view) {
+  const auto row = relation_row(view);
+  return !row || is_heap_method(row->relam);
+}
+
 Set<Oid> captured_tables(const Definition& definition) {
   Set<Oid> tables;
   for (const Source& source : definition.sources) {
     for (const Oid table : source.tables) {
-      if (get_rel_relkind(table) == RELKIND_RELATION) tables.insert(table);
+      if (get_rel_relkind(table) == RELKIND_RELATION && !definition.unseen.contains(table)) {
+        tables.insert(table);
+      }
     }
   }
   return tables;

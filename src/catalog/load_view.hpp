@@ -17,7 +17,10 @@ LoadedView load_view(Oid relid);
 // A copy with none of that, in a new child of `parent` that becomes its own context.
 const LiveView* copy_view(const LiveView& view, MemoryContext parent);
 
-// The plain tables that hold the rows of a definition's sources.
+// Any other view can only be refreshed by a swap, and is never fresh.
+bool is_stored_in_heap(Oid view);
+
+// The plain tables that hold the rows of a definition's sources, and whose writes triggers see.
 Set<Oid> captured_tables(const Definition& definition);
 
 }  // namespace livemv

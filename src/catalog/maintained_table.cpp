@@ -38,7 +38,7 @@ const char* why_not_maintainable(const FormData_pg_class& table) {
   if (table.relkind == RELKIND_PARTITIONED_TABLE) return "It is partitioned.";
   if (is_built_in(table.oid)) return "It is a system table.";
   if (table.relpersistence != RELPERSISTENCE_PERMANENT) return "It is temporary or unlogged.";
-  if (table.relam != HEAP_TABLE_AM_OID) return "Its access method is not heap.";
+  if (!is_heap_method(table.relam)) return "Its access method is not heap.";
   if (!parents_of(table.oid).empty() || has_row(InheritsRelationId, InheritsParentIndexId,
                                                 {{Anum_pg_inherits_inhparent, table.oid}})) {
     return "It has a parent or a child table.";

@@ -1,5 +1,6 @@
 #include "catalog/triggers.hpp"
 
+#include "analysis/other_extensions.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/live_view.hpp"
 #include "pg/objects.hpp"
@@ -17,6 +18,7 @@ struct Found {
   Oid oid;
   NameData name;
   char firing;
+  bool internal;
 
   bool disabled() const { return firing == TRIGGER_DISABLED || firing == TRIGGER_FIRES_ON_REPLICA; }
 };
@@ -38,7 +40,8 @@ Installed read_triggers(Oid table) {
                        heap_attisnull(row, Anum_pg_trigger_tgqual, columns);
     for (size_t i = 0; i < kinds.size(); ++i) {
       if (plain && trigger->tgtype == kinds[i].type && !installed.triggers[i]) {
-        installed.triggers[i] = Found{trigger->oid, trigger->tgname, trigger->tgenabled};
+        installed.triggers[i] =
+            Found{trigger->oid, trigger->tgname, trigger->tgenabled, trigger->tgisinternal};
         return;
       }
     }
@@ -60,6 +63,47 @@ char* unused_name(Oid table, const char* wanted) {
     name = psprintf("%s%d", wanted, i);
   }
   return name;
+}
+
+void set_internal(Oid table, bool internal) {
+  const auto differs = [&](const std::optional<Found>& found) {
+    return found && found->internal != internal;
+  };
+  if (std::ranges::none_of(read_triggers(table).triggers, differs)) return;
+  LockRelationOid(table, ShareRowExclusiveLock);
+  Relation catalog = table_open(TriggerRelationId, RowExclusiveLock);
+  for (const auto& found : read_triggers(table).triggers) {
+    if (!differs(found)) continue;
+    HeapTuple row =
+        rows_with(TriggerRelationId, TriggerOidIndexId, Anum_pg_trigger_oid, found->oid).front();
+    reinterpret_cast<Form_pg_trigger>(GETSTRUCT(row))->tgisinternal = internal;
+    CatalogTupleUpdate(catalog, &row->t_self, row);
+    CacheInvalidateRelcacheByRelid(table);
+  }
+  table_close(catalog, RowExclusiveLock);
+  CommandCounterIncrement();
+}
+
+void mend_triggers(Oid table, Repair repair) {
+  const auto needs_work = [&](const std::optional<Found>& trigger) {
+    if (!trigger) return repair >= Repair::missing;
+    return trigger->disabled() ? repair == Repair::disabled
+                               : trigger->firing != TRIGGER_FIRES_ALWAYS;
+  };
+  if (std::ranges::none_of(read_triggers(table).triggers, needs_work)) return;
+
+  LockRelationOid(table, ShareRowExclusiveLock);
+  if (!relation_row(table)) return;
+  const Installed installed = read_triggers(table);
+  for (size_t i = 0; i < kinds.size(); ++i) {
+    const auto& trigger = installed.triggers[i];
+    if (!needs_work(trigger)) continue;
+    if (trigger) {
+      enable_trigger_always(table, NameStr(trigger->name));
+    } else {
+      create_trigger(table, kinds[i], "capture");
+    }
+  }
 }
 
 }  // namespace
@@ -98,24 +142,15 @@ Capture capture_of(Oid table) {
 }
 
 void install_triggers(Oid table, Repair repair) {
-  const auto needs_work = [&](const std::optional<Found>& trigger) {
-    if (!trigger) return repair >= Repair::missing;
-    return trigger->disabled() ? repair == Repair::disabled
-                               : trigger->firing != TRIGGER_FIRES_ALWAYS;
-  };
-  if (std::ranges::none_of(read_triggers(table).triggers, needs_work)) return;
+  mend_triggers(table, repair);
+  set_internal(table, needs_internal_triggers());
+}
 
-  LockRelationOid(table, ShareRowExclusiveLock);
-  if (!relation_row(table)) return;
-  const Installed installed = read_triggers(table);
-  for (size_t i = 0; i < kinds.size(); ++i) {
-    const auto& trigger = installed.triggers[i];
-    if (!needs_work(trigger)) continue;
-    if (trigger) {
-      enable_trigger_always(table, NameStr(trigger->name));
-    } else {
-      create_trigger(table, kinds[i], "capture");
-    }
+void drop_triggers(Oid table) {
+  if (!has_triggers(table)) return;
+  LockRelationOid(table, AccessExclusiveLock);
+  for (const auto& trigger : read_triggers(table).triggers) {
+    if (trigger) drop_object(TriggerRelationId, trigger->oid);
   }
 }
 
@@ -135,10 +170,7 @@ void release_triggers(Oid table, bool wait_for_lock) {
   } else if (!ConditionalLockRelationOid(table, AccessExclusiveLock)) {
     return;
   }
-  if (OidIsValid(first_live_view_reading(table))) return;
-  for (const auto& trigger : read_triggers(table).triggers) {
-    if (trigger) drop_object(TriggerRelationId, trigger->oid);
-  }
+  if (!OidIsValid(first_live_view_reading(table))) drop_triggers(table);
 }
 
 bool is_capture_trigger(Oid table, Oid trigger) {

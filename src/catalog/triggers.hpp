@@ -37,6 +37,9 @@ void install_triggers(Oid table, Repair repair);
 
 bool has_unused_triggers(Oid table);
 
+// Drops the triggers even if a live view reads the table.
+void drop_triggers(Oid table);
+
 // Drops the triggers if no live view reads the table any longer.
 void release_triggers(Oid table, bool wait_for_lock);
 

@@ -1,5 +1,6 @@
 // A refresh that someone asked for, as opposed to a writer's fold.
 #include "capture/own_changes.hpp"
+#include "catalog/load_view.hpp"
 #include "catalog/progress.hpp"
 #include "catalog/settings.hpp"
 #include "maintain/fold.hpp"
@@ -65,6 +66,7 @@ Refreshed lock_and_refresh(Oid relid, Method method) {
   // A table's triggers and subscribers must hear of every row that changes.
   const bool swaps = !live_view(relid).is_table();
   if (!swaps && method == Method::swap) method = Method::merge;
+  if (swaps && !is_stored_in_heap(relid)) method = Method::swap;
   lock_for(relid, method);
   if (!live_view(relid).populated && method != Method::swap) {
     method = swaps ? Method::swap : Method::merge;

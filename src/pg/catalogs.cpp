@@ -163,6 +163,12 @@ bool is_enforced_equality([[maybe_unused]] const FormData_pg_constraint* constra
 #endif
 }
 
+bool is_heap_method(Oid method) {
+  if (method == HEAP_TABLE_AM_OID) return true;
+  HeapTuple row = cached_row(AMOID, method);
+  return row != nullptr && form_of<FormData_pg_am>(row)->amhandler == F_HEAP_TABLEAM_HANDLER;
+}
+
 Oid own_table(const char* name) {
   const Oid schema = get_namespace_oid("livemv", true);
   const Oid relid = OidIsValid(schema) ? get_relname_relid(name, schema) : InvalidOid;

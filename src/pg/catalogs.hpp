@@ -42,6 +42,9 @@ std::optional<FormData_pg_class> relation_row(Oid relid);
 // The same for a relation that a user has named: it is their error if there is none.
 FormData_pg_class require_relation(Oid relid);
 
+// Whether a table access method is the heap's, under any name.
+bool is_heap_method(Oid method);
+
 // Quoted and qualified, or the OID if the relation is gone.
 const char* qualified_name(Oid relid);
 

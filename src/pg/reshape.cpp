@@ -4,6 +4,7 @@
 
 #include "pg/catalogs.hpp"
 #include "pg/column_versions.hpp"
+#include "pg/heap_swaps.hpp"
 #include "pg/objects.hpp"
 #include "pg/query.hpp"
 #include "pg/rights.hpp"
@@ -111,8 +112,10 @@ void empty_heap(Oid view) {
   table_close(relation, NoLock);
   const Oid heap =
       make_new_heap(view, row.reltablespace, row.relam, row.relpersistence, AccessExclusiveLock);
-  finish_heap_swap(view, heap, false, false, false, true, RecentXmin, ReadNextMultiXactId(),
-                   row.relpersistence);
+  with_swaps(Swaps::known, [&] {
+    finish_heap_swap(view, heap, false, false, false, true, RecentXmin, ReadNextMultiXactId(),
+                     row.relpersistence);
+  });
   CommandCounterIncrement();
 }
 

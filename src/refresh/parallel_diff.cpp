@@ -8,6 +8,7 @@
 #include "refresh/parallel_diff.hpp"
 
 #include "catalog/progress.hpp"
+#include "pg/catalogs.hpp"
 
 namespace livemv {
 namespace {
@@ -164,7 +165,7 @@ Sink* open_partition_sink(dsm_segment* segment) { return create<PartitionSink>(a
 
 // As for a parallel scan: one more each time the view is three times as large.
 int workers_for_diff(Relation view) {
-  if (!IsUnderPostmaster || view->rd_rel->relam != HEAP_TABLE_AM_OID) return 0;
+  if (!IsUnderPostmaster || !is_heap_method(view->rd_rel->relam)) return 0;
   int workers = RelationGetParallelWorkers(view, -1);
   if (workers < 0) {
     const double pages = RelationGetNumberOfBlocks(view);

@@ -1,6 +1,8 @@
 // Fills a new heap and swaps it in. The old one is untouched until then, so the query may read it.
 #include "catalog/progress.hpp"
 #include "pg/bulk.hpp"
+#include "pg/catalogs.hpp"
+#include "pg/heap_swaps.hpp"
 #include "refresh/page_writer.hpp"
 #include "refresh/sink.hpp"
 
@@ -114,7 +116,7 @@ RefreshCounts fill_and_swap(const Fill& fill, Relation view) {
   if (!RelationIsPopulated(view)) SetMatViewPopulatedState(view, true);
 
   const char persistence = view->rd_rel->relpersistence;
-  const bool is_heap = view->rd_rel->relam == HEAP_TABLE_AM_OID;
+  const bool is_heap = is_heap_method(view->rd_rel->relam);
   const Oid relid = make_new_heap(fill.view, view->rd_rel->reltablespace, view->rd_rel->relam,
                                   persistence, AccessExclusiveLock);
   LockRelationOid(relid, AccessExclusiveLock);
@@ -122,8 +124,10 @@ RefreshCounts fill_and_swap(const Fill& fill, Relation view) {
   const RefreshCounts counts = fill_new_heap(fill, relid, is_heap);
   if (is_heap) finish_pages(relid, counts);
   enter_phase(Phase::indexing);
-  finish_heap_swap(fill.view, relid, false, false, true, true, RecentXmin, ReadNextMultiXactId(),
-                   persistence);
+  with_swaps(Swaps::known, [&] {
+    finish_heap_swap(fill.view, relid, false, false, true, true, RecentXmin, ReadNextMultiXactId(),
+                     persistence);
+  });
   pgstat_count_truncate(view);
   pgstat_count_heap_insert(view, static_cast<PgStat_Counter>(counts.inserted));
   return counts;

@@ -12,8 +12,6 @@ extern "C" {
 #include "commands/cluster.h"
 #include "fmgr.h"
 #include "storage/lmgr.h"
-#include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 PG_FUNCTION_INFO_V1(replace_heap);
@@ -37,8 +35,8 @@ Form_pg_class class_of(HeapTuple row) { return reinterpret_cast<Form_pg_class>(G
 // Gives the first relation the heap of the second, which is dropped, and rebuilds its indexes.
 Datum replace_heap(PG_FUNCTION_ARGS) {
   const char persistence = class_of(lock_and_copy_row(PG_GETARG_OID(0)))->relpersistence;
-  LockRelationOid(PG_GETARG_OID(1), AccessExclusiveLock);
-  finish_heap_swap(PG_GETARG_OID(0), PG_GETARG_OID(1), false, false, false, true, RecentXmin,
+  const TransactionId frozen = class_of(lock_and_copy_row(PG_GETARG_OID(1)))->relfrozenxid;
+  finish_heap_swap(PG_GETARG_OID(0), PG_GETARG_OID(1), false, false, false, true, frozen,
                    ReadNextMultiXactId(), persistence);
   PG_RETURN_VOID();
 }

@@ -6,6 +6,7 @@ extern "C" {
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "miscadmin.h"
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 
@@ -54,6 +55,7 @@ void on_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* inpu
 }  // namespace
 
 void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
+  if (!process_shared_preload_libraries_in_progress) return;
   next_planner = std::exchange(planner_hook, on_plan);
   next_paths = std::exchange(set_rel_pathlist_hook, on_paths);
   next_upper_paths = std::exchange(create_upper_paths_hook, on_upper_paths);

@@ -1,6 +1,7 @@
 // One pass of a worker over its database's views. No view's failure or lock holds up the others.
 #include "api/worker/round.hpp"
 
+#include "api/unseen_writes.hpp"
 #include "api/worker/backoff.hpp"
 #include "api/worker/schedule.hpp"
 #include "catalog/extension.hpp"
@@ -121,6 +122,15 @@ class Turn {
   bool refreshed_ = false;
 };
 
+// An extension may load its library only at a process's first parse analysis after it was created.
+// TimescaleDB does, and until then a query skips its compressed rows.
+void analyze_a_query() {
+  constexpr const char* text = "SELECT";
+  parse_analyze_fixedparams(linitial_node(RawStmt, raw_parser(text, RAW_PARSE_DEFAULT)), text,
+                            nullptr, 0, nullptr);
+  notice_unseen_writes();
+}
+
 bool has_prepared_transactions() {
   if (max_prepared_xacts == 0) return false;
   SPI_connect();
@@ -139,6 +149,7 @@ Round run_round() {
   Vector<Oid> views;
   const ErrorData* error = try_transaction([&] {
     if (!find_extension()) return;
+    analyze_a_query();
     for (const Oid view : all_live_views()) views.push_back(view);
     if (!views.empty() && has_prepared_transactions()) round.next_due = from_now(recheck_prepared);
   });

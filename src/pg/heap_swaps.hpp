@@ -1,0 +1,24 @@
+// Finds the tables and materialized views to which this transaction has given another heap, whoever
+// did it and however. A swap can change every row, and old snapshots see it at once.
+#pragma once
+
+#include "pg/function_ref.hpp"
+#include "pg/server.hpp"
+
+namespace livemv {
+
+// Visits each swap once, or again if the subtransaction that visited it was rolled back. It knows
+// of those up to the last CommandCounterIncrement.
+void take_heap_swaps(FunctionRef<void(Oid relid)> visit);
+
+enum class Swaps {
+  unknown,
+  known,  // they keep the rows for every snapshot, or the caller accounts for them
+};
+
+// take_heap_swaps leaves out those that are known. The innermost call decides.
+void with_swaps(Swaps swaps, FunctionRef<void()> work);
+
+void watch_heap_swaps();
+
+}  // namespace livemv
