@@ -115,6 +115,16 @@ bool is_volatile_before_outputs(const Block& block) {
          });
 }
 
+// Such a function multiplies the rows before the groups or the windows see them.
+bool expands_before_outputs(const Block& block) {
+  List* keys = block.keys;
+  for (const WindowClause* window : each<WindowClause>(block.query->windowClause)) {
+    const List* clauses = list_concat_copy(window->partitionClause, window->orderClause);
+    keys = list_concat_copy(keys, clause_expressions(clauses, block.query));
+  }
+  return expression_returns_set(as_node(keys));
+}
+
 bool only_groups(const Query* query) {
   return (query->hasAggs || query->groupClause != NIL) && query->groupingSets == NIL &&
          !query->hasWindowFuncs && !query->hasTargetSRFs && query->distinctClause == NIL &&
@@ -139,8 +149,7 @@ Block* make_block(Query* query) {
   block->grouped = has_grouping(query);
   block->keys = clause_expressions(query->groupClause, query);
   if (!read_grouping_sets(*block) || is_volatile_before_outputs(*block) ||
-      expression_returns_set(as_node(block->keys)) ||
-      !uses_default_equality(query->groupClause, query) ||
+      expands_before_outputs(*block) || !uses_default_equality(query->groupClause, query) ||
       !uses_default_equality(query->distinctClause, query)) {
     return nullptr;
   }

@@ -2,6 +2,7 @@
 #include "analysis/block_expression.hpp"
 #include "maintain/compile/compiler.hpp"
 #include "maintain/compile/from_clause.hpp"
+#include "pg/clauses.hpp"
 #include "pg/query.hpp"
 
 namespace livemv {
@@ -51,6 +52,8 @@ const char* reason_to_keep_whole(const Query* query) {
     return "it has a CTE that is recursive, or is read twice and depends on row order";
   if (aggregates_in_subquery(query)) return "a subquery has an aggregate of the query around it";
   if (relies_on_subquery_order(query)) return "it relies on the order of a subquery's rows";
+  if ((has_limit(query) || query->hasDistinctOn) && may_expand_after_sort(query))
+    return "it has a set-returning function beside LIMIT or DISTINCT ON";
   return nullptr;
 }
 
@@ -64,6 +67,11 @@ bool is_prefix_of_stage(const Query* query) {
     if (var == nullptr || var->varattno != output->resno) return false;
   }
   return true;
+}
+
+// An entry that is only sorted by still multiplies the rows if it returns a set.
+bool junk_returns_set(const Query* query) {
+  return expression_returns_set(as_node(list_difference_ptr(query->targetList, outputs_of(query))));
 }
 
 void drop_junk(Query* query) {
@@ -107,6 +115,7 @@ Query* Compiler::lower(Query* query) {
   if (is_grouped(query)) return lower_grouping(query);
   if (has_window_call(query->targetList)) return lower_windows(query);
   query->windowClause = NIL;
+  if (junk_returns_set(query)) query = split_off(query);
   drop_junk(query);
   return lower_from(query);
 }

@@ -113,7 +113,12 @@ Query* Compiler::lower_grouping(Query* query) {
   AboveGrouping above(query);
   query->targetList = as<List>(above.rewrite(query->targetList));
   Node* having = above.rewrite(query->havingQual);
-  const Query* wanted = above.outputs();
+  Query* wanted = above.outputs();
+  // A key that returns a set multiplies the rows of every grouping set, whether or not it is in it.
+  List* keys = leading_expressions(wanted, list_length(query->groupClause));
+  if (query->groupingSets != NIL && expression_returns_set(as_node(keys))) {
+    push_from_down(wanted, keys);
+  }
 
   Vector<Query*> branches;
   for (const List* set : each<List>(grouping_sets(query))) {

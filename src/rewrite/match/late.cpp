@@ -114,6 +114,13 @@ bool drop_same_cuts(Draft& draft, Query* result) {
     return pairing.reject(Stage::outputs,
                           "the view and the query have different set-returning functions");
   }
+  // The stored rows do not say in which order a function gave its values.
+  const bool same_limit =
+      equal(view->limitCount, query->limitCount) && equal(view->limitOffset, query->limitOffset);
+  if (may_expand_after_sort(query) && (query->sortClause != NIL || !same_limit)) {
+    return pairing.reject(Stage::outputs,
+                          "the query relies on the order of a set-returning function's values");
+  }
   // DISTINCT ON may come before the set-returning functions, so it cannot be applied after them.
   if (view->distinctClause == NIL && !has_limit(view) && !query->hasDistinctOn) return true;
 
@@ -137,8 +144,7 @@ bool drop_same_cuts(Draft& draft, Query* result) {
   if (!has_limit(view)) return true;
 
   const bool with_ties = view->limitOption == LIMIT_OPTION_WITH_TIES;
-  if (equal(view->limitCount, query->limitCount) && equal(view->limitOffset, query->limitOffset) &&
-      with_ties == (query->limitOption == LIMIT_OPTION_WITH_TIES)) {
+  if (same_limit && with_ties == (query->limitOption == LIMIT_OPTION_WITH_TIES)) {
     result->limitCount = result->limitOffset = nullptr;
     result->limitOption = LIMIT_OPTION_COUNT;
     return true;
