@@ -6,6 +6,7 @@
 //   FROM a LEFT JOIN b ON b.k = a.k AND b.x > 0          with s.y read as b.x + 1
 //
 // That is right because x + 1 is NULL where the join nulls b. COALESCE(x, 0) would keep s whole.
+// A condition that rises comes before those that it joins, which is where the server tests it.
 #include "analysis/algebra.hpp"
 #include "analysis/flatten_steps.hpp"
 #include "pg/clauses.hpp"
@@ -209,16 +210,20 @@ class Merger {
     } else {
       left = right = {nullptr, visible, true, false};
     }
+    Node* own = std::exchange(join->quals, nullptr);
     join->larg = cross_join(merge(join->larg, left));
     join->rarg = cross_join(merge(join->rarg, right));
+    join->quals = make_and_qual(join->quals, own);
     if (join->rarg != nullptr) return list_of(join);
     *place.conditions = make_and_qual(*place.conditions, join->quals);
     return list_of(join->larg);
   }
 
   void merge_list(FromExpr* from, const Place& place) {
+    Node* own = std::exchange(from->quals, nullptr);
     List* items = NIL;
     for (Node* item : each<Node>(from->fromlist)) items = list_concat(items, merge(item, place));
+    from->quals = make_and_qual(from->quals, own);
     from->fromlist = items;
   }
 

@@ -3,6 +3,24 @@
 #include "maintain/compile/from_clause.hpp"
 
 namespace livemv {
+namespace {
+
+// As a scan tests them, so that in `10 / x > 1 AND x <> 0` the second protects the first.
+List* cheapest_first(const List* conditions) {
+  Vector<std::pair<Cost, int>> order;
+  for (Node* condition : each<Node>(conditions)) {
+    QualCost cost;
+    cost_qual_eval_node(&cost, condition, nullptr);
+    order.emplace_back(cost.per_tuple, order.size());
+  }
+  std::ranges::sort(order);
+  List* sorted = NIL;
+  for (const auto& [cost, position] : order)
+    sorted = lappend(sorted, list_nth(conditions, position));
+  return sorted;
+}
+
+}  // namespace
 
 Projection* Projection::compile(const Program& program, const Query* query,
                                 TupleDesc input_columns) {
@@ -26,7 +44,8 @@ Projection* Projection::compile(const Program& program, const Query* query,
   context->ecxt_scantuple = MakeSingleTupleTableSlot(input_columns, &TTSOpsVirtual);
   List* outputs = prepare(query->targetList);
   TupleTableSlot* result = MakeSingleTupleTableSlot(ExecTypeFromTL(outputs), &TTSOpsVirtual);
-  return create<Projection>(context, ExecInitQual(prepare(conditions_of(query->jointree)), nullptr),
+  List* conditions = cheapest_first(prepare(conditions_of(query->jointree)));
+  return create<Projection>(context, ExecInitQual(conditions, nullptr),
                             ExecBuildProjectionInfo(outputs, context, result, nullptr, nullptr));
 }
 
