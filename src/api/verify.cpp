@@ -1,12 +1,17 @@
 // livemv.verify. It shares as little as it can with the maintenance that it checks: the definition
 // goes through the server's own rewriter, and the rows of both sides are sorted together by image.
 // The images a+ a+ a- b- c+ c-, where + is the definition and - the stored rows, differ by two.
+//
+// Where LIMIT or DISTINCT ON chooses among ties, rows that differ may yet be right. They are if
+// they have the definition's sort keys, and each is among the rows that it chose from.
 #include "api/arguments.hpp"
+#include "api/verify_image.hpp"
 #include "capture/freshness.hpp"
 #include "catalog/reentry.hpp"
 #include "maintain/maintain.hpp"
 #include "maintain/private_errors.hpp"
 #include "pg/bulk.hpp"
+#include "pg/clauses.hpp"
 #include "pg/planner.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
@@ -17,29 +22,17 @@
 namespace livemv {
 namespace {
 
+// How each column is compared. None for one that is left out.
+using Comparison = Vector<std::optional<Freedom>>;
+
 // Sorts the image of each row that it receives, followed by a byte that says where it came from.
 struct ImageSorter {
   DestReceiver receiver;
   Tuplesortstate* sort;
   MemoryContext row_context;
+  const Comparison* columns;
   char side;
 };
-
-void append_image(StringInfo image, Datum value, int16 length, bool by_value) {
-  const char* bytes = reinterpret_cast<const char*>(&value);
-  int size = length;
-  if (length == -1) {
-    const varlena* whole = PG_DETOAST_DATUM_PACKED(value);
-    bytes = VARDATA_ANY(whole);
-    size = static_cast<int>(VARSIZE_ANY_EXHDR(whole));
-  } else if (by_value) {
-    store_att_byval(&value, value, length);
-  } else {
-    bytes = DatumGetPointer(value);
-  }
-  appendBinaryStringInfo(image, reinterpret_cast<const char*>(&size), sizeof(size));
-  appendBinaryStringInfo(image, bytes, size);
-}
 
 bool receive_row(TupleTableSlot* row, DestReceiver* receiver) {
   const auto* sorter = reinterpret_cast<ImageSorter*>(receiver);
@@ -49,10 +42,10 @@ bool receive_row(TupleTableSlot* row, DestReceiver* receiver) {
     StringInfo image = makeStringInfo();
     appendStringInfoSpaces(image, VARHDRSZ);
     for (int i = 0; i < row->tts_tupleDescriptor->natts; ++i) {
-      const auto* column = TupleDescAttr(row->tts_tupleDescriptor, i);
-      appendStringInfoChar(image, row->tts_isnull[i] ? 'n' : 'v');
-      if (row->tts_isnull[i]) continue;
-      append_image(image, row->tts_values[i], column->attlen, column->attbyval);
+      const std::optional<Freedom> freedom = sorter->columns->at(i);
+      if (!freedom) continue;
+      append_image(image, TupleDescAttr(row->tts_tupleDescriptor, i), row->tts_values[i],
+                   row->tts_isnull[i], *freedom);
     }
     appendStringInfoChar(image, sorter->side);
     SET_VARSIZE(image->data, image->len);
@@ -62,8 +55,9 @@ bool receive_row(TupleTableSlot* row, DestReceiver* receiver) {
   return true;
 }
 
-ImageSorter make_sorter() {
+ImageSorter make_sorter(const Comparison& columns) {
   ImageSorter sorter{};
+  sorter.columns = &columns;
   sorter.receiver.receiveSlot = receive_row;
   sorter.receiver.rStartup = [](DestReceiver*, int, TupleDesc) {};
   sorter.receiver.rShutdown = [](DestReceiver*) {};
@@ -75,9 +69,17 @@ ImageSorter make_sorter() {
   return sorter;
 }
 
-int64 count_differences(Tuplesortstate* sort) {
+struct Differences {
+  int64 missing = 0;  // from the stored rows
+  int64 extra = 0;
+
+  void add(int64 balance) { (balance > 0 ? missing : extra) += std::abs(balance); }
+  int64 total() const { return missing + extra; }
+};
+
+Differences count_differences(Tuplesortstate* sort) {
   tuplesort_performsort(sort);
-  int64 differences = 0;
+  Differences differences;
   int64 balance = 0;
   Vector<char> previous;
   while (const auto next = bulk::next_sorted_datum(sort)) {
@@ -85,13 +87,46 @@ int64 count_differences(Tuplesortstate* sort) {
     char* bytes = DatumGetPointer(*next);
     const std::span<const char> image(VARDATA(bytes), VARSIZE(bytes) - VARHDRSZ - 1);
     if (!std::ranges::equal(image, previous)) {
-      differences += std::abs(std::exchange(balance, 0));
+      differences.add(std::exchange(balance, 0));
       previous.assign(image.begin(), image.end());
     }
     balance += image.data()[image.size()] == '+' ? 1 : -1;
     pfree(bytes);
   }
-  return differences + std::abs(balance);
+  differences.add(balance);
+  return differences;
+}
+
+// What a definition's LIMIT or DISTINCT ON leaves open.
+struct Ties {
+  Comparison sort_keys;  // those that are outputs
+  Query* candidates;     // gives every row that it may choose
+};
+
+std::optional<Ties> ties_of(const Query* stated) {
+  if (has_limit(stated) == stated->hasDistinctOn || stated->limitOption == LIMIT_OPTION_WITH_TIES ||
+      stated->hasTargetSRFs) {
+    return std::nullopt;
+  }
+  Ties ties{Comparison(list_length(outputs_of(stated))), copy(stated)};
+  bool shows_keys = true;
+  const List* clauses =
+      list_concat_copy(stated->sortClause, stated->hasDistinctOn ? stated->distinctClause : NIL);
+  for (SortGroupClause* clause : each<SortGroupClause>(clauses)) {
+    const TargetEntry* key = get_sortgroupclause_tle(clause, stated->targetList);
+    shows_keys &= !key->resjunk;
+    if (!key->resjunk) ties.sort_keys[key->resno - 1] = Freedom::spelling;
+  }
+  Query* candidates = ties.candidates;
+  if (shows_keys) {
+    candidates->limitCount = candidates->limitOffset = nullptr;
+    if (std::exchange(candidates->hasDistinctOn, false)) candidates->distinctClause = NIL;
+  } else if (stated->limitOffset == nullptr && !stated->hasDistinctOn) {
+    candidates->limitOption = LIMIT_OPTION_WITH_TIES;
+  } else {
+    return std::nullopt;
+  }
+  return ties;
 }
 
 // The pending changes of the live views that a query reads.
@@ -120,6 +155,11 @@ class Overlays {
     }
   }
 
+  // Whether the view has pending changes that only recomputing it can account for.
+  bool cannot_compensate(const LiveView& view) {
+    return !prepare(view) && freshness(view, snapshot_).standing == Standing::pending;
+  }
+
   QueryEnvironment* environment() const { return environment_; }
 
   void end() {
@@ -138,8 +178,11 @@ class Overlays {
       if (place->second) {
         register_overlay(environment_, view.relid, *place->second);
       } else {
-        ereport(NOTICE, errmsg("the pending changes of live view %s are not counted", view.name),
-                errhint("Call livemv.refresh() to fold them first."));
+        ereport(
+            NOTICE,
+            errmsg("the stored rows of live view %s cannot be checked while changes are pending",
+                   view.name),
+            errhint("Call livemv.refresh() to fold them first."));
       }
     }
     return place->second.has_value();
@@ -150,9 +193,9 @@ class Overlays {
   Map<Oid, std::optional<Overlay>> overlays_;
 };
 
-int64 verify(const LiveView& view, Snapshot snapshot) {
-  ImageSorter sorter = make_sorter();
-  Overlays overlays(snapshot);
+Differences compare(const LiveView& view, const Query* wanted, const Comparison& columns,
+                    Overlays& overlays, Snapshot snapshot) {
+  ImageSorter sorter = make_sorter(columns);
   const auto run = [&](Query* query, char side) {
     // An overlay asks for no rights, and would hide that the owner lacks one.
     if (view.definition->denied == nullptr) overlays.apply(query, view.relid);
@@ -164,16 +207,35 @@ int64 verify(const LiveView& view, Snapshot snapshot) {
     PopActiveSnapshot();
   };
   as_owner(view, [&] {
-    run(rewritten(view.definition->stated), '+');
+    run(rewritten(wanted), '+');
     if (!view.populated) return;
     Query* stored = select_all(relation_entry(view.relid, false));
     seal(stored);
     run(stored, '-');
   });
-  overlays.end();
-  const int64 differences = count_differences(sorter.sort);
+  const Differences differences = count_differences(sorter.sort);
   tuplesort_end(sorter.sort);
   return differences;
+}
+
+int64 count_wrong_rows(const LiveView& view, Overlays& overlays, Snapshot snapshot) {
+  const Query* stated = view.definition->stated;
+  const Vector<Freedom> freedoms = freedoms_of(view.definition->query);
+  const Comparison all(freedoms.begin(), freedoms.end());
+  const int64 differences = compare(view, stated, all, overlays, snapshot).total();
+  const std::optional<Ties> ties = differences > 0 ? ties_of(stated) : std::nullopt;
+  if (!ties || compare(view, stated, ties->sort_keys, overlays, snapshot).total() > 0)
+    return differences;
+  return compare(view, ties->candidates, all, overlays, snapshot).extra > 0 ? differences : 0;
+}
+
+int64 verify(const LiveView& view, Snapshot snapshot) {
+  Overlays overlays(snapshot);
+  // Readers then run the definition, so no stored row is part of an answer. Its errors still count.
+  const bool is_unused = view.definition->denied == nullptr && overlays.cannot_compensate(view);
+  const int64 differences = count_wrong_rows(view, overlays, snapshot);
+  overlays.end();
+  return is_unused ? 0 : differences;
 }
 
 }  // namespace
