@@ -21,6 +21,7 @@ SELECT livemv.suspend('omega');
 ALTER TABLE acme ALTER code TYPE text COLLATE "C", ALTER name TYPE varchar(9);
 SELECT livemv.resume('acme');
 ALTER TABLE omega ALTER code TYPE text COLLATE "C", ALTER name TYPE varchar(9);
+SELECT livemv.redefine('latest', 'SELECT customer, max(code::text) FROM everyone GROUP BY customer');
 SELECT livemv.resume('omega');
 
 CREATE TABLE third (LIKE acme);

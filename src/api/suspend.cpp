@@ -238,7 +238,7 @@ class Resumption {
   void restore_rule(Oid view) {
     Suspension& suspension = restated_.at(view);
     suspension.owes_rows |= is_populated(view);
-    const Query* query = parse_suspended(view, suspension);
+    const Query* query = parse_to_run(view, suspension);
     TupleDesc before = columns_of_view(view);
     TupleDesc after = columns_for(view, query);
     if (after->natts < before->natts) {

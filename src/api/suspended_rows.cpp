@@ -19,7 +19,7 @@ std::pair<Oid, Suspension> find_caller(const char* token, const char* text) {
     CHECK_FOR_INTERRUPTS();
     const auto suspension = find_suspension(view);
     if (suspension && strcmp(suspension->token, token) == 0 &&
-        strcmp(suspension->text, text) == 0) {
+        strcmp(stored_text(*suspension), text) == 0) {
       return {view, *suspension};
     }
   }
@@ -105,7 +105,7 @@ LIVEMV_FUNCTION(livemv_suspended_rows) {
                    get_relkind_objtype(get_rel_relkind(view)), get_rel_name(view));
   }
   refuse_row_locks(view, result.econtext->ecxt_estate);
-  Query* query = parse_suspended(view, suspension);
+  Query* query = parse_to_run(view, suspension);
   require_same_types(view, result.setDesc, columns_for(view, query));
   lend_rights(view, query);
   query = nth<Query>(QueryRewrite(fitted(query, result.setDesc)), 0);

@@ -5,6 +5,7 @@
 #include "catalog/dependents.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/lineage.hpp"
+#include "catalog/operand_types.hpp"
 #include "pg/errors.hpp"
 #include "pg/objects.hpp"
 #include "pg/query.hpp"
@@ -47,7 +48,7 @@ ArrayExpr* relation_array(const Set<Oid>& relations) {
 
 FuncExpr* rows_call(const Suspension& suspension) {
   List* arguments =
-      list_of(text_constant(suspension.token), text_constant(suspension.text),
+      list_of(text_constant(suspension.token), text_constant(stored_text(suspension)),
               text_constant(suspension.original), makeBoolConst(suspension.owes_rows, false),
               relation_array(suspension.held_by), relation_array(suspension.reads));
   FuncExpr* call = makeFuncExpr(extension_function("suspended_rows"), RECORDOID, arguments,
@@ -134,6 +135,20 @@ bool calls_rows_function(Oid rule, Oid function) {
   return calls;
 }
 
+// The inverse of stored_text.
+void read_stored_text(const char* stored, Suspension& suspension) {
+  suspension.text = stored;
+  const char* end = strstr(stored, " */ ");
+  if (!std::string_view(stored).starts_with("/*") || end == nullptr) return;
+  suspension.text = end + strlen(" */ ");
+  char* next = nullptr;
+  for (const char* at = stored + strlen("/*"); at < end; at = next) {
+    const auto type = static_cast<Oid>(strtoul(at, &next, 10));
+    if (next == at) break;
+    suspension.operand_types.push_back(type);
+  }
+}
+
 void add_sources_holding(Oid relid, Set<Oid>& seen, Set<Oid>& sources) {
   check_stack_depth();
   if (!seen.insert(relid).second) return;
@@ -151,8 +166,16 @@ Suspension suspension_of(Oid view, const Query* definition) {
   Suspension suspension;
   suspension.token = psprintf("%016llx", static_cast<unsigned long long>(token));
   suspension.text = portable_text(with_open_types(definition), owner_of_relation(view));
+  suspension.operand_types = operand_types(parse_suspended(view, suspension));
   for (const Oid relid : relations_in(definition)) suspension.reads.insert(relid);
   return suspension;
+}
+
+const char* stored_text(const Suspension& suspension) {
+  if (suspension.operand_types.empty()) return suspension.text;
+  StringInfo types = makeStringInfo();
+  for (const Oid type : suspension.operand_types) appendStringInfo(types, " %u", type);
+  return psprintf("/*%s */ %s", types->data, suspension.text);
 }
 
 std::optional<Suspension> find_suspension(Oid view) {
@@ -161,12 +184,14 @@ std::optional<Suspension> find_suspension(Oid view) {
   const List* arguments = arguments_in(stored_query(view));
   if (arguments == NIL) return std::nullopt;
   const auto value = [&](Argument at) { return nth<Const>(arguments, at)->constvalue; };
-  return Suspension{TextDatumGetCString(value(token_at)),
-                    TextDatumGetCString(value(text_at)),
-                    TextDatumGetCString(value(original_at)),
-                    DatumGetBool(value(owes_rows_at)),
-                    relations_of(nth<ArrayExpr>(arguments, held_by_at)),
-                    relations_of(nth<ArrayExpr>(arguments, reads_at))};
+  Suspension suspension;
+  suspension.token = TextDatumGetCString(value(token_at));
+  read_stored_text(TextDatumGetCString(value(text_at)), suspension);
+  suspension.original = TextDatumGetCString(value(original_at));
+  suspension.owes_rows = DatumGetBool(value(owes_rows_at));
+  suspension.held_by = relations_of(nth<ArrayExpr>(arguments, held_by_at));
+  suspension.reads = relations_of(nth<ArrayExpr>(arguments, reads_at));
+  return suspension;
 }
 
 Set<Oid> suspended_views() {
@@ -197,6 +222,12 @@ Query* parse_suspended(Oid view, const Suspension& suspension) {
     }
   }
   return parse(suspension.text);
+}
+
+Query* parse_to_run(Oid view, const Suspension& suspension) {
+  Query* query = parse_suspended(view, suspension);
+  if (!suspension.operand_types.empty()) require_operand_types(query, suspension.operand_types);
+  return query;
 }
 
 bool is_suspended(const Definition& definition) {

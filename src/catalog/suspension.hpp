@@ -6,6 +6,7 @@
 //                              ARRAY['orders'::regclass], ARRAY['orders'::regclass])
 //        AS suspended (shop integer, revenue bigint)
 //
+// The text opens with a comment that lists its operand_types, if it has any.
 // The function parses the text and runs it, so the rule still gives the view's answer. The rule is
 // the whole record: it is dumped, rolled back and dropped with its view, and pg_depend leads to it.
 #pragma once
@@ -18,6 +19,7 @@ struct Suspension {
   const char* token = nullptr;  // random; tells apart views that have one definition
   const char* text = nullptr;   // a portable_text
   const char* original = "";    // the text from before any rename, if one has changed it
+  Vector<Oid> operand_types;    // at the start; empty if there are none, or none were noted
   bool owes_rows = false;       // a restore could not populate the view
   Set<Oid> held_by;             // the suspended sources
   Set<Oid> reads;               // the relations that the text names
@@ -25,6 +27,9 @@ struct Suspension {
 
 // A record of this definition, which no source holds yet.
 Suspension suspension_of(Oid view, const Query* definition);
+
+// The second argument of its rule's function.
+const char* stored_text(const Suspension& suspension);
 
 // None for a view with an ordinary rule. These take no lock.
 std::optional<Suspension> find_suspension(Oid view);
@@ -35,6 +40,9 @@ void store_suspension(Oid view, const Suspension& suspension);
 // The definition, as the view's owner would get it now. Where the text no longer parses, the
 // original is tried: a column may have been renamed out of the way of its successor.
 Query* parse_suspended(Oid view, const Suspension& suspension);
+
+// The same, for running it. An error if new types may have changed what it means.
+Query* parse_to_run(Oid view, const Suspension& suspension);
 
 // Whether this is the definition of a suspended view, or expands one.
 bool is_suspended(const Definition& definition);
