@@ -49,7 +49,14 @@ PG_MAJOR := $(shell $(PG_CONFIG) --version | sed 's/^[^0-9]*\([0-9]*\).*/\1/')
 BUILD := build/$(PG_MAJOR)
 
 SOURCES := $(sort $(shell find src -name '*.cpp'))
+# A build that is not optimized is for testing, and takes a third of the time in batches.
+ifeq ($(filter -O0,$(OPT)),)
+UNITS := src
 OBJECTS := $(SOURCES:src/%.cpp=$(BUILD)/%.o)
+else
+UNITS := $(BUILD)
+OBJECTS := $(patsubst %.cpp,%.o,$(shell $(or $(PYTHON),python3) scripts/batches.py $(BUILD)/batches $(SOURCES)))
+endif
 SCRIPT_PARTS := $(sort $(wildcard sql/install/*.sql))
 PRECOMPILED := $(BUILD)/precompiled/server.hpp
 
@@ -93,7 +100,7 @@ $(BUILD)/opt: FORCE
 $(BUILD)/server: FORCE
 	$(call remember,$(includedir_server) $(VERSION) $(VERSION_OF_LIVEMV))
 $(BUILD)/parts: FORCE
-	$(call remember,$(SOURCES) $(SCRIPT_PARTS))
+	$(call remember,$(OBJECTS) $(SCRIPT_PARTS))
 
 $(PRECOMPILED).gch: src/pg/server.hpp $(BUILD)/opt $(BUILD)/server
 	@mkdir -p $(@D)
@@ -101,7 +108,7 @@ $(PRECOMPILED).gch: src/pg/server.hpp $(BUILD)/opt $(BUILD)/server
 	@echo "  CXX  $<"
 	@$(COMPILE) -MMD -MP -MF $(PRECOMPILED).d -x c++-header -o $@ $(PRECOMPILED)
 
-$(OBJECTS): $(BUILD)/%.o: src/%.cpp $(PRECOMPILED).gch
+$(OBJECTS): $(BUILD)/%.o: $(UNITS)/%.cpp $(PRECOMPILED).gch
 	@mkdir -p $(@D)
 	@echo "  CXX  $<"
 	@$(COMPILE) -include $(PRECOMPILED) -Winvalid-pch -MMD -MP -c -o $@ $<
