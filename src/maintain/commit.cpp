@@ -34,7 +34,7 @@ constexpr uint64 few_bytes = 64 << 10;
 // What all the views of one commit may use between them.
 struct Allowance {
   int folds = most_folds_in_commit();
-  LockBudget locks{static_cast<size_t>(most_partition_locks_in_commit()), {}};
+  LockBudget locks{most_partition_locks(), {}};
   // From the statement's start, or a procedure's commits would each take half of what is left.
   TimestampTz folds_until = halfway_to_timeout(GetCurrentStatementStartTimestamp());
   TimestampTz logs_until = folds_until == never

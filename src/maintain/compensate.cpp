@@ -2,7 +2,9 @@
 // the later stages read it. A lagging view upstream is one more input with an overlay.
 #include "capture/freshness.hpp"
 #include "maintain/evaluation.hpp"
+#include "maintain/fold_locks.hpp"
 #include "pg/deadline.hpp"
+#include "pg/lock_budget.hpp"
 #include "pg/locks.hpp"
 #include "pg/scoped.hpp"
 
@@ -196,9 +198,11 @@ std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot, bool 
   LastingOverlay result;
   bool done = false;
   const auto run = [&] {
+    // A read by name would lock no fewer partitions through the definition.
+    LockBudget budget{substitutes ? most_partition_locks() : SIZE_MAX, {}};
     Delta* delta = nullptr;
-    done = Compensation().run(view, result.overlay, delta) &&
-           !(substitutes && result.takes_from_query());
+    within_lock_budget(budget, [&] { done = Compensation().run(view, result.overlay, delta); });
+    if (substitutes && result.takes_from_query()) done = false;
   };
   const ErrorData* error = attempt_until(halfway_to_timeout(GetCurrentTimestamp()), [&] {
     PushActiveSnapshot(snapshot);

@@ -101,7 +101,7 @@ void unlock_for_refresh(Oid view) {
 }
 
 int most_folds_in_commit() { return share_of_lock_table(12); }
-int most_partition_locks_in_commit() { return share_of_lock_table(4); }
+size_t most_partition_locks() { return share_of_lock_table(4); }
 int most_views_per_source() { return share_of_lock_table(4); }
 
 bool must_keep_up(const LiveView& view) { return keeps_up(view, intact_answers()); }

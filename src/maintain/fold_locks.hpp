@@ -26,8 +26,9 @@ void unlock_for_refresh(Oid view);
 // full lock table would fail it, so both of these follow from max_locks_per_transaction.
 int most_folds_in_commit();
 int most_views_per_source();
-// The locks on partitions and their indexes that a commit's folds may add to those.
-int most_partition_locks_in_commit();
+// The locks on partitions and their indexes that a commit's folds, or a rewritten query's
+// compensation, may take.
+size_t most_partition_locks();
 
 // Whether it is a table that can reject rows, or an immediate view on the way to one. Its writers
 // wait for any lock rather than leave it behind. Cached.

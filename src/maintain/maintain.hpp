@@ -51,7 +51,7 @@ TupleDesc hidden_columns();  // of Overlay::hidden
 // memory context and resource owner; the caller ends both tuplestores.
 //
 // A statement that does not name the view must keep all of its temp_file_limit. So for one that
-// `substitutes` it, there is none either if the overlay would take some of that.
+// `substitutes` it, there is none either if the overlay would take some of that, or too many locks.
 std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot,
                                   bool substitutes = false);
 

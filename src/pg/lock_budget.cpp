@@ -10,8 +10,25 @@ namespace {
 get_relation_info_hook_type next_hook = nullptr;
 LockBudget* current = nullptr;
 
+// By the statement's own plan, say. The work under a budget has a resource owner of its own.
+bool is_locked_anyway(Oid relid) {
+  if (holds_lock(relid, RowExclusiveLock)) return true;
+  if (!holds_lock(relid, AccessShareLock)) return false;
+  LOCKTAG tag;
+  SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+  LOCALLOCK* lock = nullptr;
+#if PG_VERSION_NUM >= 180000
+  LockAcquireExtended(&tag, AccessShareLock, false, true, true, &lock, false);
+#else
+  LockAcquireExtended(&tag, AccessShareLock, false, true, true, &lock);
+#endif
+  const bool has_other_owner = lock->numLockOwners > 1;
+  LockRelease(&tag, AccessShareLock, false);
+  return has_other_owner;
+}
+
 void spend(Oid relid) {
-  if (holds_lock(relid, RowExclusiveLock)) return;
+  if (is_locked_anyway(relid)) return;
   if (current->locked.size() >= current->limit && !current->locked.contains(relid)) {
     ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY),
             errmsg("more partitions would be locked than max_locks_per_transaction has room for"));

@@ -15,7 +15,7 @@ struct LockBudget {
 void install_lock_budget();
 
 // Raises out_of_memory as soon as `work` has locked more partitions and indexes of partitions than
-// the budget has left. Those that the transaction writes are locked anyway, and cost nothing.
+// the budget has left. Those that the transaction had locked already cost nothing.
 void within_lock_budget(LockBudget& budget, FunctionRef<void()> work);
 
 // For a lock that the planner does not take.
