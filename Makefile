@@ -55,6 +55,7 @@ UNITS := src
 OBJECTS := $(SOURCES:src/%.cpp=$(BUILD)/%.o)
 else
 UNITS := $(BUILD)
+BATCH_FLAGS := -Wno-subobject-linkage
 OBJECTS := $(patsubst %.cpp,%.o,$(shell $(or $(PYTHON),python3) scripts/batches.py $(BUILD)/batches $(SOURCES)))
 endif
 SCRIPT_PARTS := $(sort $(wildcard sql/install/*.sql))
@@ -111,7 +112,7 @@ $(PRECOMPILED).gch: src/pg/server.hpp $(BUILD)/opt $(BUILD)/server
 $(OBJECTS): $(BUILD)/%.o: $(UNITS)/%.cpp $(PRECOMPILED).gch
 	@mkdir -p $(@D)
 	@echo "  CXX  $<"
-	@$(COMPILE) -include $(PRECOMPILED) -Winvalid-pch -MMD -MP -c -o $@ $<
+	@$(COMPILE) -include $(PRECOMPILED) -Winvalid-pch $(BATCH_FLAGS) -MMD -MP -c -o $@ $<
 
 $(MODULES)$(DLSUFFIX): $(OBJECTS) $(BUILD)/parts
 	@echo "  LINK $@"

@@ -190,3 +190,20 @@ SELECT * FROM livemv.explain_rewrite('SELECT 1');
 SELECT * FROM livemv.explain_rewrite('SELECT 1; SELECT 2');
 SELECT * FROM livemv.explain_rewrite('VACUUM');
 SELECT * FROM livemv.explain_rewrite('SELECT nothing FROM orders');
+
+-- A substitute's plan may write partitions that the written plan has pruned, and must lock them so.
+CREATE TABLE targets (k int, n bigint) PARTITION BY LIST (k);
+CREATE TABLE target_1 PARTITION OF targets FOR VALUES IN (1);
+CREATE TABLE target_2 PARTITION OF targets FOR VALUES IN (2);
+CREATE TABLE picks (k int, v int);
+INSERT INTO targets VALUES (1, 0), (2, 0);
+INSERT INTO picks VALUES (1, 5), (2, 6);
+CREATE MATERIALIZED VIEW first_picks WITH (livemv.maintenance = immediate) AS
+  SELECT k, v FROM picks WHERE k = 1;
+BEGIN;
+SET LOCAL livemv.rewrite = force;
+SELECT route('UPDATE targets SET n = v FROM (SELECT k, v FROM picks WHERE k = 1) p WHERE p.k = targets.k');
+SELECT DISTINCT relation::regclass, mode FROM pg_locks
+WHERE pid = pg_backend_pid() AND relation::regclass::text LIKE 'target\_%' ORDER BY 1, 2;
+COMMIT;
+SELECT answer('TABLE targets');

@@ -1,6 +1,7 @@
 // livemv.advise.
 #include "advise/advise.hpp"
 
+#include "api/entry.hpp"
 #include "api/result.hpp"
 
 namespace livemv {
@@ -28,7 +29,7 @@ std::optional<Datum> rounded(std::optional<double> number) {
 
 }  // namespace
 
-LIVEMV_FUNCTION(livemv_advise) {
+LIVEMV_ENTRY(livemv_advise) {
   ResultRows rows(fcinfo);
   std::optional<Vector<const char*>> queries;
   if (!PG_ARGISNULL(0)) queries = texts_of(PG_GETARG_ARRAYTYPE_P(0));

@@ -1,5 +1,6 @@
 // update_candidates, refresh_candidate, invalidate_candidate, candidates and explain_rewrite.
 #include "catalog/candidates.hpp"
+#include "api/entry.hpp"
 
 #include "api/arguments.hpp"
 #include "api/result.hpp"
@@ -69,7 +70,7 @@ bool reads(const LiveView& view, Oid relid) {
 }  // namespace
 
 // Like VACUUM, it leaves alone what the caller does not own.
-LIVEMV_FUNCTION(livemv_update_candidates) {
+LIVEMV_ENTRY(livemv_update_candidates) {
   PreventCommandIfReadOnly("livemv.update_candidates()");
   AcceptInvalidationMessages();
   const auto owned = [](Oid view) { return acts_as_owner(GetUserId(), view); };
@@ -87,17 +88,17 @@ LIVEMV_FUNCTION(livemv_update_candidates) {
   PG_RETURN_INT32(static_cast<int32>(candidate_set().members.size()));
 }
 
-LIVEMV_FUNCTION(livemv_refresh_candidate) {
+LIVEMV_ENTRY(livemv_refresh_candidate) {
   const LiveView* view = view_to_change(fcinfo, "livemv.refresh_candidate()");
   PG_RETURN_BOOL(view != nullptr && analyze_again(*view));
 }
 
-LIVEMV_FUNCTION(livemv_invalidate_candidate) {
+LIVEMV_ENTRY(livemv_invalidate_candidate) {
   const LiveView* view = view_to_change(fcinfo, "livemv.invalidate_candidate()");
   PG_RETURN_BOOL(view != nullptr && withdraw_candidate(*view));
 }
 
-LIVEMV_FUNCTION(livemv_candidates) {
+LIVEMV_ENTRY(livemv_candidates) {
   ResultRows rows(fcinfo);
   AcceptInvalidationMessages();
   for (const Candidate& candidate : candidate_set().members) {
@@ -109,10 +110,12 @@ LIVEMV_FUNCTION(livemv_candidates) {
   PG_RETURN_VOID();
 }
 
-LIVEMV_FUNCTION(livemv_explain_rewrite) {
+LIVEMV_ENTRY(livemv_explain_rewrite) {
   ResultRows rows(fcinfo);
-  for (const Explanation& row : explain_rewrite(text_to_cstring(PG_GETARG_TEXT_PP(0))))
-    rows.add({row.view, row.used, row.reason});
+  with_callers_code([&] {
+    for (const Explanation& row : explain_rewrite(text_to_cstring(PG_GETARG_TEXT_PP(0))))
+      rows.add({row.view, row.used, row.reason});
+  });
   PG_RETURN_VOID();
 }
 

@@ -27,6 +27,7 @@
 #include "catalog/triggers.hpp"
 #include "catalog/wake.hpp"
 #include "maintain/maintain.hpp"
+#include "pg/code_guard.hpp"
 #include "pg/errors.hpp"
 #include "pg/locks.hpp"
 #include "pg/objects.hpp"
@@ -263,7 +264,7 @@ void on_transaction_event(XactEvent event, void* /*argument*/) {
 }  // namespace
 
 void settle_ddl() {
-  while (const Touched* notes = take_touched()) settle(*notes);
+  while (const Touched* notes = take_touched()) without_others_code([&] { settle(*notes); });
 }
 
 void install_ddl_hooks() {

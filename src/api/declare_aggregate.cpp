@@ -4,6 +4,7 @@
 #include "analysis/declared.hpp"
 #include "api/arguments.hpp"
 #include "api/ddl.hpp"
+#include "api/entry.hpp"
 #include "api/touched.hpp"
 #include "catalog/config_table.hpp"
 #include "pg/catalogs.hpp"
@@ -267,7 +268,7 @@ void rebuild_views() {
 
 }  // namespace
 
-LIVEMV_FUNCTION(livemv_declare_aggregate) {
+LIVEMV_ENTRY(livemv_declare_aggregate) {
   require_writable("livemv.declare_aggregate()");
   const auto function = [&](int n) { return PG_ARGISNULL(n) ? InvalidOid : PG_GETARG_OID(n); };
   Declaration declaration{
@@ -290,7 +291,7 @@ LIVEMV_FUNCTION(livemv_declare_aggregate) {
   PG_RETURN_VOID();
 }
 
-LIVEMV_FUNCTION(livemv_undeclare_aggregate) {
+LIVEMV_ENTRY(livemv_undeclare_aggregate) {
   require_writable("livemv.undeclare_aggregate()");
   const Oid aggregate = own_aggregate(fcinfo);
   declarations.lock();
@@ -300,13 +301,13 @@ LIVEMV_FUNCTION(livemv_undeclare_aggregate) {
   PG_RETURN_BOOL(true);
 }
 
-LIVEMV_FUNCTION(livemv_declaration_in_force) {
+LIVEMV_ENTRY(livemv_declaration_in_force) {
   const Oid aggregate = function_with_signature(TextDatumGetCString(PG_GETARG_DATUM(0)));
   PG_RETURN_BOOL(find_declaration(aggregate).has_value());
 }
 
 // A trigger: a restore fills the table with COPY.
-LIVEMV_FUNCTION(livemv_declarations_changed) {
+LIVEMV_ENTRY(livemv_declarations_changed) {
   invalidate_algebra();
   return PointerGetDatum(nullptr);
 }

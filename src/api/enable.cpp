@@ -1,5 +1,6 @@
 // livemv.enable, enable_concurrently and disable.
 #include "api/arguments.hpp"
+#include "api/entry.hpp"
 #include "api/lifecycle.hpp"
 #include "catalog/progress.hpp"
 #include "pg/nodes.hpp"
@@ -17,14 +18,14 @@ void require_own_transaction(FunctionCallInfo fcinfo) {
 
 }  // namespace
 
-LIVEMV_FUNCTION(livemv_enable) {
+LIVEMV_ENTRY(livemv_enable) {
   require_writable("livemv.enable()");
   const Vector<OptionChange> changes = option_arguments(fcinfo, 1);
   enable_view(view_argument(fcinfo), {changes.data(), changes.size()}, Population::fill);
   PG_RETURN_VOID();
 }
 
-LIVEMV_FUNCTION(livemv_enable_concurrently) {
+LIVEMV_ENTRY(livemv_enable_concurrently) {
   require_writable("livemv.enable_concurrently()");
   require_own_transaction(fcinfo);
   const Oid view = view_argument(fcinfo);
@@ -44,7 +45,7 @@ LIVEMV_FUNCTION(livemv_enable_concurrently) {
   PG_RETURN_VOID();
 }
 
-LIVEMV_FUNCTION(livemv_disable) {
+LIVEMV_ENTRY(livemv_disable) {
   require_writable("livemv.disable()");
   const Oid view = view_argument(fcinfo);
   if (!disable_view(view)) {

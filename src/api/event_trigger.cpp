@@ -3,6 +3,7 @@
 #include "analysis/other_extensions.hpp"
 #include "api/ddl.hpp"
 #include "api/empty_partition.hpp"
+#include "api/entry.hpp"
 #include "api/guard.hpp"
 #include "api/lifecycle.hpp"
 #include "api/refresh.hpp"
@@ -92,7 +93,7 @@ void after_command(const Node* statement) {
 
 }  // namespace
 
-LIVEMV_FUNCTION(livemv_follow_ddl) {
+LIVEMV_ENTRY(livemv_follow_ddl) {
   if (!CALLED_AS_EVENT_TRIGGER(fcinfo)) {
     ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
             errmsg("livemv.follow_ddl() must be called as an event trigger"));

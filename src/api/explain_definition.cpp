@@ -2,6 +2,7 @@
 // everybody may read.
 #include "analysis/definition.hpp"
 #include "api/arguments.hpp"
+#include "api/entry.hpp"
 #include "api/result.hpp"
 #include "catalog/maintained_table.hpp"
 
@@ -26,7 +27,7 @@ const char* describe(const Source& source) {
 
 }  // namespace
 
-LIVEMV_FUNCTION(livemv_explain_definition) {
+LIVEMV_ENTRY(livemv_explain_definition) {
   const Oid view = PG_GETARG_OID(0);
   require_materialized_view(view);
   const Definition& definition = *analyze_view(view);

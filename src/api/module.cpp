@@ -12,6 +12,7 @@
 #include "catalog/statistics.hpp"
 #include "catalog/wake.hpp"
 #include "maintain/maintain.hpp"
+#include "pg/code_guard.hpp"
 #include "rewrite/hooks.hpp"
 
 extern "C" {
@@ -22,6 +23,7 @@ PGDLLEXPORT void _PG_init();  // NOLINT(bugprone-reserved-identifier)
 
 void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
   livemv::settings::define();
+  livemv::install_code_guard();
   livemv::install_statistics();
   livemv::install_progress();
   livemv::install_wakeups();

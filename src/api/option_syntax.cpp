@@ -5,6 +5,7 @@
 #include "api/arguments.hpp"
 #include "api/lifecycle.hpp"
 #include "catalog/extension.hpp"
+#include "pg/code_guard.hpp"
 #include "pg/nodes.hpp"
 #include "pg/utility_hook.hpp"
 
@@ -80,7 +81,10 @@ void create_view(PlannedStmt* statement, RunStatement run, QueryCompletion* comp
   CommandCounterIncrement();
   const Oid view = get_relname_relid(into->rel->relname, schema);
   if (view == existing) return;  // IF NOT EXISTS, or an EXPLAIN that ran nothing
-  const uint64 rows = enable_view(view, {changes.data(), changes.size()}, population);
+  uint64 rows = 0;
+  without_others_code([&] {
+    rows = enable_view(view, {changes.data(), changes.size()}, population);
+  });
   if (completion != nullptr && !explaining && population == Population::fill) {
     SetQueryCompletion(completion, CMDTAG_SELECT, rows);
   }
@@ -113,7 +117,7 @@ void alter_view(PlannedStmt* statement, RunStatement run) {
     require_writable("ALTER MATERIALIZED VIEW");
     require_materialized_view(view);
     if (sets || find_live_view(view) != nullptr) {
-      alter_options(view, {changes.data(), changes.size()});
+      without_others_code([&] { alter_options(view, {changes.data(), changes.size()}); });
     }
   }
   run(statement);

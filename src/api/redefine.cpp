@@ -3,6 +3,7 @@
 // way the live views on it get the difference as a delta.
 #include "api/arguments.hpp"
 #include "api/ddl.hpp"
+#include "api/entry.hpp"
 #include "api/lifecycle.hpp"
 #include "api/lock_order.hpp"
 #include "api/restate.hpp"
@@ -158,7 +159,7 @@ void redefine(Oid view, const char* text) {
 
 }  // namespace
 
-LIVEMV_FUNCTION(livemv_redefine) {
+LIVEMV_ENTRY(livemv_redefine) {
   require_writable("livemv.redefine()");
   const Oid view = view_argument(fcinfo);
   const char* sql = TextDatumGetCString(required_argument(fcinfo, 1, "query"));

@@ -3,9 +3,11 @@
 
 #include "analysis/expand_views.hpp"
 #include "api/arguments.hpp"
+#include "api/entry.hpp"
 #include "api/guard.hpp"
 #include "api/lifecycle.hpp"
 #include "capture/own_changes.hpp"
+#include "catalog/lent_code.hpp"
 #include "catalog/progress.hpp"
 #include "pg/nodes.hpp"
 #include "pg/rights.hpp"
@@ -68,7 +70,7 @@ Refreshed refresh_plain_rows(Oid relid, Method method) {
   if (method == Method::swap) LockRelationOid(relid, AccessExclusiveLock);
 
   // A live view that it reads, even through a function, is read by name, and may lag.
-  Fill fill{.view = relid, .query = rewritten(stored_query(relid)), .planner = planner};
+  Fill fill{.view = relid, .query = rewritten_for_owner(stored_query(relid)), .planner = planner};
   CommandCounterIncrement();
   fill.snapshot = RegisterSnapshot(GetLatestSnapshot());
   if (method != Method::swap) refuse_after_unseen_merge(view, fill.snapshot);
@@ -117,7 +119,7 @@ Refreshed refresh_view(Oid view, Method method) {
   return refresh_live_view(view, method);
 }
 
-LIVEMV_FUNCTION(livemv_refresh) {
+LIVEMV_ENTRY(livemv_refresh) {
   require_writable("livemv.refresh()");
   const Oid view = view_argument(fcinfo);
   const char* name = TextDatumGetCString(required_argument(fcinfo, 1, "method"));

@@ -6,6 +6,7 @@
 #include "catalog/maintained_table.hpp"
 #include "catalog/reentry.hpp"
 #include "catalog/settings.hpp"
+#include "pg/code_guard.hpp"
 #include "pg/errors.hpp"
 #include "pg/nodes.hpp"
 #include "pg/objects.hpp"
@@ -47,7 +48,8 @@ Oid refresh(const RefreshMatViewStmt* command, QueryCompletion* completion) {
 // Event triggers see one REFRESH, and none of the DDL inside it.
 void refresh_as_one_command(const RefreshMatViewStmt* command, QueryCompletion* completion) {
   ObjectAddress address{RelationRelationId, InvalidOid, 0};
-  without_command_collection([&] { address.objectId = refresh(command, completion); });
+  without_command_collection(
+      [&] { without_others_code([&] { address.objectId = refresh(command, completion); }); });
   EventTriggerCollectSimpleCommand(address, InvalidObjectAddress, as_node(command));
 }
 

@@ -1,6 +1,7 @@
 // What a source's owner says of it: trust, untrust and track_source.
 #include "analysis/other_extensions.hpp"
 #include "api/arguments.hpp"
+#include "api/entry.hpp"
 #include "capture/source_versions.hpp"
 #include "catalog/trust.hpp"
 #include "pg/catalogs.hpp"
@@ -52,17 +53,17 @@ Oid function_argument(FunctionCallInfo fcinfo, int position) {
 
 }  // namespace
 
-LIVEMV_FUNCTION(livemv_trust) {
+LIVEMV_ENTRY(livemv_trust) {
   change_trust(fcinfo, true);
   PG_RETURN_VOID();
 }
 
-LIVEMV_FUNCTION(livemv_untrust) {
+LIVEMV_ENTRY(livemv_untrust) {
   change_trust(fcinfo, false);
   PG_RETURN_VOID();
 }
 
-LIVEMV_FUNCTION(livemv_track_source) {
+LIVEMV_ENTRY(livemv_track_source) {
   const Oid table = DatumGetObjectId(required_argument(fcinfo, 0, "foreign_table"));
   lock_own_source(table, "livemv.track_source()");
   if (const auto row = require_relation(table); !hides_writes(row) && !may_be_chunk(row)) {

@@ -1,5 +1,6 @@
 // livemv.status, livemv.progress, is_fresh and explain_maintenance.
 #include "api/arguments.hpp"
+#include "api/entry.hpp"
 #include "api/result.hpp"
 #include "capture/freshness.hpp"
 #include "catalog/maintained_table.hpp"
@@ -109,7 +110,7 @@ State state_of(const LiveView& view) {
 
 }  // namespace
 
-LIVEMV_FUNCTION(livemv_is_fresh) {
+LIVEMV_ENTRY(livemv_is_fresh) {
   const Oid view = PG_GETARG_OID(0);
   require_materialized_view(view);
   LockRelationOid(view, AccessShareLock);
@@ -117,14 +118,14 @@ LIVEMV_FUNCTION(livemv_is_fresh) {
   PG_RETURN_BOOL(found.standing == Standing::fresh);
 }
 
-LIVEMV_FUNCTION(livemv_live_views) {
+LIVEMV_ENTRY(livemv_live_views) {
   ResultRows rows(fcinfo);
   AcceptInvalidationMessages();
   for (const Oid view : all_live_views()) rows.add({view});
   PG_RETURN_VOID();
 }
 
-LIVEMV_FUNCTION(livemv_status_of) {
+LIVEMV_ENTRY(livemv_status_of) {
   ResultRows rows(fcinfo);
   const Oid relid = PG_GETARG_OID(0);
   State state;
@@ -135,22 +136,27 @@ LIVEMV_FUNCTION(livemv_status_of) {
   if (view == nullptr) PG_RETURN_VOID();
 
   const Options& options = view->options;
+  // These tell how much is written to the sources, and when they are read.
+  const bool shows_counts = may_watch(view->owner) || may_see_errors(GetUserId(), *view);
+  const auto if_shown = [&](std::optional<uint64> count) {
+    return shows_counts ? count : std::nullopt;
+  };
   rows.add({name_of(options.maintenance),
             costliest_strategy(*view),
             state.fresh,
             state.stale_reason,
             interval_of(state.lag),
-            state.pending,
-            counted(relid, Counter::rewrites),
+            if_shown(state.pending),
+            if_shown(counted(relid, Counter::rewrites)),
             state.backlog.last_error,
             state.backlog.failed_at,
             state.backlog.refreshed_at,
-            counted(relid, Counter::folds),
-            interval_of(counted(relid, Counter::fold_microseconds)),
-            counted(relid, Counter::rows_written),
-            counted(relid, Counter::recomputations),
-            counted(relid, Counter::collisions),
-            storage_bytes(*view),
+            if_shown(counted(relid, Counter::folds)),
+            interval_of(if_shown(counted(relid, Counter::fold_microseconds))),
+            if_shown(counted(relid, Counter::rows_written)),
+            if_shown(counted(relid, Counter::recomputations)),
+            if_shown(counted(relid, Counter::collisions)),
+            if_shown(storage_bytes(*view)),
             options.rewrite,
             name_of(view->on_stale()),
             interval_of(options.max_staleness),
@@ -159,7 +165,7 @@ LIVEMV_FUNCTION(livemv_status_of) {
   PG_RETURN_VOID();
 }
 
-LIVEMV_FUNCTION(livemv_work_in_progress) {
+LIVEMV_ENTRY(livemv_work_in_progress) {
   ResultRows rows(fcinfo);
   for (const Progress& work : all_progress()) {
     if (may_watch(work.role) || acts_as_owner(GetUserId(), work.view)) {
@@ -172,7 +178,7 @@ LIVEMV_FUNCTION(livemv_work_in_progress) {
   PG_RETURN_VOID();
 }
 
-LIVEMV_FUNCTION(livemv_explain_maintenance) {
+LIVEMV_ENTRY(livemv_explain_maintenance) {
   ResultRows rows(fcinfo);
   const Oid view = PG_GETARG_OID(0);
   require_materialized_view(view);

@@ -15,11 +15,13 @@
 #include "analysis/inheritance.hpp"
 #include "api/arguments.hpp"
 #include "api/ddl.hpp"
+#include "api/entry.hpp"
 #include "api/lifecycle.hpp"
 #include "api/lock_order.hpp"
 #include "api/restate.hpp"
 #include "api/sources.hpp"
 #include "catalog/dependents.hpp"
+#include "catalog/lent_code.hpp"
 #include "catalog/lineage.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
@@ -239,6 +241,8 @@ class Resumption {
     Suspension& suspension = restated_.at(view);
     suspension.owes_rows |= is_populated(view);
     const Query* query = parse_to_run(view, suspension);
+    suspension.held_by = {source_};
+    if (!acts_as_owner(GetUserId(), view)) require_same_code(view, suspension, query);
     TupleDesc before = columns_of_view(view);
     TupleDesc after = columns_for(view, query);
     if (after->natts < before->natts) {
@@ -271,7 +275,7 @@ class Resumption {
 
 }  // namespace
 
-LIVEMV_FUNCTION(livemv_suspend) {
+LIVEMV_ENTRY(livemv_suspend) {
   require_writable("livemv.suspend()");
   // Dropping a trigger takes ACCESS EXCLUSIVE.
   const Set<Oid> family = lock_source(fcinfo, AccessExclusiveLock,
@@ -283,7 +287,7 @@ LIVEMV_FUNCTION(livemv_suspend) {
   PG_RETURN_VOID();
 }
 
-LIVEMV_FUNCTION(livemv_resume) {
+LIVEMV_ENTRY(livemv_resume) {
   require_writable("livemv.resume()");
   lock_source(fcinfo, ShareRowExclusiveLock, [&](const Set<Oid>&, Vector<WantedLock>& locks) {
     want_resumed(PG_GETARG_OID(0), locks);

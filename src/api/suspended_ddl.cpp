@@ -9,6 +9,7 @@
 #include "api/restate.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/extension.hpp"
+#include "catalog/lent_code.hpp"
 #include "catalog/suspension.hpp"
 #include "pg/errors.hpp"
 #include "pg/objects.hpp"
@@ -52,7 +53,9 @@ void following_rename(const RangeVar* name, FunctionRef<void()> command) {
     const auto suspension = find_suspension(view);
     if (!suspension || !may_mention(*suspension, name)) continue;
     attempt([&] {
-      definitions.push_back({view, suspension->text, parse_suspended(view, *suspension)});
+      Query* query = parse_suspended(view, *suspension);
+      if (!acts_as_owner(GetUserId(), view)) require_same_code(view, *suspension, query);
+      definitions.push_back({view, suspension->text, query});
     });
   }
   command();

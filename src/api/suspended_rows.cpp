@@ -1,6 +1,8 @@
 // livemv.suspended_rows, which the rule of a suspended view calls, and livemv.suspensions.
+#include "api/entry.hpp"
 #include "api/restate.hpp"
 #include "api/result.hpp"
+#include "catalog/lent_code.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/suspension.hpp"
 #include "pg/objects.hpp"
@@ -106,6 +108,7 @@ LIVEMV_FUNCTION(livemv_suspended_rows) {
   }
   refuse_row_locks(view, result.econtext->ecxt_estate);
   Query* query = parse_to_run(view, suspension);
+  require_same_code(view, suspension, query);
   require_same_types(view, result.setDesc, columns_for(view, query));
   lend_rights(view, query);
   query = nth<Query>(QueryRewrite(fitted(query, result.setDesc)), 0);
@@ -115,7 +118,7 @@ LIVEMV_FUNCTION(livemv_suspended_rows) {
   PG_RETURN_VOID();
 }
 
-LIVEMV_FUNCTION(livemv_list_suspensions) {
+LIVEMV_ENTRY(livemv_list_suspensions) {
   ResultRows rows(fcinfo);
   for (const Oid view : suspended_views()) {
     const auto suspension = find_suspension(view);

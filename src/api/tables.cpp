@@ -3,6 +3,7 @@
 
 #include "analysis/table_shape.hpp"
 #include "api/arguments.hpp"
+#include "api/entry.hpp"
 #include "api/lifecycle.hpp"
 #include "api/lock_order.hpp"
 #include "api/sources.hpp"
@@ -142,7 +143,7 @@ void empty_holder(Oid holder) {
   table_close(relation, NoLock);
 }
 
-LIVEMV_FUNCTION(livemv_maintain_table) {
+LIVEMV_ENTRY(livemv_maintain_table) {
   Query* query = nullptr;
   const Oid table = lock_own_table(fcinfo, "livemv.maintain_table()", [&](Oid relid) {
     const char* sql = TextDatumGetCString(required_argument(fcinfo, 1, "query"));
@@ -164,7 +165,7 @@ LIVEMV_FUNCTION(livemv_maintain_table) {
   PG_RETURN_VOID();
 }
 
-LIVEMV_FUNCTION(livemv_release_table) {
+LIVEMV_ENTRY(livemv_release_table) {
   const Oid table =
       lock_own_table(fcinfo, "livemv.release_table()", [](Oid relid) { lock_to_release({relid}); });
   if (find_live_view(table) != nullptr) {
@@ -175,7 +176,7 @@ LIVEMV_FUNCTION(livemv_release_table) {
   PG_RETURN_VOID();
 }
 
-LIVEMV_FUNCTION(livemv_refuse_write) {
+LIVEMV_ENTRY(livemv_refuse_write) {
   const TriggerData* trigger = trigger_call(fcinfo);
   if (trigger == nullptr || !TRIGGER_FIRED_BEFORE(trigger->tg_event)) {
     ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),

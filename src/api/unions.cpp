@@ -1,6 +1,7 @@
 // The SQL functions that make, change and list unions.
 #include "api/arguments.hpp"
 #include "api/ddl.hpp"
+#include "api/entry.hpp"
 #include "api/result.hpp"
 #include "api/union_change.hpp"
 #include "api/union_shape.hpp"
@@ -233,7 +234,7 @@ Oid union_argument(FunctionCallInfo fcinfo) {
 
 }  // namespace
 
-LIVEMV_FUNCTION(livemv_create_union) {
+LIVEMV_ENTRY(livemv_create_union) {
   return run_command("livemv.create_union()", [&] {
     RangeVar* name = makeRangeVarFromNameList(
         textToQualifiedNameList(DatumGetTextPP(required_argument(fcinfo, 0, "name"))));
@@ -254,7 +255,7 @@ LIVEMV_FUNCTION(livemv_create_union) {
   });
 }
 
-LIVEMV_FUNCTION(livemv_union_add) {
+LIVEMV_ENTRY(livemv_union_add) {
   return run_command("livemv.union_add()", [&] {
     UnionEdit edit(union_argument(fcinfo));
     edit.add(DatumGetObjectId(required_argument(fcinfo, 1, "member")));
@@ -262,7 +263,7 @@ LIVEMV_FUNCTION(livemv_union_add) {
   });
 }
 
-LIVEMV_FUNCTION(livemv_union_drop) {
+LIVEMV_ENTRY(livemv_union_drop) {
   return run_command("livemv.union_drop()", [&] {
     UnionEdit edit(union_argument(fcinfo));
     edit.drop(DatumGetObjectId(required_argument(fcinfo, 1, "member")));
@@ -270,13 +271,13 @@ LIVEMV_FUNCTION(livemv_union_drop) {
   });
 }
 
-LIVEMV_FUNCTION(livemv_union_sync) {
+LIVEMV_ENTRY(livemv_union_sync) {
   return run_command("livemv.union_sync()", [&] {
     sync_union(union_argument(fcinfo), required_argument(fcinfo, 1, "pattern"));
   });
 }
 
-LIVEMV_FUNCTION(livemv_drop_union) {
+LIVEMV_ENTRY(livemv_drop_union) {
   return run_command("livemv.drop_union()", [&] {
     const Datum name = required_argument(fcinfo, 0, "union");
     const Oid view = relation_if_any(fcinfo);
@@ -292,7 +293,7 @@ LIVEMV_FUNCTION(livemv_drop_union) {
 }
 
 // All of it is in the catalogs, which everybody may read.
-LIVEMV_FUNCTION(livemv_members_of) {
+LIVEMV_ENTRY(livemv_members_of) {
   ResultRows rows(fcinfo);
   Scratch().run([&] {
     const std::optional<UnionRule> rule = find_union(PG_GETARG_OID(0));

@@ -5,8 +5,10 @@
 // Where LIMIT or DISTINCT ON chooses among ties, rows that differ may yet be right. They are if
 // they have the definition's sort keys, and each is among the rows that it chose from.
 #include "api/arguments.hpp"
+#include "api/entry.hpp"
 #include "api/verify_image.hpp"
 #include "capture/freshness.hpp"
+#include "catalog/lent_code.hpp"
 #include "catalog/reentry.hpp"
 #include "maintain/maintain.hpp"
 #include "maintain/private_errors.hpp"
@@ -207,7 +209,7 @@ Differences compare(const LiveView& view, const Query* wanted, const Comparison&
     PopActiveSnapshot();
   };
   as_owner(view, [&] {
-    run(rewritten(wanted), '+');
+    run(rewritten_for_owner(wanted), '+');
     if (!view.populated) return;
     Query* stored = select_all(relation_entry(view.relid, false));
     seal(stored);
@@ -240,7 +242,7 @@ int64 verify(const LiveView& view, Snapshot snapshot) {
 
 }  // namespace
 
-LIVEMV_FUNCTION(livemv_verify) {
+LIVEMV_ENTRY(livemv_verify) {
   const Oid view = PG_GETARG_OID(0);
   refuse_call_in_definition("livemv.verify()");
   lock_readable_view(view);

@@ -39,6 +39,7 @@ const char* reason_to_distrust(const LiveView& view) {
   if (!view.populated) return "it is not populated";
   if (view.problem != nullptr) return view.problem;
   if (settings::paused()) return "livemv.paused is on";
+  if (is_being_computed(view.relid)) return "it is being computed";
   return nullptr;
 }
 

@@ -109,7 +109,13 @@ void Journal::find(Snapshot snapshot, EntryKind kind, StrategyNumber strategy,
                    FunctionRef<bool(TupleTableSlot*)> visit) const {
   require_open();
   const std::array key{static_cast<int32>(kind)};
-  IndexProbe(table_, index_, snapshot).find(key, visit, strategy);
+  if (!IsolationIsSerializable() || !IsMVCCSnapshot(snapshot))
+    return IndexProbe(table_, index_, snapshot).find(key, visit, strategy);
+  // A scan in that snapshot would take predicate locks, and conflict with every writer of a source.
+  const auto if_visible = [&](TupleTableSlot* slot) {
+    return !table_tuple_satisfies_snapshot(table_, slot, snapshot) || visit(slot);
+  };
+  IndexProbe(table_, index_, SnapshotAny).find(key, if_visible, strategy);
 }
 
 // A dirty snapshot sees what is not yet committed, and names the transaction that is at it.

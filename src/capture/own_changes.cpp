@@ -3,6 +3,7 @@
 #include "capture/change_buffer.hpp"
 #include "capture/outdate.hpp"
 #include "capture/route.hpp"
+#include "pg/locks.hpp"
 
 namespace livemv {
 namespace {
@@ -176,6 +177,26 @@ void for_each_owed(Oid view,
   });
 }
 
+// A row is written before it is captured or its trigger is queued, and the WHEN conditions of other
+// triggers run in between. So do those of every table in a TRUNCATE.
+bool may_be_between_write_and_capture(Oid relid) {
+  const bool may_truncate = holds_lock(relid, AccessExclusiveLock);
+  if (!may_truncate && !holds_lock(relid, RowExclusiveLock)) return false;
+  Relation table = RelationIdGetRelation(relid);
+  if (table == nullptr) return false;
+  const TriggerDesc* triggers = table->trigdesc;
+  const auto has_condition = [](const Trigger& trigger) {
+    return TRIGGER_FOR_AFTER(trigger.tgtype) && trigger.tgqual != nullptr;
+  };
+  const bool is_between =
+      table->rd_refcnt > 1 &&
+      (may_truncate ||
+       (triggers != nullptr &&
+        std::ranges::any_of(std::span(triggers->triggers, triggers->numtriggers), has_condition)));
+  RelationClose(table);
+  return is_between;
+}
+
 void roll_back(const Savepoint& savepoint) {
   current->buffer.truncate(savepoint.position);
   for (; current->undo.size() > savepoint.undo_size; current->undo.pop_back()) {
@@ -325,8 +346,8 @@ bool has_uncaptured_writes(const LiveView& view) {
   if (!TransactionIdIsValid(GetTopTransactionIdIfAny())) return false;
   if (IsParallelWorker()) return true;  // only the leader knows
   for (const Source& source : view.definition->sources) {
-    if (std::any_of(source.tables.begin(), source.tables.end(), AfterTriggerPendingOnRel)) {
-      return true;
+    for (const Oid table : source.tables) {
+      if (AfterTriggerPendingOnRel(table) || may_be_between_write_and_capture(table)) return true;
     }
   }
   return false;

@@ -9,6 +9,13 @@ namespace {
 // abort after an ERROR restores it.
 constexpr int maintenance_bit = 0x4000;
 
+// The views for which as_owner is running, innermost first.
+struct Computing {
+  Oid view;
+  const Computing* outer;
+};
+const Computing* computing = nullptr;
+
 bool differs(const PinnedSetting& setting) {
   const char* current = GetConfigOption(setting.name, true, false);
   return current != nullptr && strcmp(current, setting.value) != 0;
@@ -35,7 +42,16 @@ void under_settings(const LiveView& view, FunctionRef<void()> work) {
 
 void as_owner(const LiveView& view, FunctionRef<void()> work) {
   constexpr int bits = SECURITY_RESTRICTED_OPERATION | maintenance_bit | inside_definition;
-  with_identity(view.owner, security_context() | bits, [&] { under_settings(view, work); });
+  const Computing self{view.relid, computing};
+  with_value(computing, &self, [&] {
+    with_identity(view.owner, security_context() | bits, [&] { under_settings(view, work); });
+  });
+}
+
+bool is_being_computed(Oid view) {
+  const Computing* entry = computing;
+  while (entry != nullptr && entry->view != view) entry = entry->outer;
+  return entry != nullptr;
 }
 
 bool maintaining() { return (security_context() & maintenance_bit) != 0; }

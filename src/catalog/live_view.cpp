@@ -9,6 +9,7 @@
 #include "catalog/dependents.hpp"
 #include "catalog/load_view.hpp"
 #include "catalog/options_index.hpp"
+#include "pg/code_guard.hpp"
 #include "pg/nodes.hpp"
 #include "pg/scoped.hpp"
 #include "pg/watch.hpp"
@@ -139,7 +140,7 @@ const LiveView* load(Oid relid) {
   std::optional<const LiveView*> view;
   for (int loads = 1; !view; ++loads) {
     const InContext in_scratch(scratch);
-    view = load_once(relid, loads == most_loads);
+    without_others_code([&] { view = load_once(relid, loads == most_loads); });
   }
   MemoryContextDelete(scratch);
   return *view;

@@ -66,7 +66,10 @@ Oid first_live_view_reading(Oid relid);
 // search_path. It is on the write path, and cheap when there is nothing to set.
 void as_owner(const LiveView& view, FunctionRef<void()> work);
 
-// True inside as_owner, where no query is rewritten and reads by name get the stored rows.
+// True inside as_owner, where no query is rewritten.
 bool maintaining();
+// Whether as_owner is running for this view. A function that reads it then gets the stored rows, as
+// it would in the middle of a REFRESH.
+bool is_being_computed(Oid view);
 
 }  // namespace livemv

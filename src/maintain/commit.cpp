@@ -15,6 +15,7 @@
 #include "maintain/prepared.hpp"
 #include "maintain/private_errors.hpp"
 #include "maintain/table_write.hpp"
+#include "pg/code_guard.hpp"
 #include "pg/deadline.hpp"
 #include "pg/errors.hpp"
 #include "pg/lock_budget.hpp"
@@ -298,7 +299,7 @@ bool settle_debts(XactEvent event) {
       }
       settled.insert(relid);
       scratch.run([&] {
-        fired |= settle(*view, event);
+        without_others_code([&] { fired |= settle(*view, event); });
         if (event == XACT_EVENT_PRE_COMMIT) announce_collision(*view);
       });
     }

@@ -10,6 +10,7 @@
 
 #include "capture/source_keys.hpp"
 #include "capture/source_versions.hpp"
+#include "catalog/lent_code.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/statistics.hpp"
 #include "maintain/apply.hpp"
@@ -203,7 +204,7 @@ Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<
   RefreshCounts counts;
   const auto compute = [&] {
     counts = has_program ? run_program(view, nullptr, method, write)
-                         : refill(view, rewritten(view.definition->stated), method.value(), 0);
+                         : refill(view, rewritten_for_owner(view.definition->stated), method.value(), 0);
   };
   as_owner(view, [&] {
     drift == nullptr&& may_drift(view) ? refusing_drift(compute) : compute();

@@ -1,5 +1,6 @@
 #include "maintain/plans.hpp"
 
+#include "catalog/live_view.hpp"
 #include "pg/locks.hpp"
 #include "pg/nodes.hpp"
 #include "pg/planner.hpp"
@@ -28,6 +29,7 @@ void lock_plan(const PlannedStmt* plan) {
 }  // namespace
 
 PlannedStmt* plan_query(Query* query) {
+  if (!maintaining()) elog(ERROR, "a definition is being planned without its owner's rights");
   lock_relations(query);
   seal(query);
   PlannedStmt* plan = nullptr;

@@ -1,5 +1,6 @@
 #include "pg/scoped.hpp"
 
+#include "pg/code_guard.hpp"
 #include "pg/nodes.hpp"
 
 namespace livemv {
@@ -26,8 +27,10 @@ void with_identity(Oid role, int security, FunctionRef<void()> work) {
   Oid outer_role = InvalidOid;
   int outer_security = 0;
   GetUserIdAndSecContext(&outer_role, &outer_security);
-  SetUserIdAndSecContext(role, security);
-  work();
+  with_borrowed_rights([&] {
+    SetUserIdAndSecContext(role, security);
+    work();
+  });
   SetUserIdAndSecContext(outer_role, outer_security);
 }
 

@@ -1,5 +1,6 @@
 #include "pg/view_text.hpp"
 
+#include "pg/code_guard.hpp"
 #include "pg/errors.hpp"
 #include "pg/objects.hpp"
 
@@ -52,7 +53,8 @@ Node* without_implicit_casts(const void* tree) {
 
 Query* parse_view_query(const char* text) {
   Query* query = nullptr;
-  with_positions_in(text, [&] { query = analyze_select(text); });
+  // The input function of a constant may run a domain's checks.
+  with_positions_in(text, [&] { with_callers_code([&] { query = analyze_select(text); }); });
   return query;
 }
 

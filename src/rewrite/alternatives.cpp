@@ -127,10 +127,10 @@ List* proof_xids_of(const Substitute& substitute) {
   return xids;
 }
 
-// Triggers fire on the partitions.
-List* key_checked_of(const Substitute& substitute) {
+// Triggers fire on the partitions, and a write may lock a partition alone.
+List* with_partitions(const Vector<Oid>& relations) {
   List* tables = NIL;
-  for (const Oid relid : substitute.key_checked) {
+  for (const Oid relid : relations) {
     tables = list_concat_unique_oid(tables, find_all_inheritors(relid, NoLock, nullptr));
   }
   return tables;
@@ -167,7 +167,8 @@ Alternative* plan_alternative(const Substitute& substitute, const PlannedStmt* w
   alternative->locks = list_concat_unique_oid(
       alternative->locks,
       list_difference_oid(relations_of(alternative->plan), relations_of(written)));
-  alternative->key_checked = key_checked_of(substitute);
+  alternative->key_checked = with_partitions(substitute.key_checked);
+  alternative->constrained = with_partitions(substitute.relied_on);
   alternative->proof_xids = proof_xids_of(substitute);
   alternative->functions = restricted_functions(alternative->query);
   return alternative;
@@ -205,7 +206,8 @@ Matches find_matches(const Query* statement, const PlanRequest& request) {
 
 PlannedStmt* plan_stand_in(Query* query, const PlannedStmt* written, const PlanRequest& request) {
   query->queryId = 0;  // or pg_stat_statements would count another planning
-  PlannedStmt* plan = plan_verbatim(query, request.text, request.cursor_options, request.parameters);
+  PlannedStmt* plan =
+      plan_verbatim(query, request.text, request.cursor_options, request.parameters);
   plan->queryId = written->queryId;
   plan->canSetTag = written->canSetTag;
   plan->stmt_location = written->stmt_location;

@@ -1,8 +1,10 @@
 #include "rewrite/conditions.hpp"
 
+#include "capture/source_keys.hpp"
 #include "catalog/settings.hpp"
 #include "catalog/trust.hpp"
 #include "pg/catalogs.hpp"
+#include "pg/locks.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
 #include "rewrite/statement.hpp"
@@ -137,12 +139,29 @@ const char* why_not_now(const Alternative& alternative, const QueryDesc* query) 
       return psprintf("a foreign key of \"%s\" may still have to be checked", get_rel_name(table));
     }
   }
+  // A key is checked against the latest rows. One that was free there may be taken in the snapshot.
+  for (const Oid table : each<Oid>(own_writes_may_break_keys() ? alternative.constrained : NIL)) {
+    if (holds_lock(table, RowExclusiveLock)) {
+      return psprintf("this transaction's snapshot may show a key of \"%s\" twice",
+                      get_rel_name(table));
+    }
+  }
   for (const TransactionId creator : each<Oid>(alternative.proof_xids)) {
     if (!sees_constraint(creator, query->snapshot)) {
       return "the snapshot is older than a constraint on which the match relies";
     }
   }
   return nullptr;
+}
+
+bool try_lock_targets(const Alternative& alternative) {
+  for (const RangeTblEntry* entry : each<RangeTblEntry>(alternative.plan->rtable)) {
+    if (entry->rtekind == RTE_RELATION && entry->rellockmode != AccessShareLock &&
+        !ConditionalLockRelationOid(entry->relid, entry->rellockmode)) {
+      return false;
+    }
+  }
+  return true;
 }
 
 List* locks_for(Oid view) {

@@ -28,6 +28,10 @@ const char* why_not_now(const Alternative& alternative, const QueryDesc* query);
 // ones that the policy hides by now, so max_staleness does not excuse them.
 bool is_under_policy(const Alternative& alternative, const Query* statement);
 
+// Locks the tables whose rows the alternative writes or locks, without waiting. Its plan may have
+// partitions that the written one has pruned.
+bool try_lock_targets(const Alternative& alternative);
+
 // A view, with everything that a read of it may have to lock.
 List* locks_for(Oid view);
 

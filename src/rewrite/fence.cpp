@@ -1,9 +1,10 @@
 #include "rewrite/fence.hpp"
 
+#include "catalog/lent_code.hpp"
 #include "maintain/private_errors.hpp"
 #include "pg/query.hpp"
 #include "pg/run_query.hpp"
-#include "rewrite/gate.hpp"
+#include "rewrite/reader_conditions.hpp"
 
 namespace livemv {
 namespace {
@@ -11,13 +12,13 @@ namespace {
 constexpr const char* description = "the definition of a live view";
 
 // The rewriter applies the owner's policies, and the executor checks the owner's rights.
-PlannedStmt* plan_definition(const LiveView& view) {
+PlannedStmt* plan_definition(const LiveView& view, const List* conditions) {
   Query* query = copy(view.definition->stated);
   // Before 16 a rule has unused entries for its own view, which the gate would take for reads.
   for (RangeTblEntry* entry : each<RangeTblEntry>(query->rtable)) {
     if (entry->rtekind == RTE_RELATION && entry->relid == view.relid) entry->rtekind = RTE_RESULT;
   }
-  query = rewritten(query);
+  query = narrowed(rewritten_for_owner(query), *view.definition, conditions);
   query->queryId = 0;
   return pg_plan_query(query, description, CURSOR_OPT_PARALLEL_OK, nullptr);
 }
@@ -38,25 +39,32 @@ void store_rows_of(PlannedStmt* plan, const char* text, Tuplestorestate* rows,
   SetTuplestoreDestReceiverParams(receiver, rows, context, false, columns,
                                   "a live view's definition does not fit its columns");
   QueryDesc* query = describe_execution(plan, text, receiver);
-  // The hook leaves maintenance alone, but the views upstream may be stale too.
-  if (maintaining()) {
-    start_through_gate(query, 0, ExecutorStart);
-  } else {
-    ExecutorStart(query, 0);
-  }
+  ExecutorStart(query, 0);
   run_to_end(query);
   end_execution(query);
   receiver->rDestroy(receiver);
 }
 
-void compute_definition(const LiveView& view, Snapshot snapshot, Tuplestorestate* rows) {
+void compute_definition(const LiveView& view, Snapshot snapshot, const List* conditions,
+                        Tuplestorestate* rows) {
   check_stack_depth();
   TupleDesc columns = ExecTypeFromTL(select_all(relation_entry(view.relid, false))->targetList);
   PushActiveSnapshot(snapshot);
   MemoryContext context = CurrentMemoryContext;
-  as_owner(view,
-           [&] { store_rows_of(plan_definition(view), description, rows, context, columns); });
+  with_private_errors(GetUserId(), view, [&] {
+    as_owner(view, [&] {
+      store_rows_of(plan_definition(view, conditions), description, rows, context, columns);
+    });
+  });
   PopActiveSnapshot();
+}
+
+bool must_read_sources() { return IsolationIsSerializable() && !(XactReadOnly && XactDeferrable); }
+
+void read_sources(const LiveView& view, Snapshot snapshot, const List* conditions) {
+  Tuplestorestate* unused = tuplestore_begin_heap(false, false, work_mem);
+  compute_definition(view, snapshot, conditions, unused);
+  tuplestore_end(unused);
 }
 
 }  // namespace livemv

@@ -11,9 +11,18 @@ namespace livemv {
 bool can_inline(const LiveView& view);
 
 // Otherwise it runs on its own, as REFRESH would run it, and the reader gets only its rows.
-void compute_definition(const LiveView& view, Snapshot snapshot, Tuplestorestate* rows);
+// `conditions` are harmless_conditions with no parameters.
+void compute_definition(const LiveView& view, Snapshot snapshot, const List* conditions,
+                        Tuplestorestate* rows);
 
-// Runs a definition's plan as a read by name: through the gate, even during maintenance. The rows
+// Whether the server must see what this transaction depends on. It finds the conflicts among
+// SERIALIZABLE transactions by the rows that they read and write, and their writers write no view.
+bool must_read_sources();
+
+// Runs the definition for that alone, where only the stored rows can answer.
+void read_sources(const LiveView& view, Snapshot snapshot, const List* conditions);
+
+// Runs a definition's plan as a read by name, through the gate. The rows
 // must have these `columns`, and `context` is the tuplestore's.
 void store_rows_of(PlannedStmt* plan, const char* text, Tuplestorestate* rows,
                    MemoryContext context, TupleDesc columns);

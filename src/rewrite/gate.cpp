@@ -16,10 +16,13 @@
 #include "catalog/settings.hpp"
 #include "catalog/statistics.hpp"
 #include "maintain/private_errors.hpp"
+#include "pg/code_guard.hpp"
 #include "pg/rights.hpp"
 #include "rewrite/alternatives.hpp"
 #include "rewrite/conditions.hpp"
 #include "rewrite/fence.hpp"
+#include "rewrite/reader_conditions.hpp"
+#include "rewrite/statement.hpp"
 #include "rewrite/variants.hpp"
 
 namespace livemv {
@@ -114,11 +117,19 @@ class Gate {
       return {view.relid, Route::stored, "on_stale is serve"};
     if (view.is_table() && is_copying_tables())
       return {view.relid, Route::stored, "it is being copied"};
+    if (is_being_computed(view.relid)) return {view.relid, Route::stored, "it is being computed"};
     if (IsParallelWorker() && TransactionIdIsValid(GetTopTransactionIdIfAny())) {
       return read_definition(view, "the leader may have changes that are not folded");
     }
     const Freshness state = freshness(view, query_.snapshot);
-    if (const std::optional<Read> stored = stored_read(view, state)) return *stored;
+    if (const std::optional<Read> stored = stored_read(view, state)) {
+      if (!must_read_sources() || view.options.max_staleness) return *stored;
+      if (!needs_stored_rows(routes_->statement, view.relid))
+        return read_definition(view, "the transaction is SERIALIZABLE");
+      check_rights();
+      if (!only_explaining()) read_sources(view, query_.snapshot, conditions_on(view));
+      return *stored;
+    }
 
     check_rights();
     if (on_stale == OnStale::error) {
@@ -128,7 +139,7 @@ class Gate {
               errdetail("Its on_stale is \"error\", and %s.", state.reason),
               errhint("Refresh the view, or set livemv.on_stale to \"compute\" or \"serve\"."));
     }
-    if (state.standing == Standing::pending) {
+    if (state.standing == Standing::pending && !must_read_sources()) {
       if (const std::optional<Read> direct = cheaper_definition(view, state.reason)) return *direct;
       if (const std::optional<Overlay> overlay = overlay_of(view)) {
         return {view.relid, Route::compensated, state.reason, false, false, *overlay};
@@ -151,6 +162,21 @@ class Gate {
                                                                    : std::nullopt;
   }
 
+  // All of a view's entries get the same rows, those in another view's definition too.
+  List* conditions_on(const LiveView& view) const {
+    for (const Oid other : each<Oid>(routes_->named)) {
+      const LiveView* named = other != view.relid ? find_live_view(other) : nullptr;
+      if (named != nullptr && !named->upstream.empty()) return NIL;
+    }
+    List* conditions = NIL;
+    for (Node* condition : each<Node>(harmless_conditions_on(
+             bind_parameters(routes_->statement, query_.params), view.relid))) {
+      if (!any_node(condition, [](Node* node, int) { return IsA(node, Param); }))
+        conditions = lappend(conditions, condition);
+    }
+    return conditions;
+  }
+
   Read read_definition(const LiveView& known, const char* reason) {
     check_rights();
     // Waiting for the sources may let DDL through, so the analysis is taken once they are locked.
@@ -168,8 +194,7 @@ class Gate {
     read.rows = tuplestore_begin_heap(false, false, work_mem);
     passage_.stores.push_back(read.rows);
     if (only_explaining()) return read;
-    with_private_errors(GetUserId(), *view,
-                        [&] { compute_definition(*view, query_.snapshot, read.rows); });
+    compute_definition(*view, query_.snapshot, conditions_on(*view), read.rows);
     return read;
   }
 
@@ -200,8 +225,10 @@ class Gate {
     routes_ = make_routes(routes_->statement, routes_->cursor_options, routes_->bound);
     passage_.owns_plan = true;
     PushActiveSnapshot(query_.snapshot);
-    plan_alternatives(*routes_, find_matches(routes_->statement, request), passage_.written,
-                      request);
+    with_callers_code([&] {
+      plan_alternatives(*routes_, find_matches(routes_->statement, request), passage_.written,
+                        request);
+    });
     PopActiveSnapshot();
   }
 
@@ -255,7 +282,8 @@ class Gate {
 
   std::optional<Option> open(const Alternative& alternative) {
     const char* reason = why_not_now(alternative, &query_);
-    if (reason == nullptr && !try_lock(alternative.locks)) reason = locked_reason;
+    if (reason == nullptr && !(try_lock_targets(alternative) && try_lock(alternative.locks)))
+      reason = locked_reason;
     if (reason != nullptr) {
       pass_over(alternative, reason);
       return std::nullopt;
@@ -341,7 +369,7 @@ Passage* pass_gate(QueryDesc* query, int flags) {
   passage->query = query;
   passage->written = query->plannedstmt;
   passage->callers_environment = query->queryEnv;
-  Gate(*passage, *routes, flags).pass();
+  without_others_code([&] { Gate(*passage, *routes, flags).pass(); });
   return passage;
 }
 

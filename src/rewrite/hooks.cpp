@@ -2,6 +2,7 @@
 
 #include "catalog/config_table.hpp"
 #include "pg/catalogs.hpp"
+#include "pg/code_guard.hpp"
 #include "pg/planner.hpp"
 #include "pg/scoped.hpp"
 #include "pg/utility_hook.hpp"
@@ -16,15 +17,19 @@ namespace {
 ExecutorStart_hook_type next_start = standard_ExecutorStart;
 
 PlannedStmt* on_plan(Query* query, const char* text, int cursor_options, ParamListInfo parameters) {
-  if (take_verbatim_mark(cursor_options))
-    return next_planner(query, text, cursor_options, parameters);
-  return plan_statement(query, {text, cursor_options, parameters});
+  const bool is_verbatim = take_verbatim_mark(cursor_options);
+  const PlanRequest request{text, cursor_options, parameters};
+  if (!is_verbatim && !has_borrowed_rights()) return plan_statement(query, request);
+  PlannedStmt* plan = nullptr;
+  guard_planning(query, [&] {
+    plan = is_verbatim ? plan_without_routes(query, request) : plan_statement(query, request);
+  });
+  return plan;
 }
 
-// Plans are made with their routes even during maintenance, because a function's may outlive it.
 void on_start(QueryDesc* query, int flags) {
   fold_locked_tables(query, flags);
-  if (query->plannedstmt->subplans == NIL || maintaining()) {
+  if (query->plannedstmt->subplans == NIL) {
     next_start(query, flags);
   } else {
     start_through_gate(query, flags, next_start);

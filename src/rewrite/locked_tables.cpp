@@ -10,6 +10,7 @@
 #include "pg/nodes.hpp"
 #include "pg/rights.hpp"
 #include "pg/run_query.hpp"
+#include "rewrite/fence.hpp"
 
 namespace livemv {
 namespace {
@@ -73,6 +74,10 @@ void fold_locked_tables(QueryDesc* query, int flags) {
       continue;
     }
     const LiveView* table = find_live_view(entry->relid);
+    if (table != nullptr && !table->can_reject && !cascades && must_read_sources()) {
+      check_plan_rights(plan);
+      read_sources(*table, query->snapshot, NIL);
+    }
     if (table == nullptr || is_being_written(table->relid) || !must_fold(*table, query)) continue;
     refresh_live_view(table->relid, Method::incremental);
     CommandCounterIncrement();

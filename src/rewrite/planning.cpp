@@ -3,6 +3,7 @@
 #include "catalog/candidates.hpp"
 #include "catalog/options_index.hpp"
 #include "pg/planner.hpp"
+#include "pg/scoped.hpp"
 #include "rewrite/conditions.hpp"
 #include "rewrite/statement.hpp"
 
@@ -79,7 +80,42 @@ PlannedStmt* plan_with_functions(Query* query, const PlanRequest& request) {
   return plan;
 }
 
+// The server inlines no function whose calls this hook asks to hear of.
+needs_fmgr_hook_type next_lookup_hook = nullptr;
+bool keep_sets_as_calls(Oid function) {
+  return get_func_retset(function) || (next_lookup_hook != nullptr && next_lookup_hook(function));
+}
+
+int count_live_views(const Query* query) {
+  int count = 0;
+  for_each_entry(query, [&](const RangeTblEntry* entry) {
+    if (entry->rtekind == RTE_RELATION && find_live_view(entry->relid) != nullptr) ++count;
+  });
+  return count;
+}
+
+bool inlines_live_view(const Query* query, const PlanRequest& request) {
+  bool has_function = false;
+  for_each_entry(query, [&](const RangeTblEntry* entry) { has_function |= may_be_inlined(entry); });
+  if (!has_function) return false;
+  Query* inlined = copy(query);
+  inline_functions(inlined, request.parameters);
+  return count_live_views(inlined) > count_live_views(query);
+}
+
 }  // namespace
+
+PlannedStmt* plan_without_routes(Query* query, const PlanRequest& request) {
+  PlannedStmt* plan = nullptr;
+  const auto make_plan = [&] { plan = plan_as_written(query, request); };
+  if (needs_fmgr_hook == keep_sets_as_calls || !inlines_live_view(query, request)) {
+    make_plan();
+  } else {
+    next_lookup_hook = needs_fmgr_hook;
+    with_value(needs_fmgr_hook, &keep_sets_as_calls, make_plan);
+  }
+  return plan;
+}
 
 PlannedStmt* plan_statement(Query* query, const PlanRequest& request) {
   // A transaction that already holds its locks would not otherwise hear of a change to the set.

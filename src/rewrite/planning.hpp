@@ -8,4 +8,8 @@ namespace livemv {
 // plan carries Routes, and the gate may run another in its place.
 PlannedStmt* plan_statement(Query* query, const PlanRequest& request);
 
+// For plan_verbatim. No gate sees this plan, so a function that reads a live view is not inlined:
+// its body then passes the gate when it is called.
+PlannedStmt* plan_without_routes(Query* query, const PlanRequest& request);
+
 }  // namespace livemv

@@ -10,7 +10,8 @@ constexpr const char* routes_name = "livemv routes";
 Alternative* copy_alternative(const Alternative& from) {
   return create<Alternative>(copy(from.query), copy(from.plan), from.cost, list_copy(from.views),
                              list_copy(from.locks), list_copy(from.key_checked),
-                             list_copy(from.proof_xids), list_copy(from.functions));
+                             list_copy(from.constrained), list_copy(from.proof_xids),
+                             list_copy(from.functions));
 }
 
 void copy_routes(ExtensibleNode* target, const ExtensibleNode* source) {

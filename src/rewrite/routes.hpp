@@ -14,6 +14,7 @@ struct Alternative {
   List* views;
   List* locks;        // to take without waiting: the views, their indexes, any other table
   List* key_checked;  // tables that must have no trigger still to fire
+  List* constrained;  // tables whose constraints the proof used
   List* proof_xids;   // transactions that the snapshot must see: they made constraints it relies on
   List* functions;    // those with grants of their own, which the reader must be able to execute
 };

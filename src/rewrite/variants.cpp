@@ -6,6 +6,7 @@
 #include "pg/range_table.hpp"
 #include "pg/seal.hpp"
 #include "rewrite/alternatives.hpp"
+#include "rewrite/reader_conditions.hpp"
 #include "rewrite/statement.hpp"
 
 namespace livemv {
@@ -45,11 +46,14 @@ Query* fenced_query(Oid view) {
 }
 
 // System columns and samples describe stored rows, and these rows are stored nowhere.
+bool describes_stored_rows(const Query* query, int rtindex) {
+  return rte_at(query, rtindex)->tablesample != nullptr ||
+         reads_column(query, rtindex, [](AttrNumber attno) { return attno < 0; });
+}
+
 void require_plain_columns(const Query* query, int rtindex) {
   const RangeTblEntry* entry = rte_at(query, rtindex);
-  const bool system_column =
-      reads_column(query, rtindex, [](AttrNumber attno) { return attno < 0; });
-  if (!system_column && entry->tablesample == nullptr) return;
+  if (!describes_stored_rows(query, rtindex)) return;
   ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
           errmsg("live view \"%s\" is stale", get_rel_name(entry->relid)),
           errdetail("System columns and TABLESAMPLE apply only to stored rows."),
@@ -69,7 +73,11 @@ void replace_entry(const Detour& detour, const Passage& passage, bool guarded) {
   const Read& read = *detour.read;
   Query* rows = nullptr;
   if (read.route == Route::inlined) {
-    rows = copy(find_live_view(read.view)->definition->query);
+    const Definition& definition = *find_live_view(read.view)->definition;
+    rows = copy(definition.query);
+    guarded = guarded || risky_outputs(rows) != nullptr || has_risky_condition(rows);
+    if (guarded)
+      rows = narrowed(rows, definition, harmless_conditions(detour.query, detour.rtindex));
   } else {
     rows = read.route == Route::compensated ? overlay_query(read.view, guarded)
                                             : fenced_query(read.view);
@@ -79,6 +87,7 @@ void replace_entry(const Detour& detour, const Passage& passage, bool guarded) {
   if (read.route != Route::inlined) return;
 
   reroute(rows, passage);
+  if (!guarded) return;
   // The reader's conditions must not see source rows that the definition leaves out.
   RangeTblEntry* entry = rte_at(detour.query, detour.rtindex);
   entry->security_barrier = true;
@@ -158,6 +167,16 @@ void keep(Routes& routes, Variant variant, const Passage& passage) {
 }
 
 }  // namespace
+
+bool needs_stored_rows(const Query* statement, Oid view) {
+  return any_node(statement, [&](Node* node, int) {
+    const Query* query = as<Query>(node);
+    for (int index = 1; query != nullptr && index <= list_length(query->rtable); ++index) {
+      if (rte_at(query, index)->relid == view && describes_stored_rows(query, index)) return true;
+    }
+    return false;
+  });
+}
 
 PlannedStmt* plan_for(Routes& routes, const Alternative* alternative, Passage& passage,
                       bool backwards) {

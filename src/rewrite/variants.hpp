@@ -11,6 +11,9 @@ namespace livemv {
 PlannedStmt* plan_for(Routes& routes, const Alternative* alternative, Passage& passage,
                       bool backwards);
 
+// Whether the statement reads the view's system columns, or a sample of it.
+bool needs_stored_rows(const Query* statement, Oid view);
+
 // What that plan reads besides relations: overlays, fenced rows, and the caller's own tuplestores.
 QueryEnvironment* environment_for(const PlannedStmt* plan, const Passage& passage);
 

@@ -1,5 +1,6 @@
 #include "rewrite/view_index.hpp"
 
+#include "pg/code_guard.hpp"
 #include "pg/errors.hpp"
 
 namespace livemv {
@@ -14,7 +15,7 @@ const ErrorData* try_build(const Vector<const LiveView*>& views, ViewIndex** ind
   building = true;
   ErrorData* error = attempt_catching_cancel([&] {
     const InContext in_index(*context);
-    *index = build_view_index({views.data(), views.size()});
+    without_others_code([&] { *index = build_view_index({views.data(), views.size()}); });
   });
   building = false;
   if (error == nullptr) return nullptr;

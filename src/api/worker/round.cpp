@@ -8,6 +8,7 @@
 #include "catalog/progress.hpp"
 #include "catalog/settings.hpp"
 #include "maintain/maintain.hpp"
+#include "pg/code_guard.hpp"
 
 namespace livemv {
 namespace {
@@ -176,7 +177,7 @@ ErrorData* try_transaction(FunctionRef<void()> work) {
     SetCurrentStatementStartTimestamp();
     StartTransactionCommand();
     PushActiveSnapshot(GetTransactionSnapshot());
-    work();
+    without_others_code(work);
     if (ActiveSnapshotSet()) PopActiveSnapshot();  // VACUUM has popped it
     CommitTransactionCommand();
     CHECK_FOR_INTERRUPTS();
