@@ -17,6 +17,8 @@
 #include "catalog/statistics.hpp"
 #include "maintain/private_errors.hpp"
 #include "pg/code_guard.hpp"
+#include "pg/errors.hpp"
+#include "pg/locks.hpp"
 #include "pg/rights.hpp"
 #include "rewrite/alternatives.hpp"
 #include "rewrite/conditions.hpp"
@@ -90,10 +92,10 @@ class Gate {
     if (!std::exchange(rights_checked_, true)) check_plan_rights(passage_.written);
   }
 
-  std::optional<Overlay> overlay_of(const LiveView& view) {
+  std::optional<Overlay> overlay_of(const LiveView& view, bool substitutes = false) {
     if (IsInParallelMode()) return std::nullopt;
     check_rights();
-    const std::optional<Overlay> overlay = compensate(view, query_.snapshot);
+    const std::optional<Overlay> overlay = compensate(view, query_.snapshot, substitutes);
     if (overlay) passage_.stores.insert(passage_.stores.end(), {overlay->hidden, overlay->added});
     return overlay;
   }
@@ -150,16 +152,22 @@ class Gate {
 
   // A statement that wants a few of the view's rows may get them from the sources' indexes.
   std::optional<Read> cheaper_definition(const LiveView& view, const char* reason) {
-    if (!can_inline(view)) return std::nullopt;
+    if (!can_inline(view) || IsInParallelMode()) return std::nullopt;
     const Cost overlay = compensation_cost(view, query_.snapshot);
     if (overlay < cheap_overlay) return std::nullopt;
-    const Read read = read_definition(view, psprintf(sources_are_cheaper, reason));
-    if (read.route != Route::inlined) return read;
-    passage_.reads.push_back(read);
-    const Cost cost = plan_for(*routes_, nullptr, passage_, false)->planTree->total_cost;
+    bool is_cheaper = false;
+    const auto weigh = [&] {
+      const LiveView* locked = lock_definition(view);
+      if (locked == nullptr || !can_inline(*locked)) return;
+      const Cost cost = plan_for(*routes_, nullptr, passage_, false)->planTree->total_cost;
+      is_cheaper = cost < passage_.written->planTree->total_cost + overlay;
+    };
+    // The trial waits for no lock, keeps none, and fails nobody.
+    passage_.reads.push_back({view.relid, Route::inlined, reason});
+    attempt([&] { releasing_locks([&] { without_waiting(weigh); }); });
     passage_.reads.pop_back();
-    return cost < passage_.written->planTree->total_cost + overlay ? std::optional(read)
-                                                                   : std::nullopt;
+    if (!is_cheaper) return std::nullopt;
+    return read_definition(view, psprintf(sources_are_cheaper, reason));
   }
 
   // All of a view's entries get the same rows, those in another view's definition too.
@@ -177,21 +185,30 @@ class Gate {
     return conditions;
   }
 
-  Read read_definition(const LiveView& known, const char* reason) {
-    check_rights();
-    // Waiting for the sources may let DDL through, so the analysis is taken once they are locked.
+  // Waiting for the sources may let DDL through, so the analysis is taken once they are locked.
+  // Partitions are left to the planner, which locks only those that it cannot prune.
+  static const LiveView* lock_definition(const LiveView& known) {
     const LiveView* view = &known;
     for (bool settled = false; !settled;) {
-      const Vector<Oid>& locked = view->definition->relations;
-      for (const Oid relid : locked) LockRelationOid(relid, AccessShareLock);
+      const Definition& locked = *view->definition;
+      for (const Oid relid : locked.relations) {
+        if (!get_rel_relispartition(relid)) lock_relation(relid, AccessShareLock);
+      }
+      for (const Source& source : locked.sources) lock_relation(source.relid, AccessShareLock);
       view = find_live_view(known.relid);
-      if (view == nullptr) return {known.relid, Route::stored, "no longer live"};
-      settled = view->definition->relations == locked;
+      settled = view == nullptr || view->definition->relations == locked.relations;
     }
+    return view;
+  }
+
+  Read read_definition(const LiveView& known, const char* reason) {
+    check_rights();
+    const LiveView* view = lock_definition(known);
+    if (view == nullptr) return {known.relid, Route::stored, "no longer live"};
     if (can_inline(*view)) return {view->relid, Route::inlined, reason};
 
     Read read{view->relid, Route::fenced, reason};
-    read.rows = tuplestore_begin_heap(false, false, work_mem);
+    read.rows = begin_reader_store();
     passage_.stores.push_back(read.rows);
     if (only_explaining()) return read;
     compute_definition(*view, query_.snapshot, conditions_on(*view), read.rows);
@@ -303,7 +320,8 @@ class Gate {
     for (Read& read : option.reads) {
       if (read.route != Route::compensated) continue;
       const LiveView* view = find_live_view(read.view);
-      const std::optional<Overlay> overlay = view != nullptr ? overlay_of(*view) : std::nullopt;
+      const std::optional<Overlay> overlay =
+          view != nullptr ? overlay_of(*view, true) : std::nullopt;
       if (!overlay) {
         pass_over(read.view, psprintf("%s, and cannot be compensated", read.reason));
         return false;

@@ -42,6 +42,11 @@ live('doubled', 'deferred', 'SELECT twice(pad) AS pad FROM t');
 sql(sprintf $rows, 15_000);
 my $sort = 'SELECT count(*) FROM (SELECT md5(generate_series(1, 20000)::text) ORDER BY 1) s';
 is(sql("$little; SELECT count(pad), ($sort) FROM doubled"), '79000|20000', 'so do the rows of an overlay');
+my $forced = q{SET maintenance_work_mem = '1MB'; SET livemv.rewrite = force};
+is(sql("$little; $forced; SELECT count(twice(pad)), ($sort) FROM t"), '79000|20000',
+    'an overlay that would spill gives way to the sources');
+sql(sprintf "BEGIN; TRUNCATE t; $rows; COMMIT", 40_000);
+is(sql("$little; SELECT count(pad), ($sort) FROM doubled"), '40000|20000', 'and those of a definition');
 
 # Only maintenance calls the function, which would not return in time.
 sql(<<'SQL');
@@ -83,5 +88,12 @@ SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid() AND relation::regclas
 SQL
 }
 is(read_and_locks(q{name = 'x'}), "7001\n0", 'a compensated read keeps no partition locked');
+my $query = 'SET livemv.rewrite = force; EXPLAIN SELECT name, count(*) FROM f JOIN d ON d.id = f.dim %s GROUP BY 1';
+like(sql(sprintf $query, q{}), qr/named,[ ]compensated/xms, 'a rewritten query may use the locks that it has');
+like(sql(sprintf $query, 'WHERE day = 0'), qr/cannot[ ]be[ ]compensated/xms, 'but adds only so many');
+sql(q{SELECT livemv.refresh('named'); UPDATE d SET name = 'y' WHERE id > 2550});
+is(read_and_locks('true'), "70001\n0", 'nor does a trial of the definition');
+sql('BEGIN; SET LOCAL work_mem = 64; SET LOCAL temp_file_limit = 0; UPDATE d SET name = id; COMMIT');
+is(read_and_locks('day = 0'), "501\n1", 'the definition locks the partitions that it reads');
 
 done_testing();
