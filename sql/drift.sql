@@ -126,3 +126,15 @@ INSERT INTO t VALUES ('TABLE rate', 'today');
 EXECUTE refreshed;
 SELECT view, stale_reason FROM livemv.status ORDER BY 1;
 SELECT count(*) FROM parsing WHERE s >= current_date - 1;
+
+-- A reader does not add pending changes that drift.
+RESET ALL;
+SET livemv.rewrite = force;
+CREATE TABLE asked (s text);
+CREATE MATERIALIZED VIEW waiting WITH (livemv.maintenance = deferred) AS SELECT s::date AS day FROM asked;
+CREATE FUNCTION route() RETURNS SETOF text LANGUAGE plpgsql
+  AS 'BEGIN RETURN QUERY EXECUTE ''EXPLAIN (ANALYZE, COSTS OFF) TABLE waiting''; END';
+INSERT INTO asked VALUES ('2020-01-01');
+SELECT trim(line) FROM route() line WHERE line LIKE '%Live View%';
+INSERT INTO asked VALUES ('today');
+SELECT trim(line) FROM route() line WHERE line LIKE '%Live View%';

@@ -11,6 +11,7 @@
 #include "catalog/settings.hpp"
 #include "catalog/statistics.hpp"
 #include "catalog/wake.hpp"
+#include "maintain/drift.hpp"
 #include "maintain/maintain.hpp"
 #include "pg/code_guard.hpp"
 #include "rewrite/hooks.hpp"
@@ -28,6 +29,7 @@ void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
   livemv::install_progress();
   livemv::install_wakeups();
   livemv::install_maintenance();
+  livemv::install_drift_watch();
   livemv::install_ddl_hooks();
   livemv::install_rewrite();
   livemv::install_refresh();

@@ -11,6 +11,7 @@ namespace livemv {
 enum class EntryKind : int32 {
   generation,  // a snapshot that does not see every one of these cannot trust the view
   refreshed,   // the last recomputation; `stamp` is the fingerprint, `note` the source_versions
+               // of a view with foreign tables, and for any other why its rows drift
   marker,      // a change was made that is not in the log; `note` says why
   unchecked,   // a foreign key among the sources may be broken
   failure,     // the last fold that failed; `note` is its error, `stamp` the microseconds it took

@@ -1,6 +1,7 @@
 #include "catalog/load_view.hpp"
 
 #include "analysis/built_ins.hpp"
+#include "analysis/libraries.hpp"
 #include "analysis/other_extensions.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/extension.hpp"
@@ -111,6 +112,14 @@ void cover_restarts(Definition& definition) {
     definition.fingerprint =
         hash_combine64(definition.fingerprint, server_incarnation().value_or(0));
     return;
+  }
+}
+
+// The time zone database may change what the pinned zone does.
+void cover_time_zone(Definition& definition, const Enrollment& enrollment) {
+  for (const char* setting : definition.settings) {
+    if (strcmp(setting, "TimeZone") != 0) continue;
+    definition.fingerprint += hash_zone_rules(enrollment.pinned_value(setting));
   }
 }
 
@@ -260,6 +269,7 @@ LoadedView load_view(Oid relid) {
     view->definition = definition = analyze_view(relid);
     view->problem = find_problem(*view, enrollment);
     cover_restarts(*definition);
+    cover_time_zone(*definition, enrollment);
     link_upstream(*view);
   });
   if (failure != nullptr) {

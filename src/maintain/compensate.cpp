@@ -104,7 +104,7 @@ class Compensation {
     const PendingChanges pending(view, journal, GetActiveSnapshot());
     if (pending.must_recompute() != nullptr) return false;
     bool done = false;
-    as_owner(view, [&] {
+    run_as_owner(view, [&] {
       evaluations_.push_back(create<Evaluation>(prepared_for(view), &pending));
       done = inherit(*evaluations_.back()) && evaluate(*evaluations_.back(), overlay, delta);
     });

@@ -1,6 +1,5 @@
 #include "maintain/foreign_guard.hpp"
 
-#include "maintain/drift.hpp"
 #include "pg/nodes.hpp"
 #include "pg/scoped.hpp"
 
@@ -50,7 +49,6 @@ void on_object(ObjectAccessType access, Oid catalog, Oid object, int column, voi
 }  // namespace
 
 void install_foreign_guard() {
-  install_drift_watch();
   next_relation_hook = std::exchange(get_relation_info_hook, on_planned_relation);
   next_rights_hook = ExecutorCheckPerms_hook;
   ExecutorCheckPerms_hook = on_range_table;

@@ -18,8 +18,16 @@ namespace {
 constexpr TimestampTz at_once = 0;
 
 // Whether its result can change with no write that capture sees.
-bool drifts(const LiveView& view) {
-  return view.definition->unstable != nullptr || view.definition->has_foreign_table;
+bool drifts(const LiveView& view, Snapshot snapshot) {
+  if (view.definition->unstable != nullptr || view.definition->has_foreign_table) return true;
+  bool noted = false;
+  const Journal journal(view, Journal::Access::peek);
+  if (!journal.is_open()) return noted;
+  journal.scan(snapshot, EntryKind::refreshed, [&](const Entry& entry) {
+    noted = entry.note != nullptr;
+    return true;
+  });
+  return noted;
 }
 
 // Unlike backlog(), this does not read the log, which a long schedule lets grow.
@@ -63,7 +71,7 @@ Duty duty_to(const LiveView& view, Snapshot snapshot) {
   // A view upstream has its own turn, and its fold then hands this one its changes.
   const Freshness own = own_freshness(view, snapshot);
   TimestampTz due = due_for_changes(view, own, snapshot);
-  if (drifts(view) && view.options.refresh_every) {
+  if (view.options.refresh_every && drifts(view, snapshot)) {
     due = std::min(due, after(last_recomputed(view, snapshot), period_against_drift(view.options)));
   }
   return {due, own};
