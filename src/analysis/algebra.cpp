@@ -38,6 +38,7 @@ struct Row {
   Function narrow = {};      // from that one's result to this one's
   bool idempotent = false;   // duplicates change nothing
   bool counts = false;       // lifts every row to 1, and gives 0 over none
+  bool is_spread = false;    // does not roll up, and is only for an argument of any size
 };
 
 constexpr Row int8_sum(Oid aggregate, Function widen, bool counts = false) {
@@ -60,7 +61,22 @@ constexpr Row bit_counts(Oid aggregate, Function widen, Function decode) {
           .idempotent = true};
 }
 
+constexpr Row numeric_spread(Oid aggregate, Function decode) {
+  return {.aggregate = aggregate,
+          .lift = "numeric_spread_lift",
+          .merge = "numeric_spread_merge",
+          .negate = "numeric_spread_negate",
+          .decode = decode,
+          .is_spread = true};
+}
+
 constexpr std::array rows{
+    numeric_spread(F_VAR_SAMP_NUMERIC, "numeric_var_samp"),
+    numeric_spread(F_VARIANCE_NUMERIC, "numeric_var_samp"),
+    numeric_spread(F_VAR_POP_NUMERIC, "numeric_var_pop"),
+    numeric_spread(F_STDDEV_SAMP_NUMERIC, "numeric_stddev_samp"),
+    numeric_spread(F_STDDEV_NUMERIC, "numeric_stddev_samp"),
+    numeric_spread(F_STDDEV_POP_NUMERIC, "numeric_stddev_pop"),
     int8_sum(F_COUNT_, {}, true),
     int8_sum(F_COUNT_ANY, {}, true),
     int8_sum(F_SUM_INT2, F_INT8_INT2),
@@ -136,9 +152,17 @@ Expr* apply(const Function& function, const void* argument) {
                            : copy(as_expr(argument));
 }
 
+// A product is rounded to 16383 places, and overflows past 131072 digits.
+bool has_exact_squares(const Aggref* call) {
+  constexpr int64 most_places = 16383;
+  const Node* value = nth<Node>(arguments_of(call), 0);
+  return exprType(value) != NUMERICOID || 2 * most_digits(value) <= most_places;
+}
+
 const Row* row_of(const Aggref* call) {
   const auto* row = std::ranges::find(rows, call->aggfnoid, &Row::aggregate);
-  return row != rows.end() && (row->idempotent || call->aggdistinct == NIL) ? row : nullptr;
+  if (row == rows.end() || (row->is_spread && has_exact_squares(call))) return nullptr;
+  return row->idempotent || call->aggdistinct == NIL ? row : nullptr;
 }
 
 // The function with which an aggregate like min picks one of two values, or invalid.
@@ -179,6 +203,7 @@ Algebra from_row(const Row& row, const Aggref* call) {
 
 Expr* spread(const Moments& row, const Aggref* call, bool sample, bool root) {
   if (call->aggdistinct != NIL) return nullptr;  // -1 and 1 have one square
+  if (!has_exact_squares(call)) return nullptr;
   Expr* value = apply(row.widen, nth<Expr>(arguments_of(call), 0));
   Aggref* squares =
       call_aggregate(row.sum_of_squares,
@@ -234,6 +259,7 @@ Expr* decompose(const Aggref* call) {
 
 Expr* roll_up(const Aggref* call, Expr* partial) {
   const Row* row = row_of(call);
+  if (row != nullptr && row->is_spread) return nullptr;
   if (row != nullptr && OidIsValid(row->roll_up)) {
     Expr* total = apply(row->narrow, call_aggregate(row->roll_up, list_of(partial)));
     return row->counts ? or_else(total, int8_constant(0)) : total;

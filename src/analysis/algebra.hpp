@@ -6,7 +6,7 @@
 namespace livemv {
 
 // One call of an aggregate, as decode(merge(lift(row), lift(row), ...)). The functions are strict
-// and never return NULL; their FuncExprs have placeholder arguments of the right types.
+// and only decode returns NULL; their FuncExprs have placeholder arguments of the right types.
 struct Algebra {
   Expr* lift;       // over the call's own Vars; NULL for a row that does not count, FILTER included
   FuncExpr* merge;  // (state, state) -> state; commutative and associative

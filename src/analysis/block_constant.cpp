@@ -28,25 +28,6 @@ bool is_plain_pattern(const Node* pattern) {
          strchr(text_of(constant), '\\') == nullptr;
 }
 
-// At least the number of digits before the point, for arithmetic on numerics of a declared size.
-int64 most_digits(const Node* expr) {
-  constexpr int64 unknown = PG_INT32_MAX;
-  check_stack_depth();
-  if (exprTypmod(expr) >= 0) return 2 * NUMERIC_MAX_PRECISION;  // its scale may be negative
-  if (const Const* constant = as<Const>(expr)) {
-    return constant->constisnull ? 0
-                                 : static_cast<int64>(strlen(DatumGetCString(
-                                       DirectFunctionCall1(numeric_out, constant->constvalue))));
-  }
-  if (const FuncExpr* call = as<FuncExpr>(expr))
-    return is_widening_cast(call->funcid) ? MAXINT8LEN : unknown;
-  const OpExpr* op = as<OpExpr>(expr);
-  const Oid function = op != nullptr ? get_opcode(op->opno) : InvalidOid;
-  if (function != F_NUMERIC_ADD && function != F_NUMERIC_SUB && function != F_NUMERIC_MUL)
-    return unknown;
-  return most_digits(nth<Node>(op->args, 0)) + most_digits(nth<Node>(op->args, 1)) + 1;
-}
-
 bool call_may_raise(Oid function, const List* arguments) {
   constexpr int64 digits_of_numeric = 131072;
   switch (function) {
@@ -157,6 +138,24 @@ bool runs_user_code(Node* expr) {
 }
 
 }  // namespace
+
+int64 most_digits(const Node* expr) {
+  constexpr int64 unknown = PG_INT32_MAX;
+  check_stack_depth();
+  if (exprTypmod(expr) >= 0) return 2 * NUMERIC_MAX_PRECISION;  // its scale may be negative
+  if (const Const* constant = as<Const>(expr)) {
+    return constant->constisnull ? 0
+                                 : static_cast<int64>(strlen(DatumGetCString(
+                                       DirectFunctionCall1(numeric_out, constant->constvalue))));
+  }
+  if (const FuncExpr* call = as<FuncExpr>(expr))
+    return is_widening_cast(call->funcid) ? MAXINT8LEN : unknown;
+  const OpExpr* op = as<OpExpr>(expr);
+  const Oid function = op != nullptr ? get_opcode(op->opno) : InvalidOid;
+  if (function != F_NUMERIC_ADD && function != F_NUMERIC_SUB && function != F_NUMERIC_MUL)
+    return unknown;
+  return most_digits(nth<Node>(op->args, 0)) + most_digits(nth<Node>(op->args, 1)) + 1;
+}
 
 bool may_raise(const void* expr) {
   return any_node(expr, [](Node* node, int) { return node_may_raise(node); });

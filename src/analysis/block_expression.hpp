@@ -31,6 +31,9 @@ bool has_outer_reference(const void* tree);
 bool is_true(const void* expr);
 // False only where evaluation is known to succeed for every row.
 bool may_raise(const void* expr);
+// At least the number of digits on either side of a numeric's point. It is huge unless the
+// expression is arithmetic on values of a declared size.
+int64 most_digits(const Node* expr);
 
 // Without the casts and COLLATE clauses at its top that leave the value's image alone.
 Node* unlabelled(const void* expr);

@@ -28,6 +28,15 @@ Datum call(const GroupRules::Function& function, Datum left, Datum right) {
   return FunctionCall2Coll(function.info, function.collation, left, right);
 }
 
+// The variance of one row is NULL.
+NullableDatum call_for_result(const GroupRules::Function& decode, Datum state) {
+  LOCAL_FCINFO(arguments, 1);
+  InitFunctionCallInfoData(*arguments, decode.info, 1, decode.collation, nullptr, nullptr);
+  arguments->args[0] = {state, false};
+  const Datum result = FunctionCallInvoke(arguments);
+  return {result, arguments->isnull};
+}
+
 // The state of `count` copies, by doubling.
 Datum times(const GroupRules::Function& merge, Datum state, int64 count) {
   if (count == 1) return state;
@@ -188,7 +197,8 @@ Row GroupState::result() const {
       const Const* empty = layout.how.aggregates[i].empty;
       row.set(at.result, empty->constvalue, empty->constisnull);
     } else if (at.result != at.state) {
-      row.set(at.result, call(rules_.aggregates[i].decode, *part.state));
+      const NullableDatum result = call_for_result(rules_.aggregates[i].decode, *part.state);
+      row.set(at.result, result.value, result.isnull);
     }
   }
   return row;
