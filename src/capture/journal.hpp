@@ -19,6 +19,9 @@ enum class EntryKind : int32 {
 };
 
 struct Entry {
+  // The `rows` of a `refreshed` entry whose recomputation wrote the view and no side relation.
+  static constexpr int stages_skipped = -1;
+
   EntryKind kind;
   TimestampTz at = 0;
   uint64 stamp = 0;

@@ -145,6 +145,8 @@ PendingChanges::PendingChanges(const LiveView& view, const Journal& journal, Sna
     return true;
   });
   if (must_recompute_ == nullptr) must_recompute_ = fault_in_refresh(view, refreshed_);
+  if (must_recompute_ == nullptr && last_refresh().rows == Entry::stages_skipped)
+    must_recompute_ = "a stage raises an error that its definition does not";
   if (must_recompute_ == nullptr) must_recompute_ = debt.must_recompute;
   if (must_recompute_ == nullptr)
     own_ = count_own_changes(view.relid, {counts_.data(), counts_.size()});

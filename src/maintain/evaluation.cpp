@@ -4,6 +4,7 @@
 #include "catalog/progress.hpp"
 #include "maintain/stages.hpp"
 #include "pg/catalogs.hpp"
+#include "pg/planner.hpp"
 #include "pg/query.hpp"
 
 namespace livemv {
@@ -122,6 +123,15 @@ Delta* Evaluation::evaluate(InputId id, StoredRows& stored, bool may_recompute) 
   }
   delta->seal();
   return inputs_[id].delta = delta;
+}
+
+Delta& Evaluation::difference(InputId id, Query* query, StoredRows& stored) {
+  recomputed_ = true;
+  Delta& delta = *new_delta(id);
+  run({plan_verbatim(query), nullptr}, nullptr, [&](Row row) { return delta.add(row, 1), true; });
+  stored.scan([&](Row row, int64 weight) { delta.add(row, weight); });
+  delta.seal();
+  return delta;
 }
 
 // Netting spares the definition's expressions a row that came and went, which may well be one that

@@ -26,6 +26,8 @@ class Evaluation {
   // A stored stage's delta. Null if that takes recomputing it from a source, and `may_recompute` is
   // false. The stages before it must have had their turn.
   Delta* evaluate(InputId id, StoredRows& stored, bool may_recompute = true);
+  // What turns a stage's stored rows into those of a query that the rewriter has seen.
+  Delta& difference(InputId id, Query* query, StoredRows& stored);
   // Later stages read this stored stage, or this source, through an overlay.
   void read_through(InputId input, const Overlay& overlay);
   // More changes of a source.

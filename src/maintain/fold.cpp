@@ -6,6 +6,10 @@
 //
 // Both are refused if the rows would drift. A recomputation then starts again, unwatched, and notes
 // why, which keeps the view stale until one that is watched gets through.
+//
+// A stage computes all its rows, and so may raise an error on one that the server would never have
+// reached. A recomputation then runs the definition as written, and leaves the other stages as they
+// are. Each later fold is a recomputation, until one raises no error.
 #include "maintain/fold.hpp"
 
 #include "capture/source_keys.hpp"
@@ -18,6 +22,7 @@
 #include "maintain/drift.hpp"
 #include "maintain/evaluation.hpp"
 #include "maintain/table_write.hpp"
+#include "pg/errors.hpp"
 #include "pg/locks.hpp"
 #include "pg/nodes.hpp"
 #include "pg/run_query.hpp"
@@ -78,13 +83,20 @@ void require_replica_identity(const LiveView& view, const RefreshCounts& counts)
 // With no `pending`, every stage is recomputed, and a materialized view's last by `method` if there
 // is one. The last delta of a table that can reject rows is left in `write`.
 RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
-                          std::optional<Method> method, TableWrite& write) {
+                          std::optional<Method> method, TableWrite& write,
+                          bool as_written = false) {
   Evaluation evaluation(prepared_for(view), pending);
   const Program& program = evaluation.program();
   RefreshCounts counts;
   for (InputId id = program.source_count(); id < program.input_count(); ++id) {
     if (!program.is_stored(id) || !evaluation.is_reached(id)) continue;
     const bool is_view = id == program.view();
+    if (as_written && !is_view) continue;
+    Query* stated = as_written ? rewritten(view.definition->stated) : nullptr;
+    if (as_written && method && !view.is_table()) {
+      counts = refill(view, stated, *method, 0);
+      break;
+    }
     if (is_view && method && !view.is_table()) {
       Query* query = evaluation.whole_query(id);
       lock_relations(query);
@@ -94,7 +106,8 @@ RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
     }
     {
       StoredRows stored(evaluation.prepared().inputs[id], RowExclusiveLock);
-      Delta& delta = *evaluation.evaluate(id, stored);
+      Delta& delta =
+          as_written ? evaluation.difference(id, stated, stored) : *evaluation.evaluate(id, stored);
       if (delta.size() == 0) continue;
       if (is_view && view.can_reject) {
         counts = write.note(delta, stored, program.stage(id));
@@ -178,19 +191,24 @@ RefreshCounts fold_changes(const LiveView& view, const Journal& journal,
   return counts;
 }
 
-Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<Method> method,
+bool has_stages(const LiveView& view) {
+  return view.problem == nullptr && view.options.maintenance != Maintenance::manual;
+}
+
+Refreshed recompute(const LiveView& view, const Journal& journal, const FoldRequest& request,
                     const char* drift, TableWrite& write) {
+  const std::optional<Method> method = request.method;
   if (view.can_reject && view.problem != nullptr) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("maintained table %s cannot be refreshed: %s", view.name, view.problem));
   }
-  const bool has_program =
-      view.problem == nullptr && view.options.maintenance != Maintenance::manual;
+  const bool has_program = has_stages(view);
   // A table that is rewritten or truncated after the snapshot is taken would look empty in it.
   lock_relations_read_by(view);
   remove_markers(journal, has_program && method);
   const std::optional<int32> keys_known = clear_doubts(view, journal);
   Entry refreshed{.kind = EntryKind::refreshed, .at = GetCurrentTransactionStartTimestamp()};
+  if (request.as_written) refreshed.rows = Entry::stages_skipped;
   if (view.problem == nullptr) {
     refreshed.stamp = view.definition->fingerprint;
     if (!view.definition->has_foreign_table) {
@@ -203,7 +221,7 @@ Refreshed recompute(const LiveView& view, const Journal& journal, std::optional<
   push_latest_snapshot();
   RefreshCounts counts;
   const auto compute = [&] {
-    counts = has_program ? run_program(view, nullptr, method, write)
+    counts = has_program ? run_program(view, nullptr, method, write, request.as_written)
                          : refill(view, rewritten_for_owner(view.definition->stated), method.value(), 0);
   };
   as_owner(view, [&] {
@@ -244,7 +262,7 @@ std::optional<Refreshed> fold_or_recompute(const LiveView& view, const FoldReque
     }
     PopActiveSnapshot();
   }
-  return result ? result : recompute(view, journal, request.method, drift, write);
+  return result ? result : recompute(view, journal, request, drift, write);
 }
 
 std::optional<Refreshed> fold_and_write(const LiveView& view, const FoldRequest& request,
@@ -273,6 +291,25 @@ std::optional<Refreshed> fold_despite_drift(const LiveView& view, const FoldRequ
   result = fold_and_write(view, request, drift);
   discard_prepared(view);
   return result;
+}
+
+// Any other error is about the server's state, or about the view's storage.
+bool may_come_from_a_row(const ErrorData* error) {
+  const int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+  return category != ERRCODE_INSUFFICIENT_RESOURCES && category != ERRCODE_SYSTEM_ERROR &&
+         category != ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE &&
+         category != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION;
+}
+
+std::optional<Refreshed> fold_despite_stages(const LiveView& view, FoldRequest request) {
+  if (request.what == Fold::changes || !has_stages(view)) return fold_despite_drift(view, request);
+  std::optional<Refreshed> result;
+  ErrorData* error = attempt([&] { result = fold_despite_drift(view, request); });
+  if (error == nullptr) return result;
+  discard_prepared(view);
+  if (!may_come_from_a_row(error) || !is_worth_recomputing_after(view, error)) ReThrowError(error);
+  request.as_written = true;
+  return fold_despite_drift(view, request);
 }
 
 }  // namespace
@@ -307,7 +344,7 @@ std::optional<Refreshed> fold(const LiveView& view, const FoldRequest& request) 
             errmsg("cannot refresh %s while its rows are being written", view.name));
   }
 
-  const std::optional<Refreshed> result = fold_despite_drift(view, request);
+  const std::optional<Refreshed> result = fold_despite_stages(view, request);
   if (!result) return result;
   CommandCounterIncrement();
 

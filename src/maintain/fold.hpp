@@ -25,6 +25,8 @@ struct FoldRequest {
   bool respects_backoff = false;
   // If not, a busy lock is an error, except in the writes to a table that can reject rows.
   bool waits = true;
+  // A recomputation runs the definition as it is written, and no stage.
+  bool as_written = false;
 };
 
 // ACCESS SHARE on all that the definition reads.
