@@ -103,6 +103,7 @@ class Block:
     hides_keys: bool = False
     window: str = ""
     limit: str = ""
+    series: str = ""  # where a set-returning function stands: outputs, order or window
 
     def is_grouped(self) -> bool:
         return self.form not in ("rows", "distinct")
@@ -126,6 +127,10 @@ class Block:
             if self.form in ("ROLLUP", "CUBE"):
                 key = f"grouping({key})"
             outputs.append(f"{self.window} OVER (PARTITION BY {key})")
+        series = "generate_series(1, 2)"
+        if self.series == "window":
+            outputs += [f"count(*) OVER (PARTITION BY {series})", "unnest(ARRAY[7, 8, 9])"]
+        outputs += [series, "unnest(ARRAY[7, 8, 9])"] * (self.series == "outputs")
         text = "SELECT DISTINCT " if self.form == "distinct" else "SELECT "
         text += ", ".join(f"{o} AS c{i}" for i, o in enumerate(outputs)) + " FROM "
         for table in self.tables:
@@ -139,6 +144,8 @@ class Block:
             text += f"HAVING {' AND '.join(self.having)} " if self.having else ""
         if self.limit and self.form == "rows":
             text += f"ORDER BY {order} {self.limit}"
+        elif self.series == "order" and self.form != "distinct":
+            text += f"ORDER BY {series}"
         return text.strip()
 
 
@@ -250,6 +257,7 @@ class Generator:
             other = pick([v.sql for v in scope if v.kind in ("int", "money", "loose")])
             forms += [f"sum({value.sql})"] * 3 + [f"avg({value.sql})",
                                                   f"sum({value.sql} {pick('*+')} {other})"]
+            forms.append(f"{pick(['variance', 'stddev_pop'])}({value.sql})")
         if value.kind == "int":
             forms.append(f"sum({value.sql}::{pick(['int', 'bigint', 'numeric'])})")
         call = pick(forms)
@@ -316,7 +324,13 @@ class Generator:
             block.shows_level = self.chance(0.7)
         block.window = "count(*)" if self.chance(0.07) else ""
         block.limit = f"LIMIT {pick('258')}" if self.chance(0.07) else ""
+        self.move_series(block, 0.05)
         return block
+
+    def move_series(self, block: Block, probability: float) -> None:
+        if self.chance(probability):
+            # Under a LIMIT, the rows that a window's series makes would tie.
+            block.series = self.random.choice(["outputs", "order"] + ["window"] * (not block.limit))
 
     def change_joins(self, block: Block) -> None:
         pick = self.random.choice
@@ -357,6 +371,7 @@ class Generator:
     def query(self, view: Block) -> Block:
         pick = self.random.choice
         block = deepcopy(view)
+        self.move_series(block, 0.5 if view.series else 0.04)
         if self.chance(0.25) and self.bound_by_extreme(block, view.values):
             block.values = self.some(view.values)
             block.where += [self.condition([key]) for key in self.some(view.values, 0.15)]

@@ -38,6 +38,7 @@ class Relation:
     columns: Scope  # named c0, c1 and so on
     joined: int = 1  # how many tables' sizes multiply in its own
     parts: list[Relation] = field(default_factory=list)  # simpler ones to try in its place
+    is_leaf: bool = False  # no view may read it, and its folds may end in a recomputation
 
 
 @dataclass
@@ -112,6 +113,15 @@ class Definitions:
     def outputs(self, scope: Scope) -> Scope:
         values = [self.expression(scope) for _ in range(self.random.randint(1, 3))]
         return [self.expression(scope, "int")] + values
+
+    def series(self, scope: Scope) -> Value:
+        number = self.column(scope, "int").sql
+        return Value(self.random.choice([f"generate_series(1, {number} % 3)",
+                                         f"unnest(ARRAY[{number}, 1])"]), "int")
+
+    def sorted_by_series(self, scope: Scope) -> str:
+        """An ORDER BY that multiplies the rows."""
+        return f" ORDER BY {self.series(scope).sql}" if self.chance(0.06) else ""
 
     def comparison(self, scope: Scope) -> str:
         a = self.comparable(scope)
@@ -233,10 +243,8 @@ class Definitions:
 
     def lateral(self, left: From, depth: int) -> From:
         alias = self.alias()
-        number = self.column(left.scope, "int").sql
         if self.chance(0.3):
-            call = self.random.choice([f"generate_series(1, {number} % 3)",
-                                       f"unnest(ARRAY[{number}, 1])"])
+            call = self.series(left.scope).sql
             return From(f"LATERAL {call} {alias} (x)", [Value(f"{alias}.x", "int")], 0)
         inner = self.source(depth - 1)
         tail = f" WHERE {self.match(left.scope, inner.scope)}"
@@ -274,9 +282,10 @@ class Definitions:
         outputs = self.outputs(source.scope)
         if self.chance(0.15):
             outputs.append(self.scalar_subquery(source.scope, depth))
-        if self.chance(0.05):
-            outputs.append(Value(f"generate_series(1, {outputs[0].sql} % 3)", "int"))
-        return select(outputs, source, self.where(source.scope, depth))
+        if self.chance(0.08):
+            outputs.append(self.series(source.scope))
+        return select(outputs, source,
+                      self.where(source.scope, depth) + self.sorted_by_series(source.scope))
 
     def keys(self, scope: Scope, most: int) -> Scope:
         found = [self.column(scope, "int")] + [self.comparable(scope) for _ in range(most)]
@@ -288,12 +297,15 @@ class Definitions:
         tail = self.where(source.scope, depth)
         keys = self.keys(source.scope, 2) if self.chance(0.85) else []
         values = [self.aggregate(source.scope) for _ in range(self.random.randint(1, 3))]
-        if keys and self.chance(0.15):
+        expands = bool(keys) and self.chance(0.12)
+        keys += [self.series(source.scope)] * expands
+        if keys and self.chance(0.5 if expands else 0.15):
             all_keys = listed(keys)
             tail += " GROUP BY " + self.random.choice([
                 f"ROLLUP ({all_keys})", f"CUBE ({all_keys})",
                 f"GROUPING SETS (({all_keys}), ({keys[-1].sql}), ({keys[-1].sql}))"])
-            values += [Value(f"grouping({all_keys})", "int")] * self.chance(0.5)
+            values += [Value(f"grouping({listed(keys[:len(keys) - expands])})", "int")
+                       ] * self.chance(0.5)
         elif keys:
             if self.chance(0.2):
                 keys[0] = Value(f"({self.column(source.scope, 'int').sql} % 2)", "int")
@@ -318,6 +330,8 @@ class Definitions:
         if self.chance(0.08):
             outputs = self.sortable(outputs)
             tail += f" ORDER BY {self.order(outputs)}" + " LIMIT 3" * self.chance(0.7)
+        else:
+            tail += self.sorted_by_series([Value("count(*)", "int")])
         return select(outputs, source, tail)
 
     def by_primary_key(self, _depth: int) -> Relation:
@@ -344,17 +358,22 @@ class Definitions:
         tail = self.where(source.scope, depth)
         outputs = self.sortable(self.outputs(source.scope))
         if self.chance(0.5):
-            return select(outputs, source, tail, "DISTINCT ")
-        keys = listed(self.keys(source.scope, 2))
-        return select(outputs, source, f"{tail} ORDER BY {keys}, {self.order(outputs)}",
-                      f"DISTINCT ON ({keys}) ")
+            return select(outputs + [self.series(source.scope)] * self.chance(0.15), source, tail,
+                          "DISTINCT ")
+        # The rows that tie agree in these, and so in the series.
+        series = [self.series(outputs)] * self.chance(0.25)
+        is_key = self.chance(0.5)
+        keys = listed(self.keys(source.scope, 2) + series * is_key)
+        return select(outputs + series * (not is_key), source,
+                      f"{tail} ORDER BY {keys}, {self.order(outputs)}", f"DISTINCT ON ({keys}) ")
 
     def windowed(self, depth: int) -> Relation:
         source = self.source(depth)
         pick = self.random.choice
         outputs = self.outputs(source.scope)
         number = outputs[0].sql
-        partition = f"PARTITION BY {listed(self.keys(source.scope, 2))} " * self.chance(0.85)
+        keys = self.keys(source.scope, 2) + [self.series(outputs)] * self.chance(0.1)
+        partition = f"PARTITION BY {listed(keys)} " * self.chance(0.85)
         peers_alike = self.chance(0.5)
         if peers_alike:
             order = f"ORDER BY {self.order(self.keys(source.scope, 2))}" * self.chance(0.7)
@@ -370,7 +389,8 @@ class Definitions:
             outputs.append(
                 Value(f"count(*) OVER (PARTITION BY {listed(self.keys(source.scope, 2))})", "int"))
         return select(outputs, source,
-                      f"{self.where(source.scope, depth)} WINDOW w AS ({partition}{order})")
+                      f"{self.where(source.scope, depth)} WINDOW w AS ({partition}{order})"
+                      + self.sorted_by_series(outputs[:1]))
 
     def first_rows(self, relation: Relation) -> Relation:
         source = self.aliased(f"({relation.sql})", relation, [relation])
@@ -386,7 +406,7 @@ class Definitions:
             return self.first_rows(self.relation(depth - 1))
         source = self.source(depth)
         outputs = self.sortable(self.outputs(source.scope))
-        return select(outputs, source,
+        return select(outputs + [self.series(outputs)] * self.chance(0.2), source,
                       f" ORDER BY {self.order(outputs)} LIMIT {self.random.randint(1, 5)}")
 
     def set_operation(self, depth: int) -> Relation:
@@ -415,6 +435,34 @@ class Definitions:
         body = select(self.outputs(source.scope), source, self.where(source.scope, depth))
         mode = self.random.choice(["", "", "MATERIALIZED ", "NOT MATERIALIZED "])
         return replace(body, sql=f"WITH {name} AS {mode}({inner.sql}) {body.sql}")
+
+    def packed(self, depth: int) -> Relation:
+        """A long text is compressed inside a row, or not, by the way that it came there."""
+        source = self.source(depth)
+        number, text = self.column(source.scope, "int"), self.column(source.scope, "text")
+        row = f"ROW({number.sql}, {text.sql})::pair"
+        return select([number, Value(self.random.choice([row, f"ARRAY[{row}]"]), "packed")], source)
+
+    def guarded(self, _depth: int) -> Relation:
+        """Divides by zero unless the test of k comes first, as it does in the server."""
+        rows = self.random.choice(self.sources.tables).name
+        groups = f"SELECT k, count(*) AS n FROM {rows} WHERE 12 / k > 2 GROUP BY k"
+        return Relation(self.random.choice([
+            f"SELECT k AS c0, j AS c1 FROM (SELECT * FROM {rows} WHERE k + 0 <> 0) s"
+            " WHERE 12 / k > 2",
+            f"SELECT k AS c0, j AS c1 FROM {rows} WHERE 12 / k > 2 AND k <> 0",
+            f"SELECT k AS c0, n AS c1 FROM ({groups}) s WHERE k <> 0",
+            f"SELECT k AS c0, sum(12 / k) AS c1 FROM {rows} GROUP BY k HAVING k <> 0",
+            f"SELECT k AS c0, n AS c1 FROM (SELECT k, count(*) AS n, sum(12 / k) FROM {rows}"
+            " GROUP BY k) s",
+            f"SELECT k AS c0, j AS c1 FROM {rows} WHERE true OR j IN (SELECT n FROM ({groups}) s)",
+        ]), [Value("c0", "int"), Value("c1", "int")])
+
+    def view(self, depth: int) -> Relation:
+        roll = self.random.random()
+        if roll < 0.1:
+            return replace((self.packed if roll < 0.05 else self.guarded)(depth), is_leaf=True)
+        return self.relation(depth)
 
     def using(self, _depth: int) -> Relation:
         a, b = (self.random.choice(self.sources.tables).name for _ in range(2))

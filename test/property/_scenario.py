@@ -109,9 +109,9 @@ def make_scenario(seed: str) -> Scenario:
     shared_mode = random.choice(MODES + [""] * 4)
     views = []
     for i in range(random.randint(2, 4)):
-        relation = definitions.relation(random.choice([0, 0, 1, 1, 2]))
+        relation = definitions.view(random.choice([0, 0, 1, 1, 2]))
         views.append(View(f"v{i}", relation, shared_mode or random.choice(MODES)))
-        if random.random() < 0.4:
+        if random.random() < 0.4 and not relation.is_leaf:
             definitions.views[f"v{i}"] = relation
     lagging = any(view.mode != "immediate" for view in views)
     steps: list[Step] = []
@@ -151,8 +151,10 @@ class Runner:
         message = notice.message_primary or ""
         if message.startswith("livemv: recomputing"):
             self.counts[re.sub(r'"?(scenario\.)?\b[vt][0-9]+\w*"?|[0-9]+', "_", message)] += 1
-            # No generated definition can raise an error, so the engine has healed a fault.
-            if "after an error" in message:
+            # No other generated definition can raise an error, so the engine has healed a fault.
+            excused = any(view.relation.is_leaf and f".{view.name} " in message
+                          for view in self.scenario.views)
+            if "after an error" in message and not excused:
                 self.hidden_errors.append(f"{message} {notice.message_detail or ''}")
 
     def rows(self, sql: str) -> Counter[tuple[bytes | None, ...]]:
@@ -228,6 +230,9 @@ class Runner:
                 self.check_spellings(view)
             else:
                 self.compare(view, "read of a stale view", "livemv.on_stale", "compute")
+            # Spellings that are equal give a definition more right results than verify can tell.
+            if view.name in current and not any(v.loose for v in view.relation.columns):
+                self.require(f"SELECT livemv.verify('{view.name}') = 0", "verify")
 
     def check(self, step: Step) -> None:
         status = self.connection.info.transaction_status

@@ -18,6 +18,10 @@ LITERALS = {
     "json": ["'{}'", "'{ }'", "'[1, 2]'"],
 }
 SPECIAL_NUMERICS = ["'NaN'", "'Infinity'", "'-Infinity'"]
+# A numeric has no room for all the places of their squares.
+EXTREME_NUMERICS = ["1e-9000", "3e-9000", "-7e-16383"]
+# It is stored compressed.
+DULL_TEXT = "repeat('x', 5000)"
 # It is stored out of line, and is too long for a B-tree.
 LONG_TEXT = "(SELECT string_agg(md5(g::text), '') FROM generate_series(1, 120) g)"
 
@@ -43,6 +47,7 @@ PRELUDE = [
   CREATE COLLATION ci (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 EXCEPTION WHEN feature_not_supported THEN CREATE COLLATION ci FROM "C"; -- a server without ICU
 END $$""",
+    "CREATE TYPE pair AS (number bigint, word text)",
     "CREATE FUNCTION shift(x int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT x + 1'",
     "CREATE FUNCTION add_square(a bigint, x int) RETURNS bigint IMMUTABLE STRICT RETURN a + x * x",
     "CREATE AGGREGATE squares(int) (SFUNC = add_square, STYPE = bigint, INITCOND = 0)",
@@ -77,7 +82,8 @@ class Sources:
     def __init__(self, random: Random) -> None:
         self.random = random
         self.specials = random.random() < 0.25
-        self.long_texts = random.random() < 0.15
+        self.extremes = random.random() < 0.15
+        self.long_texts = random.random() < 0.25
         self.bulk_left = 1 if random.random() < 0.3 else 0
         self.tables = [self.make_table(f"t{i}") for i in range(random.choice([1, 2, 3, 3]))]
         first = self.tables[0]
@@ -143,6 +149,8 @@ class Sources:
             return str(random.randrange(IDS))
         if column == "n" and self.specials and random.random() < 0.2:
             return random.choice(SPECIAL_NUMERICS)
+        if column == "n" and self.extremes and random.random() < 0.7:
+            return random.choice(EXTREME_NUMERICS)
         return random.choice(LITERALS[next(k for c, k, _ in table.columns if c == column)])
 
     def value(self, table: Table, column: str) -> str:
@@ -150,7 +158,7 @@ class Sources:
             return (f"(SELECT min(id) FROM {table.parent}"
                     f" WHERE id >= {self.random.randrange(IDS // 2)})")
         if column == "s" and self.long_texts and self.random.random() < 0.2:
-            return LONG_TEXT
+            return self.random.choice([LONG_TEXT, DULL_TEXT])
         return self.literal(table, column)
 
     def condition(self) -> str:
