@@ -86,7 +86,8 @@ void after_command(const Node* statement) {
     if (strcmp(update->extname, "livemv") == 0) revisit_all_views();
   }
   if (IsA(statement, CreateExtensionStmt)) {
-    if (changes_capture(castNode(CreateExtensionStmt, statement)->extname)) revisit_all_views();
+    if (changes_capture(reinterpret_cast<const CreateExtensionStmt*>(statement)->extname))
+      revisit_all_views();
   }
   settle_ddl();
 }

@@ -84,7 +84,8 @@ void around_utility(PlannedStmt* plan, NextUtility next, QueryCompletion* /*comp
   const Node* statement = plan->utilityStmt;
   if (IsA(statement, TransactionStmt)) return next(plan);
   notice_unseen_writes();
-  const auto* load = IsA(statement, CopyStmt) ? castNode(CopyStmt, statement) : nullptr;
+  const auto* load =
+      IsA(statement, CopyStmt) ? reinterpret_cast<const CopyStmt*>(statement) : nullptr;
   const RangeVar* loaded = load != nullptr && load->is_from ? load->relation : nullptr;
   with_swaps(keeps_rows(statement) ? Swaps::known : Swaps::unknown, [&] { next(plan); });
   if (loaded != nullptr) follow_write(RangeVarGetRelid(loaded, NoLock, true));

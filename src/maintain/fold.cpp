@@ -92,7 +92,7 @@ RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
     if (!program.is_stored(id) || !evaluation.is_reached(id)) continue;
     const bool is_view = id == program.view();
     if (as_written && !is_view) continue;
-    Query* stated = as_written ? rewritten(view.definition->stated) : nullptr;
+    Query* stated = as_written ? rewritten_for_owner(view.definition->stated) : nullptr;
     if (as_written && method && !view.is_table()) {
       counts = refill(view, stated, *method, 0);
       break;
@@ -221,8 +221,9 @@ Refreshed recompute(const LiveView& view, const Journal& journal, const FoldRequ
   push_latest_snapshot();
   RefreshCounts counts;
   const auto compute = [&] {
-    counts = has_program ? run_program(view, nullptr, method, write, request.as_written)
-                         : refill(view, rewritten_for_owner(view.definition->stated), method.value(), 0);
+    counts = has_program
+                 ? run_program(view, nullptr, method, write, request.as_written)
+                 : refill(view, rewritten_for_owner(view.definition->stated), method.value(), 0);
   };
   as_owner(view, [&] {
     drift == nullptr&& may_drift(view) ? refusing_drift(compute) : compute();
