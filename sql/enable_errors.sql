@@ -52,12 +52,8 @@ DROP MATERIALIZED VIEW recent;
 SELECT livemv.enable('m');
 SELECT relname AS options, 'livemv_store.' || relname || '_journal' AS journal
 FROM pg_class WHERE relname ~ '^livemv_[0-9a-f]{16}$' \gset
-DROP TRIGGER livemv_capture ON t;
 SELECT (failure(command)).* FROM unnest(ARRAY[
-  'DROP TRIGGER livemv_capture_truncate ON public.t',
-  'DROP INDEX ' || :'options',
   'ALTER INDEX ' || :'options' || ' RENAME TO other',
-  'DROP MATERIALIZED VIEW ' || :'journal',
   'REFRESH MATERIALIZED VIEW ' || :'journal',
   'REFRESH MATERIALIZED VIEW ' || :'journal' || ' WITH NO DATA',
   'ALTER MATERIALIZED VIEW ' || :'journal' || ' SET SCHEMA public',

@@ -38,6 +38,9 @@ SET session_replication_role = replica;
 DELETE FROM totals;
 RESET session_replication_role;
 DROP TRIGGER livemv_guard ON totals;
+SELECT fresh, stale_reason FROM livemv.status;
+SELECT inserted, deleted FROM livemv.refresh('totals');
+TRUNCATE totals;
 \set VERBOSITY default
 
 -- Without its guard it is stale, and it is put right when the guard is back.

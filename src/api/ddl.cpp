@@ -11,6 +11,7 @@
 #include "api/guard.hpp"
 #include "api/lock_order.hpp"
 #include "api/sources.hpp"
+#include "api/table_load.hpp"
 #include "api/tables.hpp"
 #include "api/touched.hpp"
 #include "capture/freshness.hpp"
@@ -26,6 +27,7 @@
 #include "catalog/statistics.hpp"
 #include "catalog/triggers.hpp"
 #include "catalog/wake.hpp"
+#include "catalog/write_guard.hpp"
 #include "maintain/maintain.hpp"
 #include "pg/code_guard.hpp"
 #include "pg/errors.hpp"
@@ -91,16 +93,25 @@ void follow_owner(const OptionsIndex& options) {
 // Returns whether the view's storage changed, or should have.
 bool repair(const LiveView& view) {
   if (version_mismatch() != nullptr) return false;
-  if (restoring()) {
-    install_capture(view, Repair::ordinary);  // what is missing, the script dropped or will create
-    return false;
-  }
   pin_new_settings(view);
-  install_capture(view, Repair::missing);
+  // Only a table that is new to the view gets triggers. Any other has had them dropped on purpose,
+  // and each trigger that came back would cost a recomputation.
+  const bool unchanged = recorded_fingerprint(view) == view.definition->fingerprint;
+  install_capture(view, unchanged ? Repair::ordinary : Repair::missing);
   if (view.definition->refusal) return false;
   // Whoever holds the view may be waiting for this command's locks. Its next refresh can do this.
   bool changed = false;
   return !within_lock_timeout(10, [&] { changed = prepare_storage(view.relid); }) || changed;
+}
+
+// ENABLE TRIGGER ALL, as after a load of data, leaves triggers that a replica's writes do not fire.
+void mend_ordinary_triggers(const LiveView& view, const Touched& notes) {
+  if (view.is_table() && notes.relations.contains(view.relid)) {
+    install_write_guard(view.relid, Repair::ordinary);
+  }
+  for (const Oid table : view.definition->relations) {
+    if (notes.relations.contains(table)) install_triggers(table, Repair::ordinary);
+  }
 }
 
 // Writers that are under way capture only what the view read before.
@@ -160,8 +171,9 @@ void settle_view(Oid relid, const Touched& notes) {
   if (get_rel_relkind(relid) == RELKIND_RELATION)
     settle_table(relid, notes.redefined.contains(relid));
   const LiveView* view = find_live_view(relid);
-  if (!is_running(view)) return;
-  if (!restoring()) require_prompt_feeders(*view);
+  if (view == nullptr) return;
+  if (!is_running(view)) return mend_ordinary_triggers(*view, notes);
+  keep_feeders_prompt(*view);
 
   wait_out_writers(*view, notes);
 
@@ -193,7 +205,7 @@ void settle_view(Oid relid, const Touched& notes) {
 // Dropping a table's triggers takes ACCESS EXCLUSIVE. A writer of any other will want a dropped
 // view's journal at commit, and must be gone before this transaction locks that.
 void lock_abandoned(const Touched& notes) {
-  if (notes.abandoned.empty() || (restoring() && find_extension())) return;
+  if (notes.abandoned.empty()) return;
   lock_against_writers([&] {
     Vector<WantedLock> locks;
     for (const Oid table : notes.abandoned) {
@@ -221,8 +233,6 @@ void bury(const GoneView& gone) {
   if (options && options->enrollment.id == gone.id) return;  // the drop was rolled back
   if (!options) forget_counters(gone.relid);
   if (find_extension() && views_with_id(gone.id).empty()) forget_candidate(gone.id);
-  // A restore that cleans first goes on to drop the rest by name.
-  if (restoring() && relation_row(gone.relid) && find_extension()) return;
   drop_remains(gone.relid, gone.id, gone.owner);
 }
 
@@ -230,7 +240,6 @@ void release(const Set<Oid>& tables, bool wait_for_lock) {
   for (const Oid table : tables) {
     if (!relation_row(table)) continue;
     CacheInvalidateRelcacheByRelid(table);
-    if (!wait_for_lock && restoring()) continue;
     with_borrowed_views([&] { release_triggers(table, wait_for_lock); });
   }
 }
@@ -269,6 +278,7 @@ void settle_ddl() {
 
 void install_ddl_hooks() {
   install_object_hook();
+  install_table_load();
   RegisterXactCallback(on_transaction_event, nullptr);
 }
 

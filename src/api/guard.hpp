@@ -1,4 +1,4 @@
-// Keeps users' hands off the objects that a live view needs.
+// Commands on the objects that a live view needs.
 #pragma once
 
 #include "pg/server.hpp"
@@ -9,7 +9,8 @@ namespace livemv {
 // `verb` completes "cannot ...".
 void refuse_if_ours(Oid relid, const char* verb);
 
-// The same for every object that a statement would drop, rename, move, refresh or give away.
+// The same for every object that a statement would rename, move, refresh or give away. A
+// statement that drops or creates one may be changed, as by IF EXISTS or OR REPLACE.
 void guard_statement(const Node* statement);
 
 }  // namespace livemv

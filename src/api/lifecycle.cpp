@@ -5,6 +5,7 @@
 #include "api/limits.hpp"
 #include "api/lock_order.hpp"
 #include "api/sources.hpp"
+#include "api/table_load.hpp"
 #include "api/tables.hpp"
 #include "api/touched.hpp"
 #include "capture/freshness.hpp"
@@ -21,6 +22,7 @@
 #include "catalog/suspension.hpp"
 #include "catalog/triggers.hpp"
 #include "catalog/wake.hpp"
+#include "catalog/write_guard.hpp"
 #include "maintain/fold_locks.hpp"
 #include "maintain/maintain.hpp"
 #include "maintain/refresh_locks.hpp"
@@ -196,7 +198,8 @@ uint64 bring_up_to_date(Oid view, bool must_recompute) {
 }
 
 bool is_following(const LiveView& view) {
-  return view.populated && OidIsValid(view.journal) && !lacks_triggers(*view.definition);
+  return view.populated && OidIsValid(view.journal) && !lacks_triggers(*view.definition) &&
+         (!view.is_table() || is_write_guarded(view.relid));
 }
 
 // With those of the refresh that follows: a parallel restore revives a whole chain at once.
@@ -312,7 +315,6 @@ bool disable_view(Oid view) {
   touched().abandoned.merge(tables_read_by(view));
   drop_object(RelationRelationId, options->index);
   settle_ddl();
-  drop_remains(view, options->enrollment.id, owner_of_relation(view));  // even under restoring()
   return true;
 }
 
@@ -342,6 +344,7 @@ void claim_id(Oid view) {
   const auto row = relation_row(view);
   if (!stored || !row) return;
   Enrollment& enrollment = stored->enrollment;
+  if (row->relkind == RELKIND_RELATION) expect_load_if_empty(view, enrollment);
 
   const auto is_foreign = [&](Oid side) { return owner_of_relation(side) != row->relowner; };
   const Vector<Oid> sides = side_relations_of(enrollment.id);

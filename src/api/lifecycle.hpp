@@ -39,7 +39,8 @@ bool disable_view(Oid view);
 void revive(Oid view);
 
 // Gives a view whose options index was restored or made by hand an id of its own, if the one that
-// it came with may name another view's objects, or objects that are out of date.
+// it came with may name another view's objects, or objects that are out of date. A table that
+// is empty then expects its dump's rows.
 void claim_id(Oid view);
 
 }  // namespace livemv

@@ -50,7 +50,7 @@ void lock_views(FunctionRef<bool(Oid view)> is_affected) {
 void lock_dropped_relations(const DropStmt& drop) {
   const ObjectType type = drop.removeType;
   if (type != OBJECT_TABLE && type != OBJECT_VIEW && type != OBJECT_MATVIEW) return;
-  if (XactReadOnly || !find_extension() || restoring()) return;
+  if (XactReadOnly || !find_extension()) return;
   Set<Oid> dropped;
   for (List* name : each<List>(drop.objects)) {
     const Oid relid = RangeVarGetRelid(makeRangeVarFromNameList(name), NoLock, true);

@@ -1,14 +1,13 @@
 // Text does not follow a rename as a rule does. So a suspended definition is parsed before one, and
 // printed again after it.
 //
-// A dump that was taken halfway through a migration holds definitions that do not fit. Its restore
-// must not fail for that: the view stays unpopulated, and resume fills it.
+// A dump that was taken halfway through a migration holds definitions that do not fit. So the
+// first REFRESH of a suspended view does not fail: the view stays unpopulated, and resume fills it.
 #include "api/suspended_ddl.hpp"
 
 #include "analysis/expand_views.hpp"
 #include "api/restate.hpp"
 #include "catalog/dependents.hpp"
-#include "catalog/extension.hpp"
 #include "catalog/lent_code.hpp"
 #include "catalog/suspension.hpp"
 #include "pg/errors.hpp"
@@ -65,10 +64,11 @@ void following_rename(const RangeVar* name, FunctionRef<void()> command) {
   settle_new_rules({});
 }
 
-void restore_rows(const RefreshMatViewStmt& refresh, FunctionRef<void()> command) {
+void populate_or_postpone(const RefreshMatViewStmt& refresh, FunctionRef<void()> command) {
   const Oid view = RangeVarGetRelid(refresh.relation, NoLock, true);
+  if (get_rel_relkind(view) != RELKIND_MATVIEW || is_populated(view)) return command();
   const Set<Oid> sources = sources_holding(view);
-  if (sources.empty() || is_populated(view) || !acts_as_owner(GetUserId(), view)) return command();
+  if (sources.empty() || !acts_as_owner(GetUserId(), view)) return command();
   const ErrorData* error = attempt(command);
   if (error == nullptr || !lock_for_new_rule(view)) return;
 
@@ -94,7 +94,8 @@ void on_utility(PlannedStmt* statement, NextUtility next, QueryCompletion* /*com
     return following_rename(nullptr, command);
   }
   const auto* refresh = as<RefreshMatViewStmt>(node);
-  if (refresh != nullptr && restoring()) return restore_rows(*refresh, command);
+  if (refresh != nullptr && !refresh->skipData && !refresh->concurrent)
+    return populate_or_postpone(*refresh, command);
   command();
 }
 

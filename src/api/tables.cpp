@@ -7,6 +7,7 @@
 #include "api/lifecycle.hpp"
 #include "api/lock_order.hpp"
 #include "api/sources.hpp"
+#include "api/table_load.hpp"
 #include "catalog/candidates.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/lineage.hpp"
@@ -14,6 +15,7 @@
 #include "catalog/options_index.hpp"
 #include "catalog/side_relation.hpp"
 #include "catalog/statistics.hpp"
+#include "pg/errors.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
 #include "pg/view_text.hpp"
@@ -119,7 +121,7 @@ void settle_table(Oid table, bool query_was_dropped) {
   if (OidIsValid(holder_of(table))) {
     require_maintainable(table);
     stated_query(table);
-  } else if (query_was_dropped && !restoring() && drop_orphaned_objects(table)) {
+  } else if (query_was_dropped && drop_orphaned_objects(table)) {
     ereport(NOTICE, errmsg("table \"%s\" is no longer maintained", get_rel_name(table)),
             errdetail("Its query is gone."));
   }
@@ -135,6 +137,18 @@ void require_prompt_feeders(const LiveView& view) {
     Set<Oid> seen;
     require_prompt_upstream(table->relid, *table->definition, seen);
   }
+}
+
+void keep_feeders_prompt(const LiveView& view) {
+  auto stored = find_options_index(view.relid);
+  if (stored && view.is_table() && view.options.maintenance == Maintenance::deferred &&
+      attempt([&] { require_prompt_feeders(view); }) != nullptr) {
+    stored->enrollment.options.maintenance = Maintenance::immediate;
+    store_enrollment(view.relid, stored->enrollment);
+    ereport(NOTICE, errmsg("maintained table \"%s\" stays immediate", get_rel_name(view.relid)),
+            errdetail("A table with constraints or triggers reads it."));
+  }
+  require_prompt_feeders(view);
 }
 
 void empty_holder(Oid holder) {
@@ -159,7 +173,8 @@ LIVEMV_ENTRY(livemv_maintain_table) {
   drop_orphaned_objects(table);
   const auto stored = find_options_index(table);
   if (!stored) forget_counters(table);
-  const Enrollment enrollment = stored ? stored->enrollment : Enrollment{unused_id(), {}, {}};
+  Enrollment enrollment = stored ? stored->enrollment : Enrollment{unused_id(), {}, {}};
+  enrollment.expects_load = false;
   store_table_query(table, enrollment.id, query);
   enable_table(table, enrollment, {changes.data(), changes.size()});
   PG_RETURN_VOID();
@@ -188,9 +203,9 @@ LIVEMV_ENTRY(livemv_refuse_write) {
   const LiveView* view = find_live_view(RelationGetRelid(trigger->tg_relation));
   if (view == nullptr) return PointerGetDatum(unchanged);  // it was restored without its query
 
-  // A restore of data alone brings rows that a running table gets from its sources anyway.
-  if (restoring() && TRIGGER_FIRED_BY_INSERT(event)) {
-    return PointerGetDatum(view->populated ? nullptr : unchanged);
+  if (is_being_loaded(view->relid) && TRIGGER_FIRED_BY_INSERT(event) &&
+      !(view->populated && TRIGGER_FIRED_FOR_ROW(event))) {
+    return PointerGetDatum(unchanged);
   }
   // A foreign key's action is a statement even if it finds no row.
   if (TRIGGER_FIRED_FOR_ROW(event) || !InNoForceRLSOperation() ||

@@ -12,6 +12,9 @@ void settle_table(Oid table, bool query_was_dropped);
 // Raises an error if the view is or feeds a table that can reject rows and reads a deferred view.
 void require_prompt_feeders(const LiveView& view);
 
+// The same after DDL, but a table that has just lost its last constraint stays immediate instead.
+void keep_feeders_prompt(const LiveView& view);
+
 // The server has refreshed a holder itself, because the library was not loaded in time.
 void empty_holder(Oid holder);
 

@@ -68,8 +68,6 @@ bool is_trigger_function(Oid function) {
          (function == extension->capture_function || function == extension->guard_function);
 }
 
-bool restoring() { return !check_function_bodies && namespace_search_path[0] == '\0'; }
-
 const char* version_mismatch() {
   const char* installed = LIVEMV_VERSION;
   scan_catalog(ExtensionRelationId, ExtensionOidIndexId,

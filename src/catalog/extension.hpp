@@ -25,7 +25,4 @@ bool is_trigger_function(Oid function);
 // Says how the installed SQL's version differs from the library's. Null if it does not.
 const char* version_mismatch();
 
-// Whether a script of pg_dump's is running. It drops and creates our objects one by one.
-bool restoring();
-
 }  // namespace livemv

@@ -142,6 +142,7 @@ bool decode_item(Enrollment& enrollment, std::string_view name, const char* valu
   Options& options = enrollment.options;
   if (name == "id") return decode_number(value, 16, enrollment.id);
   if (name == "rewrite") return parse_bool(value, &options.rewrite);
+  if (name == "expects_load") return parse_bool(value, &enrollment.expects_load);
   if (name == "max_staleness") return decode_duration(value, options.max_staleness.emplace());
   if (name == "refresh_every") return decode_duration(value, options.refresh_every.emplace());
   if (name == "fold_timeout") return decode_duration(value, options.fold_timeout);
@@ -190,6 +191,7 @@ const char* encode(const Enrollment& enrollment) {
   append_duration(out, "max_staleness", options.max_staleness);
   append_duration(out, "refresh_every", options.refresh_every);
   append_duration(out, "fold_timeout", options.fold_timeout);
+  if (enrollment.expects_load) append_item(out, "expects_load", "on");
   for (const PinnedSetting& setting : enrollment.pinned) {
     append_item(out, psprintf("%s%s", pin_prefix.data(), setting.name), setting.value);
   }

@@ -41,6 +41,7 @@ struct Enrollment {
   uint64 id = 0;
   Options options;
   Vector<PinnedSetting> pinned;  // search_path among them
+  bool expects_load = false;     // it is a table that was restored without rows
 
   const char* pinned_value(const char* name) const;  // null if it is not pinned
 };

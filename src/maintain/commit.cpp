@@ -6,7 +6,6 @@
 #include "capture/freshness.hpp"
 #include "capture/journal_memo.hpp"
 #include "capture/pending.hpp"
-#include "catalog/extension.hpp"
 #include "catalog/settings.hpp"
 #include "catalog/wake.hpp"
 #include "maintain/fold.hpp"
@@ -49,8 +48,7 @@ const char* reason_to_mark(const LiveView& view) {
   if (view.problem != nullptr) return view.problem;
   if (settings::paused()) return "a source was changed while livemv.paused was on";
   // A table that a restore of the schema alone has left is brought back by its first writer.
-  if (!view.populated && (!view.is_table() || restoring()))
-    return "a source was changed while it was not populated";
+  if (!view.populated && !view.is_table()) return "a source was changed while it was not populated";
   return nullptr;
 }
 

@@ -11,6 +11,10 @@
 namespace livemv {
 namespace {
 
+int reader_memory() {
+  return temp_file_limit >= 0 ? std::max(work_mem, maintenance_work_mem) : work_mem;
+}
+
 Overlay empty_overlay() { return {begin_reader_store(), begin_reader_store()}; }
 
 void end_overlay(const Overlay& overlay) {
@@ -190,8 +194,7 @@ class Compensation {
 }  // namespace
 
 Tuplestorestate* begin_reader_store() {
-  const int kilobytes = temp_file_limit >= 0 ? std::max(work_mem, maintenance_work_mem) : work_mem;
-  return tuplestore_begin_heap(false, false, kilobytes);
+  return tuplestore_begin_heap(false, false, reader_memory());
 }
 
 std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot, bool substitutes) {
@@ -201,7 +204,9 @@ std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot, bool 
     // A read by name would lock no fewer partitions through the definition.
     LockBudget budget{substitutes ? most_partition_locks() : SIZE_MAX, {}};
     Delta* delta = nullptr;
-    within_lock_budget(budget, [&] { done = Compensation().run(view, result.overlay, delta); });
+    with_value(work_mem, reader_memory(), [&] {
+      within_lock_budget(budget, [&] { done = Compensation().run(view, result.overlay, delta); });
+    });
     if (substitutes && result.takes_from_query()) done = false;
   };
   const ErrorData* error = attempt_until(halfway_to_timeout(GetCurrentTimestamp()), [&] {

@@ -25,6 +25,7 @@
 #include "rewrite/fence.hpp"
 #include "rewrite/reader_conditions.hpp"
 #include "rewrite/statement.hpp"
+#include "rewrite/table_copy.hpp"
 #include "rewrite/variants.hpp"
 
 namespace livemv {
@@ -45,14 +46,6 @@ std::optional<Read> stored_read(const LiveView& view, const Freshness& state) {
   if (state.standing == Standing::fresh) return Read{view.relid, Route::stored, "fresh", true};
   if (is_excused(view, state)) return Read{view.relid, Route::stored, "within max_staleness"};
   return std::nullopt;
-}
-
-// A subscriber is sent every later change to the stored rows, and a dump's tables must agree with
-// each other. pg_dump is known by its settings.
-bool is_copying_tables() {
-  return MyBackendType == B_WAL_SENDER ||
-         (XactReadOnly && namespace_search_path[0] == '\0' &&
-          strcmp(GetConfigOption("synchronize_seqscans", false, false), "off") == 0);
 }
 
 // An alternative whose locks are held and whose conditions hold, bar computing its overlays.
@@ -113,11 +106,12 @@ class Gate {
   }
 
   Read read_by_name(const LiveView& view) {
-    const OnStale on_stale = settings::on_stale().value_or(view.on_stale());
+    const OnStale on_stale = on_stale_for_reader(view);
     // After a refresh that saw more than this snapshot does, it would see a mixture of two states.
     if (on_stale == OnStale::serve && !debt_to(view).refreshed_ahead)
       return {view.relid, Route::stored, "on_stale is serve"};
-    if (view.is_table() && is_copying_tables())
+    // A subscriber is sent every later change to the stored rows.
+    if (view.is_table() && MyBackendType == B_WAL_SENDER)
       return {view.relid, Route::stored, "it is being copied"};
     if (is_being_computed(view.relid)) return {view.relid, Route::stored, "it is being computed"};
     if (IsParallelWorker() && TransactionIdIsValid(GetTopTransactionIdIfAny())) {

@@ -10,6 +10,7 @@
 #include "rewrite/gate.hpp"
 #include "rewrite/locked_tables.hpp"
 #include "rewrite/planning.hpp"
+#include "rewrite/table_copy.hpp"
 
 namespace livemv {
 namespace {
@@ -19,11 +20,13 @@ ExecutorStart_hook_type next_start = standard_ExecutorStart;
 PlannedStmt* on_plan(Query* query, const char* text, int cursor_options, ParamListInfo parameters) {
   const bool is_verbatim = take_verbatim_mark(cursor_options);
   const PlanRequest request{text, cursor_options, parameters};
-  if (!is_verbatim && !has_borrowed_rights()) return plan_statement(query, request);
+  Query* key_check = is_verbatim ? nullptr : copy_if_key_check(query);
   PlannedStmt* plan = nullptr;
-  guard_planning(query, [&] {
+  const auto make_plan = [&] {
     plan = is_verbatim ? plan_without_routes(query, request) : plan_statement(query, request);
-  });
+  };
+  is_verbatim || has_borrowed_rights() ? guard_planning(query, make_plan) : make_plan();
+  if (key_check != nullptr) keep_key_check(plan, key_check);
   return plan;
 }
 
@@ -95,8 +98,8 @@ void on_utility(PlannedStmt* plan, NextUtility next, QueryCompletion* /*completi
       following_sources(command);
       break;
     case T_CopyStmt:
-      plan = copy_through_gate(plan);
-      [[fallthrough]];
+      copying_table(*castNode(CopyStmt, plan->utilityStmt), [&] { next(copy_through_gate(plan)); });
+      break;
     default:
       command();
   }

@@ -11,6 +11,7 @@
 #include "pg/rights.hpp"
 #include "pg/run_query.hpp"
 #include "rewrite/fence.hpp"
+#include "rewrite/routes.hpp"
 
 namespace livemv {
 namespace {
@@ -32,19 +33,37 @@ bool finds_a_row(const QueryDesc* query) {
   return found;
 }
 
-// The server looks for referencing rows with "WHERE $1 = column", and hopes for none; for a
-// referenced row with "WHERE column = $1", and hopes for one. A check that passes on stored rows is
-// safe: the fold's own writes are checked in their turn.
+// A foreign key's equality operator takes the referenced value on its left. So the table is the
+// referencing one if its column is on the right.
+std::optional<bool> seeks_referencing_rows(const Query* check) {
+  if (check->commandType != CMD_SELECT) return true;
+  for (const TargetEntry* output : each<TargetEntry>(check->targetList)) {
+    if (!IsA(output->expr, Const)) return std::nullopt;
+  }
+  const List* conditions = make_ands_implicit(reinterpret_cast<Expr*>(check->jointree->quals));
+  const auto* equality = conditions != NIL ? as<OpExpr>(linitial(conditions)) : nullptr;
+  if (equality == nullptr) return std::nullopt;
+  return !contain_var_clause(nth<Node>(equality->args, 0));
+}
+
+// The server hopes to find a referenced row, and no referencing one. A check that passes on stored
+// rows is safe: the fold's own writes are checked in their turn.
 bool key_check_passes(const QueryDesc* query) {
   const Plan* top = query->plannedstmt->planTree;
-  if (!IsA(top, LockRows) && !IsA(top, ModifyTable)) return false;
-  const bool seeks_referencing = strstr(query->sourceText, " WHERE $") != nullptr;
-  return finds_a_row(query) != seeks_referencing;
+  const Routes* routes = routes_of(query->plannedstmt);
+  if (routes == nullptr || (!IsA(top, LockRows) && !IsA(top, ModifyTable))) return false;
+  const std::optional<bool> hopes_for_none = seeks_referencing_rows(routes->statement);
+  return hopes_for_none && finds_a_row(query) != *hopes_for_none;
+}
+
+// The server also says this of the statements of a trigger that a foreign key's action fires.
+bool may_check_key_of(const LiveView* table) {
+  return InNoForceRLSOperation() && table != nullptr && table->can_reject;
 }
 
 bool must_fold(const LiveView& table, const QueryDesc* query) {
   const bool can_fold = table.problem == nullptr && !settings::paused();
-  if (InNoForceRLSOperation()) {
+  if (may_check_key_of(&table)) {
     return can_fold && table.populated && !key_check_passes(query) &&
            freshness(table, query->snapshot).own_changes;
   }
@@ -60,6 +79,18 @@ bool must_fold(const LiveView& table, const QueryDesc* query) {
 }
 
 }  // namespace
+
+Query* copy_if_key_check(const Query* query) {
+  if (!InNoForceRLSOperation() || list_length(query->rtable) != 1) return nullptr;
+  const auto* entry = nth<RangeTblEntry>(query->rtable, 0);
+  const bool checks = entry->relkind == RELKIND_RELATION && entry->rellockmode != AccessShareLock &&
+                      may_check_key_of(find_live_view(entry->relid));
+  return checks ? copy(query) : nullptr;
+}
+
+void keep_key_check(PlannedStmt* plan, Query* check) {
+  if (routes_of(plan) == nullptr) attach_routes(plan, make_routes(check, 0, false));
+}
 
 void fold_locked_tables(QueryDesc* query, int flags) {
   const PlannedStmt* plan = query->plannedstmt;

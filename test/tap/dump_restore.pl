@@ -112,6 +112,17 @@ follows_writes('plain', 'beside the original');
 $node->safe_psql('plain', 'DROP EXTENSION livemv CASCADE');
 is($node->safe_psql('plain', $leftovers), 0, 'the extension takes restored objects along');
 
+# A partition gets its triggers as it is attached, and its dump then creates them again.
+$node->safe_psql('single', <<'SQL');
+CREATE TABLE whole (k int) PARTITION BY LIST (k);
+CREATE TABLE part PARTITION OF whole DEFAULT;
+INSERT INTO whole VALUES (1);
+CREATE MATERIALIZED VIEW counted WITH (livemv.on_stale = error) AS SELECT count(*) FROM whole;
+SQL
+command_ok([ 'pg_dump', '--clean', '-t', 'part', '-f', "$folder/part", 'single' ], 'dump a partition');
+run_script('single', 'part');
+is($node->safe_psql('single', 'INSERT INTO whole VALUES (2); TABLE counted'), 2, 'one partition');
+
 sql('CREATE DATABASE cloned TEMPLATE original');
 follows_writes('cloned', 'template');
 

@@ -40,6 +40,10 @@ is($node->safe_psql('whole', 'SELECT bool_and(fresh) FROM livemv.status'), 't', 
 is_maintained('whole', 116, 'one transaction');
 restore('whole', '--clean', '--if-exists');
 is_maintained('whole', 116, 'clean');
+restore('whole', '--clean');
+is_maintained('whole', 116, 'clean, and every object must exist');
+restore('whole', '--clean', '--single-transaction');
+is_maintained('whole', 116, 'clean in one transaction');
 restore('jobs', '-j', '3');
 is_maintained('jobs', 116, 'parallel');
 
@@ -50,6 +54,26 @@ is($node->safe_psql('apart', "SELECT livemv.is_fresh('totals'), * FROM totals"),
     't|9|9', 'schema only');
 restore('apart', '--data-only', '-t', 'orders', '-t', 'totals');
 is($node->safe_psql('apart', 'TABLE totals ORDER BY 1'), "1|16\n2|14\n9|9", 'then data only');
+
+# The table's rows come before its source's, or after, and it is running by then or not.
+command_ok([ 'pg_dump', '-s', '-f', "$folder/schema", 'original' ], 'dump the schema');
+for my $running (0, 1) {
+    for my $triggers ([], ['--disable-triggers']) {
+        my $database = "loaded_${running}_" . @{$triggers};
+        sql("CREATE DATABASE $database");
+        $node->safe_psql($database, slurp_file("$folder/schema"));
+        $node->safe_psql($database, q{SELECT livemv.refresh('totals'), livemv.refresh('counts')})
+          if $running;
+        fails_with($node, $database, 'INSERT INTO totals VALUES (5, 5)',
+            qr/cannot[ ]change/xms, "$database: takes no INSERT");
+        restore($database, '--data-only', @{$triggers});
+        is($node->safe_psql($database, 'TABLE totals ORDER BY 1'), "1|16\n2|14", "$database: rows");
+        $node->safe_psql($database, q{REFRESH MATERIALIZED VIEW best; SELECT livemv.refresh('counts')});
+        is_maintained($database, 116, $database);
+        fails_with($node, $database, q{COPY totals FROM PROGRAM 'true'},
+            qr/cannot[ ]change/xms, "$database: takes no second COPY");
+    }
+}
 
 sub list_without_refresh {
     my ($list) = run_command([ 'pg_restore', '-l', "$folder/dump" ]);
