@@ -1,5 +1,5 @@
 
--- The states of built-in aggregates, which src/analysis/algebra.cpp names.
+-- The states of built-in aggregates, which src/analysis/aggregate/algebra.cpp names.
 
 CREATE FUNCTION livemv.numeric_sum_lift(numeric) RETURNS bytea
   AS 'MODULE_PATHNAME', 'livemv_numeric_sum_lift' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;

@@ -1,6 +1,6 @@
 #include "advise/access.hpp"
 
-#include "analysis/block_expression.hpp"
+#include "analysis/form/expression.hpp"
 #include "pg/query.hpp"
 
 namespace livemv::advise {

@@ -8,7 +8,7 @@
 
 #include "advise/print.hpp"
 #include "advise/workload.hpp"
-#include "analysis/effects.hpp"
+#include "analysis/definition/effects.hpp"
 #include "maintain/plans.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/errors.hpp"

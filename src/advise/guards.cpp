@@ -6,7 +6,7 @@
 #include "advise/guards.hpp"
 
 #include "advise/estimate.hpp"
-#include "analysis/effects.hpp"
+#include "analysis/definition/effects.hpp"
 
 namespace livemv::advise {
 namespace {

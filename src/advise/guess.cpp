@@ -11,8 +11,8 @@
 #include "advise/lift.hpp"
 #include "advise/parameters.hpp"
 #include "advise/units.hpp"
-#include "analysis/algebra.hpp"
-#include "analysis/block_time.hpp"
+#include "analysis/aggregate/algebra.hpp"
+#include "analysis/time/buckets.hpp"
 #include "pg/catalogs.hpp"
 
 namespace livemv::advise {

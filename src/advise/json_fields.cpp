@@ -1,6 +1,6 @@
 #include "advise/json_fields.hpp"
 
-#include "analysis/block_expression.hpp"
+#include "analysis/form/expression.hpp"
 #include "pg/scoped.hpp"
 
 namespace livemv::advise {

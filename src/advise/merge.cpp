@@ -7,8 +7,8 @@
 #include "advise/merge.hpp"
 
 #include "advise/estimate.hpp"
-#include "analysis/algebra.hpp"
-#include "analysis/effects.hpp"
+#include "analysis/aggregate/algebra.hpp"
+#include "analysis/definition/effects.hpp"
 
 namespace livemv::advise {
 namespace {

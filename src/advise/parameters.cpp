@@ -1,7 +1,7 @@
 #include "advise/parameters.hpp"
 
 #include "advise/estimate.hpp"
-#include "analysis/block_expression.hpp"
+#include "analysis/form/expression.hpp"
 
 namespace livemv::advise {
 namespace {

@@ -5,7 +5,7 @@
 #include "advise/lift.hpp"
 #include "advise/parameters.hpp"
 #include "advise/verbatim.hpp"
-#include "analysis/effects.hpp"
+#include "analysis/definition/effects.hpp"
 #include "pg/query.hpp"
 
 namespace livemv::advise {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "advise/workload.hpp"
-#include "analysis/block.hpp"
+#include "analysis/form/block.hpp"
 
 namespace livemv::advise {
 

@@ -1,7 +1,7 @@
 #include "advise/source_index.hpp"
 
 #include "advise/estimate.hpp"
-#include "analysis/block_clock.hpp"
+#include "analysis/time/clock.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/planner.hpp"
 #include "pg/query.hpp"
@@ -22,7 +22,6 @@ struct Imagined {
 };
 
 Imagined imagined;
-get_relation_info_hook_type next_hook = nullptr;
 
 bool has_index_on(Oid table, AttrNumber column) {
   return std::ranges::any_of(
@@ -72,16 +71,6 @@ IndexOptInfo* describe_index(RelOptInfo* relation, Oid table, AttrNumber column)
   return index;
 }
 
-void on_planned_relation(PlannerInfo* root, Oid table, bool is_parent, RelOptInfo* relation) {
-  if (next_hook != nullptr) next_hook(root, table, is_parent, relation);
-  if (is_parent || root->glob->boundParams != imagined.mark ||
-      !list_member_oid(imagined.tables, table)) {
-    return;
-  }
-  IndexOptInfo* index = describe_index(relation, table, get_attnum(table, imagined.column));
-  relation->indexlist = lappend(relation->indexlist, index);
-}
-
 }  // namespace
 
 const char* SourceIndex::target() const {
@@ -106,11 +95,6 @@ const SourceIndex* index_for_clock_bound(const Query* statement) {
 }
 
 PlannedStmt* plan_with_index(Query* query, const SourceIndex& index) {
-  // Only connections that get this far pay for the hook.
-  static bool is_hooked = false;
-  if (!std::exchange(is_hooked, true))
-    next_hook = std::exchange(get_relation_info_hook, on_planned_relation);
-
   const List* tables = get_rel_relkind(index.table) == RELKIND_PARTITIONED_TABLE
                            ? find_all_inheritors(index.table, NoLock, nullptr)
                            : lappend_oid(NIL, index.table);
@@ -118,6 +102,15 @@ PlannedStmt* plan_with_index(Query* query, const SourceIndex& index) {
   with_value(imagined, {makeParamList(0), tables, index.column},
              [&] { plan = plan_verbatim(query, nullptr, 0, imagined.mark); });
   return plan;
+}
+
+void add_imagined_index(PlannerInfo* root, Oid table, bool is_parent, RelOptInfo* relation) {
+  if (is_parent || root->glob->boundParams != imagined.mark ||
+      !list_member_oid(imagined.tables, table)) {
+    return;
+  }
+  IndexOptInfo* index = describe_index(relation, table, get_attnum(table, imagined.column));
+  relation->indexlist = lappend(relation->indexlist, index);
 }
 
 }  // namespace livemv::advise

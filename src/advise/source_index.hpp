@@ -25,4 +25,7 @@ const SourceIndex* index_for_clock_bound(const Query* statement);
 // The plan is only good for its costs. The planner changes the query.
 PlannedStmt* plan_with_index(Query* query, const SourceIndex& index);
 
+// For the hook on each relation that the planner looks at.
+void add_imagined_index(PlannerInfo* root, Oid table, bool is_parent, RelOptInfo* relation);
+
 }  // namespace livemv::advise

@@ -4,9 +4,9 @@
 #include "pg/catalogs.hpp"
 #include "pg/rights.hpp"
 #include "pg/view_text.hpp"
-#include "rewrite/conditions.hpp"
-#include "rewrite/statement.hpp"
-#include "rewrite/view_index.hpp"
+#include "rewrite/gate/conditions.hpp"
+#include "rewrite/plan/statement.hpp"
+#include "rewrite/plan/view_index.hpp"
 
 namespace livemv::advise {
 namespace {

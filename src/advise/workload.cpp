@@ -1,8 +1,8 @@
 #include "advise/workload.hpp"
 
 #include "advise/parameters.hpp"
-#include "analysis/block_expression.hpp"
-#include "analysis/flatten.hpp"
+#include "analysis/form/expression.hpp"
+#include "analysis/form/flatten.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/errors.hpp"
 #include "pg/planner.hpp"
@@ -163,9 +163,7 @@ Query* parse_query(const char* text) {
   return query;
 }
 
-PlannedStmt* plain_plan(const Query* query) {
-  return plan_verbatim(copy(query));
-}
+PlannedStmt* plain_plan(const Query* query) { return plan_verbatim(copy(query)); }
 
 const Plan* plan_of_tree(const Query* query, const SourceIndex* index) {
   Query* sealed = copy(query);

@@ -6,8 +6,8 @@
 #include "api/result.hpp"
 #include "capture/freshness.hpp"
 #include "pg/rights.hpp"
-#include "rewrite/explain_rewrite.hpp"
-#include "rewrite/view_index.hpp"
+#include "rewrite/plan/explain_rewrite.hpp"
+#include "rewrite/plan/view_index.hpp"
 
 namespace livemv {
 namespace {

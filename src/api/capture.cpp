@@ -2,7 +2,7 @@
 #include "api/arguments.hpp"
 #include "capture/own_changes.hpp"
 #include "catalog/reentry.hpp"
-#include "maintain/row_key.hpp"
+#include "maintain/storage/row_key.hpp"
 #include "pg/nodes.hpp"
 
 namespace livemv {

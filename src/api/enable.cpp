@@ -1,8 +1,8 @@
 // livemv.enable, enable_concurrently and disable.
 #include "api/arguments.hpp"
 #include "api/entry.hpp"
-#include "api/lifecycle.hpp"
 #include "catalog/progress.hpp"
+#include "commands/lifecycle.hpp"
 #include "pg/nodes.hpp"
 
 namespace livemv {

@@ -1,19 +1,19 @@
 // The event triggers. They load the library where it is not preloaded, in time for its hook to see
 // the command, and note what that hook is not told.
-#include "analysis/other_extensions.hpp"
-#include "api/ddl.hpp"
-#include "api/empty_partition.hpp"
+#include "analysis/definition/other_extensions.hpp"
 #include "api/entry.hpp"
-#include "api/guard.hpp"
-#include "api/lifecycle.hpp"
-#include "api/refresh.hpp"
-#include "api/tables.hpp"
-#include "api/touched.hpp"
-#include "api/unseen_writes.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/settings.hpp"
+#include "commands/lifecycle.hpp"
+#include "commands/refresh.hpp"
+#include "ddl/ddl_events.hpp"
+#include "ddl/empty_partition.hpp"
+#include "ddl/follow.hpp"
+#include "ddl/guard.hpp"
+#include "ddl/table_rules.hpp"
+#include "ddl/unseen_writes.hpp"
 #include "maintain/maintain.hpp"
 #include "pg/objects.hpp"
 
@@ -28,11 +28,11 @@ Oid relation_named(const RangeVar* name) { return RangeVarGetRelid(name, NoLock,
 // The hook hears nothing of grants, of row-level security, or of a concurrent detach's first half.
 void note_altered(const Node* statement) {
   if (const auto* alter = as<AlterTableStmt>(statement)) {
-    touched().relations.insert(relation_named(alter->relation));
+    ddl_events().relations.insert(relation_named(alter->relation));
   } else if (const auto* grant = as<GrantStmt>(statement)) {
     if (grant->objtype != OBJECT_TABLE || grant->targtype != ACL_TARGET_OBJECT) return;
     for (const auto* name : each<RangeVar>(grant->objects)) {
-      touched().relations.insert(relation_named(name));
+      ddl_events().relations.insert(relation_named(name));
     }
   }
 }
@@ -41,7 +41,7 @@ void before_command(const Node* statement) {
   static bool is_first = true;
   first_command = std::exchange(is_first, false) ? statement : nullptr;
   guard_statement(statement);
-  if (IsA(statement, IndexStmt)) touched().created.clear();
+  if (IsA(statement, IndexStmt)) ddl_events().created.clear();
   note_altered(statement);
   with_borrowed_views([&] { note_fingerprints(statement); });
 }
@@ -49,10 +49,10 @@ void before_command(const Node* statement) {
 void after_create_index(const IndexStmt& statement) {
   const Oid table = relation_named(statement.relation);
   if (!OidIsValid(table)) return;
-  if (statement.unique) touched().relations.insert(table);
+  if (statement.unique) ddl_events().relations.insert(table);
 
   const auto options = find_options_index(table);
-  if (options && touched().created.contains(options->index)) claim_id(table);
+  if (options && ddl_events().created.contains(options->index)) claim_id(table);
 }
 
 // The library was loaded too late to take the command over, so the server ran it its own way.
@@ -69,7 +69,7 @@ void after_missed_refresh(const RefreshMatViewStmt& statement) {
 
 void revisit_all_views() {
   for (const Oid view : enrolled_views()) {
-    touched().relations.insert(view);
+    ddl_events().relations.insert(view);
     CacheInvalidateRelcacheByRelid(view);
   }
 }
@@ -89,7 +89,7 @@ void after_command(const Node* statement) {
     if (changes_capture(reinterpret_cast<const CreateExtensionStmt*>(statement)->extname))
       revisit_all_views();
   }
-  settle_ddl();
+  follow_ddl();
 }
 
 }  // namespace
@@ -106,7 +106,7 @@ LIVEMV_ENTRY(livemv_follow_ddl) {
   if (event == "ddl_command_start") {
     before_command(data->parsetree);
   } else if (event == "table_rewrite") {
-    touched().rewritten.insert(
+    ddl_events().rewritten.insert(
         DatumGetObjectId(OidFunctionCall0(F_PG_EVENT_TRIGGER_TABLE_REWRITE_OID)));
   } else {
     after_command(data->parsetree);

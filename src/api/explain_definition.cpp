@@ -1,6 +1,6 @@
 // What the analysis of a materialized view's definition finds. All of it is in the catalogs, which
 // everybody may read.
-#include "analysis/definition.hpp"
+#include "analysis/definition/definition.hpp"
 #include "api/arguments.hpp"
 #include "api/entry.hpp"
 #include "api/result.hpp"

@@ -1,5 +1,5 @@
 // What a source's owner says of it: trust, untrust and track_source.
-#include "analysis/other_extensions.hpp"
+#include "analysis/definition/other_extensions.hpp"
 #include "api/arguments.hpp"
 #include "api/entry.hpp"
 #include "capture/source_versions.hpp"

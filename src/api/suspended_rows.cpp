@@ -1,16 +1,13 @@
-// livemv.suspended_rows, which the rule of a suspended view calls, and livemv.suspensions.
-#include "api/entry.hpp"
-#include "api/restate.hpp"
-#include "api/result.hpp"
+// livemv.suspended_rows, which the rule of a suspended view calls.
 #include "catalog/lent_code.hpp"
-#include "catalog/maintained_table.hpp"
 #include "catalog/suspension.hpp"
+#include "commands/new_rule.hpp"
 #include "pg/objects.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
 #include "pg/reshape.hpp"
 #include "pg/rights.hpp"
-#include "rewrite/fence.hpp"
+#include "rewrite/gate/definition_read.hpp"
 
 namespace livemv {
 namespace {
@@ -115,18 +112,6 @@ LIVEMV_FUNCTION(livemv_suspended_rows) {
   store_rows_of(pg_plan_query(query, suspension.text, 0, nullptr), suspension.text,
                 result.setResult, result.econtext->ecxt_per_query_memory, result.setDesc);
   error_context_stack = callback.previous;
-  PG_RETURN_VOID();
-}
-
-LIVEMV_ENTRY(livemv_list_suspensions) {
-  ResultRows rows(fcinfo);
-  for (const Oid view : suspended_views()) {
-    const auto suspension = find_suspension(view);
-    if (!suspension) continue;
-    for (const Oid source : suspension->held_by) {
-      rows.add({source, defined_by(view), suspension->text});
-    }
-  }
   PG_RETURN_VOID();
 }
 

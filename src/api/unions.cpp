@@ -1,17 +1,17 @@
 // The SQL functions that make, change and list unions.
 #include "api/arguments.hpp"
-#include "api/ddl.hpp"
 #include "api/entry.hpp"
 #include "api/result.hpp"
-#include "api/union_change.hpp"
-#include "api/union_shape.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/live_view.hpp"
 #include "catalog/suspension.hpp"
+#include "commands/union_change.hpp"
+#include "commands/union_shape.hpp"
+#include "ddl/follow.hpp"
+#include "exec/rows.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
-#include "pg/rows.hpp"
 #include "pg/view_rule.hpp"
 
 namespace livemv {
@@ -288,7 +288,7 @@ LIVEMV_ENTRY(livemv_drop_union) {
     const UnionEdit checked(view, AccessExclusiveLock);
     const ObjectAddress address{RelationRelationId, view, 0};
     performDeletion(&address, DROP_RESTRICT, 0);
-    settle_ddl();
+    follow_ddl();
   });
 }
 

@@ -139,11 +139,11 @@ class Examination {
   Freshness inherited_from(Oid relid) {
     const LiveView* upstream = find_live_view(relid);
     if (upstream == nullptr) return {};
-    const OnStale route = settings::on_stale().value_or(upstream->on_stale());
-    if (route == OnStale::serve && upstream->on_stale() == OnStale::serve) return {};
+    const OnStale on_stale = settings::on_stale().value_or(upstream->on_stale());
+    if (on_stale == OnStale::serve && upstream->on_stale() == OnStale::serve) return {};
     Freshness finding = of(*upstream);
     if (finding.standing == Standing::fresh) return finding;
-    if (route != OnStale::compute) finding.standing = Standing::stale;
+    if (on_stale != OnStale::compute) finding.standing = Standing::stale;
     finding.reason = psprintf("it reads %s, which is not fresh", upstream->name);
     return finding;
   }

@@ -2,9 +2,9 @@
 
 #include "capture/journal_memo.hpp"
 #include "catalog/side_relation.hpp"
-#include "pg/heap_writer.hpp"
+#include "exec/heap_writer.hpp"
+#include "exec/rows.hpp"
 #include "pg/nodes.hpp"
-#include "pg/rows.hpp"
 
 namespace livemv {
 namespace {

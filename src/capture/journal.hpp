@@ -3,7 +3,7 @@
 #pragma once
 
 #include "catalog/live_view.hpp"
-#include "pg/index_scan.hpp"
+#include "exec/index_scan.hpp"
 
 namespace livemv {
 

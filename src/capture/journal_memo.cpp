@@ -53,10 +53,7 @@ bool is_after_look(Snapshot snapshot, const Memo& memo) {
 
 }  // namespace
 
-void install_journal_memo() {
-  if (!process_shared_preload_libraries_in_progress) return;
-  SharedStruct<WriteCounts>::request("livemv journal writes");
-}
+void install_journal_memo() { SharedStruct<WriteCounts>::request("livemv journal writes"); }
 
 void note_journal_written(Oid journal) {
   written_by[slot_of(journal)] = GetTopTransactionIdIfAny();

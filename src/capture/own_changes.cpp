@@ -2,7 +2,7 @@
 
 #include "capture/change_buffer.hpp"
 #include "capture/outdate.hpp"
-#include "capture/route.hpp"
+#include "capture/subscribers.hpp"
 #include "pg/locks.hpp"
 
 namespace livemv {
@@ -16,7 +16,7 @@ struct Savepoint {
 
 struct Transaction {
   ChangeBuffer buffer;
-  Vector<TableRoute*> routes;  // by Record::route
+  Vector<CapturedTable*> tables;  // by Record::table
   Map<Oid, Debt> debts;
   Vector<std::pair<Oid, Debt>> undo;
   Vector<Savepoint> savepoints;  // those begun since this object was made
@@ -27,7 +27,7 @@ struct Transaction {
 Transaction* current = nullptr;
 uint64 transaction_number = 0;
 
-// A route tells its subscribers of each kind of change once, not for every row. A new epoch makes
+// A table tells its subscribers of each kind of change once, not for every row. A new epoch makes
 // it tell them again, after their debts were settled or rolled back.
 uint64 epoch = 1;
 
@@ -53,22 +53,23 @@ bool has_changed(TupleDesc table, int column, Row before, Row after) {
   return size > largest_row || !same_image(table, column, before, after);
 }
 
-ColumnMask changed_columns(const TableRoute& route, TupleDesc table, Row before, Row after) {
+ColumnMask changed_columns(const CapturedTable& captured, TupleDesc table, Row before, Row after) {
   ColumnMask changed = 0;
-  for (size_t i = 0; i < route.attnos.size(); ++i) {
-    if (has_changed(table, route.attnos[i] - 1, before, after)) changed |= column_bit(i);
+  for (size_t i = 0; i < captured.attnos.size(); ++i) {
+    if (has_changed(table, captured.attnos[i] - 1, before, after)) changed |= column_bit(i);
   }
   return changed;
 }
 
 // `whole` is null where the row only came, or only went.
-bool passes_screen(const TableRoute& route, const Subscriber& subscriber, TupleTableSlot* whole) {
+bool passes_filter(const CapturedTable& captured, const Subscriber& subscriber,
+                   TupleTableSlot* whole) {
   if (whole == nullptr) return false;
   const RowBuffer row(subscriber.columns->natts);
   for (int i = 0; i < subscriber.columns->natts; ++i) {
-    row.set(i, row_of(whole), route.attnos[subscriber.origins[i].position] - 1);
+    row.set(i, row_of(whole), captured.attnos[subscriber.origins[i].position] - 1);
   }
-  return subscriber.screen->passes(row);
+  return subscriber.filter->passes(row);
 }
 
 void incur_debt(const Subscriber& subscriber) {
@@ -83,23 +84,23 @@ void incur_debt(const Subscriber& subscriber) {
   });
 }
 
-// A view is owed every record from the first that passes its screen. A union's rows meet none.
-void announce(TableRoute& route, ColumnMask changed, TupleTableSlot* old_row = nullptr,
+// A view is owed every record from the first that passes its row filter. A union's rows meet none.
+void announce(CapturedTable& captured, ColumnMask changed, TupleTableSlot* old_row = nullptr,
               TupleTableSlot* new_row = nullptr) {
-  if (std::exchange(route.epoch, epoch) != epoch) {
-    route.announced = 0;
-    for (Subscriber& subscriber : route.subscribers) subscriber.announced = 0;
+  if (std::exchange(captured.epoch, epoch) != epoch) {
+    captured.announced = 0;
+    for (Subscriber& subscriber : captured.subscribers) subscriber.announced = 0;
   }
-  if ((changed & ~route.announced) == 0) return;
+  if ((changed & ~captured.announced) == 0) return;
   ColumnMask known_to_all = changed;
-  for (Subscriber& subscriber : route.subscribers) {
+  for (Subscriber& subscriber : captured.subscribers) {
     ColumnMask news = changed & ~subscriber.announced;
     if ((news & unchecked_write) != 0) {
       amend_debt(subscriber.view, [](Debt& debt) { debt.unchecked = true; });
     }
     if ((subscriber.wanted & news) != 0) {
-      if (subscriber.screen == nullptr || passes_screen(route, subscriber, new_row) ||
-          passes_screen(route, subscriber, old_row)) {
+      if (subscriber.filter == nullptr || passes_filter(captured, subscriber, new_row) ||
+          passes_filter(captured, subscriber, old_row)) {
         incur_debt(subscriber);
       } else {
         news &= ~subscriber.wanted;
@@ -108,7 +109,7 @@ void announce(TableRoute& route, ColumnMask changed, TupleTableSlot* old_row = n
     subscriber.announced |= news;
     known_to_all &= subscriber.announced;
   }
-  route.announced |= known_to_all;
+  captured.announced |= known_to_all;
 }
 
 // Whether the subscriber would read a record of this change.
@@ -125,53 +126,54 @@ void do_without_record(const Subscriber& subscriber, ColumnMask changed, const c
 }
 
 // Puts nulls in their place. The views that do not read them still get the row.
-void drop_large_values(const TableRoute& route, ColumnMask changed, const RowBuffer& row) {
-  const int width = route.recorded->natts;
+void drop_large_values(const CapturedTable& captured, ColumnMask changed, const RowBuffer& row) {
+  const int width = captured.recorded->natts;
   for (int i = 0; i < width; ++i) {
-    if (detoasted_size(route.recorded, row, i) <= largest_row / width) continue;
+    if (detoasted_size(captured.recorded, row, i) <= largest_row / width) continue;
     row.set(i, 0, true);
     const auto is_dropped = [&](const Origin& from) {
       return from.label == 0 && from.position == i;
     };
-    for (const Subscriber& subscriber : route.subscribers) {
+    for (const Subscriber& subscriber : captured.subscribers) {
       if (std::ranges::none_of(subscriber.origins, is_dropped)) continue;
       do_without_record(subscriber, changed, "a changed row was too large to record");
     }
   }
 }
 
-void record(TableRoute& route, ColumnMask changed, Row whole, bool removed) {
-  if (route.transaction != transaction_number) {
-    current->routes.push_back(&route);
-    route.transaction = transaction_number;
-    route.number = current->routes.size() - 1;
+void record(CapturedTable& captured, ColumnMask changed, Row whole, bool removed) {
+  if (captured.transaction != transaction_number) {
+    current->tables.push_back(&captured);
+    captured.transaction = transaction_number;
+    captured.number = current->tables.size() - 1;
   }
-  const RowBuffer row(route.recorded->natts);
-  for (int i = 0; i < route.recorded->natts; ++i) row.set(i, whole, route.attnos[i] - 1);
-  if (is_too_large(route.recorded, row)) drop_large_values(route, changed, row);
+  const RowBuffer row(captured.recorded->natts);
+  for (int i = 0; i < captured.recorded->natts; ++i) row.set(i, whole, captured.attnos[i] - 1);
+  if (is_too_large(captured.recorded, row)) drop_large_values(captured, changed, row);
   const auto reads_it = [&](const Subscriber& subscriber) {
     return needs_record(subscriber, changed);
   };
-  if (std::ranges::none_of(route.subscribers, reads_it)) return;
-  if (current->buffer.append({0, route.number, removed, changed}, route.recorded, row)) return;
-  for (const Subscriber& subscriber : route.subscribers) {
+  if (std::ranges::none_of(captured.subscribers, reads_it)) return;
+  if (current->buffer.append({0, captured.number, removed, changed}, captured.recorded, row))
+    return;
+  for (const Subscriber& subscriber : captured.subscribers) {
     do_without_record(subscriber, changed,
                       "there was no temporary space for a transaction's changes");
   }
 }
 
 void for_each_owed(Oid view,
-                   FunctionRef<void(const Record&, const TableRoute&, const Subscriber&)> f) {
+                   FunctionRef<void(const Record&, const CapturedTable&, const Subscriber&)> f) {
   if (current == nullptr) return;
   const auto debt = current->debts.find(view);
   if (debt == current->debts.end() || !debt->second.has_changes) return;
   current->buffer.scan(debt->second.from, [&](const Record& record) {
-    const TableRoute& route = *current->routes[record.route];
-    auto subscriber = std::partition_point(route.subscribers.begin(), route.subscribers.end(),
+    const CapturedTable& captured = *current->tables[record.table];
+    auto subscriber = std::partition_point(captured.subscribers.begin(), captured.subscribers.end(),
                                            [&](const Subscriber& s) { return s.view < view; });
-    for (; subscriber != route.subscribers.end() && subscriber->view == view; ++subscriber) {
+    for (; subscriber != captured.subscribers.end() && subscriber->view == view; ++subscriber) {
       if (subscriber->recorded && (subscriber->wanted & record.changed) != 0) {
-        f(record, route, *subscriber);
+        f(record, captured, *subscriber);
       }
     }
   });
@@ -209,34 +211,35 @@ void roll_back(const Savepoint& savepoint) {
 }  // namespace
 
 void capture_change(Relation table, TupleTableSlot* old_row, TupleTableSlot* new_row) {
-  TableRoute& route = route_of(table);
-  if (route.subscribers.empty()) return;
+  CapturedTable& captured = subscribers_of(table);
+  if (captured.subscribers.empty()) return;
   transaction().scratch.run([&] {
     ColumnMask changed = row_came_or_went;
     if (old_row != nullptr && new_row != nullptr) {
-      changed = changed_columns(route, RelationGetDescr(table), row_of(old_row), row_of(new_row));
+      changed =
+          changed_columns(captured, RelationGetDescr(table), row_of(old_row), row_of(new_row));
     }
     const bool unchecked =
-        route.has_disabled_check || SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA;
-    announce(route, changed | any_write | (unchecked ? unchecked_write : 0), old_row, new_row);
+        captured.has_disabled_check || SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA;
+    announce(captured, changed | any_write | (unchecked ? unchecked_write : 0), old_row, new_row);
     // Marking the command used gives every later statement a snapshot that sees this write.
     current->last_write = GetCurrentCommandId(true);
-    if (route.recorded == nullptr || changed == 0) return;
-    if (old_row != nullptr) record(route, changed, row_of(old_row), true);
-    if (new_row != nullptr) record(route, changed, row_of(new_row), false);
+    if (captured.recorded == nullptr || changed == 0) return;
+    if (old_row != nullptr) record(captured, changed, row_of(old_row), true);
+    if (new_row != nullptr) record(captured, changed, row_of(new_row), false);
   });
 }
 
-void capture_member_row(TableRoute& route, Row row, int weight) {
-  if (route.announced == 0) {
-    amend_debt(route.subscribers.front().view, [](Debt& debt) { debt.moves_members = true; });
+void capture_member_row(CapturedTable& captured, Row row, int weight) {
+  if (captured.announced == 0) {
+    amend_debt(captured.subscribers.front().view, [](Debt& debt) { debt.moves_members = true; });
   }
-  announce(route, row_came_or_went);
+  announce(captured, row_came_or_went);
   current->last_write = GetCurrentCommandId(true);
-  record(route, row_came_or_went, row, weight < 0);
+  record(captured, row_came_or_went, row, weight < 0);
 }
 
-bool has_readers(Relation table) { return !route_of(table).subscribers.empty(); }
+bool has_readers(Relation table) { return !subscribers_of(table).subscribers.empty(); }
 
 void outdate(Oid view, const char* reason) {
   amend_debt(view, [&](Debt& debt) {
@@ -249,7 +252,7 @@ void outdate_readers(Relation table, const char* reason) {
   const Oid relid = RelationGetRelid(table);
   const bool delta_follows = current != nullptr && current->debts.contains(relid) &&
                              current->debts.at(relid).passes_difference;
-  for (const Subscriber& subscriber : route_of(table).subscribers) {
+  for (const Subscriber& subscriber : subscribers_of(table).subscribers) {
     if (delta_follows) {
       amend_debt(subscriber.view, [](Debt& debt) { debt.new_generation = true; });
     } else {
@@ -305,12 +308,12 @@ uint64 recorded_bytes() { return current != nullptr ? current->buffer.end() : 0;
 void scan_own_changes(Oid view, std::optional<int> source, ChangeVisitor visit) {
   Scratch scratch(few_rows);
   for_each_owed(
-      view, [&](const Record& record, const TableRoute& route, const Subscriber& subscriber) {
+      view, [&](const Record& record, const CapturedTable& captured, const Subscriber& subscriber) {
         if (source && *source != subscriber.source) return;
         scratch.run([&] {
-          const RowBuffer recorded(route.recorded->natts);
+          const RowBuffer recorded(captured.recorded->natts);
           const RowBuffer row(subscriber.columns->natts);
-          record.read(route.recorded, recorded);
+          record.read(captured.recorded, recorded);
           for (int i = 0; i < subscriber.columns->natts; ++i) {
             const Origin& origin = subscriber.origins[i];
             origin.label != 0 ? row.set(i, origin.label) : row.set(i, recorded, origin.position);
@@ -324,13 +327,14 @@ OwnChanges count_own_changes(Oid view, std::span<uint64> counts) {
   OwnChanges changes;
   std::array<uint64, 2> by_removed{};
   ColumnMask changed = 0;
-  for_each_owed(view, [&](const Record& record, const TableRoute&, const Subscriber& subscriber) {
-    CHECK_FOR_INTERRUPTS();
-    ++counts[subscriber.source];
-    changes.bytes += record.size;
-    ++by_removed[record.removed];
-    changed |= record.changed;
-  });
+  for_each_owed(view,
+                [&](const Record& record, const CapturedTable&, const Subscriber& subscriber) {
+                  CHECK_FOR_INTERRUPTS();
+                  ++counts[subscriber.source];
+                  changes.bytes += record.size;
+                  ++by_removed[record.removed];
+                  changed |= record.changed;
+                });
   // Their order says nothing: a trigger's write may be captured before the one that fired it.
   const auto [came, went] = by_removed;
   const bool is_one_update = came == 1 && went == 1 && (changed & row_came_or_went) == 0;
@@ -375,7 +379,7 @@ void follow_savepoint(SubXactEvent event, SubTransactionId id) {
 void forget_own_changes() {
   on_late_debt = nullptr;
   if (Transaction* ended = std::exchange(current, nullptr)) ended->buffer.close();
-  sweep_routes();
+  sweep_subscribers();
 }
 
 }  // namespace livemv

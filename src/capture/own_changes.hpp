@@ -7,7 +7,7 @@
 
 namespace livemv {
 
-struct TableRoute;
+struct CapturedTable;
 
 // The transaction's debt to one view, which it settles as it commits.
 struct Debt {
@@ -33,8 +33,8 @@ struct Debt {
 // A row of `table` came, went, or both.
 void capture_change(Relation table, TupleTableSlot* old_row, TupleTableSlot* new_row);
 
-// A row of a union's member came or went with it. The route is a route_into().
-void capture_member_row(TableRoute& route, Row row, int weight);
+// A row of a union's member came or went with it. The table is from subscribe_to_pool().
+void capture_member_row(CapturedTable& captured, Row row, int weight);
 
 bool has_readers(Relation table);
 

@@ -3,13 +3,13 @@
 // layout is a stored format.
 #pragma once
 
-#include "analysis/definition.hpp"
-#include "pg/rows.hpp"
+#include "analysis/definition/definition.hpp"
+#include "exec/rows.hpp"
 
 namespace livemv {
 
-// What a write changed: three flags, and then a bit for each of its TableRoute's columns. Columns
-// past the 60th share the last bit.
+// What a write changed: three flags, and then a bit for each of its CapturedTable's columns.
+// Columns past the 60th share the last bit.
 using ColumnMask = uint64;
 constexpr ColumnMask row_came_or_went = 1;
 constexpr ColumnMask any_write = 2;        // matters to a view that reads system columns
@@ -20,7 +20,7 @@ constexpr ColumnMask column_bit(size_t column) {
 
 struct Record {
   uint32 size;         // with this header and the padding
-  uint32 route : 31;   // TableRoute::number; 0 in a log row, as is `changed`
+  uint32 table : 31;   // CapturedTable::number; 0 in a log row, as is `changed`
   uint32 removed : 1;  // the row went; an update is one that went and one that came
   ColumnMask changed;
 

@@ -5,8 +5,8 @@
 // marker. A recomputation takes those away if it finds no row without its parent.
 #pragma once
 
-#include "analysis/definition.hpp"
-#include "analysis/keys.hpp"
+#include "analysis/definition/definition.hpp"
+#include "analysis/proof/keys.hpp"
 
 namespace livemv {
 

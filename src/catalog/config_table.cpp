@@ -1,7 +1,7 @@
 #include "catalog/config_table.hpp"
 
+#include "exec/heap_writer.hpp"
 #include "pg/catalogs.hpp"
-#include "pg/heap_writer.hpp"
 #include "pg/nodes.hpp"
 
 namespace livemv {

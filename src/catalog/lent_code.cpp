@@ -1,9 +1,9 @@
 #include "catalog/lent_code.hpp"
 
+#include "exec/run_query.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/code_guard.hpp"
 #include "pg/rights.hpp"
-#include "pg/run_query.hpp"
 #include "pg/view_text.hpp"
 
 namespace livemv {

@@ -2,7 +2,7 @@
 // No call here takes or waits for a lock on a view or a source.
 #pragma once
 
-#include "analysis/definition.hpp"
+#include "analysis/definition/definition.hpp"
 #include "catalog/options.hpp"
 #include "pg/function_ref.hpp"
 
@@ -22,7 +22,7 @@ struct LiveView {
   Vector<Oid> upstream;  // the live views among its sources
   int depth;             // greater than that of every view upstream
   bool populated;        // a table is not between a restore and its first refresh
-  bool can_reject;       // it is a table with constraints or triggers, and so always immediate
+  bool has_constraints;  // it is a table with constraints or triggers, and so always immediate
   Oid journal;           // the side relation "journal"; invalid if it is missing
   // Why capture or the definition cannot be trusted now, or null: a disabled or missing trigger, a
   // refusal that DDL has brought about, rights that the owner lost, a version mismatch.

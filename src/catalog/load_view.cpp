@@ -1,8 +1,8 @@
 #include "catalog/load_view.hpp"
 
-#include "analysis/built_ins.hpp"
-#include "analysis/libraries.hpp"
-#include "analysis/other_extensions.hpp"
+#include "analysis/definition/built_ins.hpp"
+#include "analysis/definition/libraries.hpp"
+#include "analysis/definition/other_extensions.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/maintained_table.hpp"
@@ -260,8 +260,8 @@ LoadedView load_view(Oid relid) {
   view->options = enrollment.options;
   view->holder = holder->oid;
   view->populated = holder->relispopulated;
-  view->can_reject = view->is_table() && can_reject_rows(relid);
-  if (view->can_reject) view->options.maintenance = Maintenance::immediate;
+  view->has_constraints = view->is_table() && has_constraints_or_triggers(relid);
+  if (view->has_constraints) view->options.maintenance = Maintenance::immediate;
   view->journal = find_side_relation(*view, "journal");
 
   Definition* definition = nullptr;
@@ -285,7 +285,7 @@ LoadedView load_view(Oid relid) {
       view->pinned.push_back({setting, value});
     }
   }
-  if (definition->calls_user_code || definition->unstable != nullptr || view->can_reject ||
+  if (definition->calls_user_code || definition->unstable != nullptr || view->has_constraints ||
       has_user_expression_index(relid)) {
     const char* pinned = enrollment.pinned_value("search_path");
     view->search_path = pinned != nullptr ? pinned : safest_search_path;

@@ -1,7 +1,7 @@
 #include "catalog/maintained_table.hpp"
 
-#include "analysis/expand_views.hpp"
-#include "analysis/table_shape.hpp"
+#include "analysis/definition/expand_views.hpp"
+#include "analysis/definition/table_shape.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/options_index.hpp"
@@ -129,7 +129,7 @@ void require_maintainable(Oid table) {
   }
 }
 
-bool can_reject_rows(Oid table) {
+bool has_constraints_or_triggers(Oid table) {
   const auto is_a_users = [](HeapTuple row, TupleDesc) {
     return !is_trigger_function(form_of<FormData_pg_trigger>(row)->tgfoid);
   };

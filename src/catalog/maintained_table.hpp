@@ -5,7 +5,7 @@
 // with a REFRESH of it, which brings the table back to life as it does a materialized view.
 #pragma once
 
-#include "analysis/definition.hpp"
+#include "analysis/definition/definition.hpp"
 
 namespace livemv {
 
@@ -32,6 +32,6 @@ void activate_holder(Oid table);
 void require_maintainable(Oid table);
 
 // Whether the table has a constraint or a trigger of a user's.
-bool can_reject_rows(Oid table);
+bool has_constraints_or_triggers(Oid table);
 
 }  // namespace livemv

@@ -103,9 +103,6 @@ Vector<Progress> all_progress() {
   return found;
 }
 
-void install_progress() {
-  if (!process_shared_preload_libraries_in_progress) return;
-  SharedStruct<Slot>::request("livemv progress", &MaxBackends);
-}
+void install_progress() { SharedStruct<Slot>::request("livemv progress", &MaxBackends); }
 
 }  // namespace livemv

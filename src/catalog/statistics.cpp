@@ -93,9 +93,6 @@ std::optional<uint64> server_incarnation() {
   return shared()->incarnation;
 }
 
-void install_statistics() {
-  if (!process_shared_preload_libraries_in_progress) return;
-  SharedStruct<Shared>::request("livemv statistics");
-}
+void install_statistics() { SharedStruct<Shared>::request("livemv statistics"); }
 
 }  // namespace livemv

@@ -1,7 +1,7 @@
 #include "catalog/suspension.hpp"
 
-#include "analysis/expand_views.hpp"
-#include "analysis/union_rule.hpp"
+#include "analysis/definition/expand_views.hpp"
+#include "analysis/definition/union_rule.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/lineage.hpp"

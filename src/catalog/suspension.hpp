@@ -11,7 +11,7 @@
 // the whole record: it is dumped, rolled back and dropped with its view, and pg_depend leads to it.
 #pragma once
 
-#include "analysis/definition.hpp"
+#include "analysis/definition/definition.hpp"
 
 namespace livemv {
 

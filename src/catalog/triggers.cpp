@@ -1,6 +1,6 @@
 #include "catalog/triggers.hpp"
 
-#include "analysis/other_extensions.hpp"
+#include "analysis/definition/other_extensions.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/live_view.hpp"
 #include "pg/objects.hpp"

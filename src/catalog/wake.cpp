@@ -18,24 +18,9 @@ struct Counters {
 
 bool wanted = false;
 
-// A commit is visible by the time of its event.
-void at_transaction_event(XactEvent event, void* /*argument*/) {
-  if (!wanted) return;
-  if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_PREPARE) {
-    pg_atomic_fetch_add_u32(SharedStruct<Counters>::get()->of(MyDatabaseId), 1);
-    wanted = false;
-  } else if (event == XACT_EVENT_ABORT) {
-    wanted = false;
-  }
-}
-
 }  // namespace
 
-void install_wakeups() {
-  if (!process_shared_preload_libraries_in_progress) return;
-  SharedStruct<Counters>::request("livemv wakeups");
-  RegisterXactCallback(at_transaction_event, nullptr);
-}
+void install_wakeups() { SharedStruct<Counters>::request("livemv wakeups"); }
 
 void wake_worker() { wanted = SharedStruct<Counters>::get() != nullptr; }
 
@@ -43,6 +28,17 @@ uint32 wakeups(Oid database) {
   const uint32 count = pg_atomic_read_u32(SharedStruct<Counters>::get()->of(database));
   pg_memory_barrier();  // a snapshot taken after this sees those transactions
   return count;
+}
+
+// A commit is visible by the time of its event.
+void send_wakeup(XactEvent event) {
+  if (!wanted) return;
+  if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_PREPARE) {
+    pg_atomic_fetch_add_u32(SharedStruct<Counters>::get()->of(MyDatabaseId), 1);
+    wanted = false;
+  } else if (event == XACT_EVENT_ABORT) {
+    wanted = false;
+  }
 }
 
 }  // namespace livemv

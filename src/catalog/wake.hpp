@@ -5,7 +5,7 @@
 
 namespace livemv {
 
-// Reserves shared memory, if the library is being preloaded.
+// Reserves shared memory, while the library is being preloaded.
 void install_wakeups();
 
 // Takes effect once the current transaction has committed or prepared. It costs one atomic
@@ -15,5 +15,8 @@ void wake_worker();
 // Changes whenever a transaction that called wake_worker() in this database has ended, and now and
 // then for one in another database.
 uint32 wakeups(Oid database);
+
+// Does what wake_worker asked for, as the transaction ends.
+void send_wakeup(XactEvent event);
 
 }  // namespace livemv

@@ -2,7 +2,7 @@
 // worker inherits the watch in its security context, and reports by an error of its own.
 #include "maintain/drift.hpp"
 
-#include "analysis/effects.hpp"
+#include "analysis/definition/effects.hpp"
 #include "pg/clock_words.hpp"
 #include "pg/scoped.hpp"
 
@@ -17,9 +17,6 @@ constexpr const char* table_reason = "a function in its definition reads a table
 constexpr const char* clock_reason = "it takes a time from text such as 'now'";
 
 const char* noticed = nullptr;
-
-ExecutorStart_hook_type next_start = standard_ExecutorStart;
-ExecutorEnd_hook_type next_end = standard_ExecutorEnd;
 
 bool is_watched() { return (security_context() & watched) != 0; }
 
@@ -55,31 +52,7 @@ void refuse_if_noticed() {
   if (noticed != nullptr) ereport(ERROR, errcode(drift_error), errmsg_internal("%s", noticed));
 }
 
-void on_start(QueryDesc* query, int flags) {
-  if (is_watched() && is_workers_part(query)) {
-    start_watch();
-  } else if (is_watched() && !is_own_plan(query, flags) && reads_table(query->plannedstmt)) {
-    noticed = table_reason;
-  }
-  next_start(query, flags);
-}
-
-void on_end(QueryDesc* query) {
-  const bool ends_watch = is_watched() && IsParallelWorker() && is_workers_part(query);
-  next_end(query);
-  if (!ends_watch) return;
-  end_watch();
-  refuse_if_noticed();
-}
-
 }  // namespace
-
-void install_drift_watch() {
-  if (ExecutorStart_hook != nullptr) next_start = ExecutorStart_hook;
-  if (ExecutorEnd_hook != nullptr) next_end = ExecutorEnd_hook;
-  ExecutorStart_hook = on_start;
-  ExecutorEnd_hook = on_end;
-}
 
 bool may_drift(const LiveView& view) {
   const Definition& definition = *view.definition;
@@ -105,6 +78,22 @@ const char* drift_in(FunctionRef<void()> work) {
   if (error->sqlerrcode == ERRCODE_INVALID_DATETIME_FORMAT) return clock_reason;
   if (error->sqlerrcode != drift_error) ReThrowError(error);
   return strcmp(error->message, clock_reason) == 0 ? clock_reason : table_reason;
+}
+
+void watch_execution(const QueryDesc* query, int flags) {
+  if (is_watched() && is_workers_part(query)) {
+    start_watch();
+  } else if (is_watched() && !is_own_plan(query, flags) && reads_table(query->plannedstmt)) {
+    noticed = table_reason;
+  }
+}
+
+void end_watched_execution(QueryDesc* query, ExecutorEnd_hook_type end) {
+  const bool ends_watch = is_watched() && IsParallelWorker() && is_workers_part(query);
+  end(query);
+  if (!ends_watch) return;
+  end_watch();
+  refuse_if_noticed();
 }
 
 }  // namespace livemv

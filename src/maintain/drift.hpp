@@ -7,7 +7,9 @@
 
 namespace livemv {
 
-void install_drift_watch();
+// For the hooks on the start and the end of every execution.
+void watch_execution(const QueryDesc* query, int flags);
+void end_watched_execution(QueryDesc* query, ExecutorEnd_hook_type end);
 
 // Whether there is anything to watch for. An unstable view is never fresh anyway.
 bool may_drift(const LiveView& view);

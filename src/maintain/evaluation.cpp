@@ -1,8 +1,8 @@
 #include "maintain/evaluation.hpp"
 
-#include "analysis/pool.hpp"
+#include "analysis/definition/pool.hpp"
 #include "catalog/progress.hpp"
-#include "maintain/stages.hpp"
+#include "maintain/stages/stages.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/planner.hpp"
 #include "pg/query.hpp"

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "capture/pending.hpp"
-#include "maintain/delta.hpp"
 #include "maintain/maintain.hpp"
 #include "maintain/prepared.hpp"
-#include "maintain/stored_rows.hpp"
+#include "maintain/stages/delta.hpp"
+#include "maintain/storage/stored_rows.hpp"
 
 namespace livemv {
 

@@ -6,8 +6,8 @@
 
 namespace livemv {
 
-// Registers the transaction callbacks that capture changes and fold them at commit.
-void install_maintenance();
+// Folds, logs or marks every view that the transaction has changed, before it commits or prepares.
+void settle_transaction(XactEvent event);
 
 // Makes the journal, the side relations and the view's index fit its definition and options.
 // Returns whether it made or dropped any, in which case the view needs a refresh or outdate().

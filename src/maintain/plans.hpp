@@ -1,7 +1,7 @@
 // Plans a query once, and runs it without the server's hooks.
 #pragma once
 
-#include "pg/pipeline.hpp"
+#include "exec/pipeline.hpp"
 #include "pg/watch.hpp"
 
 namespace livemv {

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "maintain/plans.hpp"
-#include "maintain/projection.hpp"
-#include "maintain/references.hpp"
-#include "maintain/row_key.hpp"
-#include "maintain/storage.hpp"
+#include "maintain/stages/projection.hpp"
+#include "maintain/stages/references.hpp"
+#include "maintain/storage/row_key.hpp"
+#include "maintain/storage/storage.hpp"
 
 namespace livemv {
 

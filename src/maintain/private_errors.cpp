@@ -1,7 +1,7 @@
 #include "maintain/private_errors.hpp"
 
-#include "analysis/block_expression.hpp"
-#include "maintain/table_write.hpp"
+#include "analysis/form/expression.hpp"
+#include "maintain/storage/table_write.hpp"
 #include "pg/sql_json.hpp"
 
 namespace livemv {

@@ -10,8 +10,8 @@
 // A stage that is not stored is read by putting its query in its reader's place.
 #pragma once
 
-#include "analysis/algebra.hpp"
-#include "analysis/definition.hpp"
+#include "analysis/aggregate/algebra.hpp"
+#include "analysis/definition/definition.hpp"
 
 namespace livemv {
 

@@ -1,5 +1,5 @@
 // Describes a program for explain_maintenance.
-#include "analysis/keys.hpp"
+#include "analysis/proof/keys.hpp"
 #include "maintain/compile/lookups.hpp"
 #include "maintain/maintain.hpp"
 

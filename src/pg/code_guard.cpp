@@ -36,9 +36,6 @@ struct Purpose {
 };
 
 Purpose purpose;
-needs_fmgr_hook_type next_lookup_hook = nullptr;
-fmgr_hook_type next_call_hook = nullptr;
-ExecutorCheckPerms_hook_type next_rights_hook = nullptr;
 
 Identity current_identity() { return {GetUserId(), security_context()}; }
 
@@ -102,12 +99,6 @@ bool is_forbidden(Oid function) {
          !is_trusted_function(function, GetUserId());
 }
 
-// True has the server report each call of the function, and never inline it.
-bool on_lookup(Oid function) {
-  return (next_lookup_hook != nullptr && next_lookup_hook(function)) || is_forbidden(function) ||
-         OidIsValid(role_to_run(function));
-}
-
 void start_call(Oid function) {
   if (is_forbidden(function)) {
     ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -125,29 +116,6 @@ void start_call(Oid function) {
     return;
   }
   ++purpose.planning->calls;
-}
-
-void on_call(FmgrHookEventType event, FmgrInfo* function, Datum* state) {
-  if (next_call_hook != nullptr) next_call_hook(event, function, state);
-  if (event == FHET_START) return start_call(function->fn_oid);
-  if (!runs_for_table() || --purpose.planning->calls > 0) return;
-  SetUserIdAndSecContext(purpose.planning->planner.role, purpose.planning->planner.security);
-  if (event == FHET_END) change_setting("search_path", purpose.planning->search_path);
-}
-
-// A function that the query names may call a table's function too, with arguments of its choice,
-// and get the result. It must not learn what only the table's owner may read. The other parameters
-// depend on the server's version.
-template <class... Rest>
-bool on_range_table(List* range_table, Rest... rest) {
-  const bool is_shared = runs_for_table() && !purpose.planning->named.empty();
-  for (const RangeTblEntry* entry : each<RangeTblEntry>(is_shared ? range_table : NIL)) {
-    if (entry->rtekind != RTE_RELATION) continue;
-    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-            errmsg("a function of an index or a constraint may not read \"%s\" here",
-                   get_rel_name(entry->relid)));
-  }
-  return next_rights_hook == nullptr || next_rights_hook(range_table, rest...);
 }
 
 }  // namespace
@@ -194,11 +162,27 @@ bool any_function(const void* tree, FunctionRef<bool(Oid)> test) {
   return any_node(tree, [&](Node* node, int /*depth*/) { return calls_function(node, test); });
 }
 
-void install_code_guard() {
-  next_lookup_hook = std::exchange(needs_fmgr_hook, on_lookup);
-  next_call_hook = std::exchange(fmgr_hook, on_call);
-  next_rights_hook = ExecutorCheckPerms_hook;
-  ExecutorCheckPerms_hook = on_range_table;
+bool is_guarded_function(Oid function) {
+  return is_forbidden(function) || OidIsValid(role_to_run(function));
+}
+
+void guard_call(FmgrHookEventType event, Oid function) {
+  if (event == FHET_START) return start_call(function);
+  if (!runs_for_table() || --purpose.planning->calls > 0) return;
+  SetUserIdAndSecContext(purpose.planning->planner.role, purpose.planning->planner.security);
+  if (event == FHET_END) change_setting("search_path", purpose.planning->search_path);
+}
+
+// A function that the query names may call a table's function too, with arguments of its choice,
+// and get the result. It must not learn what only the table's owner may read.
+void guard_reads(const List* range_table) {
+  const bool is_shared = runs_for_table() && !purpose.planning->named.empty();
+  for (const RangeTblEntry* entry : each<RangeTblEntry>(is_shared ? range_table : NIL)) {
+    if (entry->rtekind != RTE_RELATION) continue;
+    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("a function of an index or a constraint may not read \"%s\" here",
+                   get_rel_name(entry->relid)));
+  }
 }
 
 }  // namespace livemv

@@ -34,6 +34,9 @@ bool is_trusted_function(Oid function, Oid role);
 bool calls_function(Node* node, FunctionRef<bool(Oid function)> test);
 bool any_function(const void* tree, FunctionRef<bool(Oid function)> test);
 
-void install_code_guard();
+// For the hooks. The server never inlines a guarded function, and reports each call of it.
+bool is_guarded_function(Oid function);
+void guard_call(FmgrHookEventType event, Oid function);
+void guard_reads(const List* range_table);
 
 }  // namespace livemv

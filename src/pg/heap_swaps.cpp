@@ -43,13 +43,6 @@ void note_invalidation(Oid relid) {
   if (next > invalidations->first_unknown) invalidations->all.push_back({relid, next - 1});
 }
 
-void on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId /*parent*/,
-                       void* /*argument*/) {
-  if (event != SUBXACT_EVENT_ABORT_SUB || invalidations == nullptr) return;
-  size_t& taken = invalidations->taken;
-  while (taken > 0 && invalidations->all[taken - 1].taken_in >= id) --taken;
-}
-
 // Invalid if the relation did not exist yet.
 Oid file_before(Oid relid, CommandId command) {
   PushCopiedSnapshot(GetCatalogSnapshot(RelationRelationId));
@@ -98,9 +91,12 @@ void with_swaps(Swaps swaps, FunctionRef<void()> work) {
   swaps == current_swaps ? work() : with_value(current_swaps, swaps, work);
 }
 
-void watch_heap_swaps() {
-  listen_for_changes(note_invalidation);
-  RegisterSubXactCallback(on_subtransaction, nullptr);
+void watch_heap_swaps() { listen_for_changes(note_invalidation); }
+
+void roll_back_heap_swaps(SubTransactionId id) {
+  if (invalidations == nullptr) return;
+  size_t& taken = invalidations->taken;
+  while (taken > 0 && invalidations->all[taken - 1].taken_in >= id) --taken;
 }
 
 }  // namespace livemv

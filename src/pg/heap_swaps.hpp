@@ -19,6 +19,8 @@ enum class Swaps {
 // take_heap_swaps leaves out those that are known. The innermost call decides.
 void with_swaps(Swaps swaps, FunctionRef<void()> work);
 
+// For the hooks: as the library loads, and as a subtransaction aborts.
 void watch_heap_swaps();
+void roll_back_heap_swaps(SubTransactionId id);
 
 }  // namespace livemv

@@ -7,7 +7,6 @@
 namespace livemv {
 namespace {
 
-get_relation_info_hook_type next_hook = nullptr;
 LockBudget* current = nullptr;
 
 // By the statement's own plan, say. The work under a budget has a resource owner of its own.
@@ -36,18 +35,7 @@ void spend(Oid relid) {
   current->locked.insert(relid);
 }
 
-// The planner comes here for each partition, once it has locked it and its indexes.
-void on_relation_info(PlannerInfo* planner, Oid relid, bool is_parent, RelOptInfo* relation) {
-  if (current != nullptr && relation->reloptkind == RELOPT_OTHER_MEMBER_REL) {
-    spend(relid);
-    for (const auto* index : each<IndexOptInfo>(relation->indexlist)) spend(index->indexoid);
-  }
-  if (next_hook != nullptr) next_hook(planner, relid, is_parent, relation);
-}
-
 }  // namespace
-
-void install_lock_budget() { next_hook = std::exchange(get_relation_info_hook, on_relation_info); }
 
 void within_lock_budget(LockBudget& budget, FunctionRef<void()> work) {
   with_value(current, &budget, work);
@@ -55,6 +43,12 @@ void within_lock_budget(LockBudget& budget, FunctionRef<void()> work) {
 
 void count_partition_lock(Oid relid) {
   if (current != nullptr && get_rel_relispartition(relid)) spend(relid);
+}
+
+void count_planned_locks(Oid relid, const RelOptInfo* relation) {
+  if (current == nullptr || relation->reloptkind != RELOPT_OTHER_MEMBER_REL) return;
+  spend(relid);
+  for (const auto* index : each<IndexOptInfo>(relation->indexlist)) spend(index->indexoid);
 }
 
 }  // namespace livemv

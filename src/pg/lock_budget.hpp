@@ -12,11 +12,12 @@ struct LockBudget {
   Set<Oid> locked;
 };
 
-void install_lock_budget();
-
 // Raises out_of_memory as soon as `work` has locked more partitions and indexes of partitions than
 // the budget has left. Those that the transaction had locked already cost nothing.
 void within_lock_budget(LockBudget& budget, FunctionRef<void()> work);
+
+// The planner calls this for each relation, once it has locked it and its indexes.
+void count_planned_locks(Oid relid, const RelOptInfo* relation);
 
 // For a lock that the planner does not take.
 void count_partition_lock(Oid relid);

@@ -251,7 +251,7 @@ Set<Oid> views_using(Oid relid, const Vector<AttrNumber>& columns) {
   return views;
 }
 
-void restate_view(Oid view, const Query* query, FunctionRef<bool(Oid)> is_disposable) {
+void replace_view_query(Oid view, const Query* query, FunctionRef<bool(Oid)> is_disposable) {
   const Vector<IndexRecipe> recipes = reshape(view, columns_for(view, query), is_disposable);
   replace_view_query(view, query);
   for (const IndexRecipe& recipe : recipes) make_index(view, recipe);

@@ -24,8 +24,9 @@ Set<Oid> views_using(Oid relid, const Vector<AttrNumber>& columns);
 
 // Gives the view this query, and its columns. They may have other types, and there may be more.
 // If so, a materialized view loses its rows and is left unpopulated. Its indexes on retyped columns
-// are made again, except those that `is_disposable`. The caller must restate views_using them.
-void restate_view(Oid view, const Query* query, FunctionRef<bool(Oid index)> is_disposable);
+// are made again, except those that `is_disposable`. The caller must parse the views_using them
+// again.
+void replace_view_query(Oid view, const Query* query, FunctionRef<bool(Oid index)> is_disposable);
 
 // The same for a query that has the view's columns.
 void replace_view_query(Oid view, const Query* query);

@@ -1,9 +1,9 @@
 // Plans and runs the query that fills a view.
 #include "catalog/progress.hpp"
-#include "pg/bulk.hpp"
+#include "exec/bulk.hpp"
+#include "exec/run_query.hpp"
 #include "pg/memory.hpp"
 #include "pg/nodes.hpp"
-#include "pg/run_query.hpp"
 #include "pg/scoped.hpp"
 #include "refresh/sink.hpp"
 

@@ -1,8 +1,8 @@
 // Brings a view's rows up to date with ordinary deletions and insertions, which block no reader.
 // Nothing is written until the query has ended and the whole difference is known.
 #include "catalog/progress.hpp"
-#include "pg/bulk.hpp"
-#include "pg/heap_writer.hpp"
+#include "exec/bulk.hpp"
+#include "exec/heap_writer.hpp"
 #include "refresh/parallel_diff.hpp"
 
 namespace livemv {

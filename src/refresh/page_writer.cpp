@@ -3,7 +3,7 @@
 // log: a crash before the commit leaves it to nobody.
 #include "refresh/page_writer.hpp"
 
-#include "pg/bulk.hpp"
+#include "exec/bulk.hpp"
 #include "pg/scoped.hpp"
 
 namespace livemv {

@@ -27,7 +27,7 @@ struct RefreshCounts {
 using RowChanged = FunctionRef<void(TupleTableSlot* row, int weight)>;
 
 // Registers the plan node that parallel workers look up by name.
-void install_refresh();
+void register_sink_scan();
 
 // Fills a new heap, swaps it in and marks the view populated. Needs ACCESS EXCLUSIVE, and the view
 // not open in this connection. As after core's REFRESH, every snapshot sees the new rows.

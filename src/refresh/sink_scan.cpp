@@ -108,7 +108,7 @@ List* pass_through(const List* targets) {
 
 }  // namespace
 
-void install_refresh() { RegisterCustomScanMethods(&scan_methods); }
+void register_sink_scan() { RegisterCustomScanMethods(&scan_methods); }
 
 dsm_segment* attach_segment(dsm_handle handle) {
   dsm_segment* segment = dsm_attach(handle);

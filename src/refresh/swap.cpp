@@ -1,6 +1,6 @@
 // Fills a new heap and swaps it in. The old one is untouched until then, so the query may read it.
 #include "catalog/progress.hpp"
-#include "pg/bulk.hpp"
+#include "exec/bulk.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/heap_swaps.hpp"
 #include "refresh/page_writer.hpp"

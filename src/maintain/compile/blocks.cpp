@@ -1,5 +1,5 @@
 // The order in which a block is taken apart, and the steps that need no file of their own.
-#include "analysis/block_expression.hpp"
+#include "analysis/form/expression.hpp"
 #include "maintain/compile/compiler.hpp"
 #include "maintain/compile/from_clause.hpp"
 #include "pg/clauses.hpp"

@@ -1,10 +1,10 @@
 #include "maintain/compile/compiler.hpp"
 
+#include "exec/rows.hpp"
 #include "maintain/compile/from_clause.hpp"
 #include "maintain/compile/probes.hpp"
 #include "pg/clauses.hpp"
 #include "pg/expressions.hpp"
-#include "pg/rows.hpp"
 
 namespace livemv {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <tuple>
 
-#include "analysis/keys.hpp"
+#include "analysis/proof/keys.hpp"
 #include "maintain/compile/compiler.hpp"
 
 namespace livemv {

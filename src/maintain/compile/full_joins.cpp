@@ -4,8 +4,8 @@
 //
 //   ... FROM a LEFT JOIN b ON p
 //   ... FROM (b LEFT JOIN (SELECT *, true AS found FROM a) a ON p WHERE a.found IS NULL)
-#include "analysis/block_expression.hpp"
-#include "analysis/flatten.hpp"
+#include "analysis/form/expression.hpp"
+#include "analysis/form/flatten.hpp"
 #include "maintain/compile/compiler.hpp"
 #include "maintain/compile/from_clause.hpp"
 #include "pg/expressions.hpp"
@@ -103,8 +103,8 @@ Query* one_way(const Query* original, bool unmatched_right) {
 
   query = flatten(query);  // drops the entries that moved
   for (const RangeTblEntry* entry : each<RangeTblEntry>(query->rtable)) {
-    const Const* fence = entry->subquery ? as<Const>(entry->subquery->limitOffset) : nullptr;
-    if (fence != nullptr && fence->constisnull) entry->subquery->limitOffset = nullptr;
+    const Const* offset = entry->subquery ? as<Const>(entry->subquery->limitOffset) : nullptr;
+    if (offset != nullptr && offset->constisnull) entry->subquery->limitOffset = nullptr;
   }
   return query;
 }

@@ -8,8 +8,8 @@
 //          SELECT upper(a), s / c + 1 FROM both WHERE n > 1
 #include "maintain/compile/compiler.hpp"
 #include "maintain/compile/from_clause.hpp"
-#include "maintain/group_layout.hpp"
-#include "maintain/row_key.hpp"
+#include "maintain/stages/group_layout.hpp"
+#include "maintain/storage/row_key.hpp"
 #include "pg/expressions.hpp"
 
 namespace livemv {

@@ -8,7 +8,7 @@
 //        ELSE false END
 #include "maintain/compile/in_subqueries.hpp"
 
-#include "analysis/block_expression.hpp"
+#include "analysis/form/expression.hpp"
 #include "maintain/compile/compiler.hpp"
 #include "pg/expressions.hpp"
 
@@ -33,7 +33,7 @@ CaseWhen* when(Expr* condition, Node* result) {
 }
 
 // Null if no index could help.
-Node* restate(const SubLink* link) {
+Node* as_exists(const SubLink* link) {
   const bool is_any = link->subLinkType == ANY_SUBLINK;
   if ((!is_any && link->subLinkType != ALL_SUBLINK) || has_sublink(link->testexpr)) {
     return nullptr;
@@ -90,7 +90,7 @@ Query* with_indexable_membership(Query* query) {
     if (link == nullptr) return nullptr;
     const bool is_join =
         depth == 0 && link->subLinkType == ANY_SUBLINK && list_member(joined, link);
-    return is_join ? nullptr : restate(link);
+    return is_join ? nullptr : as_exists(link);
   }));
 }
 

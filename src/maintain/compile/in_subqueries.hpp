@@ -11,7 +11,7 @@ Node* deciding_comparison(const SubLink* link, const List* outputs);
 // The first equality that the comparison requires, or null.
 OpExpr* leading_equality(const Node* comparison);
 
-// The planner answers NOT IN, and IN outside WHERE, by hashing the whole subquery. This restates
+// The planner answers NOT IN, and IN outside WHERE, by hashing the whole subquery. This rewrites
 // them with EXISTS, for which it can choose an index when there are few rows to test.
 Query* with_indexable_membership(Query* query);
 

@@ -4,7 +4,7 @@
 #include "maintain/compile/lookups.hpp"
 
 #include "maintain/compile/from_clause.hpp"
-#include "maintain/row_key.hpp"
+#include "maintain/storage/row_key.hpp"
 #include "pg/query.hpp"
 
 namespace livemv {

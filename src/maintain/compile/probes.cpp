@@ -17,8 +17,8 @@
 // 4. Keep the leaves on a shortest path to the key's, and the conditions among them.
 #include "maintain/compile/probes.hpp"
 
-#include "analysis/block_expression.hpp"
-#include "analysis/keys.hpp"
+#include "analysis/form/expression.hpp"
+#include "analysis/proof/keys.hpp"
 #include "catalog/live_view.hpp"
 #include "maintain/compile/compiler.hpp"
 #include "maintain/compile/from_clause.hpp"
@@ -28,7 +28,7 @@
 namespace livemv {
 namespace {
 
-// Leaves of all levels are numbered from 1, and conditions are restated in those numbers.
+// Leaves of all levels are numbered from 1, and conditions are written in those numbers.
 struct Condition {
   Node* expr;
   Set<int> leaves;
@@ -89,18 +89,18 @@ class ProbeFinder {
   Vector<Probe> run(const Query* query, const List* key) {
     const Level top = enter(query, nullptr);
     visit_query(top, {});
-    const Condition* restated_key = restate(key, top);
-    if (restated_key == nullptr || restated_key->leaves.size() != 1) {
+    const Condition* numbered_key = renumber(key, top);
+    if (numbered_key == nullptr || numbered_key->leaves.size() != 1) {
       elog(ERROR, "a slice's key is not over one leaf");
     }
     Vector<Probe> probes;
     for (int number = 1; number <= std::ssize(leaves_); ++number) {
       const Place& place = leaf(number).place;
-      if (place.any.empty()) probes.push_back(probe(number, place.all, *restated_key));
+      if (place.any.empty()) probes.push_back(probe(number, place.all, *numbered_key));
       for (const Condition* alternative : place.any) {
         Conditions conditions = place.all;
         conditions.push_back(alternative);
-        probes.push_back(probe(number, conditions, *restated_key));
+        probes.push_back(probe(number, conditions, *numbered_key));
       }
     }
     return probes;
@@ -120,7 +120,7 @@ class ProbeFinder {
   }
 
   // Null if the expression reads anything but leaves.
-  static const Condition* restate(const void* expr, const Level& level) {
+  static const Condition* renumber(const void* expr, const Level& level) {
     auto* condition = create<Condition>(copy(as_node(expr)));
     const bool unusable = any_node(condition->expr, [&](Node* node, int /*depth*/) {
       Var* var = as<Var>(node);
@@ -137,10 +137,10 @@ class ProbeFinder {
     return unusable ? nullptr : condition;
   }
 
-  static Conditions restate_all(const Node* clause, const Level& level) {
+  static Conditions renumber_all(const Node* clause, const Level& level) {
     Conditions conditions;
     for (const Node* conjunct : each<Node>(conjuncts(clause))) {
-      if (const Condition* condition = restate(conjunct, level)) conditions.push_back(condition);
+      if (const Condition* condition = renumber(conjunct, level)) conditions.push_back(condition);
     }
     return conditions;
   }
@@ -150,13 +150,13 @@ class ProbeFinder {
     check_stack_depth();
     Conditions conditions;
     if (const auto* from = as<FromExpr>(node)) {
-      conditions = restate_all(from->quals, level);
+      conditions = renumber_all(from->quals, level);
       for (const Node* item : each<Node>(from->fromlist)) append(conditions, holds(item, level));
     } else if (const auto* join = as<JoinExpr>(node);
                join != nullptr && join->jointype != JOIN_FULL) {
       conditions = holds(join->larg, level);
       if (join->jointype == JOIN_INNER) {
-        append(conditions, restate_all(join->quals, level));
+        append(conditions, renumber_all(join->quals, level));
         append(conditions, holds(join->rarg, level));
       }
     }
@@ -213,7 +213,7 @@ class ProbeFinder {
     visit_joins(join->larg, level, place);
     Place right = place;
     if (join->jointype != JOIN_INNER) {
-      Conditions met = restate_all(join->quals, level);
+      Conditions met = renumber_all(join->quals, level);
       append(met, holds(join->rarg, level));
       right = inside(place, join->rarg, met, level);
     }
@@ -252,7 +252,7 @@ class ProbeFinder {
     }
     // The comparison reads the subquery's outputs as an outer WHERE would, which is step 2's case.
     const Node* test = deciding_comparison(link, inner.query->targetList);
-    if (is_any && null_is_false) return append(place.all, restate_all(test, inner));
+    if (is_any && null_is_false) return append(place.all, renumber_all(test, inner));
 
     // Three indexable cases, for an equality; one that is not, otherwise.
     List* cases = NIL;
@@ -269,7 +269,7 @@ class ProbeFinder {
       cases = list_of(not_false);
     }
     Conditions alternatives;
-    for (const Node* one : each<Node>(cases)) alternatives.push_back(restate(one, inner));
+    for (const Node* one : each<Node>(cases)) alternatives.push_back(renumber(one, inner));
     if (std::count(alternatives.begin(), alternatives.end(), nullptr) == 0)
       place.any = alternatives;
   }

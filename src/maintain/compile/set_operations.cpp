@@ -5,7 +5,7 @@
 //   SELECT x, generate_series(1, l - r) FROM (
 //     SELECT x, count(*) FILTER (WHERE is_left) AS l, count(*) FILTER (WHERE NOT is_left) AS r
 //     FROM (SELECT x, true AS is_left FROM a UNION ALL SELECT x, false FROM b) GROUP BY x)
-#include "analysis/calls.hpp"
+#include "analysis/aggregate/calls.hpp"
 #include "maintain/compile/compiler.hpp"
 
 namespace livemv {

@@ -6,8 +6,8 @@
 //     sum(p.price), with product p joined on top    p.price * n
 //     avg(qty)                                      sum(qty) / count(*), each as above
 //     count(DISTINCT channel)                       stays as it is: it ignores the repeats
-#include "analysis/block_keys.hpp"
-#include "analysis/weighting.hpp"
+#include "analysis/aggregate/weighting.hpp"
+#include "analysis/proof/join_keys.hpp"
 #include "rewrite/match/draft.hpp"
 
 namespace livemv::match {

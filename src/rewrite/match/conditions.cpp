@@ -5,9 +5,9 @@
 //     reads: WHERE price BETWEEN 30 AND 40
 // A condition is written with the help of the view's conditions and of those that were written
 // before it, and never of itself: `a = b` must not become `a = a`.
-#include "analysis/block_keys.hpp"
-#include "analysis/keys.hpp"
-#include "analysis/weighting.hpp"
+#include "analysis/aggregate/weighting.hpp"
+#include "analysis/proof/join_keys.hpp"
+#include "analysis/proof/keys.hpp"
 #include "pg/catalogs.hpp"
 #include "rewrite/match/draft.hpp"
 
@@ -105,7 +105,7 @@ bool require_presence(Draft& draft, const Presence& presence) {
       return true;
     }
   }
-  return pairing.reject(Stage::conditions,
+  return pairing.reject(MatchStep::conditions,
                         "no column of the view tells whether its outer join found a row of %s",
                         pairing.scope.entry(bms_next_member(tables, -1)));
 }
@@ -116,8 +116,8 @@ bool check_view_conditions(Draft& draft, const List* premises) {
     if (asked.implies(condition)) continue;
     if (!draft.split) {
       return draft.pairing.reject(
-          Stage::conditions, "the view has only the rows where %s, which the query does not imply",
-          condition);
+          MatchStep::conditions,
+          "the view has only the rows where %s, which the query does not imply", condition);
     }
     draft.boundary = lappend(draft.boundary, condition);
   }
@@ -200,7 +200,8 @@ bool translate_clause(Draft& draft, const Translator& translator, List*& clause)
   if (clause == NIL) return true;
   Node* written = translator.translate(clause);
   if (written == nullptr)
-    return draft.reject_missing(Stage::conditions, "the view lacks %s, which a join needs", clause);
+    return draft.reject_missing(MatchStep::conditions, "the view lacks %s, which a join needs",
+                                clause);
   clause = cast<List>(written);
   return true;
 }
@@ -225,7 +226,7 @@ bool translate_other_joins(Draft& draft, const Facts& covered) {
       const RangeTblEntry* entry = draft.pairing.scope.entry(table);
       const Node* written = translator.translate(holding(entry));
       succeeded = written != nullptr ||
-                  draft.reject_missing(Stage::conditions,
+                  draft.reject_missing(MatchStep::conditions,
                                        "the view lacks %s, which a lateral item needs", entry);
       if (succeeded)
         lfirst(list_nth_cell(draft.rtable, table - 1)) = rte_at(cast<Query>(written), 1);
@@ -287,7 +288,7 @@ bool join_back(Draft& draft, int table) {
   return false;
 }
 
-bool compensate_conditions(Draft& draft) {
+bool match_conditions(Draft& draft) {
   Pairing& pairing = draft.pairing;
   const List* own = std::exchange(draft.host->conditions, NIL);
   List* others = NIL;
@@ -324,7 +325,7 @@ bool compensate_conditions(Draft& draft) {
     pending = NIL;
   if (pending != NIL) {
     Translator(draft, facts_of(draft, known)).translate(linitial(pending));
-    return draft.reject_missing(Stage::conditions,
+    return draft.reject_missing(MatchStep::conditions,
                                 "the view lacks %s, which the query filters or joins on",
                                 linitial(pending));
   }

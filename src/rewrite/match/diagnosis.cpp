@@ -52,7 +52,7 @@ const char* deparse(const void* expr, const Scope& scope) {
 
 }  // namespace
 
-bool Diagnosis::reject(Stage at, const char* format, const void* subject, const Scope* scope) {
+bool Diagnosis::reject(MatchStep at, const char* format, const void* subject, const Scope* scope) {
   if (!wanted || (reason != nullptr && at <= stage)) return false;
   stage = at;
   reason = format;

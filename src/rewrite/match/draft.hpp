@@ -1,7 +1,7 @@
 // One attempt to write a block over a view's stored rows, once their joins agree.
 #pragma once
 
-#include "analysis/block_time.hpp"
+#include "analysis/time/buckets.hpp"
 #include "rewrite/match/pairing.hpp"
 
 namespace livemv::match {
@@ -112,7 +112,7 @@ struct Draft {
   Vector<int> missed = {};    // tables whose columns were looked for in vain, the latest last
   const Node* last_missed = nullptr;
 
-  // Set by compensate_conditions.
+  // Set by match_conditions.
   Vector<Filter> filters = {};
   Vector<Filter> view_arm_filters = {};  // if split, these apply to the view's rows alone
   List* covered_conditions = NIL;        // the query's conditions on covered tables
@@ -129,7 +129,7 @@ struct Draft {
     return bms_del_member(bms_difference(from->all_tables(), rejoined), pairing.view_entry);
   }
   // Always false. `format` has a %s for the column that was missed, or else for `expr`.
-  bool reject_missing(Stage stage, const char* format, const void* expr) const {
+  bool reject_missing(MatchStep stage, const char* format, const void* expr) const {
     return pairing.reject(stage, format, last_missed != nullptr ? last_missed : expr);
   }
 };
@@ -151,7 +151,7 @@ struct Scan {
 std::optional<Scan> scan_of_view(const Draft& draft, const Vector<Filter>& filters);
 
 // Checks that the view has the rows, and rewrites every condition of FROM and WHERE.
-bool compensate_conditions(Draft& draft);
+bool match_conditions(Draft& draft);
 
 // Whether rows that agree on `keys` come from one stored row and one row of each other table.
 bool has_one_row_per_group(Draft& draft, const List* keys);
@@ -169,7 +169,7 @@ Node* rewrite_aggregate(Draft& draft, Grouping grouping, const Aggref* call,
 Node* stored_count(const Draft& draft);
 
 // The block's outputs, grouping, windows, DISTINCT, order and limit; all but FROM and WHERE.
-Query* compensate_outputs(Draft& draft, Grouping grouping);
+Query* match_outputs(Draft& draft, Grouping grouping);
 
 // What the view does after grouping: windows, set-returning functions, DISTINCT and LIMIT.
 bool cuts_rows(const Query* view);

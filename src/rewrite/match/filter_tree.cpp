@@ -9,16 +9,16 @@
 // that `force` could use. It never decides what is right.
 #include "rewrite/match/filter_tree.hpp"
 
-#include "analysis/block_expression.hpp"
-#include "analysis/keys.hpp"
+#include "analysis/form/expression.hpp"
+#include "analysis/proof/keys.hpp"
 #include "pg/clauses.hpp"
 #include "pg/query.hpp"
 
 namespace livemv {
 namespace {
 
-using match::Candidate;
 using match::Effort;
+using match::IndexedView;
 using match::Pin;
 
 // A set of columns. Those from 63 on share a bit.
@@ -37,7 +37,7 @@ struct Shape {
 };
 
 struct Branch {
-  Map<Shape, Vector<const Candidate*>> shapes;
+  Map<Shape, Vector<const IndexedView*>> shapes;
   Vector<Columns> unique_keys;  // as they were when the index was built: a hint
 };
 
@@ -191,9 +191,9 @@ ViewIndex* build_view_index(std::span<const LiveView* const> views) {
     CHECK_FOR_INTERRUPTS();
     const Query* query = copy(view->definition->query);
     const Outline outline(query);
-    const auto* candidate = create<Candidate>(view->relid, query, pinned_zone(*view),
-                                              view->definition->unstable != nullptr, outline.tables,
-                                              outline.pins(query));
+    const auto* candidate = create<IndexedView>(view->relid, query, pinned_zone(*view),
+                                                view->definition->unstable != nullptr,
+                                                outline.tables, outline.pins(query));
     for (const Oid table : Set<Oid>(outline.tables.begin(), outline.tables.end())) {
       const auto [position, is_new] = index->tables.try_emplace(table);
       Branch& branch = position->second;
@@ -207,16 +207,16 @@ ViewIndex* build_view_index(std::span<const LiveView* const> views) {
   return index;
 }
 
-RangeTblEntry* match::entry_for(const Candidate& candidate) {
+RangeTblEntry* match::entry_for(const IndexedView& candidate) {
   if (candidate.view == imagined_view)
     return tuplestore_entry("imagined", ExecCleanTypeFromTL(candidate.query->targetList), 0);
   return OidIsValid(candidate.view) ? relation_entry(candidate.view, false)
                                     : subquery_entry(copy(candidate.query));
 }
 
-Vector<const Candidate*> match::candidates_for(const ViewIndex& index, const Query* query,
-                                               bool duplicates_matter, Effort effort) {
-  Vector<const Candidate*> found;
+Vector<const IndexedView*> match::candidates_for(const ViewIndex& index, const Query* query,
+                                                 bool duplicates_matter, Effort effort) {
+  Vector<const IndexedView*> found;
   const bool by_columns = effort == Effort::promising && reads_one_table(query);
   if (by_columns) {
     const auto branch = index.tables.find(rte_at(query, 1)->relid);
@@ -246,12 +246,12 @@ Vector<const Candidate*> match::candidates_for(const ViewIndex& index, const Que
     for (const auto& [shape, candidates] : branch->second.shapes) {
       if (!fits(shape)) continue;
       if (!pins) pins = effort == Effort::everything ? Vector<Pin>() : outline.pins(query);
-      for (const Candidate* candidate : candidates) {
+      for (const IndexedView* candidate : candidates) {
         if (!conflict(candidate->pins, *pins)) found.push_back(candidate);
       }
     }
   }
-  std::ranges::sort(found, {}, &Candidate::view);
+  std::ranges::sort(found, {}, &IndexedView::view);
   found.erase(std::unique(found.begin(), found.end()), found.end());
   return found;
 }

@@ -14,7 +14,7 @@ struct Pin {
   uint32 hash;
 };
 
-struct Candidate {
+struct IndexedView {
   Oid view;            // invalid for a subquery of a view, which is matched like one
   const Query* query;  // flattened
   const char* zone;    // the pinned TimeZone, or null
@@ -24,7 +24,7 @@ struct Candidate {
 };
 
 // Through which a substitute reads the candidate's rows.
-RangeTblEntry* entry_for(const Candidate& candidate);
+RangeTblEntry* entry_for(const IndexedView& candidate);
 
 enum class Effort {
   promising,   // the views that may give a cheaper plan
@@ -33,7 +33,7 @@ enum class Effort {
 };
 
 // Reads the query in place, and allocates next to nothing when the answer is empty.
-Vector<const Candidate*> candidates_for(const ViewIndex& index, const Query* query,
-                                        bool duplicates_matter, Effort effort);
+Vector<const IndexedView*> candidates_for(const ViewIndex& index, const Query* query,
+                                          bool duplicates_matter, Effort effort);
 
 }  // namespace livemv::match

@@ -8,7 +8,7 @@
 //                                                  FROM a LEFT JOIN b ON key
 #include "rewrite/match/forms.hpp"
 
-#include "analysis/block_keys.hpp"
+#include "analysis/proof/join_keys.hpp"
 #include "pg/clauses.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"

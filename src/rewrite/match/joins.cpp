@@ -5,7 +5,7 @@
 // The query always has m, so the view is narrowed to its rows in which m is present. That makes it
 // a left join of s to m, like the query's. Two left joins null-extend the same rows only if their
 // conditions are equivalent, so these are proved both ways.
-#include "analysis/block_keys.hpp"
+#include "analysis/proof/join_keys.hpp"
 #include "rewrite/match/pairing.hpp"
 
 namespace livemv::match {
@@ -92,7 +92,8 @@ class JoinComparison {
   bool differ(const JoinGroup& view, const JoinGroup& query) const {
     Relids odd = bms_difference(view.tables, query.tables);
     const int table = bms_next_member(bms_is_empty(odd) ? view.all_tables() : odd, -1);
-    return pairing_.reject(Stage::joins, "the view and the query have different outer joins on %s",
+    return pairing_.reject(MatchStep::joins,
+                           "the view and the query have different outer joins on %s",
                            pairing_.scope.entry(table));
   }
 
@@ -100,7 +101,7 @@ class JoinComparison {
                    const char* format) const {
     const Facts facts(&pairing_.scope, present, premises);
     for (Node* goal : each<Node>(goals)) {
-      if (!facts.implies(goal)) return pairing_.reject(Stage::joins, format, goal);
+      if (!facts.implies(goal)) return pairing_.reject(MatchStep::joins, format, goal);
     }
     return true;
   }
@@ -178,7 +179,7 @@ bool align_joins(Pairing& pairing) {
 
   pairing.covered_joins = carve(*host, pairing.covered);
   if (pairing.covered_joins == nullptr) {
-    return pairing.reject(Stage::joins,
+    return pairing.reject(MatchStep::joins,
                           "the query's outer joins separate %s from the view's other tables",
                           pairing.scope.entry(bms_next_member(
                               bms_intersect(host->all_tables(), pairing.covered), -1)));

@@ -108,17 +108,17 @@ bool drop_same_cuts(Draft& draft, Query* result) {
           : view->distinctClause == NIL ||
                 filters_keep_whole(draft, clause_expressions(view->distinctClause, view));
   if (!keeps_rows)
-    return pairing.reject(Stage::outputs,
+    return pairing.reject(MatchStep::outputs,
                           "the query filters rows before the view's LIMIT or DISTINCT");
   if (!same_set(set_returning_calls(view), set_returning_calls(query))) {
-    return pairing.reject(Stage::outputs,
+    return pairing.reject(MatchStep::outputs,
                           "the view and the query have different set-returning functions");
   }
   // The stored rows do not say in which order a function gave its values.
   const bool same_limit =
       equal(view->limitCount, query->limitCount) && equal(view->limitOffset, query->limitOffset);
   if (may_expand_after_sort(query) && (query->sortClause != NIL || !same_limit)) {
-    return pairing.reject(Stage::outputs,
+    return pairing.reject(MatchStep::outputs,
                           "the query relies on the order of a set-returning function's values");
   }
   // DISTINCT ON may come before the set-returning functions, so it cannot be applied after them.
@@ -127,11 +127,11 @@ bool drop_same_cuts(Draft& draft, Query* result) {
   if (view->hasDistinctOn != query->hasDistinctOn ||
       !same_set(describe(view->distinctClause, view, false),
                 describe(query->distinctClause, query, false))) {
-    return pairing.reject(Stage::outputs, "the view and the query differ in DISTINCT");
+    return pairing.reject(MatchStep::outputs, "the view and the query differ in DISTINCT");
   }
   if ((view->hasDistinctOn || has_limit(view)) &&
       !equal(describe(view->sortClause, view, true), describe(query->sortClause, query, true))) {
-    return pairing.reject(Stage::outputs,
+    return pairing.reject(MatchStep::outputs,
                           "the view's ORDER BY decides its rows, and the query has another");
   }
   if (view->hasDistinctOn) {
@@ -151,7 +151,7 @@ bool drop_same_cuts(Draft& draft, Query* result) {
   }
   return (is_prefix(query, view) &&
           !(view->hasDistinctOn && query->limitOption == LIMIT_OPTION_WITH_TIES)) ||
-         pairing.reject(Stage::outputs, "the query needs rows beyond the view's LIMIT");
+         pairing.reject(MatchStep::outputs, "the query needs rows beyond the view's LIMIT");
 }
 
 }  // namespace livemv::match

@@ -8,7 +8,7 @@
 //     SELECT c.id, count(s.id) AS n, sum(s.price)
 //     FROM customer c LEFT JOIN sale s ON ... GROUP BY 1
 // has the inner join's groups where n > 0, and n is their count(*).
-#include "analysis/weighting.hpp"
+#include "analysis/aggregate/weighting.hpp"
 #include "pg/query.hpp"
 #include "rewrite/match/draft.hpp"
 
@@ -258,7 +258,7 @@ Vector<Layout> layouts_of(Pairing& pairing) {
       layouts.push_back(layout);
     } else {
       const bool would_serve = list_difference(pairing.query->keys, layout.keys) == NIL;
-      pairing.reject(would_serve ? Stage::outputs : Stage::joins,
+      pairing.reject(would_serve ? MatchStep::outputs : MatchStep::joins,
                      "the view has no GROUPING() column that tells its grouping sets apart");
     }
   }

@@ -41,7 +41,7 @@ Set<Oid> written_or_locked(const Query* statement) {
 }
 
 // A policy inside a subquery or behind a foreign key shows only as a difference from the view.
-const char* with_policy(const char* reason, const Query* statement, const Candidate& candidate) {
+const char* with_policy(const char* reason, const Query* statement, const IndexedView& candidate) {
   if (strstr(reason, "row-level policy") != nullptr) return reason;
   any_node(statement, [&](Node* node, int) {
     const auto* entry = as<RangeTblEntry>(node);
@@ -74,7 +74,7 @@ LevelMatcher::LevelMatcher(const MatchRequest& request, Effort effort)
       untouchable_(written_or_locked(request.statement)),
       attempts_left_(max_attempts) {}
 
-LevelMatcher::View& LevelMatcher::prepare(const Candidate& candidate) {
+LevelMatcher::View& LevelMatcher::prepare(const IndexedView& candidate) {
   if (const auto known = views_.find(candidate.view); known != views_.end()) return *known->second;
   View& view = *(views_[candidate.view] = create<View>());
   view.diagnosis.wanted = request_.verdicts != nullptr;
@@ -91,12 +91,12 @@ LevelMatcher::View& LevelMatcher::prepare(const Candidate& candidate) {
       reason = "the view reads no table at its top level, or is lateral across an outer join";
   }
   view.diagnosis.reason = reason;
-  if (reason != nullptr) view.diagnosis.stage = Stage::outputs;
+  if (reason != nullptr) view.diagnosis.stage = MatchStep::outputs;
   return view;
 }
 
 std::optional<Rewritten> LevelMatcher::match_view(const Level& level, const Vector<Block*>& forms,
-                                                  const Candidate& candidate, bool split) {
+                                                  const IndexedView& candidate, bool split) {
   View& view = prepare(candidate);
   Diagnosis silent;
   Diagnosis* diagnosis = split || level.views_used != NIL ? &silent : &view.diagnosis;
@@ -136,7 +136,7 @@ std::optional<Rewritten> LevelMatcher::match_view(const Level& level, const Vect
 
 Vector<Rewritten> LevelMatcher::match(const Level& level) {
   Vector<Rewritten> matches;
-  const Vector<const Candidate*> candidates =
+  const Vector<const IndexedView*> candidates =
       candidates_for(*request_.index, level.query, level.duplicates_matter, effort_);
   if (candidates.empty()) return matches;
   const Vector<Block*> forms = forms_of(const_cast<Query*>(level.query));
@@ -145,7 +145,7 @@ Vector<Rewritten> LevelMatcher::match(const Level& level) {
   for (const bool split : {false, true}) {
     if (forms.empty()) break;
     const bool only_grouped = !matches.empty() && !explains;
-    for (const Candidate* candidate : candidates) {
+    for (const IndexedView* candidate : candidates) {
       if (attempts_left_ <= 0 || (matches.size() >= max_matches && !explains)) break;
       if (only_grouped && !candidate->query->hasAggs && candidate->query->groupClause == NIL)
         continue;
@@ -163,9 +163,9 @@ Vector<Rewritten> LevelMatcher::match(const Level& level) {
   return matches;
 }
 
-void LevelMatcher::report(const Vector<const Candidate*>& candidates) const {
+void LevelMatcher::report(const Vector<const IndexedView*>& candidates) const {
   Set<Oid> listed;
-  for (const Candidate* candidate : candidates) listed.insert(candidate->view);
+  for (const IndexedView* candidate : candidates) listed.insert(candidate->view);
   for (const auto& [relid, view] : views_) {
     if (view->matched) listed.insert(relid);
   }
@@ -184,7 +184,7 @@ void LevelMatcher::report(const Vector<const Candidate*>& candidates) const {
           "the query reads the view's tables only where it writes or locks rows, calls a volatile "
           "function, or is lateral across an outer join";
     }
-    const auto candidate = std::ranges::find(candidates, relid, &Candidate::view);
+    const auto candidate = std::ranges::find(candidates, relid, &IndexedView::view);
     request_.verdicts->push_back(
         {relid, false, with_policy(reason, request_.statement, **candidate)});
   }

@@ -28,7 +28,7 @@ class LevelMatcher {
   LevelMatcher(const MatchRequest& request, Effort effort);
 
   Vector<Rewritten> match(const Level& level);
-  void report(const Vector<const Candidate*>& candidates) const;
+  void report(const Vector<const IndexedView*>& candidates) const;
 
  private:
   struct View {
@@ -37,9 +37,9 @@ class LevelMatcher {
     bool matched = false;
   };
 
-  View& prepare(const Candidate& candidate);
+  View& prepare(const IndexedView& candidate);
   std::optional<Rewritten> match_view(const Level& level, const Vector<Block*>& forms,
-                                      const Candidate& candidate, bool split);
+                                      const IndexedView& candidate, bool split);
 
   const MatchRequest& request_;
   Effort effort_;

@@ -5,8 +5,8 @@
 // source of another. The alternatives that seem to read the least go to the planner.
 #include "rewrite/match/match.hpp"
 
-#include "analysis/barrier.hpp"
-#include "analysis/flatten.hpp"
+#include "analysis/form/barrier.hpp"
+#include "analysis/form/flatten.hpp"
 #include "catalog/settings.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/clauses.hpp"
@@ -167,8 +167,9 @@ class StatementMatcher {
     for (size_t i = 0; i < slots.size(); ++i) {
       if (choices[i].empty() || !is_chosen(i)) continue;
       const Rewritten& choice = choices[i][rank < choices[i].size() ? rank : 0];
-      const bool is_fenced = slots[i].may_be_merged && needs_barrier(*slots[i].query, choice.query);
-      *slots[i].query = is_fenced ? behind_barrier(choice.query) : copy(choice.query);
+      const bool is_barrier =
+          slots[i].may_be_merged && needs_barrier(*slots[i].query, choice.query);
+      *slots[i].query = is_barrier ? behind_barrier(choice.query) : copy(choice.query);
       result.rest_on(choice);
     }
     return result;

@@ -4,8 +4,8 @@
 //     view:  FROM (SELECT k, sum(x), max(y) FROM t GROUP BY k) a JOIN u ...
 //     query: FROM (SELECT k, sum(x) FROM t WHERE k > 3 GROUP BY k) a JOIN u ...
 // The arms of a set operation are matched one by one, and must all come out the same.
-#include "analysis/barrier.hpp"
-#include "analysis/flatten.hpp"
+#include "analysis/form/barrier.hpp"
+#include "analysis/form/flatten.hpp"
 #include "pg/clauses.hpp"
 #include "pg/query.hpp"
 #include "rewrite/match/forms.hpp"
@@ -78,7 +78,7 @@ bool has_types_of(const Query* selection, const Query* query) {
 
 class Nesting {
  public:
-  explicit Nesting(const Candidate& candidate) : candidate_(candidate) {}
+  explicit Nesting(const IndexedView& candidate) : candidate_(candidate) {}
 
   std::optional<Rewritten> adapt(const Block& block, const Block& view) {
     check_stack_depth();
@@ -130,7 +130,7 @@ class Nesting {
   std::optional<Rewritten> select_from(Query* query, Query* view) {
     if (query->setOperations != nullptr && view->setOperations != nullptr)
       return by_arms(query, view);
-    const Candidate inner{InvalidOid, view, candidate_.zone, candidate_.unstable, {}, {}};
+    const IndexedView inner{InvalidOid, view, candidate_.zone, candidate_.unstable, {}, {}};
     Diagnosis silent;
     for (const Block* definition : forms_of_view(view)) {
       for (const Block* form : forms_of(query)) {
@@ -178,14 +178,14 @@ class Nesting {
     return common;
   }
 
-  const Candidate& candidate_;
+  const IndexedView& candidate_;
   int attempts_ = max_attempts;
 };
 
 }  // namespace
 
 std::optional<Rewritten> with_view_subqueries(const Block& block, const Block& view,
-                                              const Candidate& candidate) {
+                                              const IndexedView& candidate) {
   return Nesting(candidate).adapt(block, view);
 }
 

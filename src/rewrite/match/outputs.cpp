@@ -45,14 +45,14 @@ class Outputs {
                  view_.grouped == query_.grouped && !grouping_.regroups;
     if (cuts_rows(view_.query)) {
       if (!same_rows_) {
-        pairing_.reject(Stage::grouping,
+        pairing_.reject(MatchStep::grouping,
                         "the view's LIMIT, DISTINCT or set-returning function applies to other "
                         "rows than the query's");
         return nullptr;
       }
       // A window that only DISTINCT ON sorts by is in no output, and yet has chosen the rows.
       if (view_.query->hasDistinctOn && !can_use_windows(as_node(query_.query->targetList))) {
-        pairing_.reject(Stage::outputs, "the query filters rows before the view's windows");
+        pairing_.reject(MatchStep::outputs, "the query filters rows before the view's windows");
         return nullptr;
       }
       if (!drop_same_cuts(draft_, result_)) return nullptr;
@@ -90,7 +90,7 @@ class Outputs {
       // The view's groups are the query's, whether or not it shows what they are grouped by.
       const bool is_implicit = !grouping_.regroups && list_member(draft_.layout.keys, key);
       if ((written == nullptr && !is_implicit) || merges) {
-        return draft_.reject_missing(Stage::grouping,
+        return draft_.reject_missing(MatchStep::grouping,
                                      "the view lacks %s, which the query groups by", key);
       }
       keys_ = lappend(keys_, written);
@@ -109,7 +109,8 @@ class Outputs {
       const bool is_comparable =
           view_.sets.empty() || draft_.layout.keeps_sets || reads_only_aggregates(condition);
       if (!same_groups || !is_comparable || !asked.implies(condition)) {
-        return pairing_.reject(Stage::outputs, "the view has only the groups where %s", condition);
+        return pairing_.reject(MatchStep::outputs, "the view has only the groups where %s",
+                               condition);
       }
     }
     return true;
@@ -128,7 +129,8 @@ class Outputs {
         kept = lappend(kept, written);
       } else if (is_joined && may_raise(condition) && may_raise(written)) {
         // As a filter it could run before the join, on a group that the query does not have.
-        return pairing_.reject(Stage::outputs, "%s may raise an error before the join", condition);
+        return pairing_.reject(MatchStep::outputs, "%s may raise an error before the join",
+                               condition);
       } else {
         draft_.filters.push_back({written, Filter::Step::having, 1});
       }
@@ -187,10 +189,10 @@ class Outputs {
     Node* written = rewrite(expr, use);
     if (written != nullptr) return conform(written, expr);
     if (failed_call_ != nullptr) {
-      pairing_.reject(Stage::outputs, "%s cannot be computed from the view's columns",
+      pairing_.reject(MatchStep::outputs, "%s cannot be computed from the view's columns",
                       failed_call_);
     } else {
-      draft_.reject_missing(Stage::outputs,
+      draft_.reject_missing(MatchStep::outputs,
                             "the view lacks %s, which the query returns or sorts by", expr);
     }
     return nullptr;
@@ -302,8 +304,6 @@ class Outputs {
 
 }  // namespace
 
-Query* compensate_outputs(Draft& draft, Grouping grouping) {
-  return Outputs(draft, grouping).run();
-}
+Query* match_outputs(Draft& draft, Grouping grouping) { return Outputs(draft, grouping).run(); }
 
 }  // namespace livemv::match

@@ -86,7 +86,7 @@ class Search {
     const int tables = static_cast<int>(view_tables_.size());
     const int needed = count_without_partner();
     if (needed == tables)
-      problem_.diagnosis->reject(Stage::shape,
+      problem_.diagnosis->reject(MatchStep::shape,
                                  "no block of the query reads the view's tables as it does");
     for (int drops = needed; drops < tables && drops <= needed + max_needless_drops; ++drops) {
       if (extend(0, drops)) return;
@@ -128,7 +128,7 @@ class Search {
       reason = "the view reads whole rows of %s, under other column names";
     }
     return reason == nullptr ||
-           problem_.diagnosis->reject(Stage::tables, reason, query_entry(partner));
+           problem_.diagnosis->reject(MatchStep::tables, reason, query_entry(partner));
   }
 
   // Whether the query has the view's equalities between this table and those paired before it.
@@ -169,7 +169,7 @@ class Search {
       numbers_[table] = partner;
       covered_ = bms_add_member(covered_, partner);
       if (!has_joins_of(table)) {
-        problem_.diagnosis->reject(Stage::tables,
+        problem_.diagnosis->reject(MatchStep::tables,
                                    "the view joins %s by a condition that the query lacks",
                                    query_entry(partner));
       } else if (extend(position + 1, drops)) {
@@ -183,7 +183,7 @@ class Search {
 
   bool give_up() const {
     problem_.diagnosis->reject(
-        Stage::tables, "there are too many ways to pair the view's tables with the query's");
+        MatchStep::tables, "there are too many ways to pair the view's tables with the query's");
     return true;
   }
 
@@ -224,7 +224,7 @@ class Search {
 void for_each_pairing(const Problem& problem, FunctionRef<bool(Pairing&)> visit) {
   const Query* view = with_query_ctes(problem.view->query, problem.query->query);
   if (view == nullptr) {
-    problem.diagnosis->reject(Stage::shape, "the query does not have the view's WITH queries");
+    problem.diagnosis->reject(MatchStep::shape, "the query does not have the view's WITH queries");
     return;
   }
   Search(problem, view, visit).run();

@@ -2,21 +2,21 @@
 // README.md lists the steps in order.
 #pragma once
 
-#include "analysis/block.hpp"
+#include "analysis/form/block.hpp"
 #include "rewrite/match/filter_tree.hpp"
 
 namespace livemv::match {
 
-enum class Stage { shape, tables, joins, conditions, grouping, outputs };
+enum class MatchStep { shape, tables, joins, conditions, grouping, outputs };
 
 // Why a view was not used: the reason from the attempt that got furthest.
 struct Diagnosis {
   bool wanted = false;
-  Stage stage = Stage::shape;
+  MatchStep stage = MatchStep::shape;
   const char* reason = nullptr;
 
   // Always false. `format` has a %s if there is a subject: an expression, or a range table entry.
-  bool reject(Stage at, const char* format, const void* subject = nullptr,
+  bool reject(MatchStep at, const char* format, const void* subject = nullptr,
               const Scope* scope = nullptr);
 };
 
@@ -24,7 +24,7 @@ struct Diagnosis {
 struct Problem {
   const Block* query;
   bool duplicates_matter;  // to whatever reads the block
-  const Candidate* candidate;
+  const IndexedView* candidate;
   const Block* view;
   Diagnosis* diagnosis;
 };
@@ -40,7 +40,7 @@ struct Presence {
 struct Pairing {
   const Block* query;
   bool duplicates_matter;
-  const Candidate* candidate;
+  const IndexedView* candidate;
   Diagnosis* diagnosis;
   Block* view;     // with the query's numbers for its tables, and higher ones for the others
   Scope scope;     // for both
@@ -61,7 +61,7 @@ struct Pairing {
   bool is_under_policy = false;  // a row-level policy applies to one of the covered tables
   List* policies = NIL;          // those of the inner-joined ones, in the order of their evaluation
 
-  bool reject(Stage stage, const char* format, const void* subject = nullptr) const {
+  bool reject(MatchStep stage, const char* format, const void* subject = nullptr) const {
     return diagnosis->reject(stage, format, subject, &scope);
   }
 };

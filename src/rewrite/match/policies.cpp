@@ -27,7 +27,7 @@ bool part_passes(Pairing& pairing, const JoinGroup& part, Relids present, const 
     const RangeTblEntry* entry = pairing.scope.entry(table);
     if (entry->securityQuals != NIL &&
         !Facts(&pairing.scope, present, given).implies(all_of(entry->securityQuals))) {
-      return pairing.reject(Stage::outputs,
+      return pairing.reject(MatchStep::outputs,
                             "a row-level policy applies to %s inside an outer join of the view",
                             entry);
     }
@@ -60,8 +60,9 @@ bool gather_policies(Pairing& pairing) {
     if (entry->securityQuals == NIL) continue;
     // The planner would drop them from a subquery that it merges into its parent.
     if (entry->rtekind != RTE_RELATION || !OidIsValid(pairing.candidate->view)) {
-      return pairing.reject(
-          Stage::tables, "a row-level policy applies to %s inside a subquery of the view", entry);
+      return pairing.reject(MatchStep::tables,
+                            "a row-level policy applies to %s inside a subquery of the view",
+                            entry);
     }
     pairing.is_under_policy = true;
     if (bms_is_member(table, view.tables))
@@ -82,7 +83,7 @@ bool apply_policies(Draft& draft, List*& known, Vector<Filter>& filters) {
       if (translator.facts().implies(condition)) continue;
       Node* written = translator.translate(condition);
       if (written == nullptr || !is_on_view(draft, written)) {
-        return draft.reject_missing(Stage::conditions,
+        return draft.reject_missing(MatchStep::conditions,
                                     "the view lacks %s, which a row-level policy tests", condition);
       }
       tests = lappend(tests, written);

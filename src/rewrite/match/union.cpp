@@ -6,7 +6,7 @@
 //         UNION ALL
 //         SELECT sum(price) FROM sale WHERE store > 3 AND (day >= D OR day IS NULL) ...) view
 // The union has the view's columns, so all else is rewritten as if the view had every row.
-#include "analysis/weighting.hpp"
+#include "analysis/aggregate/weighting.hpp"
 #include "pg/query.hpp"
 #include "rewrite/match/draft.hpp"
 

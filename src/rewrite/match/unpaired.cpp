@@ -3,8 +3,8 @@
 //     sale s LEFT JOIN clerk k ON k.id = s.clerk  is  sale s
 // by a foreign key and by a unique key. The test for NULL is then one more of the view's
 // conditions, which the query must imply.
-#include "analysis/block_keys.hpp"
-#include "analysis/weighting.hpp"
+#include "analysis/aggregate/weighting.hpp"
+#include "analysis/proof/join_keys.hpp"
 #include "pg/clauses.hpp"
 #include "rewrite/match/draft.hpp"
 
@@ -149,7 +149,8 @@ bool drop_unpaired_tables(Pairing& pairing) {
     if (bms_is_empty(unpaired)) return true;
     if (!drop_one(pairing) && !narrow_to_covered(pairing)) {
       return pairing.reject(
-          Stage::tables, "the view also joins %s, and no key proves that this keeps each row once",
+          MatchStep::tables,
+          "the view also joins %s, and no key proves that this keeps each row once",
           pairing.scope.entry(bms_prev_member(unpaired, -1)));
     }
   }

@@ -1,0 +1,196 @@
+#include "analysis/definition/definition.hpp"
+
+#include "analysis/definition/effects.hpp"
+#include "analysis/definition/expand_views.hpp"
+#include "analysis/definition/fingerprint.hpp"
+#include "analysis/definition/inheritance.hpp"
+#include "analysis/definition/other_extensions.hpp"
+#include "analysis/definition/pool.hpp"
+#include "analysis/definition/tree_hash.hpp"
+#include "analysis/form/flatten.hpp"
+#include "analysis/form/flatten_steps.hpp"
+#include "analysis/proof/keys.hpp"
+#include "pg/catalogs.hpp"
+
+namespace livemv {
+namespace {
+
+template <class T>
+void sort_unique(Vector<T>& items) {
+  std::sort(items.begin(), items.end());
+  items.erase(std::unique(items.begin(), items.end()), items.end());
+}
+
+void refuse(Definition& definition, const char* cause, const char* hint) {
+  if (!definition.refusal) definition.refusal = Refusal{cause, hint};
+}
+
+Source& source_for(Vector<Source>& sources, const RangeTblEntry* entry) {
+  for (Source& source : sources) {
+    if (source.relid == entry->relid && source.inherit == entry->inh) return source;
+  }
+  return sources.emplace_back(Source{entry->relid, entry->inh, entry->relkind, {}, false, {}});
+}
+
+void find_sources_in(const Query* query, Definition& definition, bool pooled) {
+  Vector<Source>& sources = pooled ? definition.pooled->sources : definition.sources;
+  const auto is_source = [&](const RangeTblEntry* entry) {
+    return entry->rtekind == RTE_RELATION && (pooled || entry->relkind != RELKIND_VIEW);
+  };
+  for (RangeTblEntry* entry : each<RangeTblEntry>(query->rtable)) {
+    if (is_source(entry)) source_for(sources, entry);
+    if (entry->joinaliasvars != NIL) {
+      refuse(definition, "It reads the whole row of a join on the nullable side of an outer join.",
+             "Name the columns instead.");
+    }
+  }
+  for_each_var(query, [&](Var* var) {
+    const RangeTblEntry* entry = rte_at(query, var->varno);
+    if (!is_source(entry)) return;
+    Source& source = source_for(sources, entry);
+    if (var->varattno <= 0 || virtual_column_expression(entry->relid, var->varattno) != nullptr) {
+      source.opaque = true;
+    } else {
+      source.columns.push_back(var->varattno);
+    }
+  });
+}
+
+void check_table(const FormData_pg_class* table, Definition& definition) {
+  const char* name = NameStr(table->relname);
+  if (is_built_in(table->oid) || table->relkind == RELKIND_TOASTVALUE) {
+    refuse(definition, psprintf("It reads \"%s\", a system table, which has no triggers.", name),
+           "Keep it a plain materialized view.");
+  } else if (table->relkind == RELKIND_SEQUENCE) {
+    refuse(definition, psprintf("It reads \"%s\", a sequence, which has no triggers.", name),
+           "Keep it a plain materialized view.");
+  } else if (table->relpersistence == RELPERSISTENCE_TEMP) {
+    refuse(definition,
+           psprintf("It reads \"%s\", a temporary table, which one connection alone sees.", name),
+           "Read its parent with ONLY, or drop the temporary table.");
+  }
+}
+
+void find_tables(Source& source, Definition& definition, TreeHash& hash) {
+  const Family family = family_of(source.relid, source.inherit);
+  for (const Oid relid : family.tables) {
+    HeapTuple row = cached_row(RELOID, relid);
+    if (row == nullptr) continue;
+    const auto* table = form_of<FormData_pg_class>(row);
+    check_table(table, definition);
+    source.tables.push_back(relid);
+    definition.relations.push_back(relid);
+    hash.add(relid);
+    hash.add(table->relpersistence);
+    if (hides_writes(*table) || (relid == source.relid && may_be_chunk(*table))) {
+      definition.unseen.insert(relid);
+      definition.has_foreign_table = true;
+      if (table->relkind != RELKIND_FOREIGN_TABLE) hash.add_text("unseen");
+    }
+  }
+  for (const Oid relid : family.detaching) {
+    definition.relations.push_back(relid);
+    hash.add_text("detaching");
+    hash.add(relid);
+  }
+}
+
+// A whole row shows the virtual columns too, whose expressions flattening did not spell out.
+List* hidden_expressions(const Definition& definition) {
+  List* expressions = NIL;
+  for (const Source& source : definition.sources) {
+    if (!source.opaque) continue;
+    for (const auto* column : columns_of_relation(source.relid)) {
+      Node* expr = virtual_column_expression(source.relid, column->attnum);
+      if (expr != nullptr) expressions = lappend(expressions, expr);
+    }
+  }
+  return expressions;
+}
+
+// Maintenance passes over the NULL cases of NOT IN for a column that is NOT NULL. A pending change
+// or an old snapshot may hold NULLs from before it was.
+void hash_not_null(const Definition& definition, TreeHash& hash) {
+  const bool compares_with_subquery = any_node(definition.query, [](Node* node, int) {
+    const SubLink* link = as<SubLink>(node);
+    return link != nullptr &&
+           (link->subLinkType == ANY_SUBLINK || link->subLinkType == ALL_SUBLINK);
+  });
+  if (!compares_with_subquery) return;
+  for (const Source& source : definition.sources) {
+    for (const AttrNumber attno : source.columns) {
+      hash.add(is_not_null(source.relid, source.inherit, attno) ? 1 : 0);
+    }
+  }
+}
+
+void pool_sources(Oid view, Definition& definition) {
+  PooledQuery pooled = pool_unions(view, definition.stated);
+  definition.pooled = Pooled{pooled.query, {}};
+  any_node(pooled.query, [&](Node* node, int) {
+    if (const Query* query = as<Query>(node)) find_sources_in(query, definition, true);
+    return false;
+  });
+
+  Map<std::pair<Oid, bool>, const Vector<Oid>*> tables;
+  for (const Source& source : definition.sources) {
+    tables[{source.relid, source.inherit}] = &source.tables;
+  }
+  // One that is missing came by DDL during this analysis, which is then done again.
+  const auto tables_of = [&](Oid relid, bool inherit) {
+    const auto found = tables.find({relid, inherit});
+    return found != tables.end() ? *found->second : family_of(relid, inherit).tables;
+  };
+  for (Source& source : definition.pooled->sources) {
+    sort_unique(source.columns);
+    if (!source.is_pool()) {
+      source.tables = tables_of(source.relid, source.inherit);
+      continue;
+    }
+    source.members = std::move(pooled.members[source.relid]);
+    for (Member& member : source.members) {
+      if (member.is_pooled) member.tables = tables_of(member.relid, rte_at(member.rows, 1)->inh);
+    }
+  }
+}
+
+}  // namespace
+
+Definition* analyze_definition(Oid view, Query* stated) {
+  auto* definition = new (palloc(sizeof(Definition))) Definition();
+  definition->stated = stated;
+  const Expansion expansion = expand_views(view, *definition);
+  definition->query = flatten(expansion.query);
+  any_node(definition->query, [&](Node* node, int) {
+    if (const Query* query = as<Query>(node)) find_sources_in(query, *definition, false);
+    return false;
+  });
+
+  TreeHash hash;
+  const List* hidden = hidden_expressions(*definition);
+  hash.add_tree(definition->query);
+  hash.add_tree(hidden);
+  for (Source& source : definition->sources) {
+    sort_unique(source.columns);
+    find_tables(source, *definition, hash);
+  }
+  hash_not_null(*definition, hash);
+
+  const Effects effects = find_effects(as_node(definition->query));
+  if (!definition->refusal) definition->refusal = effects.refusal;
+  definition->unstable = effects.unstable;
+  definition->calls_user_code = effects.calls_user_code;
+  for (size_t bit = 0; bit < setting::names.size(); ++bit) {
+    if ((effects.settings >> bit & 1) != 0) definition->settings.push_back(setting::names[bit]);
+  }
+  hash.add(hash_user_objects(effects, *definition));
+  definition->fingerprint = hash.value();
+  sort_unique(definition->relations);
+  if (expansion.has_union && !definition->refusal && definition->unstable == nullptr &&
+      !definition->has_foreign_table) {
+    pool_sources(view, *definition);
+  }
+  return definition;
+}
+
+}  // namespace livemv

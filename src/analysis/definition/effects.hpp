@@ -1,0 +1,40 @@
+// What a query's expressions depend on, other than the rows of its tables.
+#pragma once
+
+#include "analysis/definition/built_ins.hpp"
+#include "analysis/definition/definition.hpp"
+#include "analysis/definition/text_search.hpp"
+
+namespace livemv {
+
+struct Effects {
+  Settings settings = 0;
+  const char* unstable = nullptr;
+  std::optional<Refusal> refusal;
+  bool calls_user_code = false;
+  Set<Oid> functions;  // those called that are not built in
+  Set<Oid> types;      // those whose labels, fields or constraints can show in the result
+  TextSearchUse text_search;
+  bool parses_times = false;    // from text, which may say 'now'
+  Set<Oid> passed_types;        // of the arguments of those functions
+  Set<Oid> collations;          // those that may decide an order or a letter's case
+  Set<std::string_view> zones;  // those that it names
+
+  void add(const Effects& other);
+};
+
+// A user's function that the tree calls must be IMMUTABLE, and its body must bear that out.
+Effects find_effects(const Node* tree);
+
+// For one function's parsed body. Users' functions are only listed, whatever their labels. A table
+// that it reads, and all that a definition would be refused for, make it unstable.
+Effects find_effects_in_body(const Node* tree);
+
+// For a body of which only the types are known, each of which it may convert to any other.
+// `makes_text` says that it has text even if none of them is a string.
+Effects find_effects_of_types(const Set<Oid>& types, bool makes_text);
+
+// The types of this name in every schema but the temporary ones.
+Vector<Oid> types_named(const char* name);
+
+}  // namespace livemv

@@ -1,0 +1,14 @@
+// Judges users' functions by their bodies, whatever their labels.
+#pragma once
+
+#include "analysis/definition/effects.hpp"
+
+namespace livemv {
+
+// Adds what the bodies of `effects.functions` depend on, and those of all that they call. A body
+// that reads a table, the clock, the role or a setting by name, or that calls something volatile,
+// makes the result unstable. A body in C or in another language shows nothing here, and is watched
+// as it runs: see maintain/drift.hpp.
+void add_bodies(Effects& effects);
+
+}  // namespace livemv

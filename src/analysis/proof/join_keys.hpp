@@ -1,0 +1,30 @@
+// What keys prove about the joins of a block. Each proof notes its constraints in the scope.
+#pragma once
+
+#include "analysis/form/block.hpp"
+
+namespace livemv {
+
+// Whether a unique key of the table, with no NULL in it, has only columns that are `known`.
+bool is_identified(Scope& scope, const Facts& facts, int table, FunctionRef<bool(Var*)> known);
+
+// Whether an optional group joins at most one row to each row before it.
+bool joins_at_most_one(Scope& scope, const JoinGroup& optional);
+
+// A join along a foreign key: it finds exactly one row, unless a referencing column is NULL.
+struct Lookup {
+  List* referencing = NIL;
+  List* referenced = NIL;
+  List* conditions = NIL;  // those that say so and nothing else
+
+  // Those that the facts do not imply.
+  List* not_null_tests(const Facts& facts) const;
+};
+
+// How `conditions` look up `table` from one of `children`, if they do.
+std::optional<Lookup> find_lookup(Scope& scope, int table, Relids children, const List* conditions);
+
+// The conditions under which an optional group that is nothing but a lookup finds its row.
+std::optional<List*> presence_conditions(Scope& scope, const JoinGroup& optional, Relids before);
+
+}  // namespace livemv

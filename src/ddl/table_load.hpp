@@ -1,0 +1,18 @@
+// A restore may bring a maintained table's rows after its schema, when its triggers refuse writes.
+#pragma once
+
+#include "catalog/options.hpp"
+#include "pg/utility_hook.hpp"
+
+namespace livemv {
+
+// For a table whose options index has been restored. Stores the enrollment.
+void expect_load_if_empty(Oid table, Enrollment& enrollment);
+
+// Whether the one COPY that the table expects is running.
+bool is_being_loaded(Oid table);
+
+// Runs any command, and lets that COPY through.
+void run_table_load(PlannedStmt* plan, NextUtility next);
+
+}  // namespace livemv

@@ -1,0 +1,67 @@
+#include "locking/refresh_locks.hpp"
+
+#include "capture/freshness.hpp"
+#include "locking/fold_locks.hpp"
+
+namespace livemv {
+namespace {
+
+void want_reads(const LiveView& view, Vector<WantedLock>& locks) {
+  for (const Oid relid : view.definition->relations) locks.push_back({relid, AccessShareLock});
+}
+
+// Upstream first, as writers lock them. Those of a view that must_keep_up would otherwise wait for
+// it while they hold a view upstream, which this transaction may yet have to fold.
+void want_upstream(const LiveView& view, Set<Oid>& seen, Vector<WantedLock>& locks) {
+  check_stack_depth();
+  for (const Oid relid : view.upstream) {
+    const LiveView* upstream = find_live_view(relid);
+    if (upstream == nullptr || seen.contains(relid)) continue;
+    const bool folds = ConditionalLockRelationOid(relid, AccessShareLock) && needs_fold(relid);
+    if (!folds && !(must_keep_up(view) && must_keep_up(*upstream))) continue;
+    seen.insert(relid);
+    want_upstream(*upstream, seen, locks);
+    want_reads(*upstream, locks);  // even if it is fresh, which livemv.paused can end
+    locks.push_back({relid, RowExclusiveLock});
+    locks.push_back({relid, refresh_mode});
+  }
+}
+
+// The commit folds these, whatever it must wait for.
+void want_downstream(const LiveView& view, Set<Oid>& seen, Vector<WantedLock>& locks) {
+  check_stack_depth();
+  for (const Oid relid : live_views_reading(view.relid)) {
+    const LiveView* reader = find_live_view(relid);
+    if (reader == nullptr || !must_keep_up(*reader) || !seen.insert(relid).second) continue;
+    want_reads(*reader, locks);
+    locks.push_back({relid, RowExclusiveLock});
+    want_downstream(*reader, seen, locks);
+  }
+}
+
+}  // namespace
+
+void want_refresh(const LiveView& view, LOCKMODE mode, Vector<WantedLock>& locks) {
+  Set<Oid> seen;
+  want_reads(view, locks);
+  want_upstream(view, seen, locks);
+  locks.push_back({view.relid, mode});
+  locks.push_back({view.relid, refresh_mode});
+  if (must_keep_up(view)) want_downstream(view, seen, locks);
+}
+
+bool needs_fold(Oid relid) {
+  const LiveView* view = find_live_view(relid);
+  if (view == nullptr || view->options.maintenance == Maintenance::manual || !view->populated ||
+      view->problem != nullptr || !OidIsValid(view->journal) ||
+      view->definition->unstable != nullptr) {
+    return false;
+  }
+  CommandCounterIncrement();
+  Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
+  const bool lags = freshness(*view, latest).standing != Standing::fresh;
+  UnregisterSnapshot(latest);
+  return lags;
+}
+
+}  // namespace livemv

@@ -1,0 +1,64 @@
+#include "maintain/commit/difference.hpp"
+
+#include "capture/own_changes.hpp"
+#include "maintain/storage/row_key.hpp"
+
+namespace livemv {
+namespace {
+
+void add_stored_rows(Oid relid, Delta& delta, int weight) {
+  CommandCounterIncrement();
+  Relation view = table_open(relid, NoLock);
+  Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
+  TableScanDesc scan = table_beginscan(view, latest, 0, nullptr);
+  TupleTableSlot* slot = table_slot_create(view, nullptr);
+  Scratch scratch;
+  while (table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
+    scratch.run([&] { delta.add(row_of(slot), weight); });
+  }
+  ExecDropSingleTupleTableSlot(slot);
+  table_endscan(scan);
+  UnregisterSnapshot(latest);
+  table_close(view, NoLock);
+}
+
+}  // namespace
+
+void pass_on(Relation view, Delta& delta, int width) {
+  if (!has_readers(view)) return;
+  TupleTableSlot* slot = MakeSingleTupleTableSlot(RelationGetDescr(view), &TTSOpsVirtual);
+  std::fill_n(slot->tts_isnull, RelationGetNumberOfAttributes(view), true);
+  delta.scan([&](Row row, int64 weight) {
+    ExecClearTuple(slot);
+    std::copy_n(row.values, width, slot->tts_values);
+    std::copy_n(row.nulls, width, slot->tts_isnull);
+    ExecStoreVirtualTuple(slot);
+    for (int64 i = 0; i < std::abs(weight); ++i) {
+      capture_change(view, weight < 0 ? slot : nullptr, weight > 0 ? slot : nullptr);
+    }
+  });
+  ExecDropSingleTupleTableSlot(slot);
+}
+
+void passing_difference(Oid view, FunctionRef<void()> replace) {
+  Relation relation = table_open(view, NoLock);
+  const bool is_read = has_readers(relation);
+  TupleDesc shape = CreateTupleDescCopy(RelationGetDescr(relation));
+  table_close(relation, NoLock);
+  if (!is_read) return replace();
+
+  const RowKey image(shape, first_columns(shape->natts), ColumnKey::By::image);
+  Delta delta(shape, image);
+  add_stored_rows(view, delta, -1);
+  amend_debt(view, [](Debt& debt) { debt.passes_difference = true; });
+  replace();
+  amend_debt(view, [](Debt& debt) { debt.passes_difference = false; });
+  add_stored_rows(view, delta, 1);
+  delta.seal();
+  // No reader reads a new column but through the whole row, and those are recomputed.
+  relation = table_open(view, NoLock);
+  pass_on(relation, delta, shape->natts);
+  table_close(relation, NoLock);
+}
+
+}  // namespace livemv

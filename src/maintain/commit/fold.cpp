@@ -1,0 +1,374 @@
+// Brings a view's stored rows up to the latest snapshot, in one of two ways:
+//   - a fold of changes runs the stages that they reach, and deletes the log rows that it saw;
+//   - a recomputation removes the markers, only then takes its snapshot, and runs every stage.
+// Either way a stage's delta is written before the next stage runs, and the last one's goes on to
+// the views downstream.
+//
+// Both are refused if the rows would drift. A recomputation then starts again, unwatched, and notes
+// why, which keeps the view stale until one that is watched gets through.
+//
+// A stage computes all its rows, and so may raise an error on one that the server would never have
+// reached. A recomputation then runs the definition as written, and leaves the other stages as they
+// are. Each later fold is a recomputation, until one raises no error.
+#include "maintain/commit/fold.hpp"
+
+#include "capture/source_keys.hpp"
+#include "capture/source_versions.hpp"
+#include "catalog/lent_code.hpp"
+#include "catalog/maintained_table.hpp"
+#include "catalog/statistics.hpp"
+#include "exec/run_query.hpp"
+#include "maintain/commit/difference.hpp"
+#include "maintain/drift.hpp"
+#include "maintain/evaluation.hpp"
+#include "maintain/storage/apply.hpp"
+#include "maintain/storage/table_write.hpp"
+#include "pg/errors.hpp"
+#include "pg/locks.hpp"
+#include "pg/nodes.hpp"
+#include "pg/seal.hpp"
+
+namespace livemv {
+namespace {
+
+// After a fold that failed slowly, writers spend at most a tenth of their time trying again.
+bool is_backing_off(const std::optional<Entry>& failure) {
+  constexpr uint64 quick_microseconds = 100'000;
+  return failure && failure->stamp > quick_microseconds &&
+         GetCurrentTimestamp() < failure->at + static_cast<int64>(failure->stamp) * 10;
+}
+
+// Writers hold a marker only while they commit. Under steady writing one would always be held, and
+// a view that logs its changes would never get back to doing so.
+void remove_markers(const Journal& journal, bool insist) {
+  for (int tries = insist ? 50 : 0; !journal.remove(SnapshotSelf, EntryKind::marker) && tries > 0;
+       --tries) {
+    pg_usleep(1000);
+  }
+}
+
+RefreshCounts refill(const LiveView& view, Query* query, Method method, int executor_flags) {
+  const Fill fill{view.relid, query, RegisterSnapshot(GetActiveSnapshot()), executor_flags};
+  RefreshCounts counts;
+  if (method == Method::swap) counts = swap_rows(fill);
+  Relation relation = table_open(view.relid, NoLock);
+  if (method == Method::swap) {
+    outdate_readers(relation, "a view that it reads was refreshed");
+  } else {
+    counts = merge_rows(fill, [&](TupleTableSlot* row, int weight) {
+      capture_change(relation, weight < 0 ? row : nullptr, weight > 0 ? row : nullptr);
+    });
+  }
+  table_close(relation, NoLock);
+  UnregisterSnapshot(fill.snapshot);
+  return counts;
+}
+
+void report(const LiveView& view, const Evaluation& evaluation) {
+  if (evaluation.collisions == 0) return;
+  count(view.relid, Counter::collisions, evaluation.collisions);
+  amend_debt(view.relid,
+             [&](Debt& debt) { namestrcpy(&debt.collision, evaluation.collided_column); });
+}
+
+// A subscriber could not apply the change, and would stop.
+void require_replica_identity(const LiveView& view, const RefreshCounts& counts) {
+  if (!view.is_table() || view.has_constraints || counts.deleted == 0) return;
+  Relation table = table_open(view.relid, NoLock);
+  CheckCmdReplicaIdentity(table, CMD_DELETE);
+  if (counts.inserted > 0) CheckCmdReplicaIdentity(table, CMD_UPDATE);
+  table_close(table, NoLock);
+}
+
+// With no `pending`, every stage is recomputed, and a materialized view's last by `method` if there
+// is one. The last delta of a table that can reject rows is left in `write`.
+RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
+                          std::optional<Method> method, TableWrite& write,
+                          bool as_written = false) {
+  Evaluation evaluation(prepared_for(view), pending);
+  const Program& program = evaluation.program();
+  RefreshCounts counts;
+  for (InputId id = program.source_count(); id < program.input_count(); ++id) {
+    if (!program.is_stored(id) || !evaluation.is_reached(id)) continue;
+    const bool is_view = id == program.view();
+    if (as_written && !is_view) continue;
+    Query* stated = as_written ? rewritten_for_owner(view.definition->stated) : nullptr;
+    if (as_written && method && !view.is_table()) {
+      counts = refill(view, stated, *method, 0);
+      break;
+    }
+    if (is_view && method && !view.is_table()) {
+      Query* query = evaluation.whole_query(id);
+      lock_relations(query);
+      seal(query);
+      counts = refill(view, query, *method, EXEC_FLAG_WITH_NO_DATA);
+      break;
+    }
+    {
+      StoredRows stored(evaluation.prepared().inputs[id], RowExclusiveLock);
+      Delta& delta =
+          as_written ? evaluation.difference(id, stated, stored) : *evaluation.evaluate(id, stored);
+      if (delta.size() == 0) continue;
+      if (is_view && view.has_constraints) {
+        counts = write.note(delta, stored, program.stage(id));
+        break;
+      }
+      const RefreshCounts written = apply_delta(delta, stored, program.stage(id).key_is_unique);
+      if (is_view) {
+        counts = written;
+        pass_on(stored.table(), delta, program.stage(id).columns->natts);
+      }
+    }
+    see_own_writes();
+  }
+  if (method || evaluation.recomputed_a_stage()) count(view.relid, Counter::recomputations);
+  report(view, evaluation);
+  return counts;
+}
+
+bool same_transactions(Snapshot left, Snapshot right) {
+  return left->xmax == right->xmax && left->xcnt == right->xcnt &&
+         std::is_permutation(left->xip, left->xip + left->xcnt, right->xip);
+}
+
+void note_in_transaction(const LiveView& view) {
+  settle_changes(view.relid);
+  note_latest_snapshot(view);
+}
+
+void remove_log(const Journal& journal) {
+  if (!journal.remove(GetActiveSnapshot(), EntryKind::changes)) {
+    elog(ERROR, "a live view's log was changed during its fold");
+  }
+}
+
+// Takes away the doubts about the sources' foreign keys, which check_keys() then settles. Returns
+// the stamp of the keys if there were none.
+std::optional<int32> clear_doubts(const LiveView& view, const Journal& journal) {
+  std::optional<int32> stamp;
+  bool in_doubt = debt_to(view).unchecked;
+  journal.scan_state(SnapshotSelf, [&](const Entry& entry) {
+    if (entry.kind == EntryKind::refreshed) stamp = entry.keys;
+    in_doubt |= entry.kind == EntryKind::unchecked;
+    return entry.kind < EntryKind::unchecked;
+  });
+  if (!in_doubt) return stamp;
+  journal.remove(SnapshotSelf, EntryKind::unchecked);
+  amend_debt(view.relid, [](Debt& debt) { debt.unchecked = false; });
+  return std::nullopt;
+}
+
+int32 check_keys(const LiveView& view, const Journal& journal, std::optional<int32> known_to_hold) {
+  const Vector<SourceKey> keys = keys_among_sources(*view.definition);
+  bool broken = false;
+  for (const SourceKey& key : keys) {
+    if (broken || known_to_hold == stamp_of(keys)) break;
+    run_plan(plan_query(orphans_query(*view.definition, key)), nullptr, nullptr, [&](Row) {
+      broken = true;
+      return false;
+    });
+  }
+  if (broken) journal.mark(nullptr, EntryKind::unchecked);
+  return stamp_of(keys);
+}
+
+RefreshCounts fold_changes(const LiveView& view, const Journal& journal,
+                           const PendingChanges& pending, TableWrite& write) {
+  RefreshCounts counts;
+  Entry refreshed = pending.last_refresh();
+  bool keys_lapsed = false;
+  run_as_owner(view, [&] {
+    counts = run_program(view, &pending, {}, write);
+    keys_lapsed = refreshed.keys != 0 && refreshed.keys != prepared_for(view).keys;
+  });
+  if (keys_lapsed) {
+    refreshed.keys = 0;
+    journal.replace(refreshed);
+  }
+  if (pending.has_log()) remove_log(journal);
+  if (pending.last_failure()) journal.remove(GetActiveSnapshot(), EntryKind::failure);
+  note_in_transaction(view);
+  return counts;
+}
+
+bool has_stages(const LiveView& view) {
+  return view.problem == nullptr && view.options.maintenance != Maintenance::manual;
+}
+
+Refreshed recompute(const LiveView& view, const Journal& journal, const FoldRequest& request,
+                    const char* drift, TableWrite& write) {
+  const std::optional<Method> method = request.method;
+  if (view.has_constraints && view.problem != nullptr) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("maintained table %s cannot be refreshed: %s", view.name, view.problem));
+  }
+  const bool has_program = has_stages(view);
+  // A table that is rewritten or truncated after the snapshot is taken would look empty in it.
+  lock_relations_read_by(view);
+  remove_markers(journal, has_program && method);
+  const std::optional<int32> keys_known = clear_doubts(view, journal);
+  Entry refreshed{.kind = EntryKind::refreshed, .at = GetCurrentTransactionStartTimestamp()};
+  if (request.as_written) refreshed.rows = Entry::stages_skipped;
+  if (view.problem == nullptr) {
+    refreshed.stamp = view.definition->fingerprint;
+    if (!view.definition->has_foreign_table) {
+      refreshed.note = drift;
+    } else if (drift == nullptr) {
+      refreshed.note = source_versions(view).value_or(nullptr);
+    }
+  }
+
+  push_latest_snapshot();
+  RefreshCounts counts;
+  const auto compute = [&] {
+    counts = has_program
+                 ? run_program(view, nullptr, method, write, request.as_written)
+                 : refill(view, rewritten_for_owner(view.definition->stated), method.value(), 0);
+  };
+  as_owner(view, [&] {
+    drift == nullptr&& may_drift(view) ? refusing_drift(compute) : compute();
+    if (view.problem == nullptr) refreshed.keys = check_keys(view, journal, keys_known);
+  });
+  if (!has_program) count(view.relid, Counter::recomputations);
+  remove_log(journal);
+  journal.remove(GetActiveSnapshot(), EntryKind::failure);
+  journal.replace(refreshed);
+  if (method == Method::swap || !journal.sees_latest_generation(SnapshotSelf)) {
+    journal.replace({.kind = EntryKind::generation, .at = refreshed.at});
+  }
+  if (view.is_table() && !view.populated) activate_holder(view.relid);
+  note_in_transaction(view);
+  PopActiveSnapshot();
+  return {method.value_or(Method::merge), counts};
+}
+
+std::optional<Refreshed> fold_or_recompute(const LiveView& view, const FoldRequest& request,
+                                           const char* drift, TableWrite& write) {
+  const Journal journal(view, Journal::Access::write);
+  std::optional<Refreshed> result;
+  if (request.what == Fold::changes) {
+    push_latest_snapshot();
+    const PendingChanges pending(view, journal, GetActiveSnapshot());
+    if (request.respects_backoff && is_backing_off(pending.last_failure())) {
+      PopActiveSnapshot();
+      return std::nullopt;
+    }
+    const char* reason = pending.must_recompute();
+    // A writer leaves rows that drift as they are, and a refresh does not.
+    if (reason == nullptr && request.method) reason = pending.last_refresh().note;
+    if (reason == nullptr) {
+      result = {Method::incremental, fold_changes(view, journal, pending, write)};
+    } else {
+      ereport(DEBUG1, errmsg_internal("livemv: recomputing %s: %s", view.name, reason));
+    }
+    PopActiveSnapshot();
+  }
+  return result ? result : recompute(view, journal, request, drift, write);
+}
+
+std::optional<Refreshed> fold_and_write(const LiveView& view, const FoldRequest& request,
+                                        const char* drift) {
+  TableWrite write(view);
+  std::optional<Refreshed> result;
+  const auto compute = [&] { result = fold_or_recompute(view, request, drift, write); };
+  request.waits ? compute() : without_waiting(compute);
+  if (!result) return result;
+  require_replica_identity(view, result->counts);
+  write.run();
+  return result;
+}
+
+// Whoever folds changes recomputes after an error, so only a recomputation needs a second try.
+std::optional<Refreshed> fold_despite_drift(const LiveView& view, const FoldRequest& request) {
+  if (request.what == Fold::changes || !may_drift(view)) {
+    return fold_and_write(view, request, nullptr);
+  }
+  // A function's plan may hold, as a constant, what another function read when it was made.
+  if (request.method && !view.definition->functions.empty()) ResetPlanCache();
+  std::optional<Refreshed> result;
+  const char* drift = drift_in([&] { result = fold_and_write(view, request, nullptr); });
+  if (drift == nullptr) return result;
+  discard_prepared(view);
+  result = fold_and_write(view, request, drift);
+  discard_prepared(view);
+  return result;
+}
+
+// Any other error is about the server's state, or about the view's storage.
+bool may_come_from_a_row(const ErrorData* error) {
+  const int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+  return category != ERRCODE_INSUFFICIENT_RESOURCES && category != ERRCODE_SYSTEM_ERROR &&
+         category != ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE &&
+         category != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION;
+}
+
+std::optional<Refreshed> fold_despite_stages(const LiveView& view, FoldRequest request) {
+  if (request.what == Fold::changes || !has_stages(view)) return fold_despite_drift(view, request);
+  std::optional<Refreshed> result;
+  ErrorData* error = attempt([&] { result = fold_despite_drift(view, request); });
+  if (error == nullptr) return result;
+  discard_prepared(view);
+  if (!may_come_from_a_row(error) || !is_worth_recomputing_after(view, error)) ReThrowError(error);
+  request.as_written = true;
+  return fold_despite_drift(view, request);
+}
+
+}  // namespace
+
+void push_latest_snapshot() {
+  CommandCounterIncrement();
+  PushCopiedSnapshot(GetLatestSnapshot());
+}
+
+void see_own_writes() {
+  CommandCounterIncrement();
+  UpdateActiveSnapshotCommandId();
+}
+
+void note_latest_snapshot(const LiveView& view) {
+  const bool ahead = IsolationUsesXactSnapshot() &&
+                     !same_transactions(GetTransactionSnapshot(), GetActiveSnapshot());
+  amend_debt(view.relid, [&](Debt& debt) {
+    debt.refreshed_by = GetCurrentCommandId(true);
+    debt.refreshed_ahead |= ahead;
+  });
+}
+
+void lock_relations_read_by(const LiveView& view) {
+  for (const Oid relid : view.definition->relations) lock_relation(relid, AccessShareLock);
+}
+
+std::optional<Refreshed> fold(const LiveView& view, const FoldRequest& request) {
+  const TimestampTz started = GetCurrentTimestamp();
+  if (maintaining() && is_being_written(view.relid)) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+            errmsg("cannot refresh %s while its rows are being written", view.name));
+  }
+
+  const std::optional<Refreshed> result = fold_despite_stages(view, request);
+  if (!result) return result;
+  CommandCounterIncrement();
+
+  count(view.relid, Counter::folds);
+  count(view.relid, Counter::fold_microseconds, GetCurrentTimestamp() - started);
+  count(view.relid, Counter::rows_written, result->counts.inserted + result->counts.deleted);
+  return result;
+}
+
+// A delta can raise an error that the definition never would, by joining an old row to a new one.
+bool is_worth_recomputing_after(const LiveView& view, const ErrorData* error) {
+  const int code = error->sqlerrcode;
+  if (code == ERRCODE_LOCK_NOT_AVAILABLE || code == ERRCODE_QUERY_CANCELED ||
+      code == ERRCODE_T_R_DEADLOCK_DETECTED || code == ERRCODE_UNIQUE_VIOLATION ||
+      code == ERRCODE_T_R_SERIALIZATION_FAILURE || is_rejection(error)) {
+    return false;
+  }
+  // The message may hold data that this connection's role cannot read.
+  ereport(DEBUG1,
+          errmsg_internal("livemv: recomputing %s after an error: %s", view.name,
+                          has_privs_of_role(GetUserId(), view.owner) ? error->message
+                                                                     : unpack_sql_state(code)));
+  return true;
+}
+
+}  // namespace livemv

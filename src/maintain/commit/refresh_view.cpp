@@ -1,0 +1,114 @@
+// A refresh that someone asked for, as opposed to a writer's fold.
+#include "capture/own_changes.hpp"
+#include "catalog/load_view.hpp"
+#include "catalog/progress.hpp"
+#include "catalog/settings.hpp"
+#include "locking/fold_locks.hpp"
+#include "locking/refresh_locks.hpp"
+#include "maintain/commit/fold.hpp"
+#include "maintain/prepared.hpp"
+#include "maintain/private_errors.hpp"
+#include "pg/errors.hpp"
+
+namespace livemv {
+namespace {
+
+const LiveView& live_view(Oid relid) {
+  const LiveView* view = find_live_view(relid);
+  if (view == nullptr) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("the materialized view stopped being live during its refresh"));
+  }
+  return *view;
+}
+
+void refresh_upstream(const LiveView& view) {
+  for (const Oid relid : view.upstream) {
+    LockRelationOid(relid, AccessShareLock);
+    if (!needs_fold(relid)) continue;
+    with_private_errors(view.owner, live_view(relid),
+                        [&] { refresh_live_view(relid, Method::incremental); });
+  }
+}
+
+void lock_for(Oid relid, Method method) {
+  const LOCKMODE mode = method == Method::swap ? AccessExclusiveLock : RowExclusiveLock;
+  if (method == Method::swap || must_keep_up(live_view(relid))) {
+    lock_against_writers([&] {
+      Vector<WantedLock> locks;
+      want_refresh(live_view(relid), mode, locks);
+      return locks;
+    });
+  } else {
+    // No reader or writer waits for this refresh. The view is locked first, since enable holds it
+    // while it waits for those who write upstream.
+    LockRelationOid(relid, mode);
+  }
+}
+
+bool can_fold_changes(const LiveView& view) {
+  return view.problem == nullptr && view.options.maintenance != Maintenance::manual &&
+         view.definition->unstable == nullptr && !view.definition->has_foreign_table &&
+         !settings::paused() && !has_uncaptured_writes(view);
+}
+
+Refreshed fold_or_merge(const LiveView& view) {
+  std::optional<Refreshed> result;
+  ErrorData* error = attempt([&] { result = fold(view, {Fold::changes, Method::merge}); });
+  if (error == nullptr) return *result;
+  discard_prepared(view);
+  if (!is_worth_recomputing_after(view, error)) ReThrowError(error);
+  return *fold(live_view(view.relid), {Fold::recompute, Method::merge});
+}
+
+Refreshed lock_and_refresh(Oid relid, Method method) {
+  check_stack_depth();
+  // A table's triggers and subscribers must hear of every row that changes.
+  const bool swaps = !live_view(relid).is_table();
+  if (!swaps && method == Method::swap) method = Method::merge;
+  if (swaps && !is_stored_in_heap(relid)) method = Method::swap;
+  lock_for(relid, method);
+  if (!live_view(relid).populated && method != Method::swap) {
+    method = swaps ? Method::swap : Method::merge;
+    lock_for(relid, method);
+  }
+  refresh_upstream(live_view(relid));
+  lock_for_refresh(relid);
+
+  // Storage is missing only after a restore, an upgrade or DDL that no hook saw.
+  const bool new_storage = prepare_storage(relid);
+  const LiveView& view = live_view(relid);
+  if (method == Method::incremental && (new_storage || !can_fold_changes(view)))
+    method = Method::merge;
+
+  enter_phase(method == Method::incremental ? Phase::folding : Phase::computing);
+  Refreshed result{};
+  Scratch().run([&] {
+    if (method == Method::incremental) {
+      result = fold_or_merge(view);
+    } else {
+      discard_prepared(view);
+      result = *fold(view, {Fold::recompute, method});
+    }
+  });
+  // Those writes are in the stored rows now, and will still be captured.
+  if (view.problem == nullptr && has_uncaptured_writes(view)) {
+    amend_debt(relid, [](Debt& debt) {
+      debt.must_recompute = "it was refreshed during a write to a source";
+    });
+  }
+  return result;
+}
+
+}  // namespace
+
+Refreshed refresh_live_view(Oid relid, Method method) {
+  Refreshed result{};
+  with_progress(relid, Command::refresh, [&] {
+    with_private_errors(GetUserId(), live_view(relid),
+                        [&] { result = lock_and_refresh(relid, method); });
+  });
+  return result;
+}
+
+}  // namespace livemv

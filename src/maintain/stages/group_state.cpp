@@ -1,0 +1,207 @@
+#include "maintain/stages/group_state.hpp"
+
+#include <memory>
+
+namespace livemv {
+namespace {
+
+// Under this many rows, counts stay exact, so that a group is emptied without being read again.
+constexpr int64 large_group = 32;
+// No fold adds or takes away enough to make it look like another count.
+constexpr int64 many = int64{1} << 61;
+
+bool is_extreme(const Algebra& algebra) { return algebra.selects && algebra.negate == nullptr; }
+
+GroupRules::Function function_of(FuncExpr* call) {
+  if (call == nullptr) return {};
+  auto* info = create<FmgrInfo>();
+  fmgr_info(call->funcid, info);
+  fmgr_info_set_expr(as_node(call), info);
+  return {info, call->inputcollid};
+}
+
+Datum call(const GroupRules::Function& function, Datum state) {
+  return FunctionCall1Coll(function.info, function.collation, state);
+}
+
+Datum call(const GroupRules::Function& function, Datum left, Datum right) {
+  return FunctionCall2Coll(function.info, function.collation, left, right);
+}
+
+// The variance of one row is NULL.
+NullableDatum call_for_result(const GroupRules::Function& decode, Datum state) {
+  LOCAL_FCINFO(arguments, 1);
+  InitFunctionCallInfoData(*arguments, decode.info, 1, decode.collation, nullptr, nullptr);
+  arguments->args[0] = {state, false};
+  const Datum result = FunctionCallInvoke(arguments);
+  return {result, arguments->isnull};
+}
+
+// The state of `count` copies, by doubling.
+Datum times(const GroupRules::Function& merge, Datum state, int64 count) {
+  if (count == 1) return state;
+  const Datum half = times(merge, call(merge, state, state), count / 2);
+  return count % 2 == 1 ? call(merge, half, state) : half;
+}
+
+}  // namespace
+
+GroupRules::GroupRules(const Algebraic& how, TupleDesc input_columns)
+    : layout(how),
+      input(input_columns),
+      key(input, first_columns(how.key_count), ColumnKey::By::equality),
+      has_only_extremes(std::ranges::all_of(how.aggregates, is_extreme)) {
+  for (int i = 0; i < how.key_count; ++i) keys_can_collide |= key.column(i).can_collide();
+  for (const Algebra& algebra : how.aggregates) {
+    Aggregate aggregate{function_of(algebra.merge), function_of(algebra.negate),
+                        function_of(algebra.decode), 0, false};
+    get_typlenbyval(algebra.merge->funcresulttype, &aggregate.length, &aggregate.by_value);
+    aggregates.push_back(aggregate);
+  }
+}
+
+GroupState::GroupState(const GroupRules& rules, const RowBuffer& key, MemoryContext context)
+    : rules_(rules),
+      key_(key),
+      context_(context),
+      parts_(
+          static_cast<Part*>(MemoryContextAlloc(context, sizeof(Part) * rules.aggregates.size()))) {
+  std::uninitialized_default_construct_n(parts_, rules.aggregates.size());
+}
+
+void GroupState::load(Row stored) {
+  const GroupLayout& layout = rules_.layout;
+  key_.fill(stored, layout.how.key_count);
+  rows_ = DatumGetInt64(stored.values[layout.rows]);
+  spelled_.count = DatumGetInt64(stored.values[layout.spelled]);
+  for (size_t i = 0; i < layout.parts.size(); ++i) {
+    const GroupLayout::Part& at = layout.parts[i];
+    parts_[i].counted = DatumGetInt64(stored.values[at.counted]);
+    if (at.holders >= 0) parts_[i].holders.count = DatumGetInt64(stored.values[at.holders]);
+    if (parts_[i].counted > 0) parts_[i].state = stored.values[at.state];
+  }
+}
+
+void GroupState::absorb(Row row, int64 weight) {
+  const int key_count = rules_.layout.how.key_count;
+  if (rules_.keys_can_collide && !(rules_.layout.how.spelled_by_first && row.nulls[key_count])) {
+    absorb_key(row, weight);
+  }
+  rows_ += weight;
+  for (size_t i = 0; i < rules_.aggregates.size(); ++i) {
+    if (row.nulls[key_count + i]) continue;
+    const Datum value = row.values[key_count + i];
+    rules_.aggregates[i].negate.info != nullptr ? add(i, value, weight) : tighten(i, value, weight);
+    parts_[i].counted += weight;
+  }
+}
+
+void GroupState::absorb_key(Row row, int64 weight) {
+  const int key_count = rules_.layout.how.key_count;
+  int column = 0;
+  while (column < key_count && same_image(rules_.input, column, key_, row)) ++column;
+  if (column == key_count) {
+    spelled_.count += weight;
+  } else if (spellers() == 0 && spelled_.count == 0 && !spelled_.others_left) {
+    key_.fill(copy_row(rules_.input, row, key_count, context_), key_count);
+    spelled_.count = weight;
+  } else if (weight < 0) {
+    spelled_.others_left = true;
+  } else {
+    new_spelling_in_ = column;
+  }
+}
+
+void GroupState::keep(size_t aggregate, Datum state) {
+  Part& part = parts_[aggregate];
+  const GroupRules::Aggregate& type = rules_.aggregates[aggregate];
+  if (part.state == state) return;
+  const Datum kept = copy_value(state, type.length, type.by_value, context_);
+  if (part.owns_state) pfree(DatumGetPointer(*part.state));
+  part.state = kept;
+  part.owns_state = !type.by_value;
+}
+
+void GroupState::add(size_t aggregate, Datum value, int64 weight) {
+  const GroupRules::Aggregate& functions = rules_.aggregates[aggregate];
+  const std::optional<Datum> state = parts_[aggregate].state;
+  if (weight < 0) value = call(functions.negate, value);
+  value = times(functions.merge, value, std::abs(weight));
+  keep(aggregate, state ? call(functions.merge, *state, value) : value);
+}
+
+void GroupState::tighten(size_t aggregate, Datum value, int64 weight) {
+  const GroupRules::Aggregate& functions = rules_.aggregates[aggregate];
+  Part& part = parts_[aggregate];
+  if (!rules_.layout.how.aggregates[aggregate].selects) {
+    part.is_lost |= weight < 0;
+    return weight > 0 ? add(aggregate, value, weight) : void();
+  }
+  const auto is_state = [&](Datum other) {
+    return same_image(*part.state, other, functions.length, functions.by_value);
+  };
+  if (part.state && is_state(value)) {
+    part.holders.count += weight;
+  } else if (weight < 0) {
+    // Only a value that loses either way round is sure not to be the extreme now or later.
+    part.is_lost |= !part.state || !is_state(call(functions.merge, *part.state, value)) ||
+                    !is_state(call(functions.merge, value, *part.state));
+    part.holders.others_left = true;
+  } else if (!part.state ||
+             (part.counted == 0 && part.holders.count == 0 && !part.holders.others_left) ||
+             !is_state(call(functions.merge, *part.state, value))) {
+    // A tie may bring back a spelling whose rows have left ahead of coming.
+    part.is_lost |= part.holders.count < 0;
+    keep(aggregate, value);
+    part.holders.count = weight;
+  }
+}
+
+bool GroupState::must_be_recomputed() const {
+  bool impossible = rows_ < 0;
+  bool lost = rules_.keys_can_collide && spellers() > 0 && spelled_.count <= 0;
+  for (size_t i = 0; i < rules_.aggregates.size(); ++i) {
+    const Part& part = parts_[i];
+    const bool selects = is_extreme(rules_.layout.how.aggregates[i]);
+    impossible |= part.counted < 0 || part.counted > rows_;
+    lost |= part.counted > 0 && (part.is_lost || (selects && part.holders.count <= 0));
+  }
+  if (impossible) {
+    ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+            errmsg("a change takes more rows from a group than it has"));
+  }
+  return lost;
+}
+
+std::optional<int> GroupState::collision() const {
+  return spelled_.count < spellers() ? new_spelling_in_ : std::nullopt;
+}
+
+Row GroupState::result() const {
+  const GroupLayout& layout = rules_.layout;
+  const bool may_stop_counting = rules_.has_only_extremes && !rules_.keys_can_collide;
+  const RowBuffer row(layout.width);
+  row.fill(key_, layout.how.key_count);
+  row.set(layout.rows, Int64GetDatum(rows_));
+  row.set(layout.spelled, Int64GetDatum(spellers() > 0 ? spelled_.count : 0));
+  for (size_t i = 0; i < layout.parts.size(); ++i) {
+    const GroupLayout::Part& at = layout.parts[i];
+    const Part& part = parts_[i];
+    const bool counts = part.counted > 0;
+    const bool is_large = may_stop_counting && part.counted >= large_group;
+    row.set(at.counted, Int64GetDatum(is_large ? many : part.counted));
+    if (is_large) row.set(layout.rows, Int64GetDatum(2 * many));  // stays above each part's
+    if (at.holders >= 0) row.set(at.holders, Int64GetDatum(counts ? part.holders.count : 0));
+    row.set(at.state, counts ? *part.state : 0, !counts);
+    if (!counts) {
+      const Const* empty = layout.how.aggregates[i].empty;
+      row.set(at.result, empty->constvalue, empty->constisnull);
+    } else if (at.result != at.state) {
+      const NullableDatum result = call_for_result(rules_.aggregates[i].decode, *part.state);
+      row.set(at.result, result.value, result.isnull);
+    }
+  }
+  return row;
+}
+
+}  // namespace livemv

@@ -1,0 +1,237 @@
+#include "maintain/storage/storage.hpp"
+
+#include "capture/journal.hpp"
+#include "capture/own_changes.hpp"
+#include "catalog/extension.hpp"
+#include "catalog/maintained_table.hpp"
+#include "catalog/side_relation.hpp"
+#include "maintain/compile/lookups.hpp"
+#include "maintain/maintain.hpp"
+#include "maintain/storage/row_key.hpp"
+#include "pg/catalogs.hpp"
+#include "pg/query.hpp"
+
+namespace livemv {
+namespace {
+
+uint32 hash_columns(uint32 hash, const Columns& columns) {
+  for (const int column : columns) hash = hash_combine(hash, murmurhash32(column + 1));
+  return hash_combine(hash, columns.size());
+}
+
+// A whole row of a table is stored and hashed by the columns that the table has.
+uint32 hash_fields(uint32 hash, Oid type) {
+  const Oid table = table_of_rows(type);
+  if (!OidIsValid(table)) return hash;
+  for (const auto* field : columns_of_relation(table)) {
+    hash = hash_combine(hash, field->atttypid);
+  }
+  return hash;
+}
+
+// The definition's fingerprint tells definitions apart. This tells apart the programs of one.
+uint32 hash_layout(const Program& program, InputId last) {
+  const uint64 member = program.stage(last).member;
+  uint32 hash = 0;
+  for (InputId id = program.source_count(); id <= last; ++id) {
+    const Stage& stage = program.stage(id);
+    if (stage.member != member) continue;
+    hash = hash_combine(hash, stage.how.index());
+    for (int i = 0; i < stage.columns->natts; ++i) {
+      const FormData_pg_attribute* column = TupleDescAttr(stage.columns, i);
+      hash = hash_combine(hash_combine(hash, column->atttypid), column->atttypmod);
+      hash = hash_fields(hash, column->atttypid);
+    }
+    const auto* keyed = std::get_if<Keyed>(&stage.how);
+    for (const TargetEntry* output : each<TargetEntry>(keyed ? keyed->query->targetList : NIL)) {
+      const Var* var = as<Var>(output->expr);
+      if (var != nullptr) hash = hash_columns(hash, {var->varno, var->varattno});
+    }
+  }
+  return hash;
+}
+
+// Stages are counted within a union's member, so that the others keep their storage when it goes.
+const char* relation_label(const Program& program, InputId stage) {
+  const uint64 member = program.stage(stage).member;
+  int number = 0;
+  for (InputId id = program.source_count(); id < stage; ++id) {
+    if (program.stage(id).member == member) ++number;
+  }
+  return psprintf("s%d_%08x", number, hash_layout(program, stage) ^ static_cast<uint32>(member));
+}
+
+const char* index_label(const Program& program, InputId stage, char kind, uint32 columns) {
+  const char* relation = stage == program.view() ? "rows" : relation_label(program, stage);
+  return psprintf("%s_%c%08x", relation, kind, columns);
+}
+
+// A composite value hashes differently once its type gains or loses an attribute.
+uint32 hash_attributes(uint32 hash, TupleDesc columns) {
+  check_stack_depth();
+  for (int i = 0; i < columns->natts; ++i) {
+    if (TupleDescAttr(columns, i)->attisdropped) continue;
+    const Oid type = innermost_type(TupleDescAttr(columns, i)->atttypid);
+    if (get_typtype(type) != TYPTYPE_COMPOSITE) continue;
+    TupleDesc fields = lookup_rowtype_tupdesc_copy(type, -1);
+    for (int field = 0; field < fields->natts; ++field) {
+      hash = hash_combine(hash, TupleDescAttr(fields, field)->atttypid + 1);
+    }
+    hash = hash_attributes(hash, fields);
+  }
+  return hash;
+}
+
+const char* locator_label(const Program& program, InputId stage) {
+  uint32 hash = hash_attributes(0, program.stage(stage).columns);
+  for (const Columns& columns : locator_columns(program.stage(stage))) {
+    hash = hash_columns(hash, columns);
+  }
+  return index_label(program, stage, 'k', hash);
+}
+
+Var* column_var(Oid relid, int column) {
+  Oid type = InvalidOid;
+  int32 typmod = -1;
+  Oid collation = InvalidOid;
+  const auto attno = static_cast<AttrNumber>(column + 1);
+  get_atttypetypmodcoll(relid, attno, &type, &typmod, &collation);
+  return makeVar(1, attno, type, typmod, collation, 0);
+}
+
+List* locator_keys(Oid relid, const Stage& stage) {
+  List* keys = NIL;
+  for (const Columns& columns : locator_columns(stage)) {
+    List* arguments = NIL;
+    for (size_t i = 0; i < std::min(columns.size(), RowKey::hashed_columns); ++i) {
+      Var* column = column_var(relid, columns[i]);
+      arguments = OidIsValid(column->vartype) ? lappend(arguments, column)
+                                              : lappend(arguments, dropped_column_value());
+    }
+    const void* key = makeConst(INT4OID, -1, InvalidOid, 4, Int32GetDatum(0), false, true);
+    if (arguments != NIL) {
+      key = makeFuncExpr(extension_function("hash"), INT4OID, arguments, InvalidOid, InvalidOid,
+                         COERCE_EXPLICIT_CALL);
+    }
+    keys = lappend(keys, as_node(key));
+  }
+  return keys;
+}
+
+// A B-tree takes values of any type that is short; a hash index takes one of any length.
+std::pair<const char*, List*> lookup_index(Oid relid, const Columns& columns) {
+  List* ordered = NIL;
+  List* hashed = NIL;
+  for (const int column : columns) {
+    Var* var = column_var(relid, column);
+    if (get_typlen(var->vartype) > 0 && OidIsValid(GetDefaultOpClass(var->vartype, BTREE_AM_OID))) {
+      ordered = lappend(ordered, var);
+    } else if (OidIsValid(lookup_type_cache(var->vartype, TYPECACHE_HASH_PROC)->hash_proc)) {
+      hashed = lappend(hashed, var);
+    }
+  }
+  if (ordered != NIL) return {"btree", list_truncate(ordered, INDEX_MAX_KEYS)};
+  return {"hash", list_truncate(hashed, 1)};
+}
+
+// Column names need only differ.
+TupleDesc numbered(TupleDesc columns) {
+  TupleDesc result = CreateTupleDescCopy(columns);
+  for (int i = 0; i < result->natts; ++i) {
+    namestrcpy(&TupleDescAttr(result, i)->attname, psprintf("c%d", i + 1));
+  }
+  return result;
+}
+
+class StorageBuilder {
+ public:
+  explicit StorageBuilder(const LiveView& view) : view_(view) {}
+
+  void add_stages(const Program& program) {
+    Map<InputId, Oid> relations;
+    for (InputId id = program.source_count(); id < program.input_count(); ++id) {
+      if (!program.is_stored(id)) continue;
+      const Stage& stage = program.stage(id);
+      const Oid relid =
+          id == program.view() ? view_.relid : relation(relation_label(program, id), stage);
+      relations[id] = relid;
+      index(relid, locator_label(program, id), "btree", locator_keys(relid, stage));
+    }
+    for (const auto& [input, columns] : lookups_of(program)) {
+      if (program.is_source(input)) continue;
+      const auto [method, keys] = lookup_index(relations[input], columns);
+      const char* label = index_label(program, input, 'i', hash_columns(0, columns));
+      if (keys != NIL) index(relations[input], label, method, keys);
+    }
+  }
+
+  bool finish() {
+    const bool dropped = drop_side_objects(view_, [&](const char* label) {
+      return std::string_view(label).starts_with(journal_label) ||
+             strcmp(label, holder_label) == 0 || labels_.contains(label);
+    });
+    return dropped || created_;
+  }
+
+ private:
+  Oid relation(const char* label, const Stage& stage) {
+    labels_.insert(label);
+    const Oid relid = find_side_relation(view_, label);
+    created_ |= !OidIsValid(relid);
+    return OidIsValid(relid) ? relid : create_side_relation(view_, label, numbered(stage.columns));
+  }
+
+  void index(Oid relid, const char* label, const char* method, const List* keys) {
+    labels_.insert(label);
+    if (OidIsValid(find_side_index(view_, relid, label))) return;
+    create_side_index(view_, relid, label, method, keys);
+    created_ = true;
+  }
+
+  const LiveView& view_;
+  Set<std::string_view> labels_;
+  bool created_ = false;
+};
+
+}  // namespace
+
+Vector<Columns> locator_columns(const Stage& stage) {
+  if (stage.key_is_unique) return {stage.key};
+  Columns others;
+  for (int column = 0; column < stage.columns->natts; ++column) {
+    if (std::count(stage.key.begin(), stage.key.end(), column) == 0) others.push_back(column);
+  }
+  if (stage.key.empty()) return {others};
+  return {stage.key, others};
+}
+
+Storage find_storage(const LiveView& view, const Program& program, InputId stage) {
+  const Oid relid = stage == program.view()
+                        ? view.relid
+                        : find_side_relation(view, relation_label(program, stage));
+  if (!OidIsValid(relid)) return {};
+  return {relid, find_side_index(view, relid, locator_label(program, stage))};
+}
+
+bool prepare_storage(Oid relid) {
+  const LiveView* view = find_live_view(relid);
+  if (view == nullptr) return false;
+  const bool new_journal = create_journal(*view);
+  // A writer that found no journal has left no trace of its changes.
+  if (new_journal && view->definition != nullptr) {
+    for (const Source& source : view->definition->sources) {
+      for (const Oid table : source.tables) LockRelationOid(table, ShareLock);
+    }
+  }
+  if (view->problem != nullptr) return new_journal;
+  StorageBuilder builder(*view);
+  if (view->options.maintenance != Maintenance::manual)
+    builder.add_stages(compile(*view->definition));
+  const bool changed = builder.finish() || new_journal;
+  // An older snapshot would find the new relations empty.
+  if (changed) amend_debt(relid, [](Debt& debt) { debt.new_generation = true; });
+  CommandCounterIncrement();
+  return changed;
+}
+
+}  // namespace livemv

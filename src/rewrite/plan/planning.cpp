@@ -1,0 +1,130 @@
+#include "rewrite/plan/planning.hpp"
+
+#include "catalog/candidates.hpp"
+#include "catalog/options_index.hpp"
+#include "pg/planner.hpp"
+#include "pg/scoped.hpp"
+#include "rewrite/gate/conditions.hpp"
+#include "rewrite/plan/statement.hpp"
+
+namespace livemv {
+namespace {
+
+// What a statement's range tables hold that concerns us.
+struct Survey {
+  void add(const RangeTblEntry* entry) {
+    if (entry->rtekind != RTE_RELATION) {
+      has_function = has_function || may_be_inlined(entry);
+      return;
+    }
+    // No view stands in for rows that are written or locked, and core refuses to do either to one.
+    if (entry->rellockmode != AccessShareLock) return;
+    if (can_be_live(entry->relkind) && find_live_view(entry->relid) != nullptr) {
+      named = list_append_unique_oid(named, entry->relid);
+    }
+    if (matching && !has_source && entry->relkind != RELKIND_VIEW) {
+      has_source = may_have_candidates(entry->relid);
+    }
+  }
+
+  bool matching = why_not_matching() == nullptr;
+  List* named = NIL;
+  bool has_source = false;
+  bool has_function = false;
+};
+
+// explain_rewrite does not come through the planner hook, nor so through the hooks outside it.
+PlannedStmt* plan_as_written(Query* query, const PlanRequest& request) {
+  const planner_hook_type plan = request.verdicts != nullptr ? plan_verbatim : next_planner;
+  return plan(query, request.text, request.cursor_options, request.parameters);
+}
+
+void depend_on(PlannedStmt* plan, const Matches& matches) {
+  plan->relationOids = list_concat_unique_oid(plan->relationOids, matches.considered);
+  plan->transientPlan |= matches.provisional && TransactionIdIsNormal(TransactionXmin);
+}
+
+void add_routes(PlannedStmt* plan, Query* statement, List* named, const Matches& matches,
+                const PlanRequest& request) {
+  Routes* routes = make_routes(statement, request.cursor_options, request.parameters != nullptr);
+  routes->named = named;
+  plan_alternatives(*routes, matches, plan, request);
+  if (routes->named == NIL && routes->alternatives == NIL && routes->waiting == NIL) return;
+
+  for (const Alternative* alternative : each<Alternative>(routes->alternatives)) {
+    copy_dependencies(plan, alternative->plan);
+    plan->transientPlan |= alternative->plan->transientPlan;
+    plan->dependsOnRole |= alternative->plan->dependsOnRole;
+  }
+  // The plan cache weighs a generic plan against custom ones by this figure, which should be that
+  // of the plan likely to run. It reads it once, before the gate puts the true one back.
+  if (routes->alternatives != NIL) {
+    plan->planTree->total_cost =
+        nth<Alternative>(routes->alternatives, 0)->plan->planTree->total_cost;
+  }
+  attach_routes(plan, routes);
+}
+
+// Only the finished plan shows what the bodies of inlined functions read.
+PlannedStmt* plan_with_functions(Query* query, const PlanRequest& request) {
+  Query* statement = copy(query);
+  PlannedStmt* plan = plan_as_written(query, request);
+  Survey survey;
+  for (const RangeTblEntry* entry : each<RangeTblEntry>(plan->rtable)) survey.add(entry);
+  if (survey.named == NIL && !survey.has_source) return plan;
+
+  inline_functions(statement, request.parameters);
+  const Matches matches = survey.has_source ? find_matches(statement, request) : Matches();
+  depend_on(plan, matches);
+  add_routes(plan, statement, survey.named, matches, request);
+  return plan;
+}
+
+bool keeps_calls = false;
+
+int count_live_views(const Query* query) {
+  int count = 0;
+  for_each_entry(query, [&](const RangeTblEntry* entry) {
+    if (entry->rtekind == RTE_RELATION && find_live_view(entry->relid) != nullptr) ++count;
+  });
+  return count;
+}
+
+bool inlines_live_view(const Query* query, const PlanRequest& request) {
+  bool has_function = false;
+  for_each_entry(query, [&](const RangeTblEntry* entry) { has_function |= may_be_inlined(entry); });
+  if (!has_function) return false;
+  Query* inlined = copy(query);
+  inline_functions(inlined, request.parameters);
+  return count_live_views(inlined) > count_live_views(query);
+}
+
+}  // namespace
+
+PlannedStmt* plan_without_routes(Query* query, const PlanRequest& request) {
+  PlannedStmt* plan = nullptr;
+  with_value(keeps_calls, keeps_calls || inlines_live_view(query, request),
+             [&] { plan = plan_as_written(query, request); });
+  return plan;
+}
+
+PlannedStmt* plan_statement(Query* query, const PlanRequest& request) {
+  // A transaction that already holds its locks would not otherwise hear of a change to the set.
+  AcceptInvalidationMessages();
+  Survey survey;
+  for_each_entry(query, [&](RangeTblEntry* entry) { survey.add(entry); });
+  if (survey.has_function) return plan_with_functions(query, request);
+  if (survey.named == NIL && !survey.has_source) return plan_as_written(query, request);
+
+  const Matches matches = survey.has_source ? find_matches(query, request) : Matches();
+  const bool routed = survey.named != NIL || !matches.substitutes.empty() || matches.waiting != NIL;
+  Query* statement = routed ? copy(query) : nullptr;  // the planner scribbles on its input
+  PlannedStmt* plan = plan_as_written(query, request);
+  depend_on(plan, matches);
+  if (routed) add_routes(plan, statement, survey.named, matches, request);
+  return plan;
+}
+
+bool must_stay_a_call(Oid function) { return keeps_calls && get_func_retset(function); }
+
+}  // namespace livemv

@@ -1,0 +1,215 @@
+// One pass of a worker over its database's views. No view's failure or lock holds up the others.
+#include "worker/round.hpp"
+
+#include "catalog/extension.hpp"
+#include "catalog/progress.hpp"
+#include "catalog/settings.hpp"
+#include "ddl/unseen_writes.hpp"
+#include "maintain/maintain.hpp"
+#include "pg/code_guard.hpp"
+#include "worker/backoff.hpp"
+#include "worker/schedule.hpp"
+
+namespace livemv {
+namespace {
+
+// For what can end with no wakeup: a lock, a problem such as a lost right, a prepared transaction
+// that logical replication commits.
+constexpr int64 recheck_lock = USECS_PER_SEC;
+constexpr int64 recheck_prepared = 10 * USECS_PER_SEC;
+constexpr int64 recheck_problem = USECS_PER_MINUTE;
+
+TimestampTz from_now(int64 interval) { return GetCurrentTimestamp() + interval; }
+
+void add_with_upstream(const LiveView& view, Set<Oid>& views) {
+  check_stack_depth();
+  if (!views.insert(view.relid).second) return;
+  for (const Oid relid : view.upstream) {
+    if (const LiveView* upstream = find_live_view(relid)) add_with_upstream(*upstream, views);
+  }
+}
+
+// One view's turn in a round.
+class Turn {
+ public:
+  explicit Turn(Oid relid) : relid_(relid) {}
+
+  // Returns when the view is next due.
+  TimestampTz take() {
+    const ErrorData* error = try_transaction([&] { refresh_if_due(); });
+    if (error == nullptr && refreshed_) error = try_transaction([&] { check_outcome(); });
+    if (error != nullptr) fail(error);
+    roster::unclaim();
+    return due_;
+  }
+
+  bool refreshed() const { return refreshed_; }
+
+ private:
+  // Null, with `due_` set, if there is nothing that the worker can do for it now. The lock
+  // keeps the view populated, so that its refresh never swaps.
+  const LiveView* open() {
+    due_ = roster::never;
+    if (!ConditionalLockRelationOid(relid_, AccessShareLock)) {
+      due_ = from_now(recheck_lock);
+      return nullptr;
+    }
+    const LiveView* view = find_live_view(relid_);
+    if (view == nullptr || !view->populated) return nullptr;
+    if (view->options.maintenance == Maintenance::manual && !view->options.refresh_every)
+      return nullptr;
+    if (view->problem == nullptr && OidIsValid(view->journal)) return view;
+    due_ = from_now(recheck_problem);
+    return nullptr;
+  }
+
+  void refresh_if_due() {
+    const LiveView* view = open();
+    if (view == nullptr) return;
+    due_ = duty_to(*view, GetActiveSnapshot()).due;
+    if (due_ > began_) {
+      backoff::forget(relid_);
+      return;
+    }
+    due_ = std::max(due_, backoff::retry_at(relid_));
+    if (due_ > began_) return;
+
+    Set<Oid> needed;
+    add_with_upstream(*view, needed);
+    // To wait here would deadlock with a swap, which waits for the lock that open() took.
+    if (!ConditionalLockRelationOid(relid_, RowExclusiveLock) || !roster::claim(relid_, needed)) {
+      due_ = from_now(recheck_lock);
+      return;
+    }
+    pgstat_report_activity(STATE_RUNNING, psprintf("livemv: refreshing %s", view->name));
+    with_progress(relid_, Command::catch_up,
+                  [&] { refresh_live_view(relid_, Method::incremental); });
+    refreshed_ = true;
+  }
+
+  // A refresh cannot clear a marker that a long transaction holds. Repeating it at once is futile.
+  void check_outcome() {
+    const LiveView* view = open();
+    if (view == nullptr) return;
+    const Duty duty = duty_to(*view, GetActiveSnapshot());
+    due_ = duty.due;
+    if (due_ <= began_ && duty.own.standing == Standing::stale && duty.own.since < began_) {
+      due_ = backoff::note_failure(relid_, GetCurrentTimestamp() - began_);
+    } else {
+      backoff::forget(relid_);
+    }
+  }
+
+  void fail(const ErrorData* error) {
+    if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
+        error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED) {
+      due_ = backoff::note_busy(relid_);
+      return;
+    }
+    const int64 spent = GetCurrentTimestamp() - began_;
+    due_ = backoff::note_failure(relid_, spent);
+    const ErrorData* second = try_transaction([&] {
+      const LiveView* view =
+          ConditionalLockRelationOid(relid_, AccessShareLock) ? find_live_view(relid_) : nullptr;
+      log_failure(error, psprintf("refresh %s", view != nullptr ? view->name : "a view"));
+      if (view != nullptr) record_failure(*view, error->message, spent);
+    });
+    if (second != nullptr) log_failure(second, "record a failure");
+  }
+
+  Oid relid_;
+  TimestampTz began_ = GetCurrentTimestamp();
+  TimestampTz due_ = roster::never;
+  bool refreshed_ = false;
+};
+
+// An extension may load its library only at a process's first parse analysis after it was created.
+// TimescaleDB does, and until then a query skips its compressed rows.
+void analyze_a_query() {
+  constexpr const char* text = "SELECT";
+  parse_analyze_fixedparams(linitial_node(RawStmt, raw_parser(text, RAW_PARSE_DEFAULT)), text,
+                            nullptr, 0, nullptr);
+  notice_unseen_writes();
+}
+
+bool has_prepared_transactions() {
+  if (max_prepared_xacts == 0) return false;
+  SPI_connect();
+  const int status = SPI_execute(
+      "SELECT FROM pg_catalog.pg_prepared_xacts WHERE database = pg_catalog.current_database()",
+      true, 1);
+  const bool any = status == SPI_OK_SELECT && SPI_processed > 0;
+  SPI_finish();
+  return any;
+}
+
+}  // namespace
+
+Round run_round() {
+  Round round;
+  Vector<Oid> views;
+  const ErrorData* error = try_transaction([&] {
+    if (!find_extension()) return;
+    analyze_a_query();
+    for (const Oid view : all_live_views()) views.push_back(view);
+    if (!views.empty() && has_prepared_transactions()) round.next_due = from_now(recheck_prepared);
+  });
+  if (error != nullptr) {
+    log_failure(error, "list the live views");
+    round.next_due = from_now(recheck_prepared);
+  }
+
+  round.has_views = !views.empty();
+  for (const Oid view : views) {
+    if (!may_work()) break;
+    Turn turn(view);
+    round.next_due = std::min(round.next_due, turn.take());
+    if (turn.refreshed()) round.refreshed.push_back(view);
+  }
+  return round;
+}
+
+ErrorData* try_transaction(FunctionRef<void()> work) {
+  MemoryContext caller = CurrentMemoryContext;
+  ErrorData* volatile error = nullptr;
+  PG_TRY();
+  {
+    SetCurrentStatementStartTimestamp();
+    StartTransactionCommand();
+    PushActiveSnapshot(GetTransactionSnapshot());
+    without_others_code(work);
+    if (ActiveSnapshotSet()) PopActiveSnapshot();  // VACUUM has popped it
+    CommitTransactionCommand();
+    CHECK_FOR_INTERRUPTS();
+  }
+  PG_CATCH();
+  {
+    HOLD_INTERRUPTS();
+    disable_all_timeouts(false);
+    QueryCancelPending = false;
+    MemoryContextSwitchTo(caller);
+    error = CopyErrorData();
+    FlushErrorState();
+    AbortOutOfAnyTransaction();
+    RESUME_INTERRUPTS();
+  }
+  PG_END_TRY();
+  MemoryContextSwitchTo(caller);
+  return error;
+}
+
+void log_failure(const ErrorData* error, const char* activity) {
+  ereport(WARNING, errcode(error->sqlerrcode),
+          errmsg("livemv could not %s: %s", activity, error->message),
+          error->detail != nullptr ? errdetail_internal("%s", error->detail) : 0);
+}
+
+bool may_work() {
+  if (ConfigReloadPending) {
+    ConfigReloadPending = false;
+    ProcessConfigFile(PGC_SIGHUP);
+  }
+  return settings::worker() && !settings::paused();
+}
+
+}  // namespace livemv

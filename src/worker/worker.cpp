@@ -1,0 +1,126 @@
+// A worker runs rounds for as long as its database keeps it busy, then tells the launcher when it
+// is next needed and disconnects.
+#include "catalog/wake.hpp"
+#include "worker/round.hpp"
+
+namespace livemv {
+namespace {
+
+// From the start of one round to the next, at least. Changes are cheaper to fold in batches.
+constexpr int64 round_interval = USECS_PER_SEC / 5;
+// How long a worker stays for work that may come.
+constexpr int64 idle_time = 2 * USECS_PER_SEC;
+constexpr int64 tidy_interval = USECS_PER_SEC;
+
+// Whatever the database's defaults are.
+void fix_settings() {
+  constexpr std::array<std::pair<const char*, const char*>, 9> settings{{
+      {"application_name", "livemv worker"},
+      {"default_transaction_isolation", "read committed"},
+      {"default_transaction_read_only", "off"},
+      {"livemv.on_stale", ""},
+      {"lock_timeout", "200ms"},
+      {"search_path", "pg_catalog, pg_temp"},
+      {"stats_fetch_consistency", "none"},
+      // A fold that a failover loses is simply done again, and it holds a lock while it commits.
+      {"synchronous_commit", "local"},
+      {"transaction_timeout", "0"},
+  }};
+  for (const auto& [name, value] : settings) {
+    if (GetConfigOption(name, true, false) != nullptr)
+      SetConfigOption(name, value, PGC_SUSET, PGC_S_OVERRIDE);
+  }
+}
+
+void sleep_until(TimestampTz time) {
+  for (;;) {
+    QueryCancelPending = false;  // there is nothing to cancel
+    CHECK_FOR_INTERRUPTS();
+    const long milliseconds = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), time);
+    // It is longer only if the clock was set back.
+    if (milliseconds <= 0 || milliseconds > idle_time / 1000) return;
+    WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
+              PG_WAIT_EXTENSION);
+    ResetLatch(MyLatch);
+  }
+}
+
+class Worker {
+ public:
+  roster::Report run() {
+    while (may_work()) {
+      const TimestampTz began = GetCurrentTimestamp();
+      const bool has_views = work();
+      if (!may_work()) break;
+      if (!has_views || roster::should_leave() || !wait_for_work(began)) {
+        tidy();
+        return report_;
+      }
+    }
+    return {.turned_off = true};
+  }
+
+ private:
+  bool work() {
+    MemoryContextReset(round_context_);
+    const InContext in(round_context_);
+    report_.wakeups = wakeups(MyDatabaseId);
+    roster::begin_round();
+    const Round round = run_round();
+    report_.next_due = round.next_due;
+    untidy_.insert(round.refreshed.begin(), round.refreshed.end());
+    if (GetCurrentTimestamp() >= next_tidy_) tidy();
+    roster::end_round();
+    pgstat_report_stat(false);
+    pgstat_report_activity(STATE_IDLE, nullptr);
+    return round.has_views;
+  }
+
+  // It takes at most a tenth of the time, even if an old snapshot keeps VACUUM from helping.
+  void tidy() {
+    const InContext in(round_context_);
+    const TimestampTz began = GetCurrentTimestamp();
+    pgstat_report_stat(true);
+    for (const Oid view : untidy_) tidy_side_relations(view);
+    untidy_.clear();
+    next_tidy_ = began + std::max(tidy_interval, 10 * (GetCurrentTimestamp() - began));
+  }
+
+  // False if none comes soon.
+  bool wait_for_work(TimestampTz round_began) const {
+    const TimestampTz deadline = GetCurrentTimestamp() + idle_time;
+    sleep_until(round_began + round_interval);
+    for (;;) {
+      const TimestampTz now = GetCurrentTimestamp();
+      if (now >= report_.next_due || wakeups(MyDatabaseId) != report_.wakeups || !may_work())
+        return true;
+      if (now >= deadline || roster::should_leave()) return false;
+      sleep_until(std::min(report_.next_due, now + round_interval));
+    }
+  }
+
+  MemoryContext round_context_ = create_context(CurrentMemoryContext, "livemv round");
+  roster::Report report_;
+  Set<Oid> untidy_;
+  TimestampTz next_tidy_ = GetCurrentTimestamp() + tidy_interval;
+};
+
+}  // namespace
+
+extern "C" PGDLLEXPORT void livemv_worker_main(Datum /*argument*/) {
+  pqsignal(SIGHUP, SignalHandlerForConfigReload);
+  pqsignal(SIGTERM, die);
+  BackgroundWorkerUnblockSignals();
+
+  roster::Ticket ticket{};
+  memcpy(&ticket, MyBgworkerEntry->bgw_extra, sizeof(ticket));
+  const std::optional<Oid> database = roster::sit(ticket);
+  if (!database) return;
+  BackgroundWorkerInitializeConnectionByOid(*database, InvalidOid, 0);
+  fix_settings();
+
+  MemoryContextSwitchTo(create_context(TopMemoryContext, "livemv worker"));
+  roster::leave(Worker().run());
+}
+
+}  // namespace livemv
