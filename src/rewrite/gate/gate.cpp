@@ -146,7 +146,14 @@ class Gate {
 
   // A statement that wants a few of the view's rows may get them from the sources' indexes.
   std::optional<Read> cheaper_definition(const LiveView& view, const char* reason) {
-    if (!can_inline(view) || IsInParallelMode()) return std::nullopt;
+    // The trial's plan would leave out what it costs to read a view upstream that lags too.
+    const auto lags = [&](Oid relid) {
+      const LiveView* upstream = find_live_view(relid);
+      return upstream != nullptr &&
+             freshness(*upstream, query_.snapshot).standing != Standing::fresh;
+    };
+    if (!can_inline(view) || IsInParallelMode() || std::ranges::any_of(view.upstream, lags))
+      return std::nullopt;
     const Cost overlay = compensation_cost(view, query_.snapshot);
     if (overlay < cheap_overlay) return std::nullopt;
     bool is_cheaper = false;
