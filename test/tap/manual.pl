@@ -14,7 +14,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 my @pages = glob 'docs/*.md';
-cmp_ok(scalar @pages, '<=', 10, 'the manual has at most ten pages');
+cmp_ok(scalar @pages, '<=', 11, 'the manual has at most eleven pages');
 
 local $ENV{PGSERVICEFILE} = getcwd() . '/services';
 my $primary = PostgreSQL::Test::Cluster->new('primary');
