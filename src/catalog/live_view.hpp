@@ -32,8 +32,8 @@ struct LiveView {
   // Deleted when the transaction in which this entry was outdated ends. Higher layers may keep
   // what they derive from it in a child context.
   MemoryContext context;
-  mutable void* program = nullptr;  // for maintain/
-  mutable void* pattern = nullptr;  // for rewrite/
+  mutable struct Prepared* prepared = nullptr;  // for maintain/
+  mutable void* pattern = nullptr;              // for rewrite/
 
   bool is_table() const { return holder != relid; }
 

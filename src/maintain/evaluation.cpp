@@ -15,11 +15,11 @@ constexpr uint64 small_change = 1000;
 // In the planner's units: about what it charges for scanning one row.
 constexpr double cost_per_changed_row = 0.02;
 
-constexpr std::string_view delta_prefix = "livemv delta ";
-
-const char* delta_name(InputId input) { return psprintf("%s%d", delta_prefix.data(), input); }
-
 }  // namespace
+
+void StageKind::recompute(const StageRun& run) {
+  run.evaluation.run_whole(run.id, run.delta.sink());
+}
 
 Evaluation::Evaluation(Prepared& prepared, const PendingChanges* pending)
     : prepared_(prepared), pending_(pending), inputs_(prepared.inputs.size()) {
@@ -100,26 +100,13 @@ Delta* Evaluation::evaluate(InputId id, StoredRows& stored, bool may_recompute) 
   }
 
   Delta* delta = new_delta(id);
-  const auto add = [&](Row row, int64 weight) { delta->add(row, weight); };
-  if (!gave_up) {
-    std::visit(Overloaded{[&](const Linear& how) {
-                            for (const Query* branch : how.branches)
-                              linear_change(*this, branch, add);
-                          },
-                          [&](const Algebraic&) { algebraic_change(*this, id, stored, *delta); },
-                          [&](const Keyed&) { keyed_change(*this, id, stored, *delta); }},
-               stage.how);
-  }
+  if (!gave_up) stage.kind->change({*this, id, stage, stored, *delta});
   if (std::exchange(gave_up, false)) {
     if (!may_recompute && reads_source(id)) return nullptr;
     recomputed_ = true;
     delta = new_delta(id);
-    if (std::holds_alternative<Algebraic>(stage.how)) {
-      algebraic_rows(*this, id, *delta);
-    } else {
-      run(whole_plan(id), nullptr, [&](Row row) { return add(row, 1), true; });
-    }
-    stored.scan(add);
+    stage.kind->recompute({*this, id, stage, stored, *delta});
+    stored.scan(delta->sink());
   }
   delta->seal();
   return inputs_[id].delta = delta;
@@ -129,7 +116,7 @@ Delta& Evaluation::difference(InputId id, Query* query, StoredRows& stored) {
   recomputed_ = true;
   Delta& delta = *new_delta(id);
   run({plan_verbatim(query), nullptr}, nullptr, [&](Row row) { return delta.add(row, 1), true; });
-  stored.scan([&](Row row, int64 weight) { delta.add(row, weight); });
+  stored.scan(delta.sink());
   delta.seal();
   return delta;
 }
@@ -154,15 +141,14 @@ void Evaluation::derive(InputId input, RowSink sink) {
     if (state.inherited != nullptr) state.inherited->scan(sink);
     return;
   }
-  for (const Query* branch : std::get<Linear>(program().stage(input).how).branches) {
-    linear_change(*this, branch, sink);
-  }
+  Assert(!program().is_stored(input));
+  for (const Query* branch : program().stage(input).queries) linear_change(*this, branch, sink);
 }
 
 Delta& Evaluation::delta(InputId input) {
   if (inputs_[input].delta != nullptr) return *inputs_[input].delta;
   Delta* made = new_delta(input);
-  derive(input, [&](Row row, int64 weight) { made->add(row, weight); });
+  derive(input, made->sink());
   made->seal();
   // One that was cut short must not mislead another stage.
   if (!gave_up) inputs_[input].delta = made;
@@ -179,14 +165,14 @@ RangeTblEntry* Evaluation::delta_entry(InputId input) {
   Delta& changes = delta(input);
   // Plans are kept by order of magnitude, so they are made for one.
   const double rows = std::exp2(3 * size_class(changes.size()));
-  return tuplestore_entry(delta_name(input), changes.weighted_shape(), rows);
+  return tuplestore_entry(prepared_.inputs[input].delta_name, changes.weighted_shape(), rows);
 }
 
 void Evaluation::offer_delta(InputId input) {
   if (std::exchange(inputs_[input].is_registered, true)) return;
   Delta& changes = delta(input);
   const InContext scope(context_);
-  register_tuplestore(environment(), delta_name(input), changes.weighted_shape(),
+  register_tuplestore(environment(), prepared_.inputs[input].delta_name, changes.weighted_shape(),
                       changes.tuplestore());
 }
 
@@ -244,16 +230,10 @@ Query* Evaluation::instantiate(const Query* query) const {
 }
 
 Query* Evaluation::whole_query(InputId stage) const {
-  return std::visit(
-      Overloaded{[&](const Linear& how) {
-                   List* arms = NIL;
-                   for (const Query* branch : how.branches)
-                     arms = lappend(arms, instantiate(branch));
-                   return union_all(arms);
-                 },
-                 [&](const Algebraic& how) { return select_all(current_entry(how.input)); },
-                 [&](const Keyed& how) { return instantiate(how.query); }},
-      program().stage(stage).how);
+  List* arms = NIL;
+  for (const Query* query : program().stage(stage).queries)
+    arms = lappend(arms, instantiate(query));
+  return union_all(arms);
 }
 
 KeptPlan Evaluation::plan(PlanKey key, FunctionRef<Query*()> build) {
@@ -267,7 +247,11 @@ void Evaluation::run(KeptPlan plan, ParamListInfo parameters, FunctionRef<bool(R
   const auto is_in_memory = [&](InputId input) { return delta(input).is_in_memory(); };
   if (plan.pipeline != nullptr && overlaid_.empty() && std::ranges::all_of(deltas, is_in_memory)) {
     const auto named_rows = [&](const char* name, FunctionRef<void(Row)> each_row) {
-      delta(pg_strtoint32(name + delta_prefix.size())).scan_weighted(each_row);
+      const auto named = std::ranges::find_if(deltas, [&](InputId input) {
+        return strcmp(prepared_.inputs[input].delta_name, name) == 0;
+      });
+      Assert(named != deltas.end());
+      delta(*named).scan_weighted(each_row);
     };
     return plan.pipeline->run(parameters, named_rows, count_and_visit);
   }
@@ -275,17 +259,18 @@ void Evaluation::run(KeptPlan plan, ParamListInfo parameters, FunctionRef<bool(R
   run_plan(plan.statement, parameters, environment_, count_and_visit);
 }
 
-KeptPlan Evaluation::whole_plan(InputId stage) {
-  return plan({&program().stage(stage)}, [&] { return whole_query(stage); });
+void Evaluation::run_whole(InputId stage, RowSink sink) {
+  const KeptPlan whole = plan({&program().stage(stage)}, [&] { return whole_query(stage); });
+  run(whole, nullptr, [&](Row row) { return sink(row, 1), true; });
 }
 
-// Planned afresh, since a kept plan knows the tables' sizes as they were.
+// The query is planned afresh, since a kept plan knows the tables' sizes as they were.
 double Evaluation::recomputation_cost(InputId stage) {
   double cost = 0;
   Scratch().run([&] {
     const Plan* whole = plan_query(whole_query(stage))->planTree;
-    const bool groups = std::holds_alternative<Algebraic>(program().stage(stage).how);
-    cost = whole->total_cost + (groups ? 0.5 : 2) * cost_per_changed_row * whole->plan_rows;
+    const Cost per_row = program().stage(stage).kind->traits.cost_per_recomputed_row;
+    cost = whole->total_cost + per_row * whole->plan_rows;
   });
   return cost;
 }

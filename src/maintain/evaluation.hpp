@@ -33,7 +33,7 @@ class Evaluation {
   // More changes of a source.
   void add_changes(InputId source, Delta& changes) { inputs_[source].inherited = &changes; }
 
-  // A stage's result, from its inputs as they are now. For an algebraic one, the rows to group.
+  // The UNION ALL of a stage's queries, over its inputs as they are now.
   Query* whole_query(InputId stage) const;
 
   bool recomputed_a_stage() const { return recomputed_; }
@@ -63,14 +63,14 @@ class Evaluation {
   // `deltas` are the inputs whose delta_entry the plan reads.
   void run(KeptPlan plan, ParamListInfo parameters, FunctionRef<bool(Row)> visit,
            std::span<const InputId> deltas = {});
-  KeptPlan whole_plan(InputId stage);
+  void run_whole(InputId stage, RowSink sink);  // gives the rows of whole_query(stage)
   // What the planner would put on recomputing a stored stage and comparing the result.
   double recomputation_cost(InputId stage);
 
   // Different spellings of a key have met in one group.
-  void note_collision(const char* column) {
+  void note_collision(TupleDesc columns, int column) {
     ++collisions;
-    collided_column = column;
+    collided_column = NameStr(TupleDescAttr(columns, column)->attname);
   }
   uint64 collisions = 0;
   const char* collided_column = nullptr;

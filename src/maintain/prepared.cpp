@@ -10,8 +10,9 @@ namespace {
 PreparedInput prepare_input(const LiveView& view, const Program& program, InputId id) {
   TupleDesc columns =
       program.is_source(id) ? change_columns(program.source(id)) : program.stage(id).columns;
-  PreparedInput input{
-      columns, {columns, first_columns(columns->natts), ColumnKey::By::image}, {}, {}};
+  PreparedInput input{columns,
+                      {columns, first_columns(columns->natts), ColumnKey::By::image},
+                      psprintf("livemv delta %d", id)};
   if (program.is_stored(id)) {
     input.storage = find_storage(view, program, id);
     for (const Columns& hashed : locator_columns(program.stage(id))) {
@@ -21,7 +22,8 @@ PreparedInput prepare_input(const LiveView& view, const Program& program, InputI
   return input;
 }
 
-// By a cancel, say. A SQL function that was first called before the savepoint would resume there.
+// Whether an error, such as a cancel, ended a run. The program is then made anew, because a SQL
+// function that was first called before the savepoint would resume where it was interrupted.
 bool was_interrupted(const Prepared& prepared) {
   return prepared.running_in != InvalidSubTransactionId &&
          !SubTransactionIsActive(prepared.running_in);
@@ -30,7 +32,7 @@ bool was_interrupted(const Prepared& prepared) {
 }  // namespace
 
 Prepared& prepared_for(const LiveView& view) {
-  auto* prepared = static_cast<Prepared*>(view.program);
+  Prepared* prepared = view.prepared;
   if (prepared != nullptr && prepared->watch.intact() && !was_interrupted(*prepared))
     return *prepared;
   discard_prepared(view);
@@ -44,7 +46,7 @@ Prepared& prepared_for(const LiveView& view) {
   prepared->keys = stamp_of(keys_among_sources(*view.definition));
   prepared->may_drift = may_drift(view);
   MemoryContextSetParent(prepared->context, view.context);
-  view.program = prepared;
+  view.prepared = prepared;
   return *prepared;
 }
 
@@ -53,9 +55,7 @@ void run_as_owner(const LiveView& view, FunctionRef<void()> work) {
 }
 
 void discard_prepared(const LiveView& view) {
-  if (void* prepared = std::exchange(view.program, nullptr)) {
-    MemoryContextDelete(static_cast<Prepared*>(prepared)->context);
-  }
+  if (view.prepared != nullptr) MemoryContextDelete(std::exchange(view.prepared, nullptr)->context);
 }
 
 }  // namespace livemv

@@ -13,6 +13,7 @@ namespace livemv {
 struct PreparedInput {
   TupleDesc columns;
   RowKey image;
+  const char* delta_name;  // of the tuplestore from which plans read its delta
 
   // For a stored stage.
   Storage storage;
@@ -27,7 +28,6 @@ struct Prepared {
   bool may_drift = false;
   PlanCache plans;
   Map<const Query*, Projection*> projections;
-  Map<InputId, void*> stage_caches;   // what an algebraic or a keyed stage keeps between runs
   Vector<Set<InputId>> overlay_sets;  // numbered, for the plans' keys
   Watch watch;
   SubTransactionId running_in = InvalidSubTransactionId;  // still set after an ERROR in a run

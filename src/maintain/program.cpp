@@ -4,12 +4,24 @@
 
 namespace livemv {
 
+InputId Program::add(Stage stage) {
+  const InputId id = input_count();
+  for (const Query* query : stage.queries) {
+    for_each_leaf(query, [&](RangeTblEntry*, InputId input) { stage.inputs.insert(input); });
+  }
+  Assert(stage.inputs.empty() || *stage.inputs.rbegin() < id);
+  stage.name = psprintf("stage %d", id);
+  placeholders[stage.name] = id;
+  stages.push_back(std::move(stage));
+  return id;
+}
+
 RangeTblEntry* Program::leaf_for(InputId stage) const {
-  return tuplestore_entry(psprintf("%d", stage), this->stage(stage).columns, 0);
+  return tuplestore_entry(this->stage(stage).name, this->stage(stage).columns, 0);
 }
 
 std::optional<InputId> Program::input_of(const RangeTblEntry* entry) const {
-  if (entry->rtekind == RTE_NAMEDTUPLESTORE) return pg_strtoint32(entry->enrname);
+  if (entry->rtekind == RTE_NAMEDTUPLESTORE) return placeholders.at(entry->enrname);
   if (entry->rtekind != RTE_RELATION) return std::nullopt;
   for (InputId input = 0; input < source_count(); ++input) {
     if (source(input).relid == entry->relid && source(input).inherit == entry->inh) return input;
@@ -19,7 +31,7 @@ std::optional<InputId> Program::input_of(const RangeTblEntry* entry) const {
 
 void Program::for_each_leaf(const void* tree,
                             FunctionRef<void(RangeTblEntry*, InputId)> visit) const {
-  // Collected first, so that `visit` may replace them.
+  // The entries are collected first, so that `visit` may replace them.
   Vector<RangeTblEntry*> entries;
   any_node(tree, [&](Node* node, int /*depth*/) {
     if (auto* entry = as<RangeTblEntry>(node)) entries.push_back(entry);

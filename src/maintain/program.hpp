@@ -10,84 +10,17 @@
 // A stage that is not stored is read by putting its query in its reader's place.
 #pragma once
 
-#include "analysis/aggregate/algebra.hpp"
 #include "analysis/definition/definition.hpp"
+#include "maintain/stages/stage.hpp"
 
 namespace livemv {
-
-// The definition's sources are numbered first, then the stages, each after those that it reads.
-using InputId = int;
-// Zero-based positions among an input's columns. A source's are its change_columns.
-using Columns = Vector<int>;
-
-// The sum of queries that are linear in each of their leaves: with the other leaves held still, a
-// change to one changes the result by the query of that change.
-struct Linear {
-  Vector<Query*> branches;
-};
-
-// One row per group of `input`, whose columns are the group's keys and then each aggregate's lift.
-// The row holds the keys, the aggregates' results, and then the state that GroupLayout describes.
-struct Algebraic {
-  InputId input;
-  int key_count;
-  Vector<Algebra> aggregates;
-  // If set, only the rows that count in the first aggregate may give a key its spelling.
-  bool spelled_by_first = false;
-};
-
-// A linear query that gives keys whose slices a change to one leaf may affect.
-struct Probe {
-  Query* query;
-  int leaf;           // its range table index
-  bool is_selective;  // false if it may well give every key
-};
-
-// ORDER BY ... LIMIT over one input, whose columns the stage passes through.
-struct Cutoff {
-  List* order;
-  Node* count;  // it may call a user's function, so only a fold evaluates it
-};
-
-// A query whose result falls into independent slices, one per value of the stage's key. With no key
-// there is one slice: that is the floor.
-struct Keyed {
-  Query* query;
-  Vector<Probe> probes;
-  Set<InputId> linear_in;  // a change to these alone needs no slice
-  std::optional<Cutoff> cutoff;
-  const char* reason;
-  bool merges_equal_keys = false;  // into one row, and so into one spelling
-};
-
-// A slice's query compares at most so many key columns, and gives more rows if the key has more.
-constexpr int most_key_columns = 31;
-
-struct Stage {
-  std::variant<Linear, Algebraic, Keyed> how;
-  TupleDesc columns;
-  Set<InputId> inputs;
-  // Stored rows are found by these. If unique, a row that keeps its key is updated in place; that
-  // is a hint, on which no result depends.
-  Columns key;
-  bool key_is_unique = false;
-  // A security_barrier view or a MATERIALIZED CTE: no condition above may see the rows that it
-  // hides.
-  bool is_barrier = false;
-  uint64 member = 0;  // a hash of the unions' members that it is inside, or 0
-};
-
-// For std::visit on Stage::how: one lambda per case.
-template <class... Cases>
-struct Overloaded : Cases... {
-  using Cases::operator()...;
-};
-template <class... Cases>
-Overloaded(Cases...) -> Overloaded<Cases...>;
 
 struct Program {
   const Definition* definition;
   Vector<Stage> stages;  // the last has the view's columns
+  // A range table entry has no field for a stage's number. So a placeholder is a tuplestore entry,
+  // and is looked up by its name, as the server looks up any other.
+  Map<std::string_view, InputId> placeholders;
 
   int source_count() const { return static_cast<int>(definition->inputs().size()); }
   int input_count() const { return source_count() + static_cast<int>(stages.size()); }
@@ -95,16 +28,18 @@ struct Program {
   bool is_source(InputId input) const { return input < source_count(); }
   const Source& source(InputId input) const { return definition->inputs()[input]; }
   const Stage& stage(InputId input) const { return stages[input - source_count()]; }
-  // In the view or a side relation.
+  // Whether the input's rows are kept, in the view or in a side relation.
   bool is_stored(InputId input) const {
-    return !is_source(input) &&
-           (input == view() || !std::holds_alternative<Linear>(stage(input).how));
+    return !is_source(input) && (input == view() || stage(input).kind->traits.needs_storage);
   }
+
+  // Numbers the stage, and notes the inputs that its queries read.
+  InputId add(Stage stage);
 
   // A leaf is a range table entry that stands for an input: a source's own, or this placeholder.
   RangeTblEntry* leaf_for(InputId stage) const;
   std::optional<InputId> input_of(const RangeTblEntry* entry) const;
-  // At any depth.
+  // These two look at every depth of the tree.
   void for_each_leaf(const void* tree, FunctionRef<void(RangeTblEntry*, InputId)> visit) const;
   bool has_leaf(const void* tree) const;
   // The column that a Var of a leaf means.

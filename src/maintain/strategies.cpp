@@ -6,56 +6,20 @@
 namespace livemv {
 namespace {
 
-// From the cheapest.
-enum class Kind { linear, algebraic, keyed, floor };
-constexpr std::array kind_names{"linear", "algebraic", "keyed", "floor"};
+constexpr std::array effort_names{"linear", "algebraic", "keyed", "floor"};
 
-struct Step {
-  Kind kind;
-  const char* reason;
-};
-
-Step keyed_step(const Program& program, const Stage& stage, const Keyed& how, InputId input) {
-  if (how.linear_in.contains(input)) return {Kind::linear, "a change costs the rows that it joins"};
-  if (stage.key.empty()) return {how.cutoff ? Kind::keyed : Kind::floor, how.reason};
-  for (const Probe& probe : how.probes) {
-    if (!probe.is_selective && program.input_of(rte_at(probe.query, probe.leaf)) == input) {
-      return {Kind::floor, "no condition ties its rows to the rows that they affect"};
-    }
-  }
-  return {Kind::keyed, how.reason};
-}
-
-Step step_of(const Program& program, const Stage& stage, InputId input) {
-  return std::visit(
-      Overloaded{
-          [](const Linear&) -> Step {
-            return {Kind::linear, "a change costs the rows that it joins"};
-          },
-          [](const Algebraic& how) -> Step {
-            for (const Algebra& algebra : how.aggregates) {
-              if (algebra.negate != nullptr) continue;
-              return {Kind::algebraic,
-                      "a change updates one group, which is recomputed only if an extreme leaves"};
-            }
-            return {Kind::algebraic, "a change updates one group"};
-          },
-          [&](const Keyed& how) { return keyed_step(program, stage, how, input); }},
-      stage.how);
-}
-
-Step costliest_step(const Program& program, InputId source) {
-  std::optional<Step> costliest;
+Explanation costliest_step(const Program& program, InputId source) {
+  std::optional<Explanation> costliest;
   Set<InputId> reached{source};
   for (InputId id = program.source_count(); id < program.input_count(); ++id) {
     for (const InputId input : program.stage(id).inputs) {
       if (!reached.contains(input)) continue;
       reached.insert(id);
-      const Step step = step_of(program, program.stage(id), input);
-      if (!costliest || step.kind > costliest->kind) costliest = step;
+      const Explanation step = program.stage(id).kind->explain(program, program.stage(id), input);
+      if (!costliest || step.effort > costliest->effort) costliest = step;
     }
   }
-  return costliest.value_or(Step{Kind::linear, "no change to it reaches the view"});
+  return costliest.value_or(Explanation{Explanation::linear, "no change to it reaches the view"});
 }
 
 // Null if there is one already.
@@ -98,9 +62,9 @@ Vector<Strategy> explain_strategies(const Definition& definition) {
   const Program program = compile(definition);
   Vector<Strategy> strategies;
   for (InputId source = 0; source < program.source_count(); ++source) {
-    const Step step = costliest_step(program, source);
+    const Explanation step = costliest_step(program, source);
     strategies.push_back(
-        {program.source(source).relid, kind_names[static_cast<int>(step.kind)], step.reason, {}});
+        {program.source(source).relid, effort_names[step.effort], step.reason, {}});
   }
   for (const IndexLookup& lookup : lookups_of(program)) {
     if (program.is_source(lookup.input))

@@ -72,9 +72,9 @@ Query* rows_of(const Evaluation& evaluation, const MemberChange& change) {
   for (const Stage& stage : evaluation.program().stages) {
     if (stage.inputs.contains(change.pool)) readers.push_back(&stage);
   }
-  const Linear* sum = readers.size() == 1 ? std::get_if<Linear>(&readers[0]->how) : nullptr;
-  if (sum == nullptr || change.branch >= std::ssize(sum->branches)) return nullptr;
-  return evaluation.instantiate(sum->branches[change.branch]);
+  if (readers.size() != 1 || readers[0]->kind->traits.needs_storage) return nullptr;
+  const Vector<Query*>& sum = readers[0]->queries;
+  return change.branch < std::ssize(sum) ? evaluation.instantiate(sum[change.branch]) : nullptr;
 }
 
 // Reads members that `holder` has, and owes their rows to `view`.

@@ -180,12 +180,13 @@ Query* Compiler::lower_limit(Query* query) {
   outer->limitCount = count;
   outer->limitOffset = offset;
   outer->limitOption = option;
-  floor(outer, "it has a LIMIT, which is recomputed when a change reaches the rows that it keeps");
 
   const bool is_all = count == nullptr || (IsA(count, Const) && cast<Const>(count)->constisnull);
-  if (order != NIL && !is_all && !has_sublink(count) && !has_sublink(offset))
-    std::get<Keyed>(program_.stages.back().how).cutoff = {order, count};
-  return select_from(program_.view(), width);
+  const bool has_cutoff = order != NIL && !is_all && !has_sublink(count) && !has_sublink(offset);
+  const char* reason =
+      "it has a LIMIT, which is recomputed when a change reaches the rows that it keeps";
+  return select_from(add_stage(keyed_stage(program_, outer, NIL, false, reason, has_cutoff)),
+                     width);
 }
 
 Query* Compiler::lower_distinct(Query* query) {

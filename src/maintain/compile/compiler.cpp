@@ -1,24 +1,10 @@
 #include "maintain/compile/compiler.hpp"
 
-#include "exec/rows.hpp"
-#include "maintain/compile/from_clause.hpp"
-#include "maintain/compile/probes.hpp"
 #include "pg/clauses.hpp"
 #include "pg/expressions.hpp"
 
 namespace livemv {
 namespace {
-
-TupleDesc columns_of(const Query* query) {
-  const List* outputs = outputs_of(query);
-  TupleDesc columns = CreateTemplateTupleDesc(list_length(outputs));
-  for (const TargetEntry* output : each<TargetEntry>(outputs)) {
-    Node* expr = as_node(output->expr);
-    describe_column(columns, output->resno - 1, output->resname ? output->resname : "?column?",
-                    exprType(expr), exprTypmod(expr), exprCollation(expr));
-  }
-  return columns;
-}
 
 // A stage's hidden columns would show in such a reference.
 bool reads_whole_subquery_row(const Query* query) {
@@ -79,44 +65,12 @@ Program Compiler::run() {
 
 InputId Compiler::add_stage(Stage stage) {
   stage.member = member_;
-  program_.stages.push_back(std::move(stage));
-  return program_.view();
+  return program_.add(std::move(stage));
 }
 
-InputId Compiler::add_linear(Vector<Query*> branches) {
-  Stage stage{Linear{branches}, columns_of(branches.front()), {}, {}};
-  for (const Query* branch : branches) {
-    program_.for_each_leaf(branch,
-                           [&](RangeTblEntry*, InputId input) { stage.inputs.insert(input); });
-  }
-  if (branches.size() == 1) {
-    if (std::optional<Columns> key = unique_outputs(program_, branches.front())) {
-      stage.key = std::move(*key);
-      stage.key_is_unique = true;
-    }
-  }
-  return add_stage(std::move(stage));
-}
-
-// `key` are expressions over one leaf of the query's FROM, which no outer join nulls.
 Query* Compiler::keyed(Query* query, List* key, bool key_is_unique, const char* reason) {
   const int width = list_length(outputs_of(query));
-  Stage stage{Keyed{query, {}, {}, {}, reason}, nullptr, {}, {}, key_is_unique};
-  Keyed& how = std::get<Keyed>(stage.how);
-  if (key != NIL) {
-    how.merges_equal_keys = key_is_unique && (is_grouped(query) || query->hasDistinctOn);
-    if (list_length(key) > most_key_columns) {
-      key = list_truncate(key, most_key_columns);
-      stage.key_is_unique = false;
-    }
-    expose_junk(query);
-    for (const Expr* expr : each<Expr>(key)) stage.key.push_back(find_or_add_output(query, expr));
-    how.probes = derive_probes(program_, query, key);
-  }
-  how.linear_in = inputs_read_linearly(program_, query);
-  stage.columns = columns_of(query);
-  program_.for_each_leaf(query, [&](RangeTblEntry*, InputId input) { stage.inputs.insert(input); });
-  return select_from(add_stage(std::move(stage)), width);
+  return select_from(add_stage(keyed_stage(program_, query, key, key_is_unique, reason)), width);
 }
 
 Query* Compiler::select_from(InputId input, int width) const {
@@ -126,6 +80,17 @@ Query* Compiler::select_from(InputId input, int width) const {
 }
 
 Program compile(const Definition& definition) { return Compiler(definition).run(); }
+
+TupleDesc output_columns(const Query* query) {
+  const List* outputs = outputs_of(query);
+  TupleDesc columns = CreateTemplateTupleDesc(list_length(outputs));
+  for (const TargetEntry* output : each<TargetEntry>(outputs)) {
+    Node* expr = as_node(output->expr);
+    describe_column(columns, output->resno - 1, output->resname ? output->resname : "?column?",
+                    exprType(expr), exprTypmod(expr), exprCollation(expr));
+  }
+  return columns;
+}
 
 void expose_junk(Query* query) {
   for (TargetEntry* entry : each<TargetEntry>(query->targetList)) entry->resjunk = false;

@@ -3,7 +3,7 @@
 // linear. Queries are edited in place.
 #pragma once
 
-#include "maintain/program.hpp"
+#include "maintain/stages/stages.hpp"
 #include "pg/query.hpp"
 
 namespace livemv {
@@ -46,7 +46,9 @@ class Compiler {
 
   // compiler.cpp
   InputId add_stage(Stage stage);
-  InputId add_linear(Vector<Query*> branches);
+  InputId add_linear(const Vector<Query*>& branches) {
+    return add_stage(linear_stage(program_, branches));
+  }
   Query* keyed(Query* query, List* key, bool key_is_unique, const char* reason);
   Query* floor(Query* query, const char* reason) { return keyed(query, NIL, false, reason); }
   Query* select_from(InputId input, int width) const;
@@ -60,6 +62,8 @@ class Compiler {
 
 // Helpers of the steps.
 
+// The columns of a stage that has this query's outputs.
+TupleDesc output_columns(const Query* query);
 // Outputs are kept in order, and the junk entries become outputs after them.
 void expose_junk(Query* query);
 // The position of an output that is this expression, added if need be. There must be no junk.

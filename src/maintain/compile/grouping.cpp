@@ -8,8 +8,6 @@
 //          SELECT upper(a), s / c + 1 FROM both WHERE n > 1
 #include "maintain/compile/compiler.hpp"
 #include "maintain/compile/from_clause.hpp"
-#include "maintain/stages/group_layout.hpp"
-#include "maintain/storage/row_key.hpp"
 #include "pg/expressions.hpp"
 
 namespace livemv {
@@ -224,8 +222,7 @@ InputId Compiler::group_stage(Query* grouped, bool spelled_by_first) {
   }
   for (const Algebra& algebra : how.aggregates) add_output(rows, algebra.lift);
   how.input = stage_for(rows);
-  TupleDesc columns = GroupLayout(how).columns(program_.stage(how.input).columns);
-  return add_stage({how, columns, {how.input}, first_columns(key_count), true});
+  return add_stage(algebraic_stage(program_, how));
 }
 
 }  // namespace livemv

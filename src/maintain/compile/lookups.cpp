@@ -16,27 +16,14 @@ class LookupFinder {
 
   Vector<IndexLookup> run() {
     for (const Stage& stage : program_.stages) {
-      std::visit(Overloaded{[&](const Linear& how) {
-                              for (const Query* branch : how.branches) add_joins(branch);
-                            },
-                            [&](const Algebraic& how) {
-                              if (may_recompute(how)) add(how.input, stage.key);
-                            },
-                            [&](const Keyed& how) {
-                              add_outputs(how.query, stage.key);
-                              for (const Probe& probe : how.probes) add_joins(probe.query);
-                            }},
-                 stage.how);
+      const StageTraits& traits = stage.kind->traits;
+      if (traits.runs_slices) add_outputs(stage.queries.front(), stage.key);
+      for (const Query* query : traits.joins) add_joins(query);
     }
     return std::move(lookups_);
   }
 
  private:
-  static bool may_recompute(const Algebraic& how) {
-    return std::any_of(how.aggregates.begin(), how.aggregates.end(),
-                       [](const Algebra& algebra) { return algebra.negate == nullptr; });
-  }
-
   void add(InputId input, const Columns& columns) {
     check_stack_depth();
     if (columns.empty()) return;
@@ -45,9 +32,7 @@ class LookupFinder {
       if (std::count(lookups_.begin(), lookups_.end(), lookup) == 0) lookups_.push_back(lookup);
       return;
     }
-    for (const Query* branch : std::get<Linear>(program_.stage(input).how).branches) {
-      add_outputs(branch, columns);
-    }
+    for (const Query* branch : program_.stage(input).queries) add_outputs(branch, columns);
   }
 
   // Variables are grouped by their leaf and by `partner`.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "maintain/program.hpp"
+#include "maintain/stages/stages.hpp"
 
 namespace livemv {
 

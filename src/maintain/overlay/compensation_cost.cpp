@@ -6,28 +6,25 @@
 namespace livemv {
 namespace {
 
-// One unit of the planner's is some 5 microseconds. A change takes one or two of those through
-// linear and algebraic stages, and starts an executor or two in a keyed one.
 constexpr Cost startup_cost = 20;
-constexpr Cost cost_per_change = 0.25;
-constexpr Cost cost_per_keyed_change = 5;
 
-bool has_slices(const LiveView& view) {
-  bool found = false;
+// A change costs what the costliest stage charges for it.
+Cost cost_per_change(const LiveView& view) {
+  Cost cost = StageTraits{}.cost_per_change;
   const auto look = [&] {
     as_owner(view, [&] {
       for (const Stage& stage : prepared_for(view).program.stages) {
-        found |= std::holds_alternative<Keyed>(stage.how) && !stage.key.empty();
+        cost = std::max(cost, stage.kind->traits.cost_per_change);
       }
     });
   };
   // Compiling can fail. Then so does compensation, and the reader gets the sources.
-  if (view.program == nullptr) {
+  if (view.prepared == nullptr) {
     attempt(look);
   } else {
     look();
   }
-  return found;
+  return cost;
 }
 
 void add_costs(const LiveView& view, Snapshot snapshot, Map<Oid, Cost>& costs) {
@@ -47,7 +44,7 @@ void add_costs(const LiveView& view, Snapshot snapshot, Map<Oid, Cost>& costs) {
     changes += static_cast<double>(pending.count(source));
   }
   if (changes == 0 || view.options.maintenance == Maintenance::manual) return;
-  costs[view.relid] += changes * (has_slices(view) ? cost_per_keyed_change : cost_per_change);
+  costs[view.relid] += changes * cost_per_change(view);
 }
 
 }  // namespace

@@ -14,44 +14,24 @@
 namespace livemv {
 namespace {
 
-struct AlgebraicCache {
-  GroupRules rules;
-  Query* input;
-};
-
-const AlgebraicCache& cache_of(Prepared& prepared, InputId id) {
-  void*& cache = prepared.stage_caches[id];
-  if (cache == nullptr) {
-    const InContext scope(prepared.context);
-    const auto& how = std::get<Algebraic>(prepared.program.stage(id).how);
-    cache = create<AlgebraicCache>(GroupRules(how, prepared.inputs[how.input].columns),
-                                   select_all(prepared.program.leaf_for(how.input)));
-  }
-  return *static_cast<AlgebraicCache*>(cache);
-}
-
+// The groups that one run reaches.
 class Groups {
  public:
   // With no `stored`, groups start empty.
-  Groups(Evaluation& evaluation, InputId id, StoredRows* stored)
-      : evaluation_(evaluation),
-        stage_(evaluation.program().stage(id)),
-        cache_(cache_of(evaluation.prepared(), id)),
-        stored_(stored),
-        groups_(cache_.rules.input, cache_.rules.key),
-        slices_(evaluation, id, cache_.input, stage_.key) {}
+  Groups(const StageRun& run, const GroupRules& rules, StoredRows* stored)
+      : run_(run), rules_(rules), stored_(stored), groups_(rules.input, rules.key), slices_(run) {}
 
   void add(Row row, int64 weight) {
     groups_.add(row, weight, [this](Grouper::Group& g, Row r, int64 w) { absorb(g, r, w); });
   }
 
-  void finish(Delta& delta) {
+  void finish() {
     // With no keys there is a row even for no input.
-    if (stage_.key.empty() && stored_ == nullptr && groups_.size() == 0) {
-      delta.add(GroupState(cache_.rules, RowBuffer(0), CurrentMemoryContext).result(), 1);
+    if (run_.stage.key.empty() && stored_ == nullptr && groups_.size() == 0) {
+      run_.delta.add(GroupState(rules_, RowBuffer(0), CurrentMemoryContext).result(), 1);
     }
     groups_.finish([this](Grouper::Group& g, Row r, int64 w) { absorb(g, r, w); },
-                   [&](const Grouper::Group& group) { emit(group, delta); });
+                   [&](const Grouper::Group& group) { emit(group); });
   }
 
  private:
@@ -68,62 +48,99 @@ class Groups {
   Group* start(const RowBuffer& key) {
     MemoryContext context = groups_.context();
     auto* group =
-        new (MemoryContextAlloc(context, sizeof(Group))) Group{{cache_.rules, key, context}, {}};
+        new (MemoryContextAlloc(context, sizeof(Group))) Group{{rules_, key, context}, {}};
     if (stored_ == nullptr) return group;
     stored_->find_group(key, [&](Row row) {
-      group->before = copy_row(stage_.columns, row, stage_.columns->natts, context);
+      group->before = copy_row(run_.stage.columns, row, run_.stage.columns->natts, context);
     });
     if (group->before) group->state.load(*group->before);
     return group;
   }
 
-  void emit(const Grouper::Group& entry, Delta& delta) {
-    if (evaluation_.gave_up) return;
+  void emit(const Grouper::Group& entry) {
+    if (run_.evaluation.gave_up) return;
     const auto* group = static_cast<Group*>(entry.state);
-    if (group->before) delta.add(*group->before, -1);
-    if (!group->state.must_be_recomputed()) return emit_state(group->state, delta);
+    if (group->before) run_.delta.add(*group->before, -1);
+    if (!group->state.must_be_recomputed()) return emit_state(group->state);
     if (!slices_.are_affordable(++recomputed_)) return;
 
-    const GroupRules& rules = cache_.rules;
     GroupState state(
-        rules, copy_row(rules.input, entry.key, rules.layout.how.key_count, CurrentMemoryContext),
+        rules_,
+        copy_row(rules_.input, entry.key, rules_.layout.how.key_count, CurrentMemoryContext),
         CurrentMemoryContext);
     slices_.run(entry.key, [&](Row row) {
-      if (rules.key.same(entry.key, row)) state.absorb(row, 1);
+      if (rules_.key.same(entry.key, row)) state.absorb(row, 1);
     });
-    emit_state(state, delta);
+    emit_state(state);
   }
 
-  void emit_state(const GroupState& state, Delta& delta) {
-    if (!state.is_empty() || stage_.key.empty()) delta.add(state.result(), 1);
+  void emit_state(const GroupState& state) {
+    if (!state.is_empty() || run_.stage.key.empty()) run_.delta.add(state.result(), 1);
     if (const std::optional<int> column = state.collision()) {
-      evaluation_.note_collision(NameStr(TupleDescAttr(stage_.columns, *column)->attname));
+      run_.evaluation.note_collision(run_.stage.columns, *column);
     }
   }
 
-  Evaluation& evaluation_;
-  const Stage& stage_;
-  const AlgebraicCache& cache_;
+  const StageRun& run_;
+  const GroupRules& rules_;
   StoredRows* stored_;
   Grouper groups_;
   Slices slices_;
   uint64 recomputed_ = 0;
 };
 
-}  // namespace
-
-void algebraic_change(Evaluation& evaluation, InputId stage, StoredRows& stored, Delta& delta) {
-  Groups groups(evaluation, stage, &stored);
-  evaluation.stream(std::get<Algebraic>(evaluation.program().stage(stage).how).input,
-                    [&](Row row, int64 weight) { groups.add(row, weight); });
-  groups.finish(delta);
+bool can_lose_extreme(const Algebraic& how) {
+  return std::ranges::any_of(how.aggregates,
+                             [](const Algebra& algebra) { return algebra.negate == nullptr; });
 }
 
-void algebraic_rows(Evaluation& evaluation, InputId stage, Delta& delta) {
-  Groups groups(evaluation, stage, nullptr);
-  evaluation.run(evaluation.whole_plan(stage), nullptr,
-                 [&](Row row) { return groups.add(row, 1), true; });
-  groups.finish(delta);
+class AlgebraicStage final : public StageKind {
+ public:
+  explicit AlgebraicStage(const Algebraic& how)
+      : StageKind({.id = KindId::algebraic,
+                   .runs_slices = can_lose_extreme(how),
+                   .cost_per_recomputed_row = 0.01}),
+        how_(how) {}
+
+  void change(const StageRun& run) override {
+    Groups groups(run, rules(run), &run.stored);
+    run.evaluation.stream(how_.input, [&](Row row, int64 weight) { groups.add(row, weight); });
+    groups.finish();
+  }
+
+  // The stage's query gives the rows to group.
+  void recompute(const StageRun& run) override {
+    Groups groups(run, rules(run), nullptr);
+    run.evaluation.run_whole(run.id, [&](Row row, int64 weight) { groups.add(row, weight); });
+    groups.finish();
+  }
+
+  Explanation explain(const Program&, const Stage&, InputId) const override {
+    return {Explanation::algebraic,
+            can_lose_extreme(how_)
+                ? "a change updates one group, which is recomputed only if an extreme leaves"
+                : "a change updates one group"};
+  }
+
+ private:
+  const GroupRules& rules(const StageRun& run) {
+    const InContext scope(run.evaluation.prepared().context);
+    if (!rules_) rules_.emplace(how_, run.evaluation.program().stage(how_.input).columns);
+    return *rules_;
+  }
+
+  Algebraic how_;
+  std::optional<GroupRules> rules_;
+};
+
+}  // namespace
+
+Stage algebraic_stage(const Program& program, const Algebraic& how) {
+  return {create<AlgebraicStage>(how),
+          {select_all(program.leaf_for(how.input))},
+          GroupLayout(how).columns(program.stage(how.input).columns),
+          first_columns(how.key_count),
+          true};
 }
 
 }  // namespace livemv

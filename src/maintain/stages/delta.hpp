@@ -14,6 +14,9 @@ class Delta {
   Delta& operator=(const Delta&) = delete;
 
   void add(Row row, int64 weight);
+  auto sink() {
+    return [this](Row row, int64 weight) { add(row, weight); };
+  }
   void seal();
 
   uint64 size() const { return size_; }  // distinct rows whose weight is not zero

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "exec/rows.hpp"
-#include "maintain/program.hpp"
+#include "maintain/stages/stages.hpp"
 
 namespace livemv {
 

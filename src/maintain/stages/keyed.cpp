@@ -5,39 +5,48 @@
 //
 // Customer 7 places a first order. The probe of `orders` gives the key 7, whose stored slice is
 // (7, NULL) and whose query now gives (7, 50). The delta is -(7, NULL) +(7, 50).
+#include "maintain/compile/compiler.hpp"
+#include "maintain/compile/from_clause.hpp"
+#include "maintain/compile/probes.hpp"
 #include "maintain/stages/slices.hpp"
 #include "maintain/stages/stages.hpp"
 
 namespace livemv {
 namespace {
 
-struct KeyCache {
+struct Keyed {
+  Vector<Probe> probes;
+  Set<InputId> linear_in;  // a change to these alone needs no slice
+  const char* reason;
+  bool has_cutoff;
+  bool merges_equal_keys = false;  // into one row, and so into one spelling
+};
+
+// The stage's key columns by themselves, as probes give them.
+struct SliceKey {
+  explicit SliceKey(const Stage& stage)
+      : columns(columns_of_key(stage)),
+        key(columns, first_columns(columns->natts), ColumnKey::By::equality) {}
+
+  static TupleDesc columns_of_key(const Stage& stage) {
+    TupleDesc columns = CreateTemplateTupleDesc(static_cast<int>(stage.key.size()));
+    for (int attno = 1; attno <= columns->natts; ++attno) {
+      TupleDescCopyEntry(columns, attno, stage.columns,
+                         static_cast<AttrNumber>(stage.key[attno - 1] + 1));
+    }
+    return columns;
+  }
+
   TupleDesc columns;
   RowKey key;
 };
 
-const KeyCache& key_cache(Prepared& prepared, InputId id) {
-  void*& cache = prepared.stage_caches[id];
-  if (cache != nullptr) return *static_cast<KeyCache*>(cache);
-  const InContext scope(prepared.context);
-  const Stage& stage = prepared.program.stage(id);
-  TupleDesc columns = CreateTemplateTupleDesc(static_cast<int>(stage.key.size()));
-  for (int attno = 1; attno <= columns->natts; ++attno) {
-    TupleDescCopyEntry(columns, attno, stage.columns,
-                       static_cast<AttrNumber>(stage.key[attno - 1] + 1));
-  }
-  auto* made = create<KeyCache>(
-      columns, RowKey(columns, first_columns(columns->natts), ColumnKey::By::equality));
-  cache = made;
-  return *made;
-}
-
-// ORDER BY's verdict on two rows.
+// Compares two rows as a query's ORDER BY does.
 class Order {
  public:
-  Order(const Keyed& how) {
-    for (SortGroupClause* clause : each<SortGroupClause>(how.cutoff->order)) {
-      const TargetEntry* output = get_sortgroupclause_tle(clause, how.query->targetList);
+  explicit Order(const Query* query) {
+    for (SortGroupClause* clause : each<SortGroupClause>(query->sortClause)) {
+      const TargetEntry* output = get_sortgroupclause_tle(clause, query->targetList);
       SortSupport support = create_array<SortSupportData>(1);
       support->ssup_cxt = CurrentMemoryContext;
       support->ssup_collation = exprCollation(as_node(output->expr));
@@ -63,8 +72,9 @@ class Order {
 };
 
 // Under a LIMIT that is full, rows that sort after the last one kept neither enter nor leave.
-bool misses_cutoff(const Stage& stage, const Keyed& how, StoredRows& stored, Delta& changes) {
-  const Order order(how);
+bool misses_cutoff(const Stage& stage, StoredRows& stored, Delta& changes) {
+  const Query* query = stage.queries.front();
+  const Order order(query);
   MemoryContext context = create_context(CurrentMemoryContext, "livemv cutoff");
   std::optional<Row> last;
   int64 kept = 0;
@@ -74,7 +84,8 @@ bool misses_cutoff(const Stage& stage, const Keyed& how, StoredRows& stored, Del
     MemoryContextReset(context);
     last = copy_row(stage.columns, row, stage.columns->natts, context);
   });
-  const Const* count = as<Const>(eval_const_expressions(nullptr, how.cutoff->count));
+  // The count may call a user's function, so it is evaluated here and not by the compiler.
+  const Const* count = as<Const>(eval_const_expressions(nullptr, query->limitCount));
   bool misses =
       last && count != nullptr && !count->constisnull && kept >= DatumGetInt64(count->constvalue);
   changes.scan([&](Row row, int64 /*weight*/) { misses = misses && order.is_after(row, *last); });
@@ -82,22 +93,21 @@ bool misses_cutoff(const Stage& stage, const Keyed& how, StoredRows& stored, Del
   return misses;
 }
 
-bool needs_recomputing(Evaluation& evaluation, const Stage& stage, StoredRows& stored) {
-  const auto& how = std::get<Keyed>(stage.how);
-  for (const InputId input : stage.inputs) {
-    if (evaluation.change_count(input) == 0) continue;
-    Delta& changes = evaluation.delta(input);
-    if (changes.size() > 0 && !(how.cutoff && misses_cutoff(stage, how, stored, changes)))
+bool needs_recomputing(const StageRun& run, const Keyed& how) {
+  for (const InputId input : run.stage.inputs) {
+    if (run.evaluation.change_count(input) == 0) continue;
+    Delta& changes = run.evaluation.delta(input);
+    if (changes.size() > 0 && !(how.has_cutoff && misses_cutoff(run.stage, run.stored, changes)))
       return true;
   }
-  return evaluation.gave_up;
+  return run.evaluation.gave_up;
 }
 
 // Whether a key was spelled in two ways by the rows that came and by the slice that they joined.
 struct Spellings {
-  void compare(const KeyCache& cache, Row left, Row right) {
-    for (int i = 0; i < cache.columns->natts && !differing; ++i) {
-      if (cache.key.column(i).can_collide() && !same_image(cache.columns, i, left, right))
+  void compare(const SliceKey& sliced, Row left, Row right) {
+    for (int i = 0; i < sliced.columns->natts && !differing; ++i) {
+      if (sliced.key.column(i).can_collide() && !same_image(sliced.columns, i, left, right))
         differing = i;
     }
   }
@@ -106,64 +116,113 @@ struct Spellings {
   bool lost_a_row = false;
 };
 
-void recompute_slices(Evaluation& evaluation, InputId id, StoredRows& stored, Delta& delta) {
-  const Stage& stage = evaluation.program().stage(id);
-  const auto& how = std::get<Keyed>(stage.how);
-  const KeyCache& cache = key_cache(evaluation.prepared(), id);
-  Slices slices(evaluation, id, how.query, stage.key);
-
-  Grouper keys(cache.columns, cache.key);
+void recompute_slices(const StageRun& run, const Keyed& how, const SliceKey& sliced) {
+  const Stage& stage = run.stage;
+  Slices slices(run);
+  Grouper keys(sliced.columns, sliced.key);
   const auto absorb = [&](Grouper::Group& group, Row row, int64 weight) {
     if (!how.merges_equal_keys) return;
     const InContext scope(keys.context());
     if (group.state == nullptr) group.state = create<Spellings>();
     auto* spellings = static_cast<Spellings*>(group.state);
     spellings->lost_a_row |= weight < 0;
-    spellings->compare(cache, group.key, row);
+    spellings->compare(sliced, group.key, row);
   };
   for (const Probe& probe : how.probes) {
     linear_change(
-        evaluation, probe.query, [&](Row key, int64 weight) { keys.add(key, weight, absorb); },
+        run.evaluation, probe.query, [&](Row key, int64 weight) { keys.add(key, weight, absorb); },
         probe.leaf);
     if (!slices.are_affordable(keys.size())) return;
   }
 
   uint64 count = 0;
   const RowBuffer keyed_row(stage.columns->natts);
-  const RowBuffer stored_key(cache.columns->natts);
+  const RowBuffer stored_key(sliced.columns->natts);
   keys.finish(absorb, [&](const Grouper::Group& group) {
     if (!slices.are_affordable(++count)) return;
     auto* spellings = static_cast<Spellings*>(group.state);
-    for (int i = 0; i < cache.columns->natts; ++i) keyed_row.set(stage.key[i], group.key, i);
-    stored.scan_slice(keyed_row, [&](Row row, int64 weight) {
-      delta.add(row, weight);
+    for (int i = 0; i < sliced.columns->natts; ++i) keyed_row.set(stage.key[i], group.key, i);
+    run.stored.scan_slice(keyed_row, [&](Row row, int64 weight) {
+      run.delta.add(row, weight);
       if (spellings == nullptr) return;
-      for (int i = 0; i < cache.columns->natts; ++i) stored_key.set(i, row, stage.key[i]);
-      spellings->compare(cache, group.key, stored_key);
+      for (int i = 0; i < sliced.columns->natts; ++i) stored_key.set(i, row, stage.key[i]);
+      spellings->compare(sliced, group.key, stored_key);
     });
-    slices.run(group.key, [&](Row row) { delta.add(row, 1); });
+    slices.run(group.key, [&](Row row) { run.delta.add(row, 1); });
     if (spellings != nullptr && spellings->differing && !spellings->lost_a_row) {
-      evaluation.note_collision(
-          NameStr(TupleDescAttr(cache.columns, *spellings->differing)->attname));
+      run.evaluation.note_collision(sliced.columns, *spellings->differing);
     }
   });
 }
 
+StageTraits keyed_traits(const Stage& stage, const Keyed& how) {
+  StageTraits traits{.id = KindId::keyed, .runs_slices = !stage.key.empty()};
+  for (const TargetEntry* output : each<TargetEntry>(stage.queries.front()->targetList)) {
+    if (const Var* var = as<Var>(output->expr))
+      traits.layout.push_back({var->varno, var->varattno});
+  }
+  for (const Probe& probe : how.probes) traits.joins.push_back(probe.query);
+  if (traits.runs_slices) traits.cost_per_change = 5;  // it starts an executor or two
+  return traits;
+}
+
+class KeyedStage final : public StageKind {
+ public:
+  KeyedStage(const Stage& stage, const Keyed& how)
+      : StageKind(keyed_traits(stage, how)), how_(how) {}
+
+  void change(const StageRun& run) override {
+    const bool is_linear = std::ranges::all_of(run.stage.inputs, [&](InputId input) {
+      return how_.linear_in.contains(input) || run.evaluation.change_count(input) == 0;
+    });
+    if (is_linear) {
+      linear_change(run.evaluation, run.stage.queries.front(), run.delta.sink());
+    } else if (run.stage.key.empty()) {
+      run.evaluation.gave_up = needs_recomputing(run, how_);
+    } else {
+      recompute_slices(run, how_, slice_key(run));
+    }
+  }
+
+  Explanation explain(const Program& program, const Stage& stage, InputId input) const override {
+    if (how_.linear_in.contains(input)) return linear_explanation;
+    if (stage.key.empty() && !how_.has_cutoff) return {Explanation::floor, how_.reason};
+    for (const Probe& probe : how_.probes) {
+      if (!probe.is_selective && program.input_of(rte_at(probe.query, probe.leaf)) == input) {
+        return {Explanation::floor, "no condition ties its rows to the rows that they affect"};
+      }
+    }
+    return {Explanation::keyed, how_.reason};
+  }
+
+ private:
+  const SliceKey& slice_key(const StageRun& run) {
+    const InContext scope(run.evaluation.prepared().context);
+    return slice_key_ ? *slice_key_ : slice_key_.emplace(run.stage);
+  }
+
+  Keyed how_;
+  std::optional<SliceKey> slice_key_;
+};
+
 }  // namespace
 
-void keyed_change(Evaluation& evaluation, InputId id, StoredRows& stored, Delta& delta) {
-  const Stage& stage = evaluation.program().stage(id);
-  const auto& how = std::get<Keyed>(stage.how);
-  const bool is_linear = std::all_of(stage.inputs.begin(), stage.inputs.end(), [&](InputId input) {
-    return how.linear_in.contains(input) || evaluation.change_count(input) == 0;
-  });
-  if (is_linear) {
-    linear_change(evaluation, how.query, [&](Row row, int64 weight) { delta.add(row, weight); });
-  } else if (stage.key.empty()) {
-    evaluation.gave_up = needs_recomputing(evaluation, stage, stored);
-  } else {
-    recompute_slices(evaluation, id, stored, delta);
+Stage keyed_stage(const Program& program, Query* query, List* key, bool key_is_unique,
+                  const char* reason, bool has_cutoff) {
+  Stage stage{.queries = {query}};
+  Keyed how{.reason = reason, .has_cutoff = has_cutoff};
+  stage.key_is_unique = key_is_unique && list_length(key) <= most_key_columns;
+  if (key != NIL) {
+    how.merges_equal_keys = key_is_unique && (is_grouped(query) || query->hasDistinctOn);
+    key = list_truncate(key, most_key_columns);
+    expose_junk(query);
+    for (const Expr* expr : each<Expr>(key)) stage.key.push_back(find_or_add_output(query, expr));
+    how.probes = derive_probes(program, query, key);
   }
+  how.linear_in = inputs_read_linearly(program, query);
+  stage.columns = output_columns(query);
+  stage.kind = create<KeyedStage>(stage, how);
+  return stage;
 }
 
 }  // namespace livemv

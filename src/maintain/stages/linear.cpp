@@ -5,7 +5,10 @@
 // and in general there is a term for each set of changed leaves, added if the set is odd and
 // subtracted if it is even. Each term is a plain join that starts from a delta.
 #include "catalog/progress.hpp"
+#include "maintain/compile/compiler.hpp"
+#include "maintain/compile/from_clause.hpp"
 #include "maintain/compile/in_subqueries.hpp"
+#include "maintain/evaluation.hpp"
 #include "maintain/stages/stages.hpp"
 #include "pg/query.hpp"
 
@@ -94,7 +97,29 @@ bool terms_cost_too_much(Evaluation& evaluation, const Query* query, size_t leav
   return std::exp2(leaves) * cost_per_term > whole.cost();
 }
 
+class LinearStage final : public StageKind {
+ public:
+  explicit LinearStage(const Vector<Query*>& branches)
+      : StageKind({.id = KindId::linear, .needs_storage = false, .joins = branches}) {}
+
+  void change(const StageRun& run) override {
+    for (const Query* branch : run.stage.queries)
+      linear_change(run.evaluation, branch, run.delta.sink());
+  }
+
+  Explanation explain(const Program&, const Stage&, InputId) const override {
+    return linear_explanation;
+  }
+};
+
 }  // namespace
+
+Stage linear_stage(const Program& program, const Vector<Query*>& branches) {
+  const std::optional<Columns> key =
+      branches.size() == 1 ? unique_outputs(program, branches.front()) : std::nullopt;
+  return {create<LinearStage>(branches), branches, output_columns(branches.front()),
+          key.value_or(Columns()), key.has_value()};
+}
 
 void linear_change(Evaluation& evaluation, const Query* query, RowSink sink,
                    std::optional<int> probed) {

@@ -65,11 +65,7 @@ void add_references(const Program& program, const Query* query, Vector<Reference
 Vector<Reference> find_references(const Program& program) {
   Vector<Reference> references;
   for (const Stage& stage : program.stages) {
-    if (const auto* linear = std::get_if<Linear>(&stage.how)) {
-      for (const Query* branch : linear->branches) add_references(program, branch, references);
-    } else if (const auto* keyed = std::get_if<Keyed>(&stage.how)) {
-      for (const Probe& probe : keyed->probes) add_references(program, probe.query, references);
-    }
+    for (const Query* query : stage.kind->traits.joins) add_references(program, query, references);
   }
   return references;
 }

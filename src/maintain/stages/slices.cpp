@@ -1,6 +1,7 @@
 #include "maintain/stages/slices.hpp"
 
 #include "maintain/compile/in_subqueries.hpp"
+#include "maintain/stages/stages.hpp"
 #include "pg/expressions.hpp"
 #include "pg/query.hpp"
 
@@ -39,8 +40,8 @@ Expr* equals_parameter(Expr* expr, int number) {
 }  // namespace
 
 KeptPlan Slices::plan(uint32 null_columns) {
-  return evaluation_.plan({&key_, {null_columns}}, [&] {
-    Query* query = evaluation_.instantiate(query_);
+  return run_.evaluation.plan({&key_, {null_columns}}, [&] {
+    Query* query = run_.evaluation.instantiate(run_.stage.queries.front());
     for (size_t i = 0; i < std::min<size_t>(key_.size(), most_key_columns); ++i) {
       Expr* expr = copy(nth<TargetEntry>(query->targetList, key_[i])->expr);
       const bool is_null = (null_columns >> i & 1) != 0;
@@ -56,15 +57,15 @@ bool Slices::are_affordable(uint64 count) {
   if (count > 1 && !most_) {
     const double each = plan(0).cost() + cost_per_slice;
     if (slices * each < negligible_cost) return true;
-    most_ = evaluation_.recomputation_cost(stage_) * 2 / each;
+    most_ = run_.evaluation.recomputation_cost(run_.id) * 2 / each;
   }
-  if (most_ && slices > *most_) evaluation_.gave_up = true;
-  return !evaluation_.gave_up;
+  if (most_ && slices > *most_) run_.evaluation.gave_up = true;
+  return !run_.evaluation.gave_up;
 }
 
 void Slices::run(Row key, FunctionRef<void(Row)> visit) {
   const int width = static_cast<int>(std::min<size_t>(key_.size(), most_key_columns));
-  TupleDesc columns = evaluation_.program().stage(stage_).columns;
+  TupleDesc columns = run_.stage.columns;
   ParamListInfo parameters = makeParamList(width);
   uint32 null_columns = 0;
   for (int i = 0; i < width; ++i) {
@@ -72,7 +73,7 @@ void Slices::run(Row key, FunctionRef<void(Row)> visit) {
                              TupleDescAttr(columns, key_[i])->atttypid};
     if (key.nulls[i]) null_columns |= 1U << i;
   }
-  evaluation_.run(plan(null_columns), parameters, [&](Row row) { return visit(row), true; });
+  run_.evaluation.run(plan(null_columns), parameters, [&](Row row) { return visit(row), true; });
 }
 
 }  // namespace livemv

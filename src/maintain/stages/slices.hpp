@@ -7,9 +7,8 @@ namespace livemv {
 // Recomputes a stored stage one key at a time, for as long as that is cheaper than all at once.
 class Slices {
  public:
-  // `query` gives the rows to slice, and `key` are its outputs that hold the stage's key.
-  Slices(Evaluation& evaluation, InputId stage, const Query* query, const Columns& key)
-      : evaluation_(evaluation), stage_(stage), query_(query), key_(key) {}
+  // The stage has one query, whose outputs hold the key in the same places as its columns do.
+  explicit Slices(const StageRun& run) : run_(run) {}
 
   // Gives up the evaluation, and returns false, if so many slices cost too much.
   bool are_affordable(uint64 count);
@@ -19,10 +18,8 @@ class Slices {
  private:
   KeptPlan plan(uint32 null_columns);
 
-  Evaluation& evaluation_;
-  InputId stage_;
-  const Query* query_;
-  const Columns& key_;
+  const StageRun& run_;
+  const Columns& key_ = run_.stage.key;
   std::optional<double> most_;
 };
 

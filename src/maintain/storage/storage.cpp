@@ -36,17 +36,13 @@ uint32 hash_layout(const Program& program, InputId last) {
   for (InputId id = program.source_count(); id <= last; ++id) {
     const Stage& stage = program.stage(id);
     if (stage.member != member) continue;
-    hash = hash_combine(hash, stage.how.index());
+    hash = hash_combine(hash, static_cast<uint32>(stage.kind->traits.id));
     for (int i = 0; i < stage.columns->natts; ++i) {
       const FormData_pg_attribute* column = TupleDescAttr(stage.columns, i);
       hash = hash_combine(hash_combine(hash, column->atttypid), column->atttypmod);
       hash = hash_fields(hash, column->atttypid);
     }
-    const auto* keyed = std::get_if<Keyed>(&stage.how);
-    for (const TargetEntry* output : each<TargetEntry>(keyed ? keyed->query->targetList : NIL)) {
-      const Var* var = as<Var>(output->expr);
-      if (var != nullptr) hash = hash_columns(hash, {var->varno, var->varattno});
-    }
+    for (const Columns& columns : stage.kind->traits.layout) hash = hash_columns(hash, columns);
   }
   return hash;
 }

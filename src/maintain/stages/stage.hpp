@@ -1,0 +1,95 @@
+// What a stage is, and what the rest of maintenance may ask of one.
+//
+// Each kind of stage is one file in this folder, with a class that implements StageKind and a
+// function that makes the Stage. No other code tests a stage's kind. `linear.cpp` is the shortest
+// example, and `keyed.cpp` shows a kind that keeps something between runs.
+#pragma once
+
+#include "pg/memory.hpp"
+
+namespace livemv {
+
+class Delta;
+class Evaluation;
+class StoredRows;
+struct Program;
+struct Stage;
+
+// The definition's sources are numbered first, then the stages, each after those that it reads.
+using InputId = int;
+// Zero-based positions among an input's columns. A source's are its change_columns.
+using Columns = Vector<int>;
+
+// These numbers are hashed into the labels of side relations, so a new kind goes last.
+enum class KindId : uint8 { linear, algebraic, keyed };
+
+// What a stage stores, how it reads its inputs, and what it costs. Costs are in the planner's
+// units, one of which is some 5 microseconds.
+struct StageTraits {
+  KindId id;
+  // If not, the stage is stored only if it is the view, and its queries must be linear.
+  bool needs_storage = true;
+  // Whatever decides the meaning of the stored rows, besides the types of the columns. A side
+  // relation that was made under another layout is not used.
+  Vector<Columns> layout;
+  // The queries that it gives to linear_change. Their join columns want indexes.
+  Vector<Query*> joins;
+  // Whether it runs its query for one value of its key at a time, which wants an index too.
+  bool runs_slices = false;
+  Cost cost_per_change = 0.25;
+  // What a recomputation spends on each row of the stage's queries, on top of their plan.
+  Cost cost_per_recomputed_row = 0.04;
+};
+
+// What explain_maintenance says of a change to one input of a stage.
+struct Explanation {
+  enum Effort { linear, algebraic, keyed, floor } effort;  // from the cheapest
+  const char* reason;
+};
+
+// One turn of a stored stage. Its inputs are in their new state, and `stored` is in the old.
+struct StageRun {
+  Evaluation& evaluation;
+  InputId id;
+  const Stage& stage;
+  StoredRows& stored;
+  Delta& delta;
+};
+
+// The behaviour of one stage. It lives as long as its program, in the same memory context, and may
+// keep there what it needs from one run to the next. It never writes a row.
+class StageKind {
+ public:
+  // Adds the change in the stage's rows to `run.delta`, or sets `run.evaluation.gave_up`.
+  virtual void change(const StageRun& run) = 0;
+  // Adds all the stage's rows to `run.delta`. Unless overridden, they are those of its queries.
+  virtual void recompute(const StageRun& run);
+  virtual Explanation explain(const Program& program, const Stage& stage, InputId input) const = 0;
+
+  const StageTraits traits;
+
+ protected:
+  explicit StageKind(StageTraits own) : traits(std::move(own)) {}
+  ~StageKind() = default;
+};
+
+struct Stage {
+  StageKind* kind;
+  // A recomputation runs the UNION ALL of these. Their leaves are the stage's inputs.
+  Vector<Query*> queries;
+  TupleDesc columns;
+  // Stored rows are found by these. If the key is unique, a row that keeps it is updated in place.
+  // That is a hint, on which no result depends.
+  Columns key;
+  bool key_is_unique = false;
+  // The stage is a security_barrier view or a MATERIALIZED CTE. No condition above it may see the
+  // rows that it hides.
+  bool is_barrier = false;
+  uint64 member = 0;  // a hash of the unions' members that it is inside, or 0
+
+  // Program::add sets these.
+  Set<InputId> inputs;
+  const char* name = nullptr;
+};
+
+}  // namespace livemv
