@@ -89,14 +89,12 @@ void plan_read(Query* level, int number, const Sketch& sketch, const Size& size,
 
 Access plan_access(Query* substitute, const Sketch& sketch, const Size& size) {
   Access access;
-  any_node(substitute, [&](Node* node, int) {
-    Query* level = as<Query>(node);
-    for (int number = 1; level != nullptr && number <= list_length(level->rtable); ++number) {
+  for (Query* level : nodes_in<Query>(substitute)) {
+    for (int number = 1; number <= list_length(level->rtable); ++number) {
       if (rte_at(level, number)->rtekind == RTE_NAMEDTUPLESTORE)
         plan_read(level, number, sketch, size, access);
     }
-    return false;
-  });
+  }
   return access;
 }
 

@@ -17,9 +17,10 @@ void add_query(Vector<const char*>& queries, const Statement& statement) {
 // The statements that create the indexes on sources which the savings count on.
 const char* source_indexes_of(const Proposal& proposal) {
   const char* sql = "";
+  Set<std::pair<Oid, std::string_view>> listed;
   for (const advise::Member& member : proposal.members) {
     const SourceIndex* index = member.statement->index;
-    if (index != nullptr && strstr(sql, index->sql()) == nullptr)
+    if (index != nullptr && listed.emplace(index->table, index->column).second)
       sql = psprintf("%s%s\n", sql, index->sql());
   }
   return sql;
@@ -88,6 +89,7 @@ const char* indexes_of(const Trial& trial, const char* view) {
 
 Advice advice_to_create(const Proposal& proposal, const char* name) {
   const Trial& trial = proposal.best();
+  Assert(trial.matched && trial.failure == nullptr);  // only a trial says what a view answers
   const WriteCost cost = write_cost_of(trial);
   const char* sql = psprintf(
       "%sCREATE MATERIALIZED VIEW %s AS\n %s;\n"

@@ -269,6 +269,7 @@ double estimate_groups(const Sketch& sketch, List* keys, double joined) {
 }
 
 std::optional<double> count_groups(const Sketch& sketch, List* keys, Cost& allowance) {
+  Assert(GetUserId() == sketch.role);  // this runs the statement's expressions on real rows
   Query* query = query_of_keys(sketch, keys);
   query->groupClause = NIL;
   seal(query);

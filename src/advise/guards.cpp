@@ -7,6 +7,7 @@
 
 #include "advise/estimate.hpp"
 #include "analysis/definition/effects.hpp"
+#include "analysis/form/safety.hpp"
 
 namespace livemv::advise {
 namespace {

@@ -47,18 +47,17 @@ bool is_operator(const Node* node, const char* name) {
   return operation != nullptr && strcmp(get_opname(operation->opno), name) == 0;
 }
 
-List* operands_of(const Node* node) {
-  if (const auto* call = as<FuncExpr>(node)) return call->args;
-  if (const auto* operation = as<OpExpr>(node)) return operation->args;
+// The operands among which a parameter may need a guess.
+List* inputs_of(const Node* node) {
   if (const auto* call = as<Aggref>(node)) return call->aggdirectargs;
   const auto* first = as<CoalesceExpr>(node);
-  return first != nullptr ? first->args : NIL;
+  return first != nullptr ? first->args : operands_of(node);
 }
 
-Node* operand(const Node* node, int position) { return nth<Node>(operands_of(node), position); }
+Node* operand(const Node* node, int position) { return nth<Node>(inputs_of(node), position); }
 
 void set_operand(Node* node, int position, const void* value) {
-  list_nth_cell(operands_of(node), position)->ptr_value = as_node(value);
+  list_nth_cell(inputs_of(node), position)->ptr_value = as_node(value);
 }
 
 // Gives an operand the value that this text has in its type.
@@ -132,7 +131,7 @@ class Guesser {
     place_ = outer;
     if (auto* call = as<Aggref>(result)) guess_fraction(call);
     if (IsA(node, CoerceViaIO) || IsA(node, FuncExpr)) note_cast(result);
-    for (const Node* part : each<Node>(operands_of(result))) {
+    for (const Node* part : each<Node>(inputs_of(result))) {
       if (is_parameter(part)) return guessed(result, parent);
     }
     return result;
@@ -150,7 +149,7 @@ class Guesser {
   }
 
   void guess_in(Node* node, const Node* parent) {
-    const int last = list_length(operands_of(node)) - 1;
+    const int last = list_length(inputs_of(node)) - 1;
     const bool first_is_hidden = is_parameter(operand(node, 0));
     const bool last_is_hidden = is_parameter(operand(node, last));
     if (calls(node, truncations) || calls(node, bins)) {
@@ -224,7 +223,7 @@ class Guesser {
   void guess_bucket(Node* node) {
     const Var* column = time_column(operand(node, 1));
     if (column == nullptr) return;
-    const bool has_third = list_length(operands_of(node)) == 3;
+    const bool has_third = list_length(inputs_of(node)) == 3;
     const bool third_is_hidden = has_third && is_parameter(operand(node, 2));
     if (third_is_hidden && calls(node, bins)) fill(node, 2, "2000-01-01 00:00+00");
     if (third_is_hidden && calls(node, truncations)) guess_zone(node, 2);
@@ -307,7 +306,7 @@ class Guesser {
       assume_value(node, last, "divisor", choose(seconds_in_unit()));
     } else if (is_operator(node, "*")) {
       // A precision tells the matcher that a factor is finite, so that it can leave the sum.
-      for (Node* factor : each<Node>(operands_of(node))) {
+      for (Node* factor : each<Node>(inputs_of(node))) {
         if (is_parameter(factor) && exprType(factor) == NUMERICOID)
           cast<Param>(factor)->paramtypmod = (NUMERIC_MAX_PRECISION << 16) + VARHDRSZ;
       }

@@ -9,6 +9,7 @@
 
 #include "advise/estimate.hpp"
 #include "advise/guards.hpp"
+#include "analysis/aggregate/calls.hpp"
 #include "analysis/aggregate/weighting.hpp"
 #include "analysis/definition/effects.hpp"
 #include "analysis/proof/keys.hpp"
@@ -49,8 +50,7 @@ Node* bucket_for(const Node* time, const Node* bound) {
 // The column in  t >= X  or  t > X, or null.
 const Node* time_since(const Node* condition) {
   const std::optional<Comparison> test = as_comparison(condition);
-  if (!test || test->strategy == BTEqualStrategyNumber || test->strategy == not_equal_strategy)
-    return nullptr;
+  if (!test || !test->is_bound()) return nullptr;
   const bool is_greater = test->strategy > BTEqualStrategyNumber;
   const Node* time = is_greater ? test->left : test->right;
   const bool is_bound = IsA(unlabelled(time), Var) && is_time(exprType(time)) &&
@@ -61,16 +61,10 @@ const Node* time_since(const Node* condition) {
 
 Aggref* latest(const Node* time) {
   const Oid type = exprType(time);
-  Aggref* call = count_rows();
-  call->aggfnoid = type == DATEOID        ? F_MAX_DATE
-                   : type == TIMESTAMPOID ? F_MAX_TIMESTAMP
-                                          : F_MAX_TIMESTAMPTZ;
-  call->aggstar = false;
-  call->aggtype = type;
-  call->aggtranstype = InvalidOid;
-  call->aggargtypes = lappend_oid(NIL, type);
-  call->args = list_of(makeTargetEntry(as_expr(time), 1, nullptr, false));
-  return call;
+  const Oid max = type == DATEOID        ? F_MAX_DATE
+                  : type == TIMESTAMPOID ? F_MAX_TIMESTAMP
+                                         : F_MAX_TIMESTAMPTZ;
+  return call_aggregate(max, list_of(time), nullptr, InvalidOid, type);
 }
 
 // Who was seen since some time? A row for each, with the last time, can tell.
@@ -227,19 +221,10 @@ class Sketcher {
     }
   }
 
-  bool is_never_null(const Node* expr) const {
-    const auto* column = as<Var>(expr);
-    if (column == nullptr || !bms_is_member(column->varno, block_.from->tables)) return false;
-    const RangeTblEntry* table = rte_at(block_.query, column->varno);
-    return column->varattno > 0 && is_not_null(table->relid, table->inh, column->varattno);
-  }
-
   void add_aggregates(const void* tree) {
-    any_node(tree, [&](Node* node, int depth) {
-      const auto* call = as<Aggref>(node);
-      if (call != nullptr && depth == 0 && call->agglevelsup == 0) add_aggregate(copy(call));
-      return false;
-    });
+    for (const Aggref* call : nodes_in<Aggref>(tree, 0)) {
+      if (call->agglevelsup == 0) add_aggregate(copy(call));
+    }
   }
 
   void add_aggregate(Aggref* call) {
@@ -255,7 +240,9 @@ class Sketcher {
     } else if (const Expr* parts = algebra_of(call) ? nullptr : decompose(call)) {
       add_aggregates(parts);
     } else {
-      const auto not_null = [&](Node* expr) { return is_never_null(expr); };
+      Scope scope{block_.query->rtable, {}, {}};
+      const Facts facts(&scope, block_.from->tables, NIL);
+      const auto not_null = [&](Node* expr) { return IsA(expr, Var) && facts.not_null(expr); };
       aggregates_ = list_append_unique(aggregates_, simplest_call(call, not_null));
     }
   }

@@ -15,10 +15,6 @@ namespace {
 
 constexpr size_t max_sets = 8;
 
-bool same_members(const List* one, const List* other) {
-  return list_difference(one, other) == NIL && list_difference(other, one) == NIL;
-}
-
 // The n-th use of a relation in the guest is its n-th use in `tables`, which gains those it lacks.
 Vector<int> pair_tables(List*& tables, const Sketch& guest) {
   Vector<int> numbers(1);
@@ -62,7 +58,7 @@ void merge_keys(Grouping& host, const Grouping& guest) {
 
 bool merge_sets(Sketch& merged, const Vector<Grouping>& guests, Merge how) {
   for (const Grouping& guest : guests) {
-    const auto is_same = [&](const Grouping& own) { return same_members(own.keys, guest.keys); };
+    const auto is_same = [&](const Grouping& own) { return same_set(own.keys, guest.keys); };
     if (std::ranges::none_of(merged.groupings, is_same)) merged.groupings.push_back(guest);
   }
   for (const Aggref* call : each<Aggref>(merged.aggregates)) {
@@ -90,7 +86,7 @@ std::optional<Sketch> merge(const Sketch& host, const Sketch& guest, Merge how) 
   const Vector<int> numbers = pair_tables(merged.tables, guest);
   merged.from = host.from->clone();
   List* conditions = NIL;
-  if (!same_members(moved(guest.filters, numbers), host.filters) ||
+  if (!same_set(moved(guest.filters, numbers), host.filters) ||
       !add_joins(*merged.from, *moved(*guest.from, numbers), conditions)) {
     return std::nullopt;
   }

@@ -153,10 +153,7 @@ void assume_move(OpExpr* move, int64 time) {
 // Returns what now stands for the bound, or null.
 Node* assume_bound(const Query* level, OpExpr* operation) {
   const std::optional<Comparison> comparison = as_comparison(operation);
-  if (!comparison || comparison->strategy == BTEqualStrategyNumber ||
-      comparison->strategy == not_equal_strategy) {
-    return nullptr;
-  }
+  if (!comparison || !comparison->is_bound()) return nullptr;
   const bool mirrored = is_unknown_time(comparison->left);
   Node* bound = mirrored ? comparison->left : comparison->right;
   const auto* column = as<Var>(unlabelled(mirrored ? comparison->right : comparison->left));
@@ -208,15 +205,11 @@ Vector<const char*> readings_of(const char* text) {
 
 List* assume_time_bounds(Query* query) {
   List* assumed = NIL;
-  any_node(query, [&](Node* node, int) {
-    const Query* level = as<Query>(node);
-    if (level == nullptr) return false;
-    return any_node(list_of(level->jointree, level->targetList), [&](Node* part, int depth) {
-      if (depth > 0 || !IsA(part, OpExpr)) return false;
-      if (Node* bound = assume_bound(level, cast<OpExpr>(part))) assumed = lappend(assumed, bound);
-      return false;
-    });
-  });
+  for (const Query* level : nodes_in<Query>(query)) {
+    for (OpExpr* test : nodes_in<OpExpr>(list_of(level->jointree, level->targetList), 0)) {
+      if (Node* bound = assume_bound(level, test)) assumed = lappend(assumed, bound);
+    }
+  }
   return assumed;
 }
 

@@ -1,5 +1,6 @@
 #include "advise/print.hpp"
 
+#include "advise/parameters.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
 #include "pg/scoped.hpp"
@@ -28,11 +29,7 @@ const char* label_of(const Node* expr) {
   if (IsA(expr, Var)) return nullptr;
   if (exprType(expr) == BOOLOID) return "test";
   const auto* call = as<FuncExpr>(expr);
-  const auto* operation = as<OpExpr>(expr);
-  const List* operands = call != nullptr        ? call->args
-                         : operation != nullptr ? operation->args
-                                                : NIL;
-  for (const Node* operand : each<Node>(operands)) {
+  for (const Node* operand : each<Node>(operands_of(expr))) {
     const auto* word = as<Const>(operand);
     if (word == nullptr || word->consttype != TEXTOID || word->constisnull) continue;
     const std::string_view label = TextDatumGetCString(word->constvalue);
@@ -60,14 +57,6 @@ void add_named_output(Query* query, const Node* expr, Vector<const char*>& names
   const char* second = label_of(expr);
   if (call != nullptr || column == nullptr) std::swap(first, second);
   add_output(query, expr, take_name(first, second, names));
-}
-
-void group_by(Query* query, TargetEntry* output) {
-  SortGroupClause* clause = makeNode(SortGroupClause);
-  clause->tleSortGroupRef = output->ressortgroupref = output->resno;
-  get_sort_group_operators(exprType(as_node(output->expr)), false, true, false, &clause->sortop,
-                           &clause->eqop, nullptr, &clause->hashable);
-  query->groupClause = lappend(query->groupClause, clause);
 }
 
 // The query's outputs so far are the keys.
@@ -122,24 +111,15 @@ List* add_join_columns(Query* query, RangeTblEntry* join, int side) {
 
 FromItem join(Query* query, JoinType type, const FromItem& left, const FromItem& right,
               const List* conditions) {
-  JoinExpr* node = makeNode(JoinExpr);
-  node->jointype = type;
-  node->larg = left.node;
-  node->rarg = right.node;
-  if (conditions != NIL) node->quals = all_of(conditions);
-  if (conditions == NIL && type != JOIN_INNER) node->quals = makeBoolConst(true, false);
-  node->rtindex = add_join_entry(query, type);
+  Node* on = conditions != NIL || type != JOIN_INNER ? all_of(conditions) : nullptr;
+  JoinExpr* node = make_join(query, type, left.node, right.node, on);
   RangeTblEntry* entry = rte_at(query, node->rtindex);
   entry->joinleftcols = add_join_columns(query, entry, left.entry);
   entry->joinrightcols = add_join_columns(query, entry, right.entry);
   return {as_node(node), node->rtindex, bms_union(left.tables, right.tables)};
 }
 
-FromItem table_item(int table) {
-  RangeTblRef* reference = makeNode(RangeTblRef);
-  reference->rtindex = table;
-  return {as_node(reference), table, bms_make_singleton(table)};
-}
+FromItem table_item(int table) { return {make_from_item(table), table, bms_make_singleton(table)}; }
 
 // The conditions that tie a table to those before it.
 List* links(const List* conditions, Relids before, int table) {
@@ -224,6 +204,7 @@ const char* with_escape_strings(std::string_view sql) {
 
 Query* query_of(const Sketch& sketch) {
   if (sketch.verbatim != nullptr) return with_unique_names(sketch.verbatim);
+  Assert(!has_parameter(sketch.filters));  // a view's conditions hold for every execution
   Query* query = make_select();
   query->rtable = copy(sketch.tables);
   List* rest = NIL;
@@ -234,7 +215,7 @@ Query* query_of(const Sketch& sketch) {
   Vector<const char*> names;
   for (const Node* key : each<Node>(sketch.keys())) {
     add_named_output(query, key, names);
-    group_by(query, cast<TargetEntry>(llast(query->targetList)));
+    add_group_key(query, cast<TargetEntry>(llast(query->targetList)));
   }
   if (sketch.has_sets()) add_sets(query, sketch, names);
   for (const Node* call : each<Node>(sketch.aggregates)) add_named_output(query, call, names);

@@ -21,13 +21,7 @@ Oid Sketch::largest_table() const {
 }
 
 List* moved(const List* expressions, const Vector<int>& numbers) {
-  return as<List>(replace_nodes(expressions, [&](Node* node, int) -> Node* {
-    if (!IsA(node, Var)) return nullptr;
-    Var* column = copy(cast<Var>(node));
-    column->varno = numbers[column->varno];
-    clear_marks(column);
-    return as_node(column);
-  }));
+  return as<List>(renumber(expressions, {numbers.data(), numbers.size()}));
 }
 
 JoinGroup* moved(const JoinGroup& from, const Vector<int>& numbers) {
@@ -43,13 +37,10 @@ JoinGroup* moved(const JoinGroup& from, const Vector<int>& numbers) {
 
 List* columns_read(const void* tree) {
   List* columns = NIL;
-  any_node(list_of(tree), [&](Node* node, int depth) {
-    if (IsA(node, Var) && std::cmp_equal(cast<Var>(node)->varlevelsup, depth)) {
-      Var* column = copy(cast<Var>(node));
-      column->varlevelsup = 0;
-      columns = list_append_unique(columns, column);
-    }
-    return false;
+  for_each_var(list_of(tree), [&](Var* var) {
+    Var* column = copy(var);
+    column->varlevelsup = 0;
+    columns = list_append_unique(columns, column);
   });
   return columns;
 }

@@ -1,6 +1,7 @@
 #include "advise/source_index.hpp"
 
 #include "advise/estimate.hpp"
+#include "analysis/proof/keys.hpp"
 #include "analysis/time/clock.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/planner.hpp"
@@ -22,16 +23,6 @@ struct Imagined {
 };
 
 Imagined imagined;
-
-bool has_index_on(Oid table, AttrNumber column) {
-  return std::ranges::any_of(
-      rows_with(IndexRelationId, IndexIndrelidIndexId, Anum_pg_index_indrelid, table),
-      [&](HeapTuple row) {
-        const auto* index = form_of<FormData_pg_index>(row);
-        return index->indisvalid && index->indkey.values[0] == column &&
-               heap_attisnull(row, Anum_pg_index_indpred, nullptr);
-      });
-}
 
 const SourceIndex* index_for(const Query* level, const Node* condition) {
   const std::optional<Comparison> test = as_comparison(condition);
@@ -84,14 +75,12 @@ const char* SourceIndex::sql() const {
 }
 
 const SourceIndex* index_for_clock_bound(const Query* statement) {
-  const SourceIndex* index = nullptr;
-  any_node(statement, [&](Node* node, int) {
-    const Query* level = as<Query>(node);
-    return level != nullptr && any_node(level->jointree, [&](Node* part, int depth) {
-             return depth == 0 && (index = index_for(level, part)) != nullptr;
-           });
-  });
-  return index;
+  for (const Query* level : nodes_in<Query>(statement)) {
+    for (const OpExpr* test : nodes_in<OpExpr>(level->jointree, 0)) {
+      if (const SourceIndex* index = index_for(level, as_node(test))) return index;
+    }
+  }
+  return nullptr;
 }
 
 PlannedStmt* plan_with_index(Query* query, const SourceIndex& index) {

@@ -49,12 +49,10 @@ Query* as_definition(Query* query) {
 
 std::optional<Sketch> verbatim_sketch(const Statement& statement) {
   List* tables = NIL;
-  any_node(statement.query, [&](Node* node, int) {
-    const auto* entry = as<RangeTblEntry>(node);
-    if (entry != nullptr && entry->rtekind == RTE_RELATION)
+  for (const RangeTblEntry* entry : nodes_in<RangeTblEntry>(statement.query)) {
+    if (entry->rtekind == RTE_RELATION)
       tables = lappend(tables, relation_entry(entry->relid, entry->inh));
-    return false;
-  });
+  }
   if (tables == NIL || varies(statement) || only_groups(statement)) return std::nullopt;
   return Sketch{.tables = tables,
                 .from = create<JoinGroup>(),

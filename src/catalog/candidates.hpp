@@ -6,6 +6,8 @@
 
 namespace livemv {
 
+struct ViewIndex;
+
 struct Candidate {
   Oid relid;
   uint64 fingerprint;  // of the definition, when the set was made
@@ -24,7 +26,7 @@ struct CandidateSet {
   Vector<Oid> refused;
   bool provisional = false;  // it could not be read without waiting, and is empty
   MemoryContext context = CurrentMemoryContext;
-  mutable void* index = nullptr;  // for rewrite/
+  mutable ViewIndex* index = nullptr;  // built by rewrite/ on first use
 };
 
 // False if no candidate reads the relation. One hash probe, and it analyzes no view.

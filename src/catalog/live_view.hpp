@@ -33,7 +33,6 @@ struct LiveView {
   // what they derive from it in a child context.
   MemoryContext context;
   mutable struct Prepared* prepared = nullptr;  // for maintain/
-  mutable void* pattern = nullptr;              // for rewrite/
 
   bool is_table() const { return holder != relid; }
 

@@ -1,28 +1,9 @@
 #include "maintain/private_errors.hpp"
 
-#include "analysis/form/expression.hpp"
 #include "maintain/storage/table_write.hpp"
-#include "pg/sql_json.hpp"
 
 namespace livemv {
 namespace {
-
-// It overflows or divides by zero, and says no more than that.
-bool is_arithmetic(const Node* node) {
-  const auto* call = as<FuncExpr>(node);
-  if (call != nullptr && call->funcformat != COERCE_EXPLICIT_CAST &&
-      call->funcformat != COERCE_IMPLICIT_CAST) {
-    return false;
-  }
-  for (const Node* operand : each<Node>(call != nullptr ? call->args : cast<OpExpr>(node)->args)) {
-    const char category = TypeCategory(exprType(operand));
-    if (category != TYPCATEGORY_NUMERIC && category != TYPCATEGORY_DATETIME &&
-        category != TYPCATEGORY_TIMESPAN) {
-      return false;
-    }
-  }
-  return true;
-}
 
 // These are about the server's state, or are what a maintained table's constraints are for.
 bool is_public(const ErrorData* error) {
@@ -61,14 +42,6 @@ bool may_see_errors(Oid role, const LiveView& view) {
          std::ranges::all_of(view.definition->sources, [&](const Source& source) {
            return reads_every_row(role, source.relid);
          });
-}
-
-bool may_quote_values(const Query* query) {
-  return any_node(query, [](Node* node, int) {
-    if (IsA(node, FuncExpr) || IsA(node, OpExpr)) return !is_arithmetic(node) && may_raise(node);
-    return IsA(node, CoerceViaIO) || IsA(node, XmlExpr) || IsA(node, TableFunc) ||
-           sql_json_use(node).has_value();
-  });
 }
 
 void with_private_errors(Oid role, const LiveView& view, FunctionRef<void()> work) {

@@ -12,9 +12,6 @@ bool reads_every_row(Oid role, Oid table);
 // True for the view's owner, and for a role that can read the whole of every source.
 bool may_see_errors(Oid role, const LiveView& view);
 
-// False only where no error of the query can have a value in its text.
-bool may_quote_values(const Query* query);
-
 // Runs `work`, which computes the view. An error that `role` may not see keeps its SQLSTATE, and
 // its text goes to the server's log alone.
 void with_private_errors(Oid role, const LiveView& view, FunctionRef<void()> work);

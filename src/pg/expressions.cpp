@@ -10,6 +10,14 @@ Node* make_null_test(const void* expr, NullTestType type) {
   return as_node(test);
 }
 
+Node* make_boolean_test(const void* expr, BoolTestType type) {
+  BooleanTest* test = makeNode(BooleanTest);
+  test->arg = as_expr(expr);
+  test->booltesttype = type;
+  test->location = -1;
+  return as_node(test);
+}
+
 Node* make_case(const void* condition, const void* then, const void* otherwise) {
   CaseWhen* arm = makeNode(CaseWhen);
   arm->expr = as_expr(condition);

@@ -7,6 +7,7 @@ namespace livemv {
 
 // IS [NOT] NULL, of the value as a whole even if it is a row.
 Node* make_null_test(const void* expr, NullTestType type);
+Node* make_boolean_test(const void* expr, BoolTestType type);
 
 // These two take their type and collation from `then` and from `first`.
 Node* make_case(const void* condition, const void* then, const void* otherwise);

@@ -80,6 +80,19 @@ bool holds_lock(const LOCKTAG& tag, LOCKMODE mode) {
 #endif
 }
 
+Set<Oid> locked_relations() {
+  Set<Oid> relations;
+#ifdef USE_ASSERT_CHECKING
+  HASH_SEQ_STATUS scan;
+  hash_seq_init(&scan, GetLockMethodLocalHash());
+  while (const auto* lock = static_cast<LOCALLOCK*>(hash_seq_search(&scan))) {
+    if (lock->nLocks > 0 && lock->tag.lock.locktag_type == LOCKTAG_RELATION)
+      relations.insert(lock->tag.lock.locktag_field2);
+  }
+#endif
+  return relations;
+}
+
 std::span<const VirtualTransactionId> writers_of(Oid relid) {
   const LOCKTAG tag = tag_of(relid);
   int count = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pg/function_ref.hpp"
+#include "pg/memory.hpp"
 #include "pg/server.hpp"
 
 namespace livemv {
@@ -24,6 +25,9 @@ void with_deadlock_checks(int period, FunctionRef<void()> wait);
 // In exactly this mode.
 bool holds_lock(Oid relid, LOCKMODE mode);
 bool holds_lock(const LOCKTAG& tag, LOCKMODE mode);
+
+// The relations that this connection has locked. It is for assertions, and empty without them.
+Set<Oid> locked_relations();
 
 // Releases every lock that `work` took, the planner's and the executor's too. It must have written
 // nothing, and leave nothing open.

@@ -155,6 +155,17 @@ Query* mutate_query(Query* query, Mutator mutator, int flags = 0);
 // join alias lists not. `depth` counts the Query nodes entered below the root.
 bool any_node(const void* tree, FunctionRef<bool(Node* node, int depth)> test);
 
+// The nodes of one type that any_node would visit, down to `max_depth`, outermost first.
+template <class T>
+each<T> nodes_in(const void* tree, int max_depth = PG_INT32_MAX) {
+  List* found = NIL;
+  any_node(tree, [&](Node* node, int depth) {
+    if (depth <= max_depth && as<T>(node) != nullptr) found = lappend(found, node);
+    return false;
+  });
+  return each<T>(found);
+}
+
 // A copy of a tree in which `replace` may stand in for any expression, outermost first. It returns
 // null to keep a node and look inside it. `depth` is as above.
 Node* replace_nodes(const void* tree, FunctionRef<Node*(Node* node, int depth)> replace);

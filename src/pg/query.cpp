@@ -1,6 +1,7 @@
 #include "pg/query.hpp"
 
 #include "pg/catalogs.hpp"
+#include "pg/range_table.hpp"
 
 namespace livemv {
 namespace {
@@ -13,16 +14,14 @@ RangeTblEntry* make_entry(RTEKind kind, const char* name, List* column_names) {
   return entry;
 }
 
-RangeTblRef* add_entry(Query* query, RangeTblEntry* entry) {
+Node* add_entry(Query* query, RangeTblEntry* entry) {
   query->rtable = lappend(query->rtable, entry);
-  RangeTblRef* reference = makeNode(RangeTblRef);
-  reference->rtindex = list_length(query->rtable);
-  return reference;
+  return make_from_item(list_length(query->rtable));
 }
 
 // Balanced, so that a union of a thousand arms recurses ten deep.
 Node* union_tree(Query* query, const List* arms, int first, int end) {
-  if (end - first == 1) return as_node(add_entry(query, subquery_entry(nth<Query>(arms, first))));
+  if (end - first == 1) return add_entry(query, subquery_entry(nth<Query>(arms, first)));
   SetOperationStmt* node = makeNode(SetOperationStmt);
   node->op = SETOP_UNION;
   node->all = true;
@@ -97,9 +96,8 @@ RangeTblEntry* tuplestore_entry(const char* name, TupleDesc columns, double rows
 }
 
 int add_from(Query* query, RangeTblEntry* entry) {
-  RangeTblRef* reference = add_entry(query, entry);
-  query->jointree->fromlist = lappend(query->jointree->fromlist, reference);
-  return reference->rtindex;
+  query->jointree->fromlist = lappend(query->jointree->fromlist, add_entry(query, entry));
+  return list_length(query->rtable);
 }
 
 TargetEntry* add_output(Query* query, const void* expr, const char* name) {
@@ -173,6 +171,30 @@ List* expand_columns(RangeTblEntry* entry) {
   expandRTE(entry, 1, 0, -1, true, nullptr, &columns);
 #endif
   return columns;
+}
+
+void add_group_key(Query* query, TargetEntry* key) {
+  SortGroupClause* clause = makeNode(SortGroupClause);
+  clause->tleSortGroupRef = assignSortGroupRef(key, query->targetList);
+  get_sort_group_operators(exprType(as_node(key->expr)), false, true, false, &clause->sortop,
+                           &clause->eqop, nullptr, &clause->hashable);
+  query->groupClause = lappend(query->groupClause, clause);
+}
+
+Node* make_from_item(int rtindex) {
+  RangeTblRef* item = makeNode(RangeTblRef);
+  item->rtindex = rtindex;
+  return as_node(item);
+}
+
+JoinExpr* make_join(Query* query, JoinType type, void* left, void* right, Node* condition) {
+  JoinExpr* join = makeNode(JoinExpr);
+  join->jointype = type;
+  join->larg = as_node(left);
+  join->rarg = as_node(right);
+  join->quals = condition;
+  join->rtindex = add_join_entry(query, type);
+  return join;
 }
 
 }  // namespace livemv

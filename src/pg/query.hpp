@@ -20,6 +20,13 @@ int add_from(Query* query, RangeTblEntry* entry);
 TargetEntry* add_output(Query* query, const void* expr, const char* name = "?column?");
 // ANDs a condition into WHERE.
 void add_condition(Query* query, const void* condition);
+// Appends one of the query's target entries to its GROUP BY.
+void add_group_key(Query* query, TargetEntry* key);
+
+// A join tree's leaf for a range table entry.
+Node* make_from_item(int rtindex);
+// A join, for which it adds a range table entry with no columns.
+JoinExpr* make_join(Query* query, JoinType type, void* left, void* right, Node* condition);
 
 // A reference to a column of a table, a subquery or a tuplestore.
 Var* column_of(const Query* query, int rtindex, AttrNumber attno);

@@ -4,7 +4,7 @@
 
 #include "analysis/aggregate/calls.hpp"
 #include "analysis/aggregate/declared.hpp"
-#include "analysis/form/expression.hpp"
+#include "analysis/form/safety.hpp"
 #include "pg/catalogs.hpp"
 
 namespace livemv {

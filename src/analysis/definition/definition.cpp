@@ -7,10 +7,11 @@
 #include "analysis/definition/other_extensions.hpp"
 #include "analysis/definition/pool.hpp"
 #include "analysis/definition/tree_hash.hpp"
+#include "analysis/form/expression.hpp"
 #include "analysis/form/flatten.hpp"
-#include "analysis/form/flatten_steps.hpp"
 #include "analysis/proof/keys.hpp"
 #include "pg/catalogs.hpp"
+#include "pg/locks.hpp"
 
 namespace livemv {
 namespace {
@@ -19,10 +20,6 @@ template <class T>
 void sort_unique(Vector<T>& items) {
   std::sort(items.begin(), items.end());
   items.erase(std::unique(items.begin(), items.end()), items.end());
-}
-
-void refuse(Definition& definition, const char* cause, const char* hint) {
-  if (!definition.refusal) definition.refusal = Refusal{cause, hint};
 }
 
 Source& source_for(Vector<Source>& sources, const RangeTblEntry* entry) {
@@ -40,8 +37,8 @@ void find_sources_in(const Query* query, Definition& definition, bool pooled) {
   for (RangeTblEntry* entry : each<RangeTblEntry>(query->rtable)) {
     if (is_source(entry)) source_for(sources, entry);
     if (entry->joinaliasvars != NIL) {
-      refuse(definition, "It reads the whole row of a join on the nullable side of an outer join.",
-             "Name the columns instead.");
+      definition.refuse("It reads the whole row of a join on the nullable side of an outer join.",
+                        "Name the columns instead.");
     }
   }
   for_each_var(query, [&](Var* var) {
@@ -59,15 +56,15 @@ void find_sources_in(const Query* query, Definition& definition, bool pooled) {
 void check_table(const FormData_pg_class* table, Definition& definition) {
   const char* name = NameStr(table->relname);
   if (is_built_in(table->oid) || table->relkind == RELKIND_TOASTVALUE) {
-    refuse(definition, psprintf("It reads \"%s\", a system table, which has no triggers.", name),
-           "Keep it a plain materialized view.");
+    definition.refuse(psprintf("It reads \"%s\", a system table, which has no triggers.", name),
+                      "Keep it a plain materialized view.");
   } else if (table->relkind == RELKIND_SEQUENCE) {
-    refuse(definition, psprintf("It reads \"%s\", a sequence, which has no triggers.", name),
-           "Keep it a plain materialized view.");
+    definition.refuse(psprintf("It reads \"%s\", a sequence, which has no triggers.", name),
+                      "Keep it a plain materialized view.");
   } else if (table->relpersistence == RELPERSISTENCE_TEMP) {
-    refuse(definition,
-           psprintf("It reads \"%s\", a temporary table, which one connection alone sees.", name),
-           "Read its parent with ONLY, or drop the temporary table.");
+    definition.refuse(
+        psprintf("It reads \"%s\", a temporary table, which one connection alone sees.", name),
+        "Read its parent with ONLY, or drop the temporary table.");
   }
 }
 
@@ -127,10 +124,7 @@ void hash_not_null(const Definition& definition, TreeHash& hash) {
 void pool_sources(Oid view, Definition& definition) {
   PooledQuery pooled = pool_unions(view, definition.stated);
   definition.pooled = Pooled{pooled.query, {}};
-  any_node(pooled.query, [&](Node* node, int) {
-    if (const Query* query = as<Query>(node)) find_sources_in(query, definition, true);
-    return false;
-  });
+  for (const Query* query : nodes_in<Query>(pooled.query)) find_sources_in(query, definition, true);
 
   Map<std::pair<Oid, bool>, const Vector<Oid>*> tables;
   for (const Source& source : definition.sources) {
@@ -157,14 +151,13 @@ void pool_sources(Oid view, Definition& definition) {
 }  // namespace
 
 Definition* analyze_definition(Oid view, Query* stated) {
+  [[maybe_unused]] const Set<Oid> held = locked_relations();
   auto* definition = new (palloc(sizeof(Definition))) Definition();
   definition->stated = stated;
   const Expansion expansion = expand_views(view, *definition);
   definition->query = flatten(expansion.query);
-  any_node(definition->query, [&](Node* node, int) {
-    if (const Query* query = as<Query>(node)) find_sources_in(query, *definition, false);
-    return false;
-  });
+  for (const Query* query : nodes_in<Query>(definition->query))
+    find_sources_in(query, *definition, false);
 
   TreeHash hash;
   const List* hidden = hidden_expressions(*definition);
@@ -190,6 +183,10 @@ Definition* analyze_definition(Oid view, Query* stated) {
       !definition->has_foreign_table) {
     pool_sources(view, *definition);
   }
+  // Analysis has locked none of the user's relations that it read.
+  for ([[maybe_unused]] const Oid relid : locked_relations())
+    Assert(held.contains(relid) || is_built_in(relid) ||
+           !std::ranges::binary_search(definition->relations, relid));
   return definition;
 }
 

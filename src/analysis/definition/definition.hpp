@@ -65,6 +65,11 @@ struct Definition {
 
   std::optional<Pooled> pooled;  // if it reads a union, and its changes can be captured
 
+  // Only the first refusal is kept.
+  void refuse(const char* cause, const char* hint) {
+    refusal = refusal.value_or(Refusal{cause, hint});
+  }
+
   // What capture and maintenance work from. Changes are numbered by these sources.
   const Vector<Source>& inputs() const { return pooled ? pooled->sources : sources; }
   const Query* input_query() const { return pooled ? pooled->query : query; }

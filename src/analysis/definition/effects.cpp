@@ -248,12 +248,9 @@ class Finder {
   // The first argument of json_populate_record and its kin shows what is parsed.
   void parses_fields(const Node* model) {
     parses_type(exprType(model));
-    any_node(model, [&](Node* node, int) {
-      if (const RowExpr* row = as<RowExpr>(node)) {
-        for (Node* field : each<Node>(row->args)) parses_type(exprType(field));
-      }
-      return false;
-    });
+    for (const RowExpr* row : nodes_in<RowExpr>(model)) {
+      for (Node* field : each<Node>(row->args)) parses_type(exprType(field));
+    }
   }
 
   // The planner fills in the arguments that a call leaves out.

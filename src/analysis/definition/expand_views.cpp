@@ -68,10 +68,6 @@ class Expander {
   }
 
  private:
-  void refuse(const char* cause, const char* hint) {
-    if (!definition_.refusal) definition_.refusal = Refusal{cause, hint};
-  }
-
   void check_access(const Query* query, const RangeTblEntry* entry, const FormData_pg_class* table,
                     Oid reader) {
     const char* name = NameStr(table->relname);
@@ -81,17 +77,17 @@ class Expander {
                                     GetUserNameFromId(reader, false), name);
     }
     if (is_filtered(table, reader)) {
-      refuse(psprintf("Row-level security on \"%s\" filters its rows for role \"%s\".", name,
-                      GetUserNameFromId(reader, false)),
-             "Give the view to a role that the policies do not apply to.");
+      definition_.refuse(psprintf("Row-level security on \"%s\" filters its rows for role \"%s\".",
+                                  name, GetUserNameFromId(reader, false)),
+                         "Give the view to a role that the policies do not apply to.");
     }
   }
 
   void expand_view(RangeTblEntry* entry, HeapTuple row, int depth) {
     const auto* view = form_of<FormData_pg_class>(row);
     if (std::ranges::count(open_views_, view->oid) != 0) {
-      refuse(psprintf("View \"%s\" reads itself.", NameStr(view->relname)),
-             "Replace the view with one that does not.");
+      definition_.refuse(psprintf("View \"%s\" reads itself.", NameStr(view->relname)),
+                         "Replace the view with one that does not.");
       return;
     }
     Query* query = stored_query(view->oid);
@@ -112,8 +108,9 @@ class Expander {
 
   void expand_entry(Query* query, RangeTblEntry* entry, Oid reader, int depth) {
     if (++references_ > max_relation_references) {
-      refuse(psprintf("It refers to relations more than %d times.", max_relation_references),
-             "Make a live view of a part of it, and read that.");
+      definition_.refuse(
+          psprintf("It refers to relations more than %d times.", max_relation_references),
+          "Make a live view of a part of it, and read that.");
       return;
     }
     HeapTuple row = required_row(RELOID, entry->relid);
@@ -135,8 +132,8 @@ class Expander {
     }
     CHECK_FOR_INTERRUPTS();
     if (inner > max_nesting) {
-      refuse(psprintf("Its views and subqueries nest more than %d deep.", max_nesting),
-             "Make a live view of a part of it, and read that.");
+      definition_.refuse(psprintf("Its views and subqueries nest more than %d deep.", max_nesting),
+                         "Make a live view of a part of it, and read that.");
       return;
     }
     add_search_and_cycle_columns(query);

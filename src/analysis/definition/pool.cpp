@@ -3,8 +3,8 @@
 #include "analysis/definition/expand_views.hpp"
 #include "analysis/definition/tree_hash.hpp"
 #include "analysis/definition/union_rule.hpp"
+#include "analysis/form/expression.hpp"
 #include "analysis/form/flatten.hpp"
-#include "analysis/form/flatten_steps.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
@@ -52,21 +52,19 @@ void collect_members(const UnionRule& rule, const Query* outer, uint64 outer_key
 }
 
 bool is_union_entry(const RangeTblEntry* entry) {
-  return entry != nullptr && entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_VIEW;
+  return entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_VIEW;
 }
 
 // By union. 0 stands for the whole row.
 Map<Oid, Bitmapset*> columns_read(const Query* flat) {
   Map<Oid, Bitmapset*> read;
-  any_node(flat, [&](Node* node, int /*depth*/) {
-    const Query* level = as<Query>(node);
+  for (const Query* level : nodes_in<Query>(flat)) {
     for_each_var(level, [&](Var* var) {
       const RangeTblEntry* entry = rte_at(level, var->varno);
       if (!is_union_entry(entry)) return;
       read[entry->relid] = bms_add_member(read[entry->relid], var->varattno);
     });
-    return false;
-  });
+  }
   return read;
 }
 
@@ -86,12 +84,8 @@ class Pooler {
     check_stack_depth();
     Query* flat = flatten(expand_all_but_unions(view_, query));
     Map<Oid, Bitmapset*> read = columns_read(flat);
-    Vector<RangeTblEntry*> entries;
-    any_node(flat, [&](Node* node, int /*depth*/) {
-      if (is_union_entry(as<RangeTblEntry>(node))) entries.push_back(cast<RangeTblEntry>(node));
-      return false;
-    });
-    for (RangeTblEntry* entry : entries) {
+    for (RangeTblEntry* entry : nodes_in<RangeTblEntry>(flat)) {
+      if (!is_union_entry(entry)) continue;
       *entry = *subquery_entry(pool_and_branches(entry->relid, read[entry->relid]));
     }
     return flat;
@@ -109,7 +103,7 @@ class Pooler {
     for (const Member& member : found) {
       if (member.is_pooled) continue;
       Query* branch = pool(with_only(copy(member.rows), read));
-      branch->queryId = member.key;
+      branch->queryId = member.key;  // see take_member_key
       arms = lappend(arms, branch);
     }
     members[relid] = std::move(found);
@@ -125,6 +119,11 @@ PooledQuery pool_unions(Oid view, const Query* stated) {
   Pooler pooler(view);
   Query* query = pooler.pool(stated);
   return {query, std::move(pooler.members)};
+}
+
+std::optional<uint64> take_member_key(Query* branch) {
+  if (branch->queryId == 0) return std::nullopt;
+  return std::exchange(branch->queryId, 0);
 }
 
 Query* pool_query(const Source& pool) {

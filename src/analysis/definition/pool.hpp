@@ -10,7 +10,7 @@
 //                           UNION ALL SELECT NULL, total FROM <v, expanded>)
 //
 // The subquery is there even with no branch, so that what stands around it is compiled the same
-// way whatever the members are. A branch's query has its member's key as its queryId.
+// way whatever the members are.
 #pragma once
 
 #include "analysis/definition/definition.hpp"
@@ -23,6 +23,13 @@ struct PooledQuery {
 };
 
 PooledQuery pool_unions(Oid view, const Query* stated);
+
+// If the query is a member's branch, returns the member's key and removes it from the query.
+//
+// The key is kept in `queryId`. It must survive the server's copies and mutators, so a table of
+// pointers will not do, and a Query has no field for an extension's data. The server sets `queryId`
+// only on a whole statement, never stores it in a rule, and ignores it in equal().
+std::optional<uint64> take_member_key(Query* branch);
 
 // What a pool holds now, in its union's columns.
 Query* pool_query(const Source& pool);

@@ -1,8 +1,9 @@
 #include "analysis/definition/union_rule.hpp"
 
 #include "analysis/definition/expand_views.hpp"
+#include "analysis/form/expression.hpp"
 #include "pg/catalogs.hpp"
-#include "pg/expressions.hpp"
+#include "pg/clauses.hpp"
 #include "pg/query.hpp"
 
 namespace livemv {
@@ -11,24 +12,21 @@ namespace {
 // A stored format. The number that follows is 0 if there is no member column.
 constexpr std::string_view mark = "livemv union, member column ";
 
-const char* text_of(const void* expr) {
+const char* label_in(const void* expr) {
   const Const* constant = as<Const>(expr);
-  if (constant == nullptr || constant->consttype != TEXTOID || constant->constisnull) {
-    return nullptr;
-  }
-  return TextDatumGetCString(constant->constvalue);
+  const bool is_text = constant != nullptr && constant->consttype == TEXTOID;
+  return is_text && !constant->constisnull ? text_of(constant) : nullptr;
 }
 
 bool has_no_clauses(const Query* query) {
-  return !query->hasAggs && !query->hasWindowFuncs && query->cteList == NIL &&
-         query->groupClause == NIL && query->groupingSets == NIL && query->havingQual == nullptr &&
-         query->distinctClause == NIL && query->sortClause == NIL && query->windowClause == NIL &&
-         query->limitCount == nullptr && query->limitOffset == nullptr && query->rowMarks == NIL;
+  return !has_grouping(query) && !has_limit(query) && !query->hasWindowFuncs &&
+         query->cteList == NIL && query->distinctClause == NIL && query->sortClause == NIL &&
+         query->windowClause == NIL && query->rowMarks == NIL;
 }
 
 std::optional<AttrNumber> member_column_in_mark(const Query* first) {
   const NullTest* test = as<NullTest>(first->jointree->quals);
-  const char* text = test != nullptr ? text_of(test->arg) : nullptr;
+  const char* text = test != nullptr ? label_in(test->arg) : nullptr;
   if (text == nullptr || !std::string_view(text).starts_with(mark) ||
       test->nulltesttype != IS_NULL || !has_no_clauses(first)) {
     return std::nullopt;
@@ -58,14 +56,10 @@ bool reads_one_member(const Arm& arm, const Query* whole, AttrNumber member_colu
   }
   for (const TargetEntry* output : each<TargetEntry>(query->targetList)) {
     const Var* var = as<Var>(output->expr);
-    const bool fits = output->resno == member_column ? text_of(output->expr) != nullptr
+    const bool fits = output->resno == member_column ? label_in(output->expr) != nullptr
                                                      : var != nullptr && var->varattno > 0;
-    const Node* given = as_node(output->expr);
-    const Node* wanted = as_node(nth<TargetEntry>(whole->targetList, output->resno - 1)->expr);
-    if (!fits || exprType(given) != exprType(wanted) || exprTypmod(given) != exprTypmod(wanted) ||
-        exprCollation(given) != exprCollation(wanted)) {
-      return false;
-    }
+    const Expr* wanted = nth<TargetEntry>(whole->targetList, output->resno - 1)->expr;
+    if (!fits || !same_type(output->expr, wanted)) return false;
   }
   return true;
 }
@@ -85,12 +79,8 @@ Query* marked_arm(Oid view, AttrNumber member_column) {
 
 void require_same_types(const Arm& first, const Arm& other) {
   for (const TargetEntry* output : each<TargetEntry>(first.query->targetList)) {
-    const Node* left = as_node(output->expr);
-    const Node* right = as_node(nth<TargetEntry>(other.query->targetList, output->resno - 1)->expr);
-    if (exprType(left) == exprType(right) && exprTypmod(left) == exprTypmod(right) &&
-        exprCollation(left) == exprCollation(right)) {
-      continue;
-    }
+    const Expr* theirs = nth<TargetEntry>(other.query->targetList, output->resno - 1)->expr;
+    if (same_type(output->expr, theirs)) continue;
     ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
             errmsg("members \"%s\" and \"%s\" differ in the type of column \"%s\"",
                    get_rel_name(first.member()), get_rel_name(other.member()), output->resname));
@@ -125,9 +115,8 @@ Query* with_members_types(Query* parsed) {
 
   Query* marked = arms.front().query;
   for (TargetEntry* output : each<TargetEntry>(marked->targetList)) {
-    const Node* model =
-        as_node(nth<TargetEntry>(arms[1].query->targetList, output->resno - 1)->expr);
-    output->expr = as_expr(makeNullConst(exprType(model), exprTypmod(model), exprCollation(model)));
+    const Expr* model = nth<TargetEntry>(arms[1].query->targetList, output->resno - 1)->expr;
+    output->expr = as_expr(make_null_like(model));
   }
   List* queries = list_of(marked);
   for (auto arm = arms.begin() + 1; arm != arms.end(); ++arm) {
@@ -139,7 +128,7 @@ Query* with_members_types(Query* parsed) {
 
 const char* UnionRule::label_of(const Arm& arm) const {
   if (member_column == InvalidAttrNumber) return nullptr;
-  return text_of(nth<TargetEntry>(arm.query->targetList, member_column - 1)->expr);
+  return label_in(nth<TargetEntry>(arm.query->targetList, member_column - 1)->expr);
 }
 
 std::optional<UnionRule> as_union(const Query* stored) {

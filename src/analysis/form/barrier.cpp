@@ -1,6 +1,6 @@
 #include "analysis/form/barrier.hpp"
 
-#include "analysis/form/expression.hpp"
+#include "analysis/form/safety.hpp"
 #include "pg/memory.hpp"
 #include "pg/query.hpp"
 
@@ -77,12 +77,9 @@ Query* behind_barrier(const Query* subquery) {
 
 void guard_barriers(Query* statement) {
   Vector<RangeTblEntry*> barriers;
-  any_node(statement, [&](Node* node, int) {
-    auto* entry = as<RangeTblEntry>(node);
-    if (entry != nullptr && entry->rtekind == RTE_SUBQUERY && entry->security_barrier)
-      barriers.push_back(entry);
-    return false;
-  });
+  for (RangeTblEntry* entry : nodes_in<RangeTblEntry>(statement)) {
+    if (entry->rtekind == RTE_SUBQUERY && entry->security_barrier) barriers.push_back(entry);
+  }
   // The innermost first, since a guard copies what is below it.
   std::for_each(barriers.rbegin(), barriers.rend(), guard_outputs);
 }

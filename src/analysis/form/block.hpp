@@ -21,6 +21,15 @@ struct FullJoin {
   List* conditions;
 };
 
+// A part that an outer join may null-extend, and that has been required to be present.
+struct Presence {
+  const JoinGroup* group;
+  Relids before;  // the tables that it is left-joined to; null for a side of a full join
+  // If the matcher dropped the other tables afterwards, the view's outputs as they were before
+  // that.
+  const List* outputs = NIL;
+};
+
 struct JoinGroup {
   Relids tables = nullptr;
   Vector<FullJoin> full;  // joined like the tables
@@ -36,9 +45,10 @@ struct JoinGroup {
   // Every list of conditions in this group and below.
   void for_each_clause(FunctionRef<void(List*&)> visit);
 
-  // Keeps only the rows in which an optional group, or one side of a full join, is present.
+  // Keeps only the rows in which an optional group is present.
   void require_optional(size_t position);
-  void require_side(size_t position, size_t side);
+  // Does the same for the first optional group, or side of a full join, that has a `needed` table.
+  std::optional<Presence> require_part(Relids needed);
   // Turns outer joins into inner ones where the conditions allow, and un-nests left joins.
   void reduce();
 };

@@ -1,6 +1,5 @@
 #include "analysis/form/block.hpp"
 #include "pg/query.hpp"
-#include "pg/range_table.hpp"
 
 namespace livemv {
 namespace {
@@ -11,25 +10,6 @@ void absorb(JoinGroup& group, const JoinGroup& inner, size_t position) {
   group.full.insert(group.full.end(), inner.full.begin(), inner.full.end());
   group.optional.insert(group.optional.nth(position), inner.optional.begin(), inner.optional.end());
   group.conditions = list_concat_copy(inner.conditions, group.conditions);
-}
-
-bool require_one(JoinGroup& group) {
-  Relids required = tables_required_by(group.conditions);
-  for (size_t i = 0; i < group.optional.size(); ++i) {
-    if (bms_overlap(required, group.optional[i]->all_tables())) {
-      group.require_optional(i);
-      return true;
-    }
-  }
-  for (size_t i = 0; i < group.full.size(); ++i) {
-    for (size_t side = 0; side < 2; ++side) {
-      if (bms_overlap(required, group.full[i].sides[side]->all_tables())) {
-        group.require_side(i, side);
-        return true;
-      }
-    }
-  }
-  return false;
 }
 
 // a LEFT JOIN (b LEFT JOIN c ON bc) ON ab  is  a LEFT JOIN b ON ab LEFT JOIN c ON bc,
@@ -46,16 +26,6 @@ void unnest(JoinGroup& group, size_t position) {
   }
 }
 
-Node* join(Query* query, JoinType type, Node* left, Node* right, const List* conditions) {
-  JoinExpr* result = makeNode(JoinExpr);
-  result->jointype = type;
-  result->larg = left;
-  result->rarg = right;
-  result->quals = all_of(conditions);
-  result->rtindex = add_join_entry(query, type);
-  return as_node(result);
-}
-
 Node* one_item(List* items, const List* conditions) {
   if (list_length(items) == 1 && conditions == NIL) return nth<Node>(items, 0);
   return as_node(makeFromExpr(items, conditions != NIL ? all_of(conditions) : nullptr));
@@ -67,23 +37,21 @@ List* from_list(Query* query, const JoinGroup& group) {
   List* items = NIL;
   List* lateral = NIL;
   for (int table = -1; (table = bms_next_member(group.tables, table)) >= 0;) {
-    RangeTblRef* reference = makeNode(RangeTblRef);
-    reference->rtindex = table;
     List*& list = rte_at(query, table)->lateral ? lateral : items;
-    list = lappend(list, reference);
+    list = lappend(list, make_from_item(table));
   }
   items = list_concat(items, lateral);
   for (const FullJoin& full : group.full) {
     Node* left = one_item(from_list(query, *full.sides[0]), full.sides[0]->conditions);
     Node* right = one_item(from_list(query, *full.sides[1]), full.sides[1]->conditions);
-    items = lappend(items, join(query, JOIN_FULL, left, right, full.conditions));
+    items = lappend(items, make_join(query, JOIN_FULL, left, right, all_of(full.conditions)));
   }
   if (group.optional.empty()) return items;
 
   Node* joined = one_item(items, NIL);
   for (const JoinGroup* optional : group.optional) {
     Node* right = one_item(from_list(query, *optional), NIL);
-    joined = join(query, JOIN_LEFT, joined, right, optional->conditions);
+    joined = as_node(make_join(query, JOIN_LEFT, joined, right, all_of(optional->conditions)));
   }
   return list_of(joined);
 }
@@ -141,18 +109,31 @@ void JoinGroup::require_optional(size_t position) {
   absorb(*this, *group, position);
 }
 
-void JoinGroup::require_side(size_t position, size_t side) {
-  const FullJoin join = full[position];
-  full.erase(full.nth(position));
-  JoinGroup* other = join.sides[1 - side];
-  other->conditions = list_concat_copy(other->conditions, join.conditions);
-  optional.insert(optional.begin(), other);
-  absorb(*this, *join.sides[side], 0);
+std::optional<Presence> JoinGroup::require_part(Relids needed) {
+  for (size_t i = 0; i < optional.size(); ++i) {
+    if (!bms_overlap(needed, optional[i]->all_tables())) continue;
+    const Presence part{optional[i], bms_difference(all_tables(), optional[i]->all_tables())};
+    require_optional(i);
+    return part;
+  }
+  for (size_t i = 0; i < full.size(); ++i) {
+    const FullJoin join = full[i];
+    for (size_t side = 0; side < 2; ++side) {
+      if (!bms_overlap(needed, join.sides[side]->all_tables())) continue;
+      full.erase(full.nth(i));
+      JoinGroup* other = join.sides[1 - side];
+      other->conditions = list_concat_copy(other->conditions, join.conditions);
+      optional.insert(optional.begin(), other);
+      absorb(*this, *join.sides[side], 0);
+      return Presence{join.sides[side], nullptr};
+    }
+  }
+  return std::nullopt;
 }
 
 void JoinGroup::reduce() {
   check_stack_depth();
-  while (require_one(*this)) CHECK_FOR_INTERRUPTS();
+  while (require_part(tables_required_by(conditions))) CHECK_FOR_INTERRUPTS();
   for (const FullJoin& join : full) {
     for (JoinGroup* side : join.sides) side->reduce();
   }

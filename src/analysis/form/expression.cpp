@@ -38,15 +38,19 @@ Node* relabel(Node* value, Oid type, int32 typmod, Oid collation) {
 
 }  // namespace
 
-Relids tables_of(const void* tree) {
-  Relids tables = nullptr;
+void for_each_var(const void* tree, FunctionRef<void(Var*)> visit, int up) {
   any_node(tree, [&](Node* node, int depth) {
-    const Var* var = as<Var>(node);
-    if (var != nullptr && static_cast<int>(var->varlevelsup) == depth) {
-      tables = bms_add_member(tables, var->varno);
-    }
+    if (IsA(node, Var) && level_of(node) == depth + up) visit(cast<Var>(node));
+    if (auto* entry = as<RangeTblEntry>(node))
+      for_each_var(entry->joinaliasvars, visit, depth + up);
     return false;
   });
+}
+
+Relids tables_of(const void* tree, int up) {
+  Relids tables = nullptr;
+  for_each_var(
+      tree, [&](Var* var) { tables = bms_add_member(tables, var->varno); }, up);
   return tables;
 }
 
@@ -119,13 +123,31 @@ bool is_set_returning_call(const void* node) {
          (IsA(node, OpExpr) && cast<OpExpr>(node)->opretset);
 }
 
+int level_of(const Node* node) {
+  if (const auto* var = as<Var>(node)) return static_cast<int>(var->varlevelsup);
+  if (const auto* call = as<Aggref>(node)) return static_cast<int>(call->agglevelsup);
+  return IsA(node, GroupingFunc) ? static_cast<int>(cast<GroupingFunc>(node)->agglevelsup) : -1;
+}
+
 bool has_outer_reference(const void* tree) {
-  return any_node(tree, [](Node* node, int depth) {
-    const auto beyond = [&](Index level) { return static_cast<int>(level) > depth; };
-    if (const Var* var = as<Var>(node)) return beyond(var->varlevelsup);
-    if (const Aggref* call = as<Aggref>(node)) return beyond(call->agglevelsup);
-    if (const GroupingFunc* call = as<GroupingFunc>(node)) return beyond(call->agglevelsup);
-    return false;
+  return any_node(tree, [](Node* node, int depth) { return level_of(node) > depth; });
+}
+
+bool has_outer_aggregate(const void* tree) {
+  return any_node(tree,
+                  [](Node* node, int depth) { return !IsA(node, Var) && level_of(node) > depth; });
+}
+
+List* operands_of(const Node* node) {
+  if (const auto* call = as<FuncExpr>(node)) return call->args;
+  return as<OpExpr>(node) != nullptr ? cast<OpExpr>(node)->args : NIL;
+}
+
+Node* test_over(const Node* test, const List* outputs) {
+  return replace_nodes(test, [&](Node* node, int) -> Node* {
+    const Param* output = as<Param>(node);
+    if (output == nullptr || output->paramkind != PARAM_SUBLINK) return nullptr;
+    return as_node(copy(nth<TargetEntry>(outputs, output->paramid - 1)->expr));
   });
 }
 
@@ -163,6 +185,13 @@ Node* conform(const void* value, const void* model) {
     if (from != to && is_integer(from) && is_integer(to)) result = fold_call(convert(result, to));
   }
   return relabel(result, type, exprTypmod(as_node(model)), exprCollation(as_node(model)));
+}
+
+bool same_type(const void* expr, const void* other) {
+  const Node* a = as_node(expr);
+  const Node* b = as_node(other);
+  return exprType(a) == exprType(b) && exprTypmod(a) == exprTypmod(b) &&
+         exprCollation(a) == exprCollation(b);
 }
 
 bool is_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }

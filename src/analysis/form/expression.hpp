@@ -6,8 +6,11 @@
 
 namespace livemv {
 
-// The range table entries of its own query level that a tree refers to.
-Relids tables_of(const void* tree);
+// Visits each Var of a tree's own query level, or of the level that is `up` above that. Such a Var
+// may be in a subquery, where its varlevelsup is greater.
+void for_each_var(const void* tree, FunctionRef<void(Var*)> visit, int up = 0);
+// The range table entries that those Vars refer to.
+Relids tables_of(const void* tree, int up = 0);
 Relids tables_of_entry(const RangeTblEntry* entry);
 // A query with nothing but this entry, through which the server's walkers reach its expressions.
 Query* holding(const RangeTblEntry* entry);
@@ -27,13 +30,20 @@ bool has_sublink(const void* tree);
 bool has_aggregate(const void* tree);
 bool has_window_call(const void* tree);
 bool is_set_returning_call(const void* node);
+// How many query levels up a Var, an aggregate or a GROUPING() belongs. It is -1 for other nodes.
+int level_of(const Node* node);
+// Whether it has a column or an aggregate of an enclosing query.
 bool has_outer_reference(const void* tree);
+bool has_outer_aggregate(const void* tree);
+// The arguments of a function or an operator. NIL for any other node.
+List* operands_of(const Node* node);
+// A copy of a sublink's test, with the subquery's `outputs` in place of their placeholders.
+Node* test_over(const Node* test, const List* outputs);
 bool is_true(const void* expr);
-// False only where evaluation is known to succeed for every row.
-bool may_raise(const void* expr);
-// At least the number of digits on either side of a numeric's point. It is huge unless the
-// expression is arithmetic on values of a declared size.
-int64 most_digits(const Node* expr);
+
+// These take lists of expressions as sets.
+inline bool is_subset(const List* part, const List* all) { return !list_difference(part, all); }
+inline bool same_set(const List* a, const List* b) { return is_subset(a, b) && is_subset(b, a); }
 
 // Without the casts and COLLATE clauses at its top that leave the value's image alone.
 Node* unlabelled(const void* expr);
@@ -41,6 +51,8 @@ Node* unlabelled(const void* expr);
 // have, of a type with the same image or another integer type.
 Node* conform(const void* value, const void* model);
 Node* convert(const void* value, Oid type);
+// Whether two expressions agree in type, typmod and collation.
+bool same_type(const void* expr, const void* other);
 bool is_integer(Oid type);
 // Whether it casts an integer to a wider one or to numeric.
 bool widens_integer(Oid function);
@@ -64,6 +76,11 @@ struct Comparison {
   int strategy;
   Oid family;
   Oid collation;
+
+  // Whether it is <, <=, >= or >.
+  bool is_bound() const {
+    return strategy != BTEqualStrategyNumber && strategy != not_equal_strategy;
+  }
 };
 std::optional<Comparison> as_comparison(const void* expr);
 std::optional<Comparison> as_array_comparison(const void* expr);

@@ -17,23 +17,6 @@ namespace {
 // How many nodes the CTEs that are read more than once may add to one statement.
 constexpr int duplication_budget = 20000;
 
-void visit_vars(Node* node, Index depth, FunctionRef<void(Var*)> visit) {
-  if (Var* var = as<Var>(node)) {
-    if (var->varlevelsup == depth) visit(var);
-    return;
-  }
-  const auto descend = [&](Node* child) {
-    visit_vars(child, IsA(child, Query) ? depth + 1 : depth, visit);
-    return false;
-  };
-  if (const Query* query = as<Query>(node)) {
-    check_stack_depth();
-    walk_query(query, descend);
-  } else {
-    walk_children(node, descend);
-  }
-}
-
 // `inner` is the query that holds `node`, `depth` levels below the one whose Vars are replaced.
 Node* substitute(Node* node, Query* inner, int depth, FunctionRef<Node*(const Var*)> meaning) {
   if (const Var* var = as<Var>(node)) {
@@ -55,27 +38,25 @@ Node* substitute(Node* node, Query* inner, int depth, FunctionRef<Node*(const Va
                          [&](Node* child) { return substitute(child, inner, depth, meaning); });
 }
 
-// Makes every RIGHT JOIN a LEFT JOIN, and adds the entries that an outer join nulls to `nullable`.
-void orient_joins(Query* query, Node* item, bool nulled, Bitmapset*& nullable) {
-  check_stack_depth();
-  if (const FromExpr* from = as<FromExpr>(item)) {
-    for (Node* child : each<Node>(from->fromlist)) orient_joins(query, child, nulled, nullable);
-    return;
-  }
-  JoinExpr* join = as<JoinExpr>(item);
-  const int index = join != nullptr ? join->rtindex : cast<RangeTblRef>(item)->rtindex;
-  if (nulled) nullable = bms_add_member(nullable, index);
-  if (join == nullptr) return;
-  if (join->rtindex == 0) join->rtindex = add_join_entry(query, join->jointype);
-  if (join->jointype == JOIN_RIGHT) {
-    std::swap(join->larg, join->rarg);
-    join->jointype = rte_at(query, join->rtindex)->jointype = JOIN_LEFT;
-  }
-  join->isNatural = false;
-  join->usingClause = NIL;
-  join->alias = join->join_using_alias = nullptr;
-  orient_joins(query, join->larg, nulled || join->jointype == JOIN_FULL, nullable);
-  orient_joins(query, join->rarg, nulled || join->jointype != JOIN_INNER, nullable);
+// Makes every RIGHT JOIN a LEFT JOIN, and returns the entries that an outer join nulls.
+Relids orient_joins(Query* query) {
+  Relids nullable = nullptr;
+  for_each_join_node(query->jointree, [&](Node* item, bool nulled) {
+    JoinExpr* join = as<JoinExpr>(item);
+    if (nulled && !IsA(item, FromExpr))
+      nullable = bms_add_member(nullable,
+                                join != nullptr ? join->rtindex : cast<RangeTblRef>(item)->rtindex);
+    if (join == nullptr) return;
+    if (join->rtindex == 0) join->rtindex = add_join_entry(query, join->jointype);
+    if (join->jointype == JOIN_RIGHT) {
+      std::swap(join->larg, join->rarg);
+      join->jointype = rte_at(query, join->rtindex)->jointype = JOIN_LEFT;
+    }
+    join->isNatural = false;
+    join->usingClause = NIL;
+    join->alias = join->join_using_alias = nullptr;
+  });
+  return nullable;
 }
 
 bool is_dropped(const Query* query, const Node* column) {
@@ -174,9 +155,7 @@ void compute_virtual_columns(Query* query, int index, const Bitmapset* read) {
 
   Query* inner = make_select();
   move_entries(inner, query, list_of(copy(entry)));
-  RangeTblRef* reference = makeNode(RangeTblRef);
-  reference->rtindex = 1;
-  inner->jointree->fromlist = list_of(reference);
+  inner->jointree->fromlist = list_of(make_from_item(1));
   entry->eref->colnames = NIL;
   for (const auto* column : columns_of_relation(entry->relid)) {
     const void* output = makeNullConst(INT4OID, -1, InvalidOid);
@@ -241,11 +220,9 @@ void drop_unused_entries(Query* query) {
 
 void find_lateral_entries(Query* query) {
   for (RangeTblEntry* entry : each<RangeTblEntry>(query->rtable)) {
-    entry->lateral = false;
-    if (entry->rtekind == RTE_RELATION && entry->tablesample == nullptr) continue;
-    for_each_var(list_of(entry->subquery, entry->functions, entry->tablefunc, entry->values_lists,
-                         entry->tablesample),
-                 [&](Var*) { entry->lateral = true; });
+    const List* parts = list_of(entry->subquery, entry->functions, entry->tablefunc,
+                                entry->values_lists, entry->tablesample);
+    entry->lateral = tables_of(parts) != nullptr;
   }
 }
 
@@ -283,9 +260,7 @@ void flatten_level(Query* query, int& budget) {
       QTW_IGNORE_JOINALIASES);
   if (query->commandType != CMD_SELECT) return;
 
-  Bitmapset* nullable = nullptr;
-  orient_joins(query, as_node(query->jointree), false, nullable);
-  if (resolve_vars(query, nullable) == nullptr) {
+  if (resolve_vars(query, orient_joins(query)) == nullptr) {
     compute_virtual_columns(query);
     merge_subqueries(query);
   }
@@ -296,31 +271,15 @@ void flatten_level(Query* query, int& budget) {
 Query* flatten_in_place(Query* query) {
   int budget = duplication_budget;
   flatten_level(query, budget);
-  any_node(query, [](Node* node, int) {
-    if (Var* var = as<Var>(node)) clear_marks(var);
-    return false;
-  });
+  for (Var* var : nodes_in<Var>(query)) clear_marks(var);
   return query;
 }
 
 }  // namespace
 
-void for_each_var(const void* tree, FunctionRef<void(Var*)> visit) {
-  if (tree != nullptr) visit_vars(as_node(tree), 0, visit);
-}
-
 void substitute_vars(Query* query, FunctionRef<Node*(const Var*)> meaning) {
   mutate_query(
       query, [&](Node* part) { return substitute(part, query, 0, meaning); }, QTW_DONT_COPY_QUERY);
-}
-
-bool has_outer_aggregate(const Query* query) {
-  return any_node(query, [](Node* node, int depth) {
-    const Aggref* call = as<Aggref>(node);
-    const GroupingFunc* grouping = as<GroupingFunc>(node);
-    return (call != nullptr && call->agglevelsup > static_cast<Index>(depth)) ||
-           (grouping != nullptr && grouping->agglevelsup > static_cast<Index>(depth));
-  });
 }
 
 Query* flatten(const Query* query) {

@@ -71,12 +71,10 @@ bool can_inline(const Query* query, const CommonTableExpr* cte, size_t reference
 
 Vector<CommonTableExpr*> shared_ctes(const Query* statement) {
   Vector<CommonTableExpr*> shared;
-  any_node(statement, [&](Node* node, int) {
-    auto* cte = as<CommonTableExpr>(node);
-    if (cte != nullptr && cte->cterefcount > 1 && cte->ctematerialized == CTEMaterializeDefault)
+  for (CommonTableExpr* cte : nodes_in<CommonTableExpr>(statement)) {
+    if (cte->cterefcount > 1 && cte->ctematerialized == CTEMaterializeDefault)
       shared.push_back(cte);
-    return false;
-  });
+  }
   return shared;
 }
 

@@ -55,23 +55,8 @@ bool ignores_input_order(const Query* query) {
     return false;
   }
   return !any_node(query, [](Node* node, int depth) {
-    const Aggref* call = as<Aggref>(node);
-    return call != nullptr && call->agglevelsup == static_cast<Index>(depth) &&
-           depends_on_order(call);
+    return IsA(node, Aggref) && level_of(node) == depth && depends_on_order(cast<Aggref>(node));
   });
-}
-
-// The entries of the parent to which a part of a subquery refers.
-Bitmapset* lateral_references(const void* part) {
-  Bitmapset* entries = nullptr;
-  any_node(part, [&](Node* node, int depth) {
-    const Var* var = as<Var>(node);
-    if (var != nullptr && var->varlevelsup == static_cast<Index>(depth) + 1) {
-      entries = bms_add_member(entries, var->varno);
-    }
-    return false;
-  });
-  return entries;
 }
 
 // Where an item of the join tree stands.
@@ -145,11 +130,10 @@ class Merger {
 
   // A join's condition must not come to read anything outside the join.
   static bool references_can_move(const Query* subquery, const Place& place) {
-    if (lateral_references(subquery->jointree->fromlist) != nullptr) return false;
+    if (tables_of(subquery->jointree->fromlist, 1) != nullptr) return false;
     if (place.visible == nullptr) return true;
-    const Bitmapset* references =
-        lateral_references(list_of(subquery->targetList, subquery->jointree->quals));
-    return bms_is_subset(references, place.visible);
+    const List* moving = list_of(subquery->targetList, subquery->jointree->quals);
+    return bms_is_subset(tables_of(moving, 1), place.visible);
   }
 
   bool can_merge(int index, const Place& place) const {
@@ -185,21 +169,14 @@ class Merger {
   Node* cross_join(const List* items) {
     Node* result = nullptr;
     for (Node* item : each<Node>(items)) {
-      if (result != nullptr) {
-        JoinExpr* join = makeNode(JoinExpr);
-        join->jointype = JOIN_INNER;
-        join->larg = result;
-        join->rarg = item;
-        join->rtindex = add_join_entry(query_, JOIN_INNER);
-        item = as_node(join);
-      }
-      result = item;
+      result =
+          result != nullptr ? as_node(make_join(query_, JOIN_INNER, result, item, nullptr)) : item;
     }
     return result;
   }
 
   List* merge_join(JoinExpr* join, const Place& place) {
-    const Bitmapset* visible = entries_under(as_node(join));
+    const Bitmapset* visible = tables_in(join);
     Place left{place.conditions, visible, place.nullable, false};
     Place right = left;
     if (join->jointype == JOIN_INNER) {
@@ -227,26 +204,13 @@ class Merger {
     from->fromlist = items;
   }
 
-  static Bitmapset* entries_under(Node* item) {
-    check_stack_depth();
-    if (const FromExpr* from = as<FromExpr>(item)) {
-      Bitmapset* entries = nullptr;
-      for (Node* child : each<Node>(from->fromlist))
-        entries = bms_join(entries, entries_under(child));
-      return entries;
-    }
-    const JoinExpr* join = as<JoinExpr>(item);
-    if (join == nullptr) return bms_make_singleton(cast<RangeTblRef>(item)->rtindex);
-    return bms_join(entries_under(join->larg), entries_under(join->rarg));
-  }
-
   // The items that take the place of one.
   List* merge(Node* item, const Place& place) {
     check_stack_depth();
     CHECK_FOR_INTERRUPTS();
     if (JoinExpr* join = as<JoinExpr>(item)) return merge_join(join, place);
     if (FromExpr* from = as<FromExpr>(item)) {
-      merge_list(from, {&from->quals, entries_under(item), place.nullable, false});
+      merge_list(from, {&from->quals, tables_in(item), place.nullable, false});
       return list_of(item);
     }
     const int index = cast<RangeTblRef>(item)->rtindex;

@@ -349,8 +349,7 @@ bool Facts::not_null(const void* expr) const {
     return false;
   }
   if (!propagates_values(node)) return IsA(node, NullTest) || IsA(node, BooleanTest);
-  for (Node* argument :
-       each<Node>(IsA(node, OpExpr) ? cast<OpExpr>(node)->args : cast<FuncExpr>(node)->args)) {
+  for (Node* argument : each<Node>(operands_of(node))) {
     if (!not_null(argument)) return false;
   }
   return true;

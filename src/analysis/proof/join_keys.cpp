@@ -1,7 +1,5 @@
 #include "analysis/proof/join_keys.hpp"
 
-#include "analysis/proof/keys.hpp"
-
 namespace livemv {
 namespace {
 
@@ -37,8 +35,9 @@ bool equates(const Node* condition, const Var* from, const Var* to) {
           (equal(equality->left, to) && equal(equality->right, from)));
 }
 
+// With no facts, each pair of columns must be equated by a condition of its own.
 std::optional<Lookup> follow(Scope& scope, const ForeignKey& key, int child, int parent,
-                             const Facts& facts, const List* conditions) {
+                             const Facts* facts, const List* conditions) {
   Lookup lookup;
   for (size_t i = 0; i < key.columns.size(); ++i) {
     Var* from = scope.column(child, key.columns[i]);
@@ -46,14 +45,16 @@ std::optional<Lookup> follow(Scope& scope, const ForeignKey& key, int child, int
     const bool by_default_equality =
         key.operators.empty() || op_in_opfamily(key.operators[i], default_family(to->vartype));
     if (!by_default_equality || !same_equality(from->varcollid, to->varcollid) ||
-        !list_member(facts.equal_to(to), from)) {
+        (facts != nullptr && !list_member(facts->equal_to(to), from))) {
       return std::nullopt;
     }
-    lookup.referencing = lappend(lookup.referencing, from);
-    lookup.referenced = lappend(lookup.referenced, to);
+    const int before = list_length(lookup.conditions);
     for (Node* condition : each<Node>(conditions)) {
       if (equates(condition, from, to)) lookup.conditions = lappend(lookup.conditions, condition);
     }
+    if (facts == nullptr && list_length(lookup.conditions) == before) return std::nullopt;
+    lookup.referencing = lappend(lookup.referencing, from);
+    lookup.referenced = lappend(lookup.referenced, to);
   }
   for (const int table : {child, parent}) {
     scope.relied_on.insert(scope.entry(table)->relid);
@@ -85,6 +86,15 @@ std::optional<List*> grouping_columns(const Scope& scope, int table) {
 
 }  // namespace
 
+void add_while_found(Relids& found, Relids tables, FunctionRef<bool(int)> follows) {
+  for (int before = -1; before != bms_num_members(found);) {
+    before = bms_num_members(found);
+    for (int table = -1; (table = bms_next_member(tables, table)) >= 0;) {
+      if (!bms_is_member(table, found) && follows(table)) found = bms_add_member(found, table);
+    }
+  }
+}
+
 bool is_identified(Scope& scope, const Facts& facts, int table, FunctionRef<bool(Var*)> known) {
   const RangeTblEntry* entry = scope.entry(table);
   if (entry->rtekind == RTE_SUBQUERY) {
@@ -112,23 +122,17 @@ bool is_identified(Scope& scope, const Facts& facts, int table, FunctionRef<bool
 bool joins_at_most_one(Scope& scope, const JoinGroup& optional) {
   if (!optional.full.empty()) return false;
   const Facts facts(&scope, optional.tables, optional.conditions);
-  Relids open = optional.all_tables();
+  Relids all = optional.all_tables();
+  Relids found = nullptr;
   const auto is_given = [&](Var* column) {
     for (Node* other : each<Node>(facts.equal_to(column))) {
-      if (!bms_overlap(tables_of(other), open)) return true;
+      if (bms_is_subset(bms_intersect(tables_of(other), all), found)) return true;
     }
     return false;
   };
-  for (bool progress = true; progress;) {
-    progress = false;
-    for (int table = -1; (table = bms_next_member(optional.tables, table)) >= 0;) {
-      if (bms_is_member(table, open) && is_identified(scope, facts, table, is_given)) {
-        open = bms_del_member(open, table);
-        progress = true;
-      }
-    }
-  }
-  return !bms_overlap(open, optional.tables) &&
+  add_while_found(found, optional.tables,
+                  [&](int table) { return is_identified(scope, facts, table, is_given); });
+  return bms_equal(found, optional.tables) &&
          std::ranges::all_of(optional.optional, [&](const JoinGroup* nested) {
            return joins_at_most_one(scope, *nested);
          });
@@ -148,10 +152,15 @@ std::optional<Lookup> find_lookup(Scope& scope, int table, Relids children,
   for (int child = -1; (child = bms_next_member(children, child)) >= 0;) {
     if (child == table) continue;
     for (const ForeignKey& key : references_between(scope.entry(child), scope.entry(table))) {
-      if (auto lookup = follow(scope, key, child, table, facts, conditions)) return lookup;
+      if (auto lookup = follow(scope, key, child, table, &facts, conditions)) return lookup;
     }
   }
   return std::nullopt;
+}
+
+bool joins_by(Scope& scope, const ForeignKey& key, int child, int parent, const List* conditions) {
+  return reads_referenced_rows(scope.entry(parent), key) &&
+         follow(scope, key, child, parent, nullptr, conditions);
 }
 
 std::optional<List*> presence_conditions(Scope& scope, const JoinGroup& optional, Relids before) {

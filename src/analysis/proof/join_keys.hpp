@@ -2,8 +2,13 @@
 #pragma once
 
 #include "analysis/form/block.hpp"
+#include "analysis/proof/keys.hpp"
 
 namespace livemv {
+
+// Adds to `found` each of `tables` that `follows` from those found so far, until none does. This is
+// how one row of a table is shown to determine one row of others, key by key.
+void add_while_found(Relids& found, Relids tables, FunctionRef<bool(int table)> follows);
 
 // Whether a unique key of the table, with no NULL in it, has only columns that are `known`.
 bool is_identified(Scope& scope, const Facts& facts, int table, FunctionRef<bool(Var*)> known);
@@ -23,6 +28,9 @@ struct Lookup {
 
 // How `conditions` look up `table` from one of `children`, if they do.
 std::optional<Lookup> find_lookup(Scope& scope, int table, Relids children, const List* conditions);
+
+// Whether `conditions` themselves equate each column of the child's key with the parent's column.
+bool joins_by(Scope& scope, const ForeignKey& key, int child, int parent, const List* conditions);
 
 // The conditions under which an optional group that is nothing but a lookup finds its row.
 std::optional<List*> presence_conditions(Scope& scope, const JoinGroup& optional, Relids before);

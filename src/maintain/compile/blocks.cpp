@@ -10,22 +10,15 @@ namespace {
 
 bool is_correlated(const Query* query) {
   return any_node(query, [](Node* node, int depth) {
-    Index levels_up = 0;
-    if (const Var* var = as<Var>(node)) levels_up = var->varlevelsup;
-    if (const Aggref* call = as<Aggref>(node)) levels_up = call->agglevelsup;
-    if (const GroupingFunc* call = as<GroupingFunc>(node)) levels_up = call->agglevelsup;
     const RangeTblEntry* entry = as<RangeTblEntry>(node);
-    if (entry != nullptr && entry->rtekind == RTE_CTE) levels_up = entry->ctelevelsup;
-    return static_cast<int>(levels_up) > depth;
+    const bool is_cte = entry != nullptr && entry->rtekind == RTE_CTE;
+    return (is_cte ? static_cast<int>(entry->ctelevelsup) : level_of(node)) > depth;
   });
 }
 
 bool aggregates_in_subquery(const Query* query) {
   return any_node(query, [](Node* node, int depth) {
-    const int levels_up = IsA(node, Aggref)         ? cast<Aggref>(node)->agglevelsup
-                          : IsA(node, GroupingFunc) ? cast<GroupingFunc>(node)->agglevelsup
-                                                    : 0;
-    return depth > 0 && levels_up == depth;
+    return depth > 0 && !IsA(node, Var) && level_of(node) == depth;
   });
 }
 
@@ -249,7 +242,8 @@ Query* Compiler::lower_windows(Query* query) {
 
 // As a stage, a FROM item that reads no table can anchor slices: the days of a calendar, say.
 void Compiler::stage_constant_items(Query* query) {
-  for (const int rtindex : entries_in(as_node(query->jointree))) {
+  Relids items = tables_in(query->jointree);
+  for (int rtindex = -1; (rtindex = bms_next_member(items, rtindex)) >= 0;) {
     RangeTblEntry* entry = rte_at(query, rtindex);
     Query* rows = make_select();
     add_from(rows, copy(entry));

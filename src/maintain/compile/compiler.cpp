@@ -103,14 +103,7 @@ int find_or_add_output(Query* query, const void* expr) {
 
 void group_by_outputs(Query* query, int count) {
   query->groupClause = NIL;
-  for (int i = 0; i < count; ++i) {
-    auto* output = nth<TargetEntry>(query->targetList, i);
-    SortGroupClause* clause = makeNode(SortGroupClause);
-    clause->tleSortGroupRef = assignSortGroupRef(output, query->targetList);
-    get_sort_group_operators(exprType(as_node(output->expr)), false, true, false, &clause->sortop,
-                             &clause->eqop, nullptr, &clause->hashable);
-    query->groupClause = lappend(query->groupClause, clause);
-  }
+  for (int i = 0; i < count; ++i) add_group_key(query, nth<TargetEntry>(query->targetList, i));
 }
 
 Query* rows_of(const Query* query) {

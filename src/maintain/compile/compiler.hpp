@@ -36,7 +36,7 @@ class Compiler {
   // set_operations.cpp
   Query* lower_set_operation(Query* query);
   Query* lower_arm(const Query* query, Node* node, const SetOperationStmt* parent);
-  Query* lower_member(Query* branch);
+  Query* lower_member(Query* branch, uint64 key);
   void collect_branches(const Query* query, Node* node, const SetOperationStmt* parent,
                         Vector<Query*>& branches);
   Query* lower_counted(const Query* query, const SetOperationStmt* operation);

@@ -2,40 +2,17 @@
 
 #include <tuple>
 
-#include "analysis/proof/keys.hpp"
+#include "analysis/proof/join_keys.hpp"
 #include "maintain/compile/compiler.hpp"
+#include "pg/clauses.hpp"
 
 namespace livemv {
 namespace {
 
-// Visits a join tree's nodes, saying whether an outer join nulls each.
-void walk_joins(const void* node, bool nullable, FunctionRef<void(const Node*, bool)> visit) {
-  check_stack_depth();
-  visit(as_node(node), nullable);
-  if (const auto* from = as<FromExpr>(node)) {
-    for (const Node* item : each<Node>(from->fromlist)) walk_joins(item, nullable, visit);
-  } else if (const auto* join = as<JoinExpr>(node)) {
-    walk_joins(join->larg, nullable || join->jointype == JOIN_FULL, visit);
-    walk_joins(join->rarg, nullable || join->jointype != JOIN_INNER, visit);
-  }
-}
-
-List* collect_conditions(const void* tree, bool only_required) {
-  List* conditions = NIL;
-  walk_joins(tree, false, [&](const Node* node, bool nullable) {
-    const auto* from = as<FromExpr>(node);
-    const auto* join = as<JoinExpr>(node);
-    if (only_required && (nullable || (join != nullptr && join->jointype != JOIN_INNER))) return;
-    if (from != nullptr) conditions = list_concat(conditions, conjuncts(from->quals));
-    if (join != nullptr) conditions = list_concat(conditions, conjuncts(join->quals));
-  });
-  return conditions;
-}
-
 // The range table indexes of the leaves in FROM that no outer join nulls.
 Vector<int> preserved_leaves(const Program& program, const Query* query) {
   Vector<int> leaves;
-  walk_joins(query->jointree, false, [&](const Node* node, bool nullable) {
+  for_each_join_node(query->jointree, [&](const Node* node, bool nullable) {
     const auto* item = as<RangeTblRef>(node);
     if (item != nullptr && !nullable && program.input_of(rte_at(query, item->rtindex))) {
       leaves.push_back(item->rtindex);
@@ -86,34 +63,26 @@ Vector<List*> keys_of_leaf(const Program& program, const Query* query, int leaf)
   return keys;
 }
 
-bool is_subset(const List* part, const List* whole) { return list_difference(part, whole) == NIL; }
-
 // The FROM items of which one row of `root` joins at most one row, itself included.
-Set<int> determined_by(const Program& program, const Query* query, int root) {
+Relids determined_by(const Program& program, const Query* query, int root) {
   const List* conditions = conditions_of(query->jointree);
-  Set<int> determined{root};
-  for (size_t before = 0; before != determined.size();) {
-    before = determined.size();
+  Relids determined = bms_make_singleton(root);
+  add_while_found(determined, tables_in(query->jointree), [&](int item) {
     List* pinned = NIL;
     for (const Node* condition : each<Node>(conditions)) {
       for_each_equated(condition, [&](const Var* column, const Node* other) {
-        const Set<int> read = entries_read(other);
-        if (std::includes(determined.begin(), determined.end(), read.begin(), read.end())) {
+        if (column->varno == item && bms_is_subset(tables_of(other), determined))
           pinned = lappend(pinned, as_node(column));
-        }
       });
     }
-    for (const int item : entries_in(as_node(query->jointree))) {
-      for (const List* key : keys_of_leaf(program, query, item)) {
-        if (is_subset(key, pinned)) determined.insert(item);
-      }
-    }
-  }
+    return std::ranges::any_of(keys_of_leaf(program, query, item),
+                               [&](const List* key) { return is_subset(key, pinned); });
+  });
   return determined;
 }
 
 bool identifies_rows(const Program& program, const Query* query, int root) {
-  return determined_by(program, query, root) == entries_in(as_node(query->jointree)) &&
+  return bms_equal(determined_by(program, query, root), tables_in(query->jointree)) &&
          !expression_returns_set(as_node(query->targetList));
 }
 
@@ -139,8 +108,7 @@ List* fallback_key(const Query* query, int leaf) {
 bool may_depend_on_row_order(const Query* query) {
   return any_node(query, [](Node* node, int /*depth*/) {
     if (const Query* level = as<Query>(node)) {
-      return level->limitCount != nullptr || level->limitOffset != nullptr ||
-             level->distinctClause != NIL || level->groupClause != NIL ||
+      return has_limit(level) || level->distinctClause != NIL || level->groupClause != NIL ||
              level->windowClause != NIL || level->setOperations != nullptr || level->cteList != NIL;
     }
     if (const Aggref* call = as<Aggref>(node)) {
@@ -153,41 +121,6 @@ bool may_depend_on_row_order(const Query* query) {
 }
 
 }  // namespace
-
-Set<int> entries_in(const Node* tree) {
-  Set<int> entries;
-  walk_joins(tree, false, [&](const Node* node, bool /*nullable*/) {
-    if (const auto* item = as<RangeTblRef>(node)) entries.insert(item->rtindex);
-  });
-  return entries;
-}
-
-Set<int> entries_read(const void* expr) {
-  Set<int> entries;
-  any_node(expr, [&](Node* node, int depth) {
-    const Var* var = as<Var>(node);
-    if (var != nullptr && static_cast<int>(var->varlevelsup) == depth) entries.insert(var->varno);
-    return false;
-  });
-  return entries;
-}
-
-List* conditions_of(const void* tree) { return collect_conditions(tree, false); }
-
-List* required_conditions_of(const void* tree) { return collect_conditions(tree, true); }
-
-void for_each_equated(const Node* condition, FunctionRef<void(const Var*, Node*)> visit) {
-  const auto* comparison = as<OpExpr>(condition);
-  if (comparison == nullptr || list_length(comparison->args) != 2 ||
-      get_mergejoin_opfamilies(comparison->opno) == NIL) {
-    return;
-  }
-  for (const int side : {0, 1}) {
-    Node* operand = nth<Node>(comparison->args, side);
-    while (const auto* relabelled = as<RelabelType>(operand)) operand = as_node(relabelled->arg);
-    if (const Var* column = as<Var>(operand)) visit(column, nth<Node>(comparison->args, 1 - side));
-  }
-}
 
 bool is_linear(const Program& program, const Query* query) {
   return inputs_read_otherwise(program, query).empty();
@@ -242,9 +175,9 @@ std::optional<Anchor> choose_anchor(const Program& program, const Query* query) 
   // How many leaves it determines, whether it is a unique key, and whether it is stored anyway.
   std::tuple<size_t, bool, bool> best_merit;
   for (const int leaf : leaves) {
-    const Set<int> determined = determined_by(program, query, leaf);
+    Relids determined = determined_by(program, query, leaf);
     const size_t reach = std::count_if(leaves.begin(), leaves.end(),
-                                       [&](int other) { return determined.contains(other); });
+                                       [&](int other) { return bms_is_member(other, determined); });
     const auto consider = [&](List* key, bool is_unique) {
       const std::tuple merit{reach, is_unique, is_subset(key, outputs)};
       if (key == NIL || (best && merit <= best_merit)) return;
@@ -252,9 +185,8 @@ std::optional<Anchor> choose_anchor(const Program& program, const Query* query) 
       best_merit = merit;
     };
     for (List* key : keys_of_leaf(program, query, leaf)) {
-      const auto comparable = [](const void* var) { return has_equality(cast<Var>(var)); };
       List* usable = NIL;
-      for (Var* var : each<Var>(key)) usable = comparable(var) ? lappend(usable, var) : usable;
+      for (Var* var : each<Var>(key)) usable = has_equality(var) ? lappend(usable, var) : usable;
       consider(usable, true);
     }
     consider(fallback_key(query, leaf), false);

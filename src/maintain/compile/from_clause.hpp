@@ -1,17 +1,10 @@
 // What a block's joins say about its leaves: which it is linear in, and which identify its rows.
 #pragma once
 
+#include "analysis/form/join_tree.hpp"
 #include "maintain/program.hpp"
 
 namespace livemv {
-
-// Range table indexes: of the items under a join tree node, and of an expression's Vars.
-Set<int> entries_in(const Node* tree);
-Set<int> entries_read(const void* expr);
-// The conjuncts of a join tree's WHERE and ON clauses.
-List* conditions_of(const void* tree);
-// Those that every row of the result meets.
-List* required_conditions_of(const void* tree);
 
 // Whether every leaf is an item of FROM itself, and no outer join nulls one. Grouping, windows and
 // the like are the caller's to rule out.
@@ -34,9 +27,5 @@ struct Anchor {
   bool is_unique;  // among the query's rows
 };
 std::optional<Anchor> choose_anchor(const Program& program, const Query* query);
-
-// For a condition `column = expression`, either way round.
-void for_each_equated(const Node* condition,
-                      FunctionRef<void(const Var* column, Node* other)> visit);
 
 }  // namespace livemv

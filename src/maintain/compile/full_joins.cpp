@@ -4,11 +4,9 @@
 //
 //   ... FROM a LEFT JOIN b ON p
 //   ... FROM (b LEFT JOIN (SELECT *, true AS found FROM a) a ON p WHERE a.found IS NULL)
-#include "analysis/form/expression.hpp"
 #include "analysis/form/flatten.hpp"
+#include "analysis/form/join_tree.hpp"
 #include "maintain/compile/compiler.hpp"
-#include "maintain/compile/from_clause.hpp"
-#include "pg/expressions.hpp"
 
 namespace livemv {
 namespace {
@@ -34,27 +32,26 @@ Node** find_full_join(Query* query) {
 }
 
 bool has_lateral_entry(const Query* query, const Node* tree) {
-  const Set<int> members = entries_in(tree);
-  return std::any_of(members.begin(), members.end(),
-                     [&](int rtindex) { return rte_at(query, rtindex)->lateral; });
+  for (const RangeTblRef* item : nodes_in<RangeTblRef>(tree, 0)) {
+    if (rte_at(query, item->rtindex)->lateral) return true;
+  }
+  return false;
 }
 
 // Moves one side of a join into a subquery, whose first column is true. What the join compares is
 // computed inside, where it is a plain column that can be indexed. Returns the subquery's index.
 int extract_side(Query* query, JoinExpr* join, Node** side) {
-  const Set<int> members = entries_in(*side);
+  Relids members = tables_in(*side);
   Query* subquery = make_select();
   subquery->rtable = copy(query->rtable);
   subquery->jointree->fromlist = list_of(*side);
   add_output(subquery, makeBoolConst(true, false));
 
-  RangeTblRef* reference = makeNode(RangeTblRef);
-  reference->rtindex = list_length(query->rtable) + 1;
-  *side = as_node(reference);
+  const int rtindex = list_length(query->rtable) + 1;
+  *side = make_from_item(rtindex);
   const auto exported = [&](Node* expr, int depth) {
     Var* var = makeVarFromTargetEntry(
-        reference->rtindex,
-        nth<TargetEntry>(subquery->targetList, find_or_add_output(subquery, expr)));
+        rtindex, nth<TargetEntry>(subquery->targetList, find_or_add_output(subquery, expr)));
     var->varlevelsup = depth;
     return as_node(var);
   };
@@ -62,26 +59,20 @@ int extract_side(Query* query, JoinExpr* join, Node** side) {
   for (Node* condition : each<Node>(conjuncts(join->quals))) {
     ListCell* cell = nullptr;
     foreach (cell, IsA(condition, OpExpr) ? cast<OpExpr>(condition)->args : NIL) {
-      const Set<int> read = entries_read(lfirst(cell));
-      if (!read.empty() && !has_sublink(lfirst(cell)) &&
-          std::includes(members.begin(), members.end(), read.begin(), read.end())) {
+      Relids read = tables_of(lfirst(cell));
+      if (read != nullptr && !has_sublink(lfirst(cell)) && bms_is_subset(read, members))
         lfirst(cell) = exported(as_node(lfirst(cell)), 0);
-      }
     }
   }
-  any_node(query, [&](Node* node, int depth) {
-    Var* var = as<Var>(node);
-    if (var != nullptr && static_cast<int>(var->varlevelsup) == depth &&
-        members.contains(var->varno)) {
-      var->varlevelsup = 0;
-      *var = *cast<Var>(exported(node, depth));
-    }
-    return false;
+  for_each_var(query, [&](Var* var) {
+    if (!bms_is_member(var->varno, members)) return;
+    const int depth = static_cast<int>(std::exchange(var->varlevelsup, 0));
+    *var = *cast<Var>(exported(as_node(var), depth));
   });
   // OFFSET 0 keeps flatten() from merging it back.
   subquery->limitOffset = as_node(makeNullConst(INT8OID, -1, InvalidOid));
   query->rtable = lappend(query->rtable, subquery_entry(subquery));
-  return reference->rtindex;
+  return rtindex;
 }
 
 Query* one_way(const Query* original, bool unmatched_right) {

@@ -10,7 +10,6 @@
 
 #include "analysis/form/expression.hpp"
 #include "maintain/compile/compiler.hpp"
-#include "pg/expressions.hpp"
 
 namespace livemv {
 namespace {
@@ -68,11 +67,7 @@ Node* as_exists(const SubLink* link) {
 Node* deciding_comparison(const SubLink* link, const List* outputs) {
   Node* test = copy(link->testexpr);
   IncrementVarSublevelsUp(test, 1, 0);
-  test = replace_nodes(test, [&](Node* node, int /*depth*/) -> Node* {
-    const Param* output = as<Param>(node);
-    if (output == nullptr || output->paramkind != PARAM_SUBLINK) return nullptr;
-    return copy(as_node(nth<TargetEntry>(outputs, output->paramid - 1)->expr));
-  });
+  test = test_over(test, outputs);
   return link->subLinkType == ANY_SUBLINK ? test : negate_clause(test);
 }
 

@@ -3,7 +3,7 @@
 // GROUP BY o.shop, those are orders (id), items (ord) and orders (shop).
 #include "maintain/compile/lookups.hpp"
 
-#include "maintain/compile/from_clause.hpp"
+#include "analysis/form/join_tree.hpp"
 #include "maintain/storage/row_key.hpp"
 #include "pg/query.hpp"
 
@@ -67,9 +67,9 @@ class LookupFinder {
     Groups groups;
     for (const Node* condition : each<Node>(conditions_of(query->jointree))) {
       for_each_equated(condition, [&](const Var* column, const Node* other) {
-        const Set<int> read = entries_read(other);
-        if (!read.empty() && !read.contains(column->varno))
-          note(groups, query, column, *read.begin());
+        Relids read = tables_of(other);
+        if (read != nullptr && !bms_is_member(column->varno, read))
+          note(groups, query, column, bms_next_member(read, -1));
       });
     }
     add_groups(query, groups);

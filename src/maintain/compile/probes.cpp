@@ -17,13 +17,12 @@
 // 4. Keep the leaves on a shortest path to the key's, and the conditions among them.
 #include "maintain/compile/probes.hpp"
 
-#include "analysis/form/expression.hpp"
+#include "analysis/form/join_tree.hpp"
 #include "analysis/proof/keys.hpp"
 #include "catalog/live_view.hpp"
 #include "maintain/compile/compiler.hpp"
-#include "maintain/compile/from_clause.hpp"
 #include "maintain/compile/in_subqueries.hpp"
-#include "pg/expressions.hpp"
+#include "pg/clauses.hpp"
 
 namespace livemv {
 namespace {
@@ -78,8 +77,8 @@ void append(Conditions& to, const Conditions& more) {
 // Whether each of its rows comes from one row of its FROM.
 bool is_plain(const Query* query) {
   return !is_grouped(query) && query->windowClause == NIL && !query->hasDistinctOn &&
-         query->setOperations == nullptr && query->limitCount == nullptr &&
-         query->limitOffset == nullptr && !expression_returns_set(as_node(query->targetList));
+         query->setOperations == nullptr && !has_limit(query) &&
+         !expression_returns_set(as_node(query->targetList));
 }
 
 class ProbeFinder {
@@ -137,9 +136,9 @@ class ProbeFinder {
     return unusable ? nullptr : condition;
   }
 
-  static Conditions renumber_all(const Node* clause, const Level& level) {
+  static Conditions renumber_all(const List* clauses, const Level& level) {
     Conditions conditions;
-    for (const Node* conjunct : each<Node>(conjuncts(clause))) {
+    for (const Node* conjunct : each<Node>(clauses)) {
       if (const Condition* condition = renumber(conjunct, level)) conditions.push_back(condition);
     }
     return conditions;
@@ -147,26 +146,14 @@ class ProbeFinder {
 
   // What every row of a join tree node meets.
   static Conditions holds(const Node* node, const Level& level) {
-    check_stack_depth();
-    Conditions conditions;
-    if (const auto* from = as<FromExpr>(node)) {
-      conditions = renumber_all(from->quals, level);
-      for (const Node* item : each<Node>(from->fromlist)) append(conditions, holds(item, level));
-    } else if (const auto* join = as<JoinExpr>(node);
-               join != nullptr && join->jointype != JOIN_FULL) {
-      conditions = holds(join->larg, level);
-      if (join->jointype == JOIN_INNER) {
-        append(conditions, renumber_all(join->quals, level));
-        append(conditions, holds(join->rarg, level));
-      }
-    }
-    return conditions;
+    return renumber_all(required_conditions_of(node), level);
   }
 
   // The place inside `side`, where the leaves under `nulled` may turn out to be NULLs.
   static Place inside(const Place& place, const Node* nulled, Conditions met, const Level& level) {
     auto* side = create<Side>(std::move(met));
-    for (const int rtindex : entries_in(nulled)) side->leaves.insert(level.leaf_at[rtindex]);
+    for (const RangeTblRef* item : nodes_in<RangeTblRef>(nulled, 0))
+      side->leaves.insert(level.leaf_at[item->rtindex]);
     Place result{without(place.all, side->leaves), without(place.any, side->leaves), place.sides};
     if (result.any.size() != place.any.size()) result.any.clear();
     append(result.all, side->conditions);
@@ -180,9 +167,9 @@ class ProbeFinder {
     append(rows.all, holds(as_node(query->jointree), level));
     visit_joins(as_node(query->jointree), level, rows);
 
-    const Set<int> joined = entries_in(as_node(query->jointree));
+    Relids joined = tables_in(query->jointree);
     for (int rtindex = 1; rtindex <= list_length(query->rtable); ++rtindex) {
-      if (!joined.contains(rtindex)) visit_entry(rtindex, level, outside);
+      if (!bms_is_member(rtindex, joined)) visit_entry(rtindex, level, outside);
     }
     for (const CommonTableExpr* cte : each<CommonTableExpr>(query->cteList)) {
       visit_query(enter(cast<Query>(cte->ctequery), &level), outside);
@@ -213,7 +200,7 @@ class ProbeFinder {
     visit_joins(join->larg, level, place);
     Place right = place;
     if (join->jointype != JOIN_INNER) {
-      Conditions met = renumber_all(join->quals, level);
+      Conditions met = renumber_all(conjuncts(join->quals), level);
       append(met, holds(join->rarg, level));
       right = inside(place, join->rarg, met, level);
     }
@@ -231,15 +218,12 @@ class ProbeFinder {
   void visit_sublinks(const void* expr, const Level& level, const Place& place,
                       bool is_condition = false) {
     const List* required = is_condition ? conjuncts(expr) : NIL;
-    any_node(expr, [&](Node* node, int depth) {
-      if (const auto* link = depth == 0 ? as<SubLink>(node) : nullptr) {
-        const Level inner = enter(cast<Query>(link->subselect), &level);
-        Place within = place;
-        add_comparison(link, inner, list_member_ptr(required, link), within);
-        visit_query(inner, within);
-      }
-      return false;
-    });
+    for (const SubLink* link : nodes_in<SubLink>(expr, 0)) {
+      const Level inner = enter(cast<Query>(link->subselect), &level);
+      Place within = place;
+      add_comparison(link, inner, list_member_ptr(required, link), within);
+      visit_query(inner, within);
+    }
   }
 
   // A row of `x IN (SELECT y ...)` matters only if x = y is not false; and only if it is true,
@@ -252,7 +236,7 @@ class ProbeFinder {
     }
     // The comparison reads the subquery's outputs as an outer WHERE would, which is step 2's case.
     const Node* test = deciding_comparison(link, inner.query->targetList);
-    if (is_any && null_is_false) return append(place.all, renumber_all(test, inner));
+    if (is_any && null_is_false) return append(place.all, renumber_all(conjuncts(test), inner));
 
     // Three indexable cases, for an equality; one that is not, otherwise.
     List* cases = NIL;
@@ -263,10 +247,7 @@ class ProbeFinder {
           cases = lappend(cases, make_null_test(operand, IS_NULL));
       }
     } else {
-      BooleanTest* not_false = makeNode(BooleanTest);
-      not_false->arg = as_expr(test);
-      not_false->booltesttype = IS_NOT_FALSE;
-      cases = list_of(not_false);
+      cases = list_of(make_boolean_test(test, IS_NOT_FALSE));
     }
     Conditions alternatives;
     for (const Node* one : each<Node>(cases)) alternatives.push_back(renumber(one, inner));
@@ -349,10 +330,7 @@ class ProbeFinder {
     };
     const auto renumbered = [&](const Node* expr) {
       Node* result = copy(expr);
-      any_node(result, [&](Node* node, int /*depth*/) {
-        if (Var* var = as<Var>(node)) var->varno = position(var->varno);
-        return false;
-      });
+      for_each_var(result, [&](Var* var) { var->varno = position(var->varno); });
       return result;
     };
     Query* query = make_select();

@@ -6,6 +6,7 @@
 //     SELECT x, count(*) FILTER (WHERE is_left) AS l, count(*) FILTER (WHERE NOT is_left) AS r
 //     FROM (SELECT x, true AS is_left FROM a UNION ALL SELECT x, false FROM b) GROUP BY x)
 #include "analysis/aggregate/calls.hpp"
+#include "analysis/definition/pool.hpp"
 #include "maintain/compile/compiler.hpp"
 
 namespace livemv {
@@ -52,10 +53,9 @@ void Compiler::collect_branches(const Query* query, Node* node, const SetOperati
 }
 
 // It shares no stage with the rest, which is then compiled the same way with or without it.
-Query* Compiler::lower_member(Query* branch) {
-  const uint64 outer = std::exchange(member_, hash_combine64(member_, branch->queryId));
+Query* Compiler::lower_member(Query* branch, uint64 key) {
+  const uint64 outer = std::exchange(member_, hash_combine64(member_, key));
   auto compiled_outside = std::exchange(compiled_, {});
-  branch->queryId = 0;
   Query* linear = lower(branch);
   compiled_ = std::move(compiled_outside);
   member_ = outer;
@@ -74,7 +74,8 @@ Query* Compiler::lower_arm(const Query* query, Node* node, const SetOperationStm
     for (TargetEntry* output : each<TargetEntry>(outputs_of(arm))) {
       if (exprType(as_node(output->expr)) == UNKNOWNOID) convert_output(output, parent);
     }
-    arm = arm->queryId != 0 ? lower_member(arm) : lower(arm);
+    const std::optional<uint64> member = take_member_key(arm);
+    arm = member ? lower_member(arm, *member) : lower(arm);
   } else if (operation->op != SETOP_UNION) {
     arm = lower_counted(query, operation);
   } else {

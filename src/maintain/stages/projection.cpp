@@ -1,6 +1,6 @@
 #include "maintain/stages/projection.hpp"
 
-#include "maintain/compile/from_clause.hpp"
+#include "analysis/form/join_tree.hpp"
 
 namespace livemv {
 namespace {
@@ -24,19 +24,15 @@ List* cheapest_first(const List* conditions) {
 
 Projection* Projection::compile(const Program& program, const Query* query,
                                 TupleDesc input_columns) {
-  const bool has_sublink = any_node(query, [](Node* node, int) { return IsA(node, SubLink); });
-  if (list_length(query->rtable) != 1 || has_sublink ||
+  if (list_length(query->rtable) != 1 || has_sublink(query) ||
       expression_returns_set(as_node(query->targetList))) {
     return nullptr;
   }
   const InputId input = *program.input_of(rte_at(query, 1));
   const auto prepare = [&](const void* expr) {
-    Node* renumbered = replace_nodes(expr, [&](Node* node, int /*depth*/) -> Node* {
-      Var* var = as<Var>(node);
-      if (var == nullptr) return nullptr;
+    Node* renumbered = copy(as_node(expr));
+    for (Var* var : nodes_in<Var>(renumbered))
       var->varattno = static_cast<AttrNumber>(program.column_at(input, var->varattno) + 1);
-      return node;
-    });
     return as<List>(expression_planner(as_expr(renumbered)));
   };
 

@@ -1,45 +1,15 @@
 #include "maintain/stages/references.hpp"
 
-#include "analysis/proof/keys.hpp"
+#include "analysis/form/join_tree.hpp"
+#include "analysis/proof/join_keys.hpp"
 #include "catalog/live_view.hpp"
-#include "maintain/compile/from_clause.hpp"
-#include "pg/query.hpp"
 
 namespace livemv {
 namespace {
 
-// Whether the query requires the comparison that the key makes of its column `i`.
-bool compares(const Query* query, int parent, int child, const ForeignKey& key, size_t i) {
-  bool found = false;
-  for (const Node* condition : each<Node>(required_conditions_of(query->jointree))) {
-    for_each_equated(condition, [&](const Var* column, const Node* other) {
-      while (const auto* relabelled = as<RelabelType>(other)) other = as_node(relabelled->arg);
-      const Var* referring = as<Var>(other);
-      const auto* comparison = cast<OpExpr>(condition);
-      found |= referring != nullptr && column->varno == parent && referring->varno == child &&
-               column->varattno == key.referenced_columns[i] &&
-               referring->varattno == key.columns[i] &&
-               comparison->inputcollid == column->varcollid &&
-               (comparison->opno == key.operators[i] ||
-                comparison->opno == get_commutator(key.operators[i]));
-    });
-  }
-  return found;
-}
-
-bool joins_by(const Query* query, int parent, int child, const ForeignKey& key) {
-  const RangeTblEntry* entry = rte_at(query, parent);
-  if (entry->rtekind != RTE_RELATION || entry->relid != key.referenced ||
-      unique_keys(entry->relid, entry->inh).empty()) {
-    return false;
-  }
-  for (size_t i = 0; i < key.columns.size(); ++i) {
-    if (!compares(query, parent, child, key, i)) return false;
-  }
-  return true;
-}
-
 void add_references(const Program& program, const Query* query, Vector<Reference>& references) {
+  Scope scope{query->rtable, {}, {}};
+  const List* conditions = required_conditions_of(query->jointree);
   for (int child = 1; child <= list_length(query->rtable); ++child) {
     const RangeTblEntry* entry = rte_at(query, child);
     if (entry->rtekind != RTE_RELATION) continue;
@@ -52,7 +22,7 @@ void add_references(const Program& program, const Query* query, Vector<Reference
         continue;
       }
       for (int parent = 1; parent <= list_length(query->rtable); ++parent) {
-        if (joins_by(query, parent, child, key)) {
+        if (joins_by(scope, key, child, parent, conditions)) {
           references.push_back({query, parent, *program.input_of(entry)});
         }
       }

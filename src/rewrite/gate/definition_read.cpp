@@ -1,5 +1,6 @@
 #include "rewrite/gate/definition_read.hpp"
 
+#include "analysis/form/safety.hpp"
 #include "catalog/lent_code.hpp"
 #include "exec/run_query.hpp"
 #include "maintain/private_errors.hpp"

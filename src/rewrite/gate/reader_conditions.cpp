@@ -1,6 +1,7 @@
 #include "rewrite/gate/reader_conditions.hpp"
 
 #include "analysis/form/barrier.hpp"
+#include "analysis/form/safety.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
@@ -26,13 +27,6 @@ bool is_fixed_value(const Node* value) {
   });
 }
 
-// Comparisons of numeric and enum values are not marked leakproof, though they cannot fail.
-bool is_harmless(Oid operation, Oid type) {
-  const Oid function = get_opcode(operation);
-  return is_fixed_built_in(function) && func_strict(function) &&
-         (get_func_leakproof(function) || type == NUMERICOID || type_is_enum(type));
-}
-
 // Null unless the condition is harmless.
 Var* compared_column(const Node* condition) {
   const auto* binary = as<OpExpr>(condition);
@@ -43,8 +37,9 @@ Var* compared_column(const Node* condition) {
   if (list_length(operands) != 2) return nullptr;
   const int side = binary != nullptr && is_fixed_value(nth<Node>(operands, 0)) ? 1 : 0;
   Var* column = column_in(nth<Node>(operands, side));
+  const Oid operation = binary != nullptr ? binary->opno : any->opno;
   const bool fits = column != nullptr && is_fixed_value(nth<Node>(operands, 1 - side)) &&
-                    is_harmless(binary != nullptr ? binary->opno : any->opno, column->vartype);
+                    op_strict(operation) && never_leaks(operation, column->vartype);
   return fits ? column : nullptr;
 }
 

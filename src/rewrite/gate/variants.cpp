@@ -1,7 +1,7 @@
 #include "rewrite/gate/variants.hpp"
 
 #include "analysis/form/barrier.hpp"
-#include "analysis/form/expression.hpp"
+#include "analysis/form/safety.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
 #include "pg/seal.hpp"

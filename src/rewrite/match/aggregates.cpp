@@ -122,21 +122,14 @@ class Determined {
  public:
   Determined(Draft& draft, const List* keys)
       : draft_(draft), facts_(draft.inside->facts()), keys_(keys) {
-    Relids tables = draft.pairing.present;
-    for (bool progress = true; progress;) {
-      progress = false;
-      for (int table = -1; (table = bms_next_member(tables, table)) >= 0;) {
-        if (!bms_is_member(table, rows_) &&
-            is_identified(draft.pairing.scope, facts_, table,
-                          [&](Var* column) { return by_value(as_node(column)); })) {
-          rows_ = bms_add_member(rows_, table);
-          progress = true;
-        }
-      }
-    }
+    const auto known = [&](Var* column) { return by_value(as_node(column)); };
+    add_while_found(rows_, draft.pairing.present, [&](int table) {
+      return is_identified(draft.pairing.scope, facts_, table, known);
+    });
   }
 
-  bool row_of(int table) const { return bms_is_member(table, rows_); }
+  // Whether a group has one row of each of these tables.
+  bool rows_of(Relids tables) const { return bms_is_subset(tables, rows_); }
 
   // Whether all the rows of a group have equal values for it.
   bool by_value(Node* expr) const {
@@ -152,8 +145,7 @@ class Determined {
   bool follows_from_bucket(const Node* expr) const {
     const auto same = [](const Node* one, const Node* other) { return equal(one, other); };
     for (const Node* key : each<Node>(keys_)) {
-      if (over_bucket(expr, {key, key, draft_.pairing.candidate->zone}, same) != nullptr)
-        return true;
+      if (over_bucket(expr, {key, key, draft_.pairing.indexed->zone}, same) != nullptr) return true;
     }
     return false;
   }
@@ -199,9 +191,7 @@ Aggref* without_needless_distinct(Draft& draft, const Aggref* call) {
   }
   const Determined determined(
       draft, lappend(pairing.query->sets.empty() ? list_copy(pairing.query->keys) : NIL, argument));
-  for (int table = -1; (table = bms_next_member(from.tables, table)) >= 0;) {
-    if (!determined.row_of(table)) return nullptr;
-  }
+  if (!determined.rows_of(from.tables)) return nullptr;
   for (const JoinGroup* optional : from.optional) {
     if (!joins_at_most_one(pairing.scope, *optional)) return nullptr;
   }
@@ -222,10 +212,7 @@ bool has_one_row_per_group(Draft& draft, const List* keys) {
   for (Node* key : each<Node>(draft.layout.keys)) {
     if (!determined.by_value(key)) return false;
   }
-  Relids extra = bms_intersect(draft.extra_tables(), draft.host->tables);
-  for (int table = -1; (table = bms_next_member(extra, table)) >= 0;) {
-    if (!determined.row_of(table)) return false;
-  }
+  if (!determined.rows_of(bms_intersect(draft.extra_tables(), draft.host->tables))) return false;
   const JoinGroup& host = *draft.pairing.from;
   return std::ranges::all_of(host.optional, [&](const JoinGroup* optional) {
     return joins_at_most_one(draft.pairing.scope, *optional);

@@ -6,6 +6,7 @@
 // A condition is written with the help of the view's conditions and of those that were written
 // before it, and never of itself: `a = b` must not become `a = a`.
 #include "analysis/aggregate/weighting.hpp"
+#include "analysis/form/safety.hpp"
 #include "analysis/proof/join_keys.hpp"
 #include "analysis/proof/keys.hpp"
 #include "pg/catalogs.hpp"
@@ -163,10 +164,7 @@ bool needs_any_row_of_group(const Draft& draft, const Translator& translator) {
 // Some row of a group has  t > X  just if  max(t) > X. That does not hold for two bounds at once.
 bool apply_to_extreme(Draft& draft, const Node* bound, const List* known) {
   std::optional<Comparison> test = as_comparison(bound);
-  if (!test || test->strategy == BTEqualStrategyNumber || test->strategy == not_equal_strategy ||
-      OidIsValid(test->collation)) {
-    return false;
-  }
+  if (!test || !test->is_bound() || OidIsValid(test->collation)) return false;
   if (!bms_is_empty(tables_of(test->right))) {
     std::swap(test->left, test->right);
     test->strategy = BTCommuteStrategyNumber(test->strategy);

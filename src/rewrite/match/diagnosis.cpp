@@ -52,9 +52,11 @@ const char* deparse(const void* expr, const Scope& scope) {
 
 }  // namespace
 
-bool Diagnosis::reject(MatchStep at, const char* format, const void* subject, const Scope* scope) {
-  if (!wanted || (reason != nullptr && at <= stage)) return false;
-  stage = at;
+bool Diagnosis::reject(MatchStep at, const char* format, const void* subject, const Scope* scope,
+                       Cause why) {
+  if (!wanted || (reason != nullptr && at <= step)) return false;
+  step = at;
+  cause = why;
   reason = format;
   if (subject != nullptr) {
     const auto* entry = as<RangeTblEntry>(subject);

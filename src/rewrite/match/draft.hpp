@@ -129,8 +129,9 @@ struct Draft {
     return bms_del_member(bms_difference(from->all_tables(), rejoined), pairing.view_entry);
   }
   // Always false. `format` has a %s for the column that was missed, or else for `expr`.
-  bool reject_missing(MatchStep stage, const char* format, const void* expr) const {
-    return pairing.reject(stage, format, last_missed != nullptr ? last_missed : expr);
+  bool reject_missing(MatchStep step, const char* format, const void* expr,
+                      Cause cause = Cause::other) const {
+    return pairing.reject(step, format, last_missed != nullptr ? last_missed : expr, cause);
   }
 };
 

@@ -56,20 +56,11 @@ Columns columns_in(const void* tree, int table, bool skip_optional) {
   return columns;
 }
 
-void for_each_conjunct(const Node* clause, FunctionRef<void(const Node*)> visit) {
-  check_stack_depth();
-  if (is_andclause(clause)) {
-    for (Node* part : each<Node>(cast<BoolExpr>(clause)->args)) for_each_conjunct(part, visit);
-  } else if (clause != nullptr) {
-    visit(clause);
-  }
-}
-
 // Calls `visit` for each `column = value` in WHERE, with a value that is the same for all rows.
 void for_each_equality(const Query* query, FunctionRef<void(const Var*, const Node*, Oid)> visit) {
-  for_each_conjunct(query->jointree->quals, [&](const Node* condition) {
+  for (const Node* condition : each<Node>(conjuncts(query->jointree->quals))) {
     const OpExpr* op = as<OpExpr>(condition);
-    if (op == nullptr || list_length(op->args) != 2) return;
+    if (op == nullptr || list_length(op->args) != 2) continue;
     const Node* column = unlabelled(linitial(op->args));
     const Node* value = unlabelled(lsecond(op->args));
     if (!IsA(column, Var)) std::swap(column, value);
@@ -78,7 +69,7 @@ void for_each_equality(const Query* query, FunctionRef<void(const Var*, const No
         get_oprrest(op->opno) == F_EQSEL) {
       visit(var, value, op->inputcollid);
     }
-  });
+  }
 }
 
 // What the tree asks of a query or a view.
@@ -150,9 +141,9 @@ Shape shape_of(const Query* query, Oid table, const Outline& outline, const Bran
   const bool grouped = query->hasAggs || query->groupClause != NIL || query->distinctClause != NIL;
   Shape shape{grouped && !groups_by_key(query, table, branch), 0, ~Columns{0}};
   if (std::ranges::count(outline.tables, table) != 1 || !reads_one_table(query)) return shape;
-  for_each_conjunct(query->jointree->quals, [&](const Node* condition) {
+  for (const Node* condition : each<Node>(conjuncts(query->jointree->quals))) {
     if (!is_orclause(condition)) shape.filtered |= columns_in(condition, 1, true);
-  });
+  }
   const Columns stored = columns_in(query->targetList, 1, false);
   const bool can_join_back =
       (grouped || shape.filtered != 0) &&
@@ -191,9 +182,9 @@ ViewIndex* build_view_index(std::span<const LiveView* const> views) {
     CHECK_FOR_INTERRUPTS();
     const Query* query = copy(view->definition->query);
     const Outline outline(query);
-    const auto* candidate = create<IndexedView>(view->relid, query, pinned_zone(*view),
-                                                view->definition->unstable != nullptr,
-                                                outline.tables, outline.pins(query));
+    const auto* indexed = create<IndexedView>(view->relid, query, pinned_zone(*view),
+                                              view->definition->unstable != nullptr, outline.tables,
+                                              outline.pins(query));
     for (const Oid table : Set<Oid>(outline.tables.begin(), outline.tables.end())) {
       const auto [position, is_new] = index->tables.try_emplace(table);
       Branch& branch = position->second;
@@ -201,21 +192,21 @@ ViewIndex* build_view_index(std::span<const LiveView* const> views) {
         Columns& columns = branch.unique_keys.emplace_back(0);
         for (const AttrNumber attno : key.columns) columns |= column_bit(attno);
       }
-      branch.shapes[shape_of(query, table, outline, branch)].push_back(candidate);
+      branch.shapes[shape_of(query, table, outline, branch)].push_back(indexed);
     }
   }
   return index;
 }
 
-RangeTblEntry* match::entry_for(const IndexedView& candidate) {
-  if (candidate.view == imagined_view)
-    return tuplestore_entry("imagined", ExecCleanTypeFromTL(candidate.query->targetList), 0);
-  return OidIsValid(candidate.view) ? relation_entry(candidate.view, false)
-                                    : subquery_entry(copy(candidate.query));
+RangeTblEntry* match::entry_for(const IndexedView& indexed) {
+  if (indexed.view == imagined_view)
+    return tuplestore_entry("imagined", ExecCleanTypeFromTL(indexed.query->targetList), 0);
+  return OidIsValid(indexed.view) ? relation_entry(indexed.view, false)
+                                  : subquery_entry(copy(indexed.query));
 }
 
-Vector<const IndexedView*> match::candidates_for(const ViewIndex& index, const Query* query,
-                                                 bool duplicates_matter, Effort effort) {
+Vector<const IndexedView*> match::views_for(const ViewIndex& index, const Query* query,
+                                            bool duplicates_matter, Effort effort) {
   Vector<const IndexedView*> found;
   const bool by_columns = effort == Effort::promising && reads_one_table(query);
   if (by_columns) {
@@ -243,11 +234,11 @@ Vector<const IndexedView*> match::candidates_for(const ViewIndex& index, const Q
   for (const Oid table : outline.tables) {
     const auto branch = index.tables.find(table);
     if (branch == index.tables.end()) continue;
-    for (const auto& [shape, candidates] : branch->second.shapes) {
+    for (const auto& [shape, views] : branch->second.shapes) {
       if (!fits(shape)) continue;
       if (!pins) pins = effort == Effort::everything ? Vector<Pin>() : outline.pins(query);
-      for (const IndexedView* candidate : candidates) {
-        if (!conflict(candidate->pins, *pins)) found.push_back(candidate);
+      for (const IndexedView* indexed : views) {
+        if (!conflict(indexed->pins, *pins)) found.push_back(indexed);
       }
     }
   }

@@ -23,8 +23,8 @@ struct IndexedView {
   Vector<Pin> pins;
 };
 
-// Through which a substitute reads the candidate's rows.
-RangeTblEntry* entry_for(const IndexedView& candidate);
+// Through which a substitute reads the view's rows.
+RangeTblEntry* entry_for(const IndexedView& indexed);
 
 enum class Effort {
   promising,   // the views that may give a cheaper plan
@@ -33,7 +33,7 @@ enum class Effort {
 };
 
 // Reads the query in place, and allocates next to nothing when the answer is empty.
-Vector<const IndexedView*> candidates_for(const ViewIndex& index, const Query* query,
-                                          bool duplicates_matter, Effort effort);
+Vector<const IndexedView*> views_for(const ViewIndex& index, const Query* query,
+                                     bool duplicates_matter, Effort effort);
 
 }  // namespace livemv::match

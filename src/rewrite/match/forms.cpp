@@ -8,6 +8,7 @@
 //                                                  FROM a LEFT JOIN b ON key
 #include "rewrite/match/forms.hpp"
 
+#include "analysis/form/safety.hpp"
 #include "analysis/proof/join_keys.hpp"
 #include "pg/clauses.hpp"
 #include "pg/query.hpp"
@@ -24,8 +25,8 @@ void simplify_distinct(Query* view) {
   }
   if (!has_grouping(view)) {
     view->groupClause = std::exchange(view->distinctClause, NIL);
-  } else if (list_difference(clause_expressions(view->groupClause, view),
-                             clause_expressions(view->distinctClause, view)) == NIL) {
+  } else if (is_subset(clause_expressions(view->groupClause, view),
+                       clause_expressions(view->distinctClause, view))) {
     view->distinctClause = NIL;
   }
 }
@@ -73,12 +74,10 @@ class SublinkJoiner {
     List* items = NIL;
     for (int table = -1; (table = bms_next_member(own->from->tables, table)) >= 0;) {
       group.tables = bms_add_member(group.tables, offset + table);
-      RangeTblRef* reference = makeNode(RangeTblRef);
-      reference->rtindex = offset + table;
-      items = lappend(items, reference);
+      items = lappend(items, make_from_item(offset + table));
     }
     group.conditions = list_concat(conjuncts(subquery->jointree->quals),
-                                   conjuncts(with_outputs(link->testexpr, subquery)));
+                                   conjuncts(test_over(link->testexpr, subquery->targetList)));
     Scope scope{list_concat_copy(query_->rtable, subquery->rtable), {}, {}};
     const Node* marker = negated ? marker_of(scope, group) : nullptr;
     if (negated ? marker == nullptr : !tolerates_repeats_ && !joins_at_most_one(scope, group))
@@ -90,36 +89,22 @@ class SublinkJoiner {
       query_->jointree->fromlist = list_concat(query_->jointree->fromlist, items);
       return all_of(group.conditions);
     }
-    JoinExpr* outer = makeNode(JoinExpr);
-    outer->jointype = JOIN_LEFT;
-    outer->larg = as_node(makeFromExpr(query_->jointree->fromlist, nullptr));
-    outer->rarg = as_node(makeFromExpr(items, nullptr));
-    outer->quals = all_of(group.conditions);
-    outer->rtindex = add_join_entry(query_, JOIN_LEFT);
-    query_->jointree->fromlist = list_of(outer);
+    List*& from = query_->jointree->fromlist;
+    from = list_of(make_join(query_, JOIN_LEFT, makeFromExpr(from, nullptr),
+                             makeFromExpr(items, nullptr), all_of(group.conditions)));
     return make_null_test(marker, IS_NULL);
   }
 
   Set<Oid> relied_on;
 
  private:
-  static Node* with_outputs(const Node* test, const Query* subquery) {
-    return replace_nodes(test, [&](Node* node, int) -> Node* {
-      const Param* output = as<Param>(node);
-      if (output == nullptr || output->paramkind != PARAM_SUBLINK) return nullptr;
-      return as_node(copy(nth<TargetEntry>(subquery->targetList, output->paramid - 1)->expr));
-    });
-  }
-
   static const Node* marker_of(Scope& scope, const JoinGroup& group) {
     const Facts facts(&scope, group.tables, group.conditions);
-    const Node* marker = nullptr;
-    any_node(group.conditions, [&](Node* node, int) {
-      if (IsA(node, Var) && bms_overlap(tables_of(node), group.tables) && facts.not_null(node))
-        marker = node;
-      return marker != nullptr;
-    });
-    return marker;
+    for (const Var* column : nodes_in<Var>(group.conditions)) {
+      if (bms_overlap(tables_of(column), group.tables) && facts.not_null(column))
+        return as_node(column);
+    }
+    return nullptr;
   }
 
   Query* query_;
@@ -257,7 +242,7 @@ std::optional<Rewritten> solve(const Problem& problem, bool split, int& attempts
     if (--attempts < 0) return true;
     Query* result =
         drop_unpaired_tables(pairing) && align_joins(pairing) && gather_policies(pairing)
-            ? compensate(pairing, split)
+            ? write_substitute(pairing, split)
             : nullptr;
     if (result != nullptr)
       found = Rewritten{result, {}, pairing.scope.relied_on, pairing.scope.key_checked};

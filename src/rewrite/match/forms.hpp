@@ -20,7 +20,7 @@ std::optional<Rewritten> with_bare_left_joins(const Block& block);
 
 // The level with the view's own subqueries in place of those that they can stand for.
 std::optional<Rewritten> with_view_subqueries(const Block& block, const Block& view,
-                                              const IndexedView& candidate);
+                                              const IndexedView& indexed);
 
 // The first pairing that works. The search stops when `attempts` has counted down to zero.
 std::optional<Rewritten> solve(const Problem& problem, bool split, int& attempts);

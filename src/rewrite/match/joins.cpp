@@ -149,33 +149,16 @@ List* conditions_within(const List* conditions, Relids tables) {
   return within;
 }
 
-bool narrow_once(Pairing& pairing, Relids needed) {
-  JoinGroup& view = *pairing.view->from;
-  for (size_t i = 0; i < view.optional.size(); ++i) {
-    if (!bms_overlap(view.optional[i]->all_tables(), needed)) continue;
-    Relids before = bms_difference(view.all_tables(), view.optional[i]->all_tables());
-    pairing.presences.push_back({view.optional[i], before});
-    view.require_optional(i);
-    return true;
-  }
-  for (size_t i = 0; i < view.full.size(); ++i) {
-    for (size_t side = 0; side < 2; ++side) {
-      if (!bms_overlap(view.full[i].sides[side]->all_tables(), needed)) continue;
-      pairing.presences.push_back({view.full[i].sides[side], nullptr});
-      view.require_side(i, side);
-      return true;
-    }
-  }
-  return false;
-}
-
 bool align_joins(Pairing& pairing) {
   pairing.from = pairing.query->from->clone();
   pairing.from->for_each([&](JoinGroup& group) { require_certain_lookups(pairing, group); });
   JoinGroup* host = find_host(pairing, pairing.from, nullptr);
   pairing.present = host->tables;
   pairing.always_present = pairing.view->from->tables;
-  while (narrow_once(pairing, host->tables)) pairing.view->from->reduce();
+  while (const std::optional<Presence> part = pairing.view->from->require_part(host->tables)) {
+    pairing.presences.push_back(*part);
+    pairing.view->from->reduce();
+  }
 
   pairing.covered_joins = carve(*host, pairing.covered);
   if (pairing.covered_joins == nullptr) {

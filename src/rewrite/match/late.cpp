@@ -22,10 +22,6 @@ List* describe(const List* clauses, const Query* query, bool ordered) {
   return items;
 }
 
-bool same_set(const List* one, const List* other) {
-  return list_difference(one, other) == NIL && list_difference(other, one) == NIL;
-}
-
 bool same_window(const WindowClause* one, const Query* query, const WindowClause* other,
                  const Query* other_query) {
   constexpr int spelling = FRAMEOPTION_NONDEFAULT | FRAMEOPTION_BETWEEN;
@@ -75,11 +71,8 @@ void pair_windows(Pairing& pairing) {
         numbers.try_emplace(window->winref, other->winref);
     }
   }
-  any_node(view->targetList, [&](Node* node, int depth) {
-    if (auto* call = as<WindowFunc>(node); call != nullptr && depth == 0)
-      call->winref = numbers[call->winref];
-    return false;
-  });
+  for (WindowFunc* call : nodes_in<WindowFunc>(view->targetList, 0))
+    call->winref = numbers[call->winref];
 }
 
 bool filters_keep_whole(const Draft& draft, const List* keys) {
@@ -92,8 +85,7 @@ bool filters_keep_whole(const Draft& draft, const List* keys) {
   return std::ranges::none_of(draft.filters, [&](const Filter& filter) {
     return filter.step == Filter::Step::rows_of_layout ||
            any_node(filter.condition, [&](Node* node, int depth) {
-             const Var* var = as<Var>(node);
-             return var != nullptr && static_cast<int>(var->varlevelsup) == depth && !is_key(node);
+             return IsA(node, Var) && level_of(node) == depth && !is_key(node);
            });
   });
 }

@@ -68,7 +68,7 @@ std::optional<Kind> kind_of(const Block& view, Relids set, std::optional<Relids>
 // Every output with the column that stores it. Empty if the relation has other columns by now.
 Vector<Column> stored_outputs(const Pairing& pairing) {
   Vector<Column> columns;
-  const Oid relid = pairing.candidate->view;
+  const Oid relid = pairing.indexed->view;
   const bool exists = OidIsValid(relid) && relid != imagined_view;
   AttrNumber attno = 0;
   for (TargetEntry* output : each<TargetEntry>(outputs_of(pairing.view->query))) {
@@ -189,7 +189,7 @@ class Layouts {
   }
 
  private:
-  int64 level_of(const GroupingFunc* call, Relids set) const {
+  int64 grouping_value(const GroupingFunc* call, Relids set) const {
     int64 level = 0;
     for (Node* argument : each<Node>(call->args)) {
       level = level * 2 + (bms_is_member(position_in(view_.keys, argument), set) ? 0 : 1);
@@ -197,15 +197,12 @@ class Layouts {
     return level;
   }
 
-  bool has_only_keys(const GroupingFunc* call) const {
-    return list_difference(call->args, view_.keys) == NIL;
-  }
-
   Node* tell_apart(const Facts& facts, Relids set, Relids other) const {
     for (const Column& output : outputs_) {
       const auto* call = as<GroupingFunc>(output.definition);
-      if (call != nullptr && has_only_keys(call) && level_of(call, set) != level_of(call, other)) {
-        Node* level = fold_call(convert(make_bigint(level_of(call, set)), INT4OID));
+      if (call != nullptr && is_subset(call->args, view_.keys) &&
+          grouping_value(call, set) != grouping_value(call, other)) {
+        Node* level = fold_call(convert(make_bigint(grouping_value(call, set)), INT4OID));
         return make_comparison(output.stored, BTEqualStrategyNumber, level);
       }
     }

@@ -28,33 +28,25 @@ const char* why_never_matched(const Query* view) {
 
 Set<Oid> written_or_locked(const Query* statement) {
   Set<Oid> relations;
-  any_node(statement, [&](Node* node, int) {
-    const Query* query = as<Query>(node);
-    if (query == nullptr) return false;
+  for (const Query* query : nodes_in<Query>(statement)) {
     if (query->resultRelation > 0) relations.insert(rte_at(query, query->resultRelation)->relid);
     for (const RowMarkClause* mark : each<RowMarkClause>(query->rowMarks)) {
       relations.insert(rte_at(query, static_cast<int>(mark->rti))->relid);
     }
-    return false;
-  });
+  }
   return relations;
 }
 
 // A policy inside a subquery or behind a foreign key shows only as a difference from the view.
-const char* with_policy(const char* reason, const Query* statement, const IndexedView& candidate) {
-  if (strstr(reason, "row-level policy") != nullptr) return reason;
-  any_node(statement, [&](Node* node, int) {
-    const auto* entry = as<RangeTblEntry>(node);
-    if (entry == nullptr || entry->securityQuals == NIL ||
-        std::ranges::count(candidate.tables, entry->relid) == 0) {
-      return false;
-    }
+const char* with_policy(const char* reason, const Query* statement, const IndexedView& indexed) {
+  for (const RangeTblEntry* entry : nodes_in<RangeTblEntry>(statement)) {
+    if (entry->securityQuals == NIL || std::ranges::count(indexed.tables, entry->relid) == 0)
+      continue;
     const char* table = quote_identifier(get_rel_name(entry->relid));
-    reason = contain_volatile_functions(as_node(entry->securityQuals))
-                 ? psprintf("a row-level policy on table %s calls a volatile function", table)
-                 : psprintf("%s (a row-level policy applies to table %s)", reason, table);
-    return true;
-  });
+    return contain_volatile_functions(as_node(entry->securityQuals))
+               ? psprintf("a row-level policy on table %s calls a volatile function", table)
+               : psprintf("%s (a row-level policy applies to table %s)", reason, table);
+  }
   return reason;
 }
 
@@ -74,34 +66,34 @@ LevelMatcher::LevelMatcher(const MatchRequest& request, Effort effort)
       untouchable_(written_or_locked(request.statement)),
       attempts_left_(max_attempts) {}
 
-LevelMatcher::View& LevelMatcher::prepare(const IndexedView& candidate) {
-  if (const auto known = views_.find(candidate.view); known != views_.end()) return *known->second;
-  View& view = *(views_[candidate.view] = create<View>());
+LevelMatcher::View& LevelMatcher::prepare(const IndexedView& indexed) {
+  if (const auto known = views_.find(indexed.view); known != views_.end()) return *known->second;
+  View& view = *(views_[indexed.view] = create<View>());
   view.diagnosis.wanted = request_.verdicts != nullptr;
-  const char* reason = why_never_matched(candidate.query);
-  for (const Oid table : candidate.tables) {
+  const char* reason = why_never_matched(indexed.query);
+  for (const Oid table : indexed.tables) {
     if (untouchable_.contains(table))
       reason =
           psprintf("the statement writes or locks table %s", quote_identifier(get_rel_name(table)));
   }
-  if (reason == nullptr) reason = request_.objection(candidate.view);
+  if (reason == nullptr) reason = request_.objection(indexed.view);
   if (reason == nullptr) {
-    view.forms = forms_of_view(candidate.query);
+    view.forms = forms_of_view(indexed.query);
     if (view.forms.empty())
       reason = "the view reads no table at its top level, or is lateral across an outer join";
   }
   view.diagnosis.reason = reason;
-  if (reason != nullptr) view.diagnosis.stage = MatchStep::outputs;
+  if (reason != nullptr) view.diagnosis.step = MatchStep::outputs;
   return view;
 }
 
 std::optional<Rewritten> LevelMatcher::match_view(const Level& level, const Vector<Block*>& forms,
-                                                  const IndexedView& candidate, bool split) {
-  View& view = prepare(candidate);
+                                                  const IndexedView& indexed, bool split) {
+  View& view = prepare(indexed);
   Diagnosis silent;
   Diagnosis* diagnosis = split || level.views_used != NIL ? &silent : &view.diagnosis;
   const auto solve_for = [&](const Block* query, const Block* definition, Diagnosis* reasons) {
-    return solve({query, level.duplicates_matter, &candidate, definition, reasons}, split,
+    return solve({query, level.duplicates_matter, &indexed, definition, reasons}, split,
                  attempts_left_);
   };
   const auto solve_other_form = [&](const std::optional<Rewritten>& form, const Block* definition,
@@ -114,19 +106,21 @@ std::optional<Rewritten> LevelMatcher::match_view(const Level& level, const Vect
   };
   for (const Block* query : forms) {
     for (const Block* definition : view.forms) {
+      Assert(
+          std::ranges::none_of(indexed.tables, [&](Oid id) { return untouchable_.contains(id); }));
       std::optional<Rewritten> found;
-      if (!split && candidate.tables.size() > 1 && !definition->query->hasSubLinks) {
+      if (!split && indexed.tables.size() > 1 && !definition->query->hasSubLinks) {
         found = solve_other_form(with_sublinks_joined(*query, level.duplicates_matter), definition,
                                  &silent);
       }
       if (!found) found = solve_for(query, definition, diagnosis);
       if (!found && !split)
-        found = solve_other_form(with_view_subqueries(*query, *definition, candidate), definition,
+        found = solve_other_form(with_view_subqueries(*query, *definition, indexed), definition,
                                  diagnosis);
-      if (!found && !split && candidate.tables.size() > 1)
+      if (!found && !split && indexed.tables.size() > 1)
         found = solve_other_form(with_bare_left_joins(*query), definition, &silent);
       if (!found) continue;
-      found->views.push_back(candidate.view);
+      found->views.push_back(indexed.view);
       view.matched = true;
       return found;
     }
@@ -136,36 +130,35 @@ std::optional<Rewritten> LevelMatcher::match_view(const Level& level, const Vect
 
 Vector<Rewritten> LevelMatcher::match(const Level& level) {
   Vector<Rewritten> matches;
-  const Vector<const IndexedView*> candidates =
-      candidates_for(*request_.index, level.query, level.duplicates_matter, effort_);
-  if (candidates.empty()) return matches;
+  const Vector<const IndexedView*> shortlist =
+      views_for(*request_.index, level.query, level.duplicates_matter, effort_);
+  if (shortlist.empty()) return matches;
   const Vector<Block*> forms = forms_of(const_cast<Query*>(level.query));
   const bool explains = effort_ == Effort::everything;
   // A view that has all the rows is better than one that has some, unless that one saves grouping.
   for (const bool split : {false, true}) {
     if (forms.empty()) break;
     const bool only_grouped = !matches.empty() && !explains;
-    for (const IndexedView* candidate : candidates) {
+    for (const IndexedView* indexed : shortlist) {
       if (attempts_left_ <= 0 || (matches.size() >= max_matches && !explains)) break;
-      if (only_grouped && !candidate->query->hasAggs && candidate->query->groupClause == NIL)
-        continue;
+      if (only_grouped && !indexed->query->hasAggs && indexed->query->groupClause == NIL) continue;
       const auto is_this_view = [&](const Rewritten& other) {
-        return other.views[0] == candidate->view;
+        return other.views[0] == indexed->view;
       };
-      if ((list_member_oid(level.views_used, candidate->view) && (split || level.is_rewritten)) ||
+      if ((list_member_oid(level.views_used, indexed->view) && (split || level.is_rewritten)) ||
           std::ranges::any_of(matches, is_this_view)) {
         continue;
       }
-      if (std::optional<Rewritten> found = match_view(level, forms, *candidate, split))
+      if (std::optional<Rewritten> found = match_view(level, forms, *indexed, split))
         matches.push_back(*found);
     }
   }
   return matches;
 }
 
-void LevelMatcher::report(const Vector<const IndexedView*>& candidates) const {
+void LevelMatcher::report(const Vector<const IndexedView*>& shortlist) const {
   Set<Oid> listed;
-  for (const IndexedView* candidate : candidates) listed.insert(candidate->view);
+  for (const IndexedView* indexed : shortlist) listed.insert(indexed->view);
   for (const auto& [relid, view] : views_) {
     if (view->matched) listed.insert(relid);
   }
@@ -184,9 +177,10 @@ void LevelMatcher::report(const Vector<const IndexedView*>& candidates) const {
           "the query reads the view's tables only where it writes or locks rows, calls a volatile "
           "function, or is lateral across an outer join";
     }
-    const auto candidate = std::ranges::find(candidates, relid, &IndexedView::view);
-    request_.verdicts->push_back(
-        {relid, false, with_policy(reason, request_.statement, **candidate)});
+    if (view == nullptr || view->diagnosis.cause != Cause::policy)
+      reason = with_policy(reason, request_.statement,
+                           **std::ranges::find(shortlist, relid, &IndexedView::view));
+    request_.verdicts->push_back({relid, false, reason});
   }
 }
 

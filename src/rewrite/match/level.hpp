@@ -1,4 +1,4 @@
-// Matches one level of a statement against the candidate views.
+// Matches one level of a statement against the indexed views.
 #pragma once
 
 #include "rewrite/match/pairing.hpp"
@@ -28,7 +28,7 @@ class LevelMatcher {
   LevelMatcher(const MatchRequest& request, Effort effort);
 
   Vector<Rewritten> match(const Level& level);
-  void report(const Vector<const IndexedView*>& candidates) const;
+  void report(const Vector<const IndexedView*>& shortlist) const;
 
  private:
   struct View {
@@ -37,9 +37,9 @@ class LevelMatcher {
     bool matched = false;
   };
 
-  View& prepare(const IndexedView& candidate);
+  View& prepare(const IndexedView& indexed);
   std::optional<Rewritten> match_view(const Level& level, const Vector<Block*>& forms,
-                                      const IndexedView& candidate, bool split);
+                                      const IndexedView& indexed, bool split);
 
   const MatchRequest& request_;
   Effort effort_;

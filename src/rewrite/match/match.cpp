@@ -10,6 +10,7 @@
 #include "catalog/settings.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/clauses.hpp"
+#include "pg/query.hpp"
 #include "rewrite/match/forms.hpp"
 
 namespace livemv {
@@ -88,14 +89,13 @@ Query* normal_form(const Query* statement) { return fold_constants(flatten(state
 // A guess at a query's cost, from the catalog alone: its tables' rows, and one for each step.
 double weight_of(const Query* query) {
   double weight = 0;
-  any_node(query, [&](Node* node, int) {
-    if (const Query* level = as<Query>(node)) weight += condenses(level) ? 1 : 0;
-    const auto* entry = as<RangeTblEntry>(node);
-    if (entry == nullptr || entry->rtekind != RTE_RELATION) return false;
-    if (const auto row = relation_row(entry->relid))
-      weight += 1 + std::max<double>(row->reltuples, 0);
-    return false;
-  });
+  for (const Query* level : nodes_in<Query>(query)) {
+    weight += condenses(level) ? 1 : 0;
+    for (const RangeTblEntry* entry : each<RangeTblEntry>(level->rtable)) {
+      const auto row = entry->rtekind == RTE_RELATION ? relation_row(entry->relid) : std::nullopt;
+      if (row) weight += 1 + std::max<double>(row->reltuples, 0);
+    }
+  }
   return weight;
 }
 
@@ -191,6 +191,17 @@ class StatementMatcher {
   std::optional<bool> is_risky_;
 };
 
+[[maybe_unused]] bool has_same_columns(const Query* query, const Query* other) {
+  const List* wanted = outputs_of(other);
+  const auto name = [](const char* text) { return std::string_view(text != nullptr ? text : ""); };
+  for (const TargetEntry* output : each<TargetEntry>(outputs_of(query))) {
+    const auto* model = nth<TargetEntry>(wanted, output->resno - 1);
+    if (!same_type(output->expr, model->expr) || name(output->resname) != name(model->resname))
+      return false;
+  }
+  return list_length(outputs_of(query)) == list_length(wanted);
+}
+
 Effort effort_for(const MatchRequest& request) {
   if (request.verdicts != nullptr) return Effort::everything;
   return settings::rewrite() == settings::Rewrite::force ? Effort::possible : Effort::promising;
@@ -202,14 +213,16 @@ Vector<Substitute> find_substitutes(const MatchRequest& request) {
   Vector<Substitute> substitutes;
   if (request.statement->commandType == CMD_UTILITY) return substitutes;
   const Effort effort = effort_for(request);
-  const auto candidates = match::candidates_for(*request.index, request.statement, true, effort);
-  if (candidates.empty()) return substitutes;
+  const auto shortlist = match::views_for(*request.index, request.statement, true, effort);
+  if (shortlist.empty()) return substitutes;
 
   const Query* statement = normal_form(request.statement);
   match::LevelMatcher levels(request, effort);
   for (const Rewritten& found : StatementMatcher(levels, statement).alternatives({statement})) {
     Query* query = copy(found.query);
     guard_barriers(query);
+    Assert(query->commandType != CMD_SELECT || has_same_columns(query, statement));
+    Assert(!found.views.empty() && std::ranges::includes(found.relied_on, found.key_checked));
     query->queryId = request.statement->queryId;
     query->canSetTag = request.statement->canSetTag;
     substitutes.push_back({query,
@@ -217,7 +230,7 @@ Vector<Substitute> find_substitutes(const MatchRequest& request) {
                            {found.relied_on.begin(), found.relied_on.end()},
                            {found.key_checked.begin(), found.key_checked.end()}});
   }
-  if (request.verdicts != nullptr) levels.report(candidates);
+  if (request.verdicts != nullptr) levels.report(shortlist);
   return substitutes;
 }
 

@@ -22,7 +22,7 @@ struct Verdict {
   const char* reason;  // names the column, predicate or table
 };
 
-// An immutable index over candidate views: the filter tree. It copies what it needs, so it
+// An immutable index over some views: the filter tree. It copies what it needs, so it
 // outlives the LiveView entries, and lives in the memory context in which it was built.
 struct ViewIndex;
 ViewIndex* build_view_index(std::span<const LiveView* const> views);

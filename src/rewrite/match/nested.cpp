@@ -61,24 +61,19 @@ bool keeps_rows_apart(const Query* selection, const Query* operation) {
 
 // Whether the arms' columns are the operations' own, with no conversion between.
 bool has_types_of(const Query* selection, const Query* query) {
-  const auto differ = [](const void* one, const void* other) {
-    return exprType(as_node(one)) != exprType(as_node(other)) ||
-           exprTypmod(as_node(one)) != exprTypmod(as_node(other)) ||
-           exprCollation(as_node(one)) != exprCollation(as_node(other));
-  };
   for (const TargetEntry* output : each<TargetEntry>(selection->targetList)) {
-    if (differ(output->expr, nth<TargetEntry>(query->targetList, output->resno - 1)->expr))
+    if (!same_type(output->expr, nth<TargetEntry>(query->targetList, output->resno - 1)->expr))
       return false;
   }
   return !any_node(list_of(selection->targetList, selection->jointree), [&](Node* node, int) {
     return IsA(node, SubLink) ||
-           (IsA(node, Var) && differ(node, column_of(selection, 1, cast<Var>(node)->varattno)));
+           (IsA(node, Var) && !same_type(node, column_of(selection, 1, cast<Var>(node)->varattno)));
   });
 }
 
 class Nesting {
  public:
-  explicit Nesting(const IndexedView& candidate) : candidate_(candidate) {}
+  explicit Nesting(const IndexedView& indexed) : indexed_(indexed) {}
 
   std::optional<Rewritten> adapt(const Block& block, const Block& view) {
     check_stack_depth();
@@ -130,7 +125,7 @@ class Nesting {
   std::optional<Rewritten> select_from(Query* query, Query* view) {
     if (query->setOperations != nullptr && view->setOperations != nullptr)
       return by_arms(query, view);
-    const IndexedView inner{InvalidOid, view, candidate_.zone, candidate_.unstable, {}, {}};
+    const IndexedView inner{InvalidOid, view, indexed_.zone, indexed_.unstable, {}, {}};
     Diagnosis silent;
     for (const Block* definition : forms_of_view(view)) {
       for (const Block* form : forms_of(query)) {
@@ -178,15 +173,15 @@ class Nesting {
     return common;
   }
 
-  const IndexedView& candidate_;
+  const IndexedView& indexed_;
   int attempts_ = max_attempts;
 };
 
 }  // namespace
 
 std::optional<Rewritten> with_view_subqueries(const Block& block, const Block& view,
-                                              const IndexedView& candidate) {
-  return Nesting(candidate).adapt(block, view);
+                                              const IndexedView& indexed) {
+  return Nesting(indexed).adapt(block, view);
 }
 
 }  // namespace livemv::match

@@ -5,6 +5,7 @@
 //            SELECT customer FROM view WHERE units >= 150
 // Otherwise it stays, on the rewritten keys. Above it, an expression is rebuilt from those very
 // keys and never from another stored column, since grouping sets null only what they group by.
+#include "analysis/form/safety.hpp"
 #include "pg/sql_json.hpp"
 #include "rewrite/match/draft.hpp"
 
@@ -199,16 +200,13 @@ class Outputs {
   }
 
   bool can_use_windows(Node* expr) const {
-    return same_rows_ && !any_node(expr, [&](Node* node, int depth) {
-             const auto* call = depth == 0 ? as<WindowFunc>(node) : nullptr;
-             for (const WindowClause* window :
-                  each<WindowClause>(call != nullptr ? query_.query->windowClause : NIL)) {
-               if (window->winref == call->winref)
-                 return !filters_keep_whole(
-                     draft_, clause_expressions(window->partitionClause, query_.query));
-             }
-             return false;
-           });
+    for (const WindowFunc* call : nodes_in<WindowFunc>(expr, 0)) {
+      for (const WindowClause* window : each<WindowClause>(query_.query->windowClause)) {
+        const List* keys = clause_expressions(window->partitionClause, query_.query);
+        if (window->winref == call->winref && !filters_keep_whole(draft_, keys)) return false;
+      }
+    }
+    return same_rows_;
   }
 
   // A column that holds the expression for the query's own group or row.
@@ -264,7 +262,7 @@ class Outputs {
       return nth<Node>(keys_, i);
     }
     // Each arm of a set operation may store another constant in one column.
-    if (IsA(node, Const) && !OidIsValid(pairing_.candidate->view) && !grouping_.regroups &&
+    if (IsA(node, Const) && !OidIsValid(pairing_.indexed->view) && !grouping_.regroups &&
         !has_sets()) {
       if (Node* column = draft_.above->stored(node, Kind::exact)) return column;
     }
@@ -273,12 +271,7 @@ class Outputs {
     if (!has_call && !bms_overlap(tables_of(node), pairing_.covered) && !has_sets()) return node;
     if (Node* column = stored_whole(node)) return column;
 
-    const Aggref* call = as<Aggref>(node);
-    const auto* grouping = as<GroupingFunc>(node);
-    if ((call != nullptr && call->agglevelsup == 0) ||
-        (grouping != nullptr && grouping->agglevelsup == 0)) {
-      return rewrite_call(node);
-    }
+    if (!IsA(node, Var) && level_of(node) == 0) return rewrite_call(node);
     if ((IsA(node, WindowFunc) || is_set_returning_call(node)) && cuts_rows(view_.query)) {
       failed_call_ = node;
       return nullptr;

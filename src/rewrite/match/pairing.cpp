@@ -197,7 +197,7 @@ class Search {
       view->rtable = lappend(view->rtable, makeNode(RangeTblEntry));
     for (const int table : view_tables_)
       lfirst(list_nth_cell(view->rtable, numbers_[table] - 1)) = list_nth(own, table - 1);
-    Pairing pairing{problem_.query,     problem_.duplicates_matter, problem_.candidate,
+    Pairing pairing{problem_.query,     problem_.duplicates_matter, problem_.indexed,
                     problem_.diagnosis, make_block(view),           {entries, {}, {}},
                     bms_copy(covered_), list_length(entries) + 1};
     return pairing.view != nullptr && visit_(pairing);

@@ -9,38 +9,34 @@ namespace livemv::match {
 
 enum class MatchStep { shape, tables, joins, conditions, grouping, outputs };
 
+// Whether a reason for not using a view speaks of a row-level policy.
+enum class Cause { policy, other };
+
 // Why a view was not used: the reason from the attempt that got furthest.
 struct Diagnosis {
   bool wanted = false;
-  MatchStep stage = MatchStep::shape;
+  MatchStep step = MatchStep::shape;
   const char* reason = nullptr;
+  Cause cause = Cause::other;
 
   // Always false. `format` has a %s if there is a subject: an expression, or a range table entry.
   bool reject(MatchStep at, const char* format, const void* subject = nullptr,
-              const Scope* scope = nullptr);
+              const Scope* scope = nullptr, Cause why = Cause::other);
 };
 
 // One block to be answered from one view.
 struct Problem {
   const Block* query;
   bool duplicates_matter;  // to whatever reads the block
-  const IndexedView* candidate;
+  const IndexedView* indexed;
   const Block* view;
   Diagnosis* diagnosis;
-};
-
-// A part that the view joins optionally, and that the query needs.
-struct Presence {
-  const JoinGroup* group;
-  Relids before;  // the tables that it is left-joined to; null for a side of a full join
-  // If the other tables were dropped afterwards, the view's outputs as they were before that.
-  const List* outputs = NIL;
 };
 
 struct Pairing {
   const Block* query;
   bool duplicates_matter;
-  const IndexedView* candidate;
+  const IndexedView* indexed;
   Diagnosis* diagnosis;
   Block* view;     // with the query's numbers for its tables, and higher ones for the others
   Scope scope;     // for both
@@ -61,8 +57,9 @@ struct Pairing {
   bool is_under_policy = false;  // a row-level policy applies to one of the covered tables
   List* policies = NIL;          // those of the inner-joined ones, in the order of their evaluation
 
-  bool reject(MatchStep stage, const char* format, const void* subject = nullptr) const {
-    return diagnosis->reject(stage, format, subject, &scope);
+  bool reject(MatchStep step, const char* format, const void* subject = nullptr,
+              Cause cause = Cause::other) const {
+    return diagnosis->reject(step, format, subject, &scope, cause);
   }
 };
 
@@ -79,10 +76,6 @@ bool has_group_per_row(Pairing& pairing);
 // Removes the view's unpaired tables from its joins, if they neither add nor remove rows.
 bool drop_unpaired_tables(Pairing& pairing);
 
-// Narrows the view to its rows that have a part with one of these tables. False if none is
-// optional.
-bool narrow_once(Pairing& pairing, Relids needed);
-
 // Checks that the view joins the covered tables as the query does, and puts it in their place.
 bool align_joins(Pairing& pairing);
 
@@ -94,6 +87,6 @@ List* conditions_within(const List* conditions, Relids tables);
 
 // The block, rewritten to read the view; or null. If `split`, the sources supply the rows that the
 // view lacks, and there must be some.
-Query* compensate(Pairing& pairing, bool split);
+Query* write_substitute(Pairing& pairing, bool split);
 
 }  // namespace livemv::match

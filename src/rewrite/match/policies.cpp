@@ -29,7 +29,7 @@ bool part_passes(Pairing& pairing, const JoinGroup& part, Relids present, const 
         !Facts(&pairing.scope, present, given).implies(all_of(entry->securityQuals))) {
       return pairing.reject(MatchStep::outputs,
                             "a row-level policy applies to %s inside an outer join of the view",
-                            entry);
+                            entry, Cause::policy);
     }
   }
   return optional_parts_pass(pairing, part, present, given);
@@ -59,10 +59,10 @@ bool gather_policies(Pairing& pairing) {
     const RangeTblEntry* entry = pairing.scope.entry(table);
     if (entry->securityQuals == NIL) continue;
     // The planner would drop them from a subquery that it merges into its parent.
-    if (entry->rtekind != RTE_RELATION || !OidIsValid(pairing.candidate->view)) {
+    if (entry->rtekind != RTE_RELATION || !OidIsValid(pairing.indexed->view)) {
       return pairing.reject(MatchStep::tables,
-                            "a row-level policy applies to %s inside a subquery of the view",
-                            entry);
+                            "a row-level policy applies to %s inside a subquery of the view", entry,
+                            Cause::policy);
     }
     pairing.is_under_policy = true;
     if (bms_is_member(table, view.tables))
@@ -84,7 +84,8 @@ bool apply_policies(Draft& draft, List*& known, Vector<Filter>& filters) {
       Node* written = translator.translate(condition);
       if (written == nullptr || !is_on_view(draft, written)) {
         return draft.reject_missing(MatchStep::conditions,
-                                    "the view lacks %s, which a row-level policy tests", condition);
+                                    "the view lacks %s, which a row-level policy tests", condition,
+                                    Cause::policy);
       }
       tests = lappend(tests, written);
     }
@@ -99,11 +100,12 @@ bool is_security_qual(const Draft& draft, const Filter& filter) {
 }
 
 std::optional<Scan> scan_of_view(const Draft& draft, const Vector<Filter>& filters) {
-  RangeTblEntry* entry = entry_for(*draft.pairing.candidate);
+  RangeTblEntry* entry = entry_for(*draft.pairing.indexed);
   Vector<Filter> others;
   List* of_layout = NIL;
   for (const Filter& filter : filters) {
     if (!is_security_qual(draft, filter)) {
+      Assert(filter.step != Step::policy);  // a policy is never a plain condition
       others.push_back(filter);
     } else if (!is_on_view(draft, filter.condition)) {
       return std::nullopt;

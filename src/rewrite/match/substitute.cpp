@@ -20,7 +20,7 @@ bool can_split(const Pairing& pairing) {
       !view.sets.empty() && (view.query->hasWindowFuncs || view.query->hasTargetSRFs ||
                              view.query->distinctClause != NIL);
   return is_self_contained && pairing.presences.empty() && !mixes_sets && view.having == NIL &&
-         !cuts_rows(view.query) && !pairing.candidate->unstable;
+         !cuts_rows(view.query) && !pairing.indexed->unstable;
 }
 
 // A copy of one table saves nothing once that table is read as well.
@@ -123,6 +123,7 @@ Query* finish(Draft& draft, Grouping grouping) {
       draft.split ? Scan{nullptr, in_safe_order(draft.filters, pairing.view_entry)}
                   : scan_of_view(draft, draft.filters);
   if (!scan) return nullptr;
+  Assert(bms_is_subset(bms_intersect(draft.from->all_tables(), pairing.covered), draft.rejoined));
   draft.host->conditions = list_concat_copy(draft.join_backs, scan->conditions);
   RangeTblEntry* entry = draft.split ? union_with_sources(draft, result, grouping) : scan->entry;
   if (entry == nullptr) return nullptr;
@@ -178,7 +179,7 @@ Query* write_with_join_backs(Pairing& pairing, const Layout& layout, bool split)
 
 }  // namespace
 
-Query* compensate(Pairing& pairing, bool split) {
+Query* write_substitute(Pairing& pairing, bool split) {
   if (split && !can_split(pairing)) return nullptr;
   const Block& query = *pairing.query;
   if (pairing.view->grouped && !query.grouped &&

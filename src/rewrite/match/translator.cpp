@@ -30,17 +30,15 @@ bool is_narrower(const Node* expr, const Node* other) {
 Node* replace_operands(const void* node, FunctionRef<Node*(Node*)> replace) {
   bool failed = false;
   const auto in_subquery = [&](Node* inner, int below) -> Node* {
-    const auto depth = static_cast<Index>(below + 1);
-    const Aggref* call = as<Aggref>(inner);
-    const auto* grouping = as<GroupingFunc>(inner);
-    failed = failed || (call != nullptr && call->agglevelsup == depth) ||
-             (grouping != nullptr && grouping->agglevelsup == depth);
-    if (failed || !IsA(inner, Var) || cast<Var>(inner)->varlevelsup != depth) return nullptr;
+    const int depth = below + 1;
+    if (level_of(inner) != depth) return nullptr;
+    failed = failed || !IsA(inner, Var);
+    if (failed) return nullptr;
     Var* column = copy(cast<Var>(inner));
     column->varlevelsup = 0;
     Node* replaced = copy(replace(as_node(column)));
     failed = replaced == nullptr;
-    if (replaced != nullptr) IncrementVarSublevelsUp(replaced, static_cast<int>(depth), 0);
+    if (replaced != nullptr) IncrementVarSublevelsUp(replaced, depth, 0);
     return replaced;
   };
   const auto visit = [&](Node* child, const auto& self) -> Node* {
@@ -143,7 +141,7 @@ Node* Translator::by_buckets(FunctionRef<Node*(const Bucket&, SameValue)> derive
   Vector<Bucket> calls;
   for (const Column& column : draft_->layout.columns) {
     if (!IsA(column.definition, FuncExpr) || !is_usable(column)) continue;
-    const Bucket bucket{column.definition, as_node(column.stored), draft_->pairing.candidate->zone};
+    const Bucket bucket{column.definition, as_node(column.stored), draft_->pairing.indexed->zone};
     if (column.kind == Kind::exact || column.kind == Kind::spelling) calls.push_back(bucket);
     if (Node* result = column.kind == Kind::exact ? derive(bucket, same) : nullptr) return result;
   }

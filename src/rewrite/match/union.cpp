@@ -7,6 +7,7 @@
 //         SELECT sum(price) FROM sale WHERE store > 3 AND (day >= D OR day IS NULL) ...) view
 // The union has the view's columns, so all else is rewritten as if the view had every row.
 #include "analysis/aggregate/weighting.hpp"
+#include "analysis/form/safety.hpp"
 #include "pg/query.hpp"
 #include "rewrite/match/draft.hpp"
 
@@ -27,11 +28,7 @@ Node* fails(Node* condition, const Facts& facts) {
   if (comparison && facts.not_null(comparison->right)) {
     return any_of(list_of(negate_clause(condition), make_null_test(comparison->left, IS_NULL)));
   }
-  BooleanTest* test = makeNode(BooleanTest);
-  test->arg = as_expr(condition);
-  test->booltesttype = IS_NOT_TRUE;
-  test->location = -1;
-  return as_node(test);
+  return make_boolean_test(condition, IS_NOT_TRUE);
 }
 
 // Whether the query as written evaluates this for each row that passes its conditions.
@@ -44,12 +41,9 @@ bool is_always_evaluated(const Draft& draft, const Node* expr) {
   for (const TargetEntry* output : each<TargetEntry>(query.query->targetList)) {
     if (!query.grouped) evaluated = lappend(evaluated, output->expr);
   }
-  any_node(list_of(query.query->targetList, query.having), [&](Node* node, int depth) {
-    if (const Aggref* call = as<Aggref>(node); call != nullptr && depth == 0) {
-      evaluated = lappend(evaluated, call->aggfilter != nullptr ? node : sole_argument(call));
-    }
-    return false;
-  });
+  for (Aggref* call : nodes_in<Aggref>(list_of(query.query->targetList, query.having), 0))
+    evaluated =
+        lappend(evaluated, call->aggfilter != nullptr ? as_node(call) : sole_argument(call));
   for (const Node* other : each<Node>(evaluated)) {
     if (other != nullptr && equal(canonical(other), canonical(expr))) return true;
   }
@@ -72,13 +66,8 @@ Relids columns_used(const Draft& draft, const Query* result) {
   draft.from->for_each_clause([&](List*& clause) { conditions = list_concat(conditions, clause); });
   whole.jointree->quals = all_of(conditions);
   Relids used = nullptr;
-  any_node(&whole, [&](Node* node, int depth) {
-    const Var* var = as<Var>(node);
-    if (var != nullptr && static_cast<int>(var->varlevelsup) == depth &&
-        var->varno == draft.pairing.view_entry) {
-      used = bms_add_member(used, var->varattno);
-    }
-    return false;
+  for_each_var(&whole, [&](Var* var) {
+    if (var->varno == draft.pairing.view_entry) used = bms_add_member(used, var->varattno);
   });
   return used;
 }
@@ -87,11 +76,7 @@ void group_by(Query* query, Node* key) {
   const auto resno = static_cast<AttrNumber>(list_length(query->targetList) + 1);
   TargetEntry* entry = makeTargetEntry(as_expr(key), resno, nullptr, true);
   query->targetList = lappend(query->targetList, entry);
-  SortGroupClause* clause = makeNode(SortGroupClause);
-  get_sort_group_operators(exprType(key), false, true, false, &clause->sortop, &clause->eqop,
-                           nullptr, &clause->hashable);
-  clause->tleSortGroupRef = assignSortGroupRef(entry, query->targetList);
-  query->groupClause = lappend(query->groupClause, clause);
+  add_group_key(query, entry);
 }
 
 bool group_missing_rows(Draft& draft, Query* rest, List* keys) {

@@ -101,11 +101,10 @@ bool drop_one(Pairing& pairing) {
 // customer LEFT JOIN sale has all the sales, in the rows in which it is an inner join.
 bool narrow_to_covered(Pairing& pairing) {
   Block& view = *pairing.view;
-  if (bms_overlap(view.from->tables, pairing.covered) || !is_plain_selection(view) ||
-      !narrow_once(pairing, pairing.covered)) {
-    return false;
-  }
-  pairing.presences.back().outputs = copy(view.query->targetList);
+  if (bms_overlap(view.from->tables, pairing.covered) || !is_plain_selection(view)) return false;
+  const std::optional<Presence> part = view.from->require_part(pairing.covered);
+  if (!part) return false;
+  pairing.presences.push_back({part->group, part->before, copy(view.query->targetList)});
   view.from->reduce();
   return true;
 }
@@ -116,9 +115,8 @@ bool ignores_repeated_rows(const Block& block, bool duplicates_matter) {
   const Query* query = block.query;
   if (block.grouped) {
     return !any_node(query, [](Node* node, int depth) {
-      const Aggref* call = as<Aggref>(node);
-      return call != nullptr && static_cast<int>(call->agglevelsup) == depth &&
-             !ignores_duplicates(call);
+      return IsA(node, Aggref) && level_of(node) == depth &&
+             !ignores_duplicates(cast<Aggref>(node));
     });
   }
   if (query->hasWindowFuncs || contain_volatile_functions(as_node(query->targetList))) return false;

@@ -1,6 +1,7 @@
 #include "rewrite/plan/alternatives.hpp"
 
 #include "catalog/settings.hpp"
+#include "pg/catalogs.hpp"
 #include "pg/errors.hpp"
 #include "pg/planner.hpp"
 #include "pg/seal.hpp"
@@ -99,18 +100,11 @@ bool is_simple_scan(const Plan* plan) {
 
 // The transactions that wrote a catalog's rows for a relation, if a snapshot may yet miss them.
 List* add_recent_writers(List* xids, Oid catalog, Oid index, AttrNumber column, Oid relid) {
-  Relation table = table_open(catalog, AccessShareLock);
-  ScanKeyData key;
-  ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
-  SysScanDesc scan = systable_beginscan(table, index, true, nullptr, 1, &key);
-  while (HeapTuple tuple = systable_getnext(scan)) {
-    const TransactionId writer = HeapTupleHeaderGetXmin(tuple->t_data);
-    if (!TransactionIdPrecedes(writer, TransactionXmin)) {
+  for (HeapTuple row : rows_with(catalog, index, column, relid)) {
+    const TransactionId writer = HeapTupleHeaderGetXmin(row->t_data);
+    if (!TransactionIdPrecedes(writer, TransactionXmin))
       xids = list_append_unique_oid(xids, writer);
-    }
   }
-  systable_endscan(scan);
-  table_close(table, AccessShareLock);
   return xids;
 }
 

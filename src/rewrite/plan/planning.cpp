@@ -56,8 +56,10 @@ void add_routes(PlannedStmt* plan, Query* statement, List* named, const Matches&
     plan->transientPlan |= alternative->plan->transientPlan;
     plan->dependsOnRole |= alternative->plan->dependsOnRole;
   }
-  // The plan cache weighs a generic plan against custom ones by this figure, which should be that
-  // of the plan likely to run. It reads it once, before the gate puts the true one back.
+  // The plan cache chooses between a generic plan and custom ones by the top node's total_cost,
+  // which should be the cost of the plan that is likely to run. Nothing else can tell it so:
+  // cached_plan_cost() is static, has no hook, and the planner is not told which cache entry it
+  // works for. The cache reads the figure once, and pass_gate then restores `written_total`.
   if (routes->alternatives != NIL) {
     plan->planTree->total_cost =
         nth<Alternative>(routes->alternatives, 0)->plan->planTree->total_cost;

@@ -26,15 +26,6 @@ Const* value_of(const Param* parameter, ParamListInfo parameters) {
                    data->isnull, by_value);
 }
 
-// Those of numeric and enum values are not marked leakproof, and an index should still serve them.
-bool is_harmless_comparison(const OpExpr* operation) {
-  if (operation == nullptr || operation->opno >= FirstNormalObjectId ||
-      operation->opresulttype != BOOLOID)
-    return false;
-  const Oid type = exprType(nth<Node>(operation->args, 0));
-  return type == NUMERICOID || type_is_enum(type);
-}
-
 bool has_own_grants(Oid function) {
   HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
   if (!HeapTupleIsValid(tuple)) return false;
@@ -48,10 +39,7 @@ bool has_own_grants(Oid function) {
 void for_each_entry(const Query* query, FunctionRef<void(RangeTblEntry*)> visit) {
   check_stack_depth();
   if (query->hasSubLinks) {
-    any_node(query, [&](Node* node, int) {
-      if (auto* entry = as<RangeTblEntry>(node)) visit(entry);
-      return false;
-    });
+    for (RangeTblEntry* entry : nodes_in<RangeTblEntry>(query)) visit(entry);
     return;
   }
   for (RangeTblEntry* entry : each<RangeTblEntry>(query->rtable)) {
@@ -91,16 +79,6 @@ const Query* bind_parameters(const Query* query, ParamListInfo parameters) {
   if (parameters == nullptr || parameters->numParams == 0) return query;
   return cast<Query>(replace_nodes(
       query, [&](Node* node, int) { return as_node(value_of(as<Param>(node), parameters)); }));
-}
-
-bool may_react_to_rows(const Query* query) {
-  const auto leaks = [](Oid function, void*) { return !get_func_leakproof(function); };
-  return any_node(query, [&](Node* node, int) {
-    if (IsA(node, Aggref) || IsA(node, WindowFunc)) return false;  // they come after the conditions
-    if (is_harmless_comparison(as<OpExpr>(node))) return false;
-    return IsA(node, SubLink) || IsA(node, CoerceToDomain) || IsA(node, SubscriptingRef) ||
-           IsA(node, XmlExpr) || check_functions_in_node(node, leaks, nullptr);
-  });
 }
 
 List* restricted_functions(const Query* query) {

@@ -18,9 +18,6 @@ void inline_functions(Query* query, ParamListInfo parameters);
 // The statement with constants for the parameters whose values a custom plan may assume.
 const Query* bind_parameters(const Query* query, ParamListInfo parameters);
 
-// Whether the statement might raise an error on, or reveal, a row that it is not meant to see.
-bool may_react_to_rows(const Query* query);
-
 // The functions that a statement calls and that PUBLIC may be unable to execute.
 List* restricted_functions(const Query* query);
 

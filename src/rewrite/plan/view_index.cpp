@@ -43,7 +43,7 @@ void warn_of_removal(const LiveView& view, const char* failure) {
 }
 
 const ViewIndex* index_of(const CandidateSet& set) {
-  if (set.index != nullptr || building) return static_cast<ViewIndex*>(set.index);
+  if (set.index != nullptr || building) return set.index;
 
   Vector<const LiveView*> views;
   for (const Candidate& member : set.members) {
