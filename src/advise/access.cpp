@@ -1,3 +1,5 @@
+// The planner sees an imagined view as a tuplestore, which has no index. So this file chooses the
+// index that each read would use, sets the rows that the read finds, and costs the fetch by itself.
 #include "advise/access.hpp"
 
 #include "analysis/form/expression.hpp"
@@ -6,7 +8,7 @@
 namespace livemv::advise {
 namespace {
 
-// Below these, an index is not worth its upkeep.
+// An index is not worth its upkeep on a view with fewer rows, or on a key with fewer values.
 constexpr double least_rows = 1000;
 constexpr double least_values = 10;
 

@@ -140,7 +140,7 @@ double planned_rows(const Sketch& sketch, List* keys) {
 // The expected number of groups that so many random rows fall into.
 double groups_hit(double possible, double rows) { return -possible * std::expm1(-rows / possible); }
 
-// If no column said anything of another, but for the number of rows in its table.
+// The number of groups if the columns were independent, but for the number of rows in each table.
 double unrelated_groups(const Sketch& sketch, const List* columns, double joined) {
   double possible = 1;
   for (int number = 1; number <= list_length(sketch.tables); ++number) {

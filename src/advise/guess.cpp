@@ -32,7 +32,7 @@ constexpr std::array<Oid, 4> time_fields{F_EXTRACT_TEXT_TIMESTAMP, F_EXTRACT_TEX
 constexpr std::array<Oid, 2> span_fields{F_EXTRACT_TEXT_INTERVAL, F_DATE_PART_TEXT_INTERVAL};
 constexpr std::array<Oid, 2> json_steps{F_JSONB_OBJECT_FIELD, F_JSONB_OBJECT_FIELD_TEXT};
 
-// By name or by operator.
+// Whether the node calls one of these functions, directly or through an operator.
 bool calls(const void* node, std::span<const Oid> functions) {
   const auto* call = as<FuncExpr>(node);
   const auto* operation = as<OpExpr>(node);

@@ -37,7 +37,8 @@ bool is_fixed(const void* expr) {
   return effects.unstable == nullptr && !effects.refusal;
 }
 
-// Days, unless the bound names its own unit, as date_trunc('month', now()) does.
+// The bucket by which to group a time. It is the day, unless the bound names a unit, as
+// date_trunc('month', now()) does.
 Node* bucket_for(const Node* time, const Node* bound) {
   const auto* call = as<FuncExpr>(bound);
   const bool has_unit = call != nullptr &&
@@ -67,7 +68,8 @@ Aggref* latest(const Node* time) {
   return call_aggregate(max, list_of(time), nullptr, InvalidOid, type);
 }
 
-// Who was seen since some time? A row for each, with the last time, can tell.
+// Whether the block only asks which keys have a row since some time. A view with the latest time of
+// each key can answer that.
 bool asks_who_since(const Block& block) {
   int bounds = 0;
   for (const Node* condition : each<Node>(block.from->conditions))

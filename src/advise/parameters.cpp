@@ -1,3 +1,6 @@
+// pg_stat_statements replaces constants by parameters, and the result is often not valid SQL, as in
+// `interval $1`. readings_of offers repaired texts, the least changed first, for the parser to try.
+// assume_time_bounds then gives the bounds on times a likely value, from the column's statistics.
 #include "advise/parameters.hpp"
 
 #include "advise/estimate.hpp"

@@ -5,10 +5,10 @@
 namespace livemv::advise {
 namespace {
 
-// Of its worth, what a view must keep if it computes a key from the others.
+// The share of its worth that a view must keep if it drops a key that follows from the others.
 constexpr double share_without_key = 0.8;
 
-// If it keeps this share of the worth.
+// Takes the smaller sketch if it answers the same statements, and keeps this share of the worth.
 void try_instead(Proposal& proposal, const Sketch& smaller, double share) {
   const Trial trial = try_sketch(smaller, proposal.members, 0);
   if (trial.failure == nullptr && proposal.worth(trial) >= share * proposal.worth())

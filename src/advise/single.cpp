@@ -14,7 +14,7 @@ namespace {
 // A view for any constants that saves less than this competes with one for the block's own.
 constexpr double fair_saving = 0.3;
 
-// For a block that no sketch matches.
+// Adds advice to the reason why no sketch matches a block.
 const char* with_hint(const char* problem, const Query* level) {
   if (has_parameter(clause_expressions(level->groupClause, level)))
     return "what it groups by has a parameter, so pass the query as text, with its constants";

@@ -1,3 +1,10 @@
+// A trial takes three steps, the cheapest first, and stops at the first failure:
+//
+// 1. Print the sketch as SQL, analyze that as an imagined view, and match each member against it.
+// 2. Estimate the view's rows, or count them where that is cheap.
+// 3. Plan each member's substitutes, to see what share of its cost the view saves.
+//
+// Each step runs as the role whose functions it may call, and an error fails only this trial.
 #include "advise/trial.hpp"
 
 #include "advise/print.hpp"
@@ -17,7 +24,8 @@ constexpr double share_of_copy = 0.9;
 // Groups that seem fewer than this share of the rows are few enough not to need counting.
 constexpr double share_to_count = 0.02;
 
-// Whether its owner will be trusted is not the trial's concern.
+// Makes an entry for the view that does not exist. A superuser owns it, so that no trial fails for
+// lack of trust.
 const LiveView* imagine(const Sketch& sketch) {
   auto* view = create<LiveView>();
   view->relid = imagined_view;
@@ -129,7 +137,8 @@ const char* objection_of(Oid role, FunctionRef<void(const char*&)> step) {
   return error != nullptr ? error : objection;
 }
 
-// The members that joined last are the likeliest to fail, and so come first.
+// Returns why the trial fails, or null. The newest members are the likeliest to fail, and are tried
+// first.
 const char* run(Trial& trial, const Vector<Member>& members, double share) {
   const ViewIndex* index = nullptr;
   const char* failure = objection_of(trial.sketch.role, [&](const char*& objection) {

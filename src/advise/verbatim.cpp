@@ -10,7 +10,7 @@
 namespace livemv::advise {
 namespace {
 
-// WHERE customer = 42 will be asked next for another customer.
+// Whether it has a condition like `customer = 42`, whose constant is likely to differ next time.
 bool is_lookup(const Query* level) {
   return any_node(level->jointree, [&](Node* node, int depth) {
     std::optional<Comparison> test = as_comparison(node);
@@ -30,7 +30,8 @@ bool varies(const Statement& statement) {
          any_node(statement.query, looks_up);
 }
 
-// Its exact sketch has the same rows, and has been tried.
+// Whether the statement only groups. The sketch that keeps its conditions has then been tried
+// already, and has the same rows.
 bool only_groups(const Statement& statement) {
   Query* query = statement.query;
   return query->havingQual == nullptr && !has_limit(query) &&

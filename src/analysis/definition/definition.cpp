@@ -1,3 +1,9 @@
+// Analyzes a definition in four steps, from the catalog caches alone:
+//
+// 1. Expand its plain views, checking rights and policies, and flatten it.
+// 2. Find its sources, the columns read of each, and the tables that store their rows.
+// 3. Find what else the result depends on. The fingerprint hashes that, the query and the tables.
+// 4. If it reads a union, make the second form of it, in which the members are one source.
 #include "analysis/definition/definition.hpp"
 
 #include "analysis/definition/effects.hpp"
@@ -130,7 +136,7 @@ void pool_sources(Oid view, Definition& definition) {
   for (const Source& source : definition.sources) {
     tables[{source.relid, source.inherit}] = &source.tables;
   }
-  // One that is missing came by DDL during this analysis, which is then done again.
+  // A table that is missing here was added by DDL during this analysis, which will be done again.
   const auto tables_of = [&](Oid relid, bool inherit) {
     const auto found = tables.find({relid, inherit});
     return found != tables.end() ? *found->second : family_of(relid, inherit).tables;

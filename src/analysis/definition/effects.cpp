@@ -1,3 +1,9 @@
+// Visits each node of a tree, and notes the functions, types, collations and settings that it uses.
+//
+// Most of the work is in following types. Printing or parsing a value runs the functions of every
+// type inside it: a domain's base and checks, an array's element, a range's bound, a composite's
+// fields. Each such use of a type is followed once, which also ends the recursion. What is known of
+// each built-in function is in built_ins.cpp, and function_body.cpp looks into users' functions.
 #include "analysis/definition/effects.hpp"
 
 #include "analysis/aggregate/calls.hpp"

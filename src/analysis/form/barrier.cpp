@@ -14,7 +14,8 @@ const Node* condition_of(const Node* node) {
   return IsA(node, Query) ? cast<Query>(node)->havingQual : nullptr;
 }
 
-// A subquery's own conditions are visited in their turn.
+// Replaces each sublink by a parameter. The caller tests a subquery's own conditions when it
+// reaches them.
 Node* without_subqueries(const Node* condition) {
   return replace_nodes(condition, [](Node* node, int) -> Node* {
     if (!IsA(node, SubLink)) return nullptr;

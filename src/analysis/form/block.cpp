@@ -9,7 +9,8 @@ namespace {
 // Planning a longer list of grouping sets twice is not worth the chance of a match.
 constexpr int max_grouping_sets = 256;
 
-// Also takes apart NOT (a OR b) and (a AND b) OR (a AND c).
+// Returns the conjuncts of a clause, having also taken apart NOT (a OR b) and (a AND b) OR (a AND
+// c).
 List* split_conditions(Node* clause) {
   List* result = NIL;
   for (Node* condition : each<Node>(conjuncts(clause))) {
@@ -115,7 +116,8 @@ bool is_volatile_before_outputs(const Block& block) {
          });
 }
 
-// Such a function multiplies the rows before the groups or the windows see them.
+// Whether a grouping or window key returns a set, which multiplies the rows before they are
+// grouped.
 bool expands_before_outputs(const Block& block) {
   List* keys = block.keys;
   for (const WindowClause* window : each<WindowClause>(block.query->windowClause)) {

@@ -1,3 +1,6 @@
+// Edits a JoinGroup, and turns one back into a join tree. reduce() gives the normal form: an outer
+// join becomes an inner one where a condition rejects its NULLs, and nested left joins become a
+// chain.
 #include "analysis/form/block.hpp"
 #include "pg/query.hpp"
 

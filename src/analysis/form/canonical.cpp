@@ -1,3 +1,6 @@
+// An expression is made canonical from the bottom up, so each rule may assume that the operands
+// are. Operands are ordered by a hash, and a subquery loses its names. Every rule must keep the
+// meaning, but none needs to be complete: two forms that stay different only cost a match.
 #include "analysis/form/canonical.hpp"
 
 #include "pg/memory.hpp"

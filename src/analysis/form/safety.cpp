@@ -48,7 +48,8 @@ bool call_may_raise(Oid function, const List* arguments) {
     case F_TEXTICLIKE:
     case F_TEXTICNLIKE:
       return !is_plain_pattern(nth<Node>(arguments, 1));
-    // These fail for a bad unit or zone, and so for every row alike.
+    // These fail only for a bad unit or zone. If that is a constant, they fail for every row or for
+    // none.
     case F_DATE_TRUNC_TEXT_TIMESTAMP:
     case F_DATE_TRUNC_TEXT_TIMESTAMPTZ:
     case F_EXTRACT_TEXT_DATE:

@@ -1,3 +1,13 @@
+// The conditions are kept in canonical form, and their equalities are united into classes. A goal
+// is then tried in these ways, the cheapest first:
+//
+// 1. It is one of the conditions, or becomes TRUE once each class is replaced by one of its
+// members.
+// 2. The server's predicate_implied_by proves it, or a longer LIKE prefix implies it.
+// 3. It is an AND whose parts can each be proved, or an OR of which one arm must hold.
+// 4. It holds in each case of a known OR or IN list. This is exponential, and so is bounded.
+//
+// "False" always means "not proved". A proof that uses a NOT NULL notes the table in the scope.
 #include "analysis/proof/facts.hpp"
 
 #include "analysis/aggregate/weighting.hpp"
@@ -29,7 +39,8 @@ bool makes_identical(const Comparison& equality) {
          equal_is_identical(left, typmod, equality.collation);
 }
 
-// 5 as a numeric(8,2) column would hold it. If that changes its value, no row is equal to it.
+// Spells a constant as the column would store it: 5 is 5.00 for a numeric(8,2). If that changes its
+// value, then no row is equal to it, and any conclusion is safe.
 Node* spelled_like(Node* constant, const Node* column) {
   const int32 typmod = exprTypmod(column);
   if (!IsA(constant, Const) || typmod < 0 || exprType(constant) != exprType(column))

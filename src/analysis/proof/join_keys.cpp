@@ -1,3 +1,5 @@
+// A unique key shows that a join finds at most one row, and a foreign key that it finds at least
+// one. Either counts only if the join compares by the key's own equality and collation.
 #include "analysis/proof/join_keys.hpp"
 
 namespace livemv {

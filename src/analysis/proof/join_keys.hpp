@@ -22,7 +22,7 @@ struct Lookup {
   List* referenced = NIL;
   List* conditions = NIL;  // those that say so and nothing else
 
-  // Those that the facts do not imply.
+  // Returns an IS NOT NULL test for each referencing column that may be NULL under these facts.
   List* not_null_tests(const Facts& facts) const;
 };
 

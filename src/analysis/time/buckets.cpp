@@ -1,3 +1,7 @@
+// An expression on a time is first described as a Reading: its source, its zone, and the Grid of
+// buckets on which it is constant. A stored bucket can stand for the source if its own grid tiles
+// that one. A bound on a time can be decided from the bucket if it falls on a boundary of the grid,
+// and otherwise is rounded to the boundary within it.
 #include "analysis/time/buckets.hpp"
 
 #include "analysis/time/clock.hpp"

@@ -35,7 +35,8 @@ bool has_equality(const Var* var) {
   return OidIsValid(lookup_type_cache(var->vartype, TYPECACHE_EQ_OPR)->eq_opr);
 }
 
-// Each as a list of Vars. A source's key counts only if the view reads all of it.
+// Returns the leaf's unique keys, each as a list of Vars. A source's key counts only if the view
+// reads all of it.
 Vector<List*> keys_of_leaf(const Program& program, const Query* query, int leaf) {
   Vector<List*> keys;
   const std::optional<InputId> input = program.input_of(rte_at(query, leaf));

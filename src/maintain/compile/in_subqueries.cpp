@@ -1,4 +1,4 @@
-// Restates IN and its kin with EXISTS, NULLs included:
+// Rewrites IN and its kin with EXISTS, NULLs included:
 //
 //   x IN (SELECT y FROM s)
 //
@@ -31,7 +31,7 @@ CaseWhen* when(Expr* condition, Node* result) {
   return branch;
 }
 
-// Null if no index could help.
+// Returns the EXISTS form of an ANY or ALL sublink, or null if no index could serve it.
 Node* as_exists(const SubLink* link) {
   const bool is_any = link->subLinkType == ANY_SUBLINK;
   if ((!is_any && link->subLinkType != ALL_SUBLINK) || has_sublink(link->testexpr)) {
@@ -78,7 +78,7 @@ OpExpr* leading_equality(const Node* comparison) {
 
 Query* with_indexable_membership(Query* query) {
   check_stack_depth();
-  // The planner makes joins of these, which is better still.
+  // An IN that is a conjunct of WHERE stays, because the planner makes a join of it.
   const List* joined = conjuncts(query->jointree->quals);
   return cast<Query>(replace_nodes(query, [&](Node* node, int depth) -> Node* {
     const auto* link = as<SubLink>(node);

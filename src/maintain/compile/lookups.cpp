@@ -58,7 +58,7 @@ class LookupFinder {
       const Var* var = as<Var>(nth<TargetEntry>(query->targetList, output)->expr);
       if (var != nullptr) note(groups, query, var, 0);
     }
-    // The joins lead from one leaf to the others.
+    // An index on the first leaf is enough, because the joins lead from there to the others.
     while (groups.size() > 1) groups.erase(groups.end() - 1);
     add_groups(query, groups);
   }

@@ -238,7 +238,8 @@ class ProbeFinder {
     const Node* test = deciding_comparison(link, inner.query->targetList);
     if (is_any && null_is_false) return append(place.all, renumber_all(conjuncts(test), inner));
 
-    // Three indexable cases, for an equality; one that is not, otherwise.
+    // An equality is not false if it is true or either operand is NULL, and an index can serve each
+    // of those cases. Any other comparison stays one test.
     List* cases = NIL;
     if (const OpExpr* equality = leading_equality(test)) {
       cases = list_of(equality);

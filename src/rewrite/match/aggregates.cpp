@@ -108,7 +108,8 @@ class Partials {
   Draft& draft_;
 };
 
-// The same call on the stored rows.
+// Returns the same aggregate, with its arguments read from the stored rows. Null if the view lacks
+// one.
 Node* over_stored_rows(const Draft& draft, const Aggref* call) {
   const bool only_compares = draft.pairing.view->grouped && list_length(call->args) == 1;
   return replace_operands(call, [&](Node* operand) {

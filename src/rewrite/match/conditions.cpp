@@ -59,7 +59,7 @@ List* as_defined(const Draft& draft, const Vector<Filter>& filters) {
   return conditions;
 }
 
-// Whether a later left join that is needed too finds no row without this part.
+// Whether this part must be present because a later part is, whose join condition fails without it.
 bool follows_from_later(const Pairing& pairing, const Presence& presence) {
   bool follows = false;
   for (const Presence& other : pairing.presences) {
@@ -92,7 +92,8 @@ bool require_presence(Draft& draft, const Presence& presence) {
   const bool has_own_columns = std::ranges::none_of(
       pairing.presences, [](const Presence& other) { return other.outputs != NIL; });
   if (has_own_columns && bms_overlap(required, tables)) {
-    // Like a condition on a join, one that may fail must then wait for the others.
+    // The filters now also stand for the join, so one that may raise an error must run after the
+    // others.
     for (Filter& filter : draft.filters) filter.tables = std::max(filter.tables, 2);
     return true;
   }
@@ -138,7 +139,8 @@ bool round_to_buckets(Draft& draft, const List* pending, const List* known) {
   return true;
 }
 
-// Whether the query makes the same of a stored group if some of its rows pass as if all do.
+// Whether the query's result depends only on whether some row of a stored group passes, and not on
+// which rows do.
 bool needs_any_row_of_group(const Draft& draft, const Translator& translator) {
   const Pairing& pairing = draft.pairing;
   const Block& view = *pairing.view;
@@ -204,7 +206,8 @@ bool translate_clause(Draft& draft, const Translator& translator, List*& clause)
   return true;
 }
 
-// The ON clauses and lateral entries. They are evaluated before WHERE, and so cannot rely on it.
+// Rewrites the ON clauses and lateral entries. They are evaluated before WHERE, so their
+// translation must not assume its conditions.
 bool translate_other_joins(Draft& draft, const Facts& covered) {
   const Translator within(draft, covered);
   const Translator outside(draft, covered.above_outer_join(draft.pairing.covered),
@@ -233,8 +236,9 @@ bool translate_other_joins(Draft& draft, const Facts& covered) {
   return succeeded;
 }
 
-// The conditions that the query applies as it scans a table. A table that is joined again needs
-// them too, although the view's rows have passed them, if anything above may fail on its others.
+// Returns the query's conditions on this table alone, if any condition may raise an error. A table
+// that is joined back must apply them again, or that condition could see rows which the query never
+// showed it.
 List* guards_of(const Pairing& pairing, int table) {
   const Block& query = *pairing.query;
   const auto is_lateral = [](Node* node, int) {

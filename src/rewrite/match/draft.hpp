@@ -31,17 +31,17 @@ struct Layout {
 
 // Whether it has no grouping sets, and does nothing after it has grouped.
 bool is_plain_selection(const Block& view);
-// What a column holds, in rows that lack the part too.
+// The column's expression as the view defines it, which also holds in the rows that lack the part.
 Node* definition_before(const Presence& presence, const Column& column);
 
-// The coarsest first.
+// Returns the ways to read the view, those with the fewest keys first.
 Vector<Layout> layouts_of(Pairing& pairing);
 
 // What the reader of a value cares about.
 enum class Use {
   exact,
-  key,      // it groups by it, and may show any spelling that one of the rows has
-  compare,  // only what it is equal to
+  key,      // the reader groups by it, so any spelling that one of the rows has will do
+  compare,  // the reader only compares it, so any equal value will do
 };
 
 struct Draft;
@@ -120,7 +120,8 @@ struct Draft {
   const Translator* inside = nullptr;    // for rows that the view really has
   const Translator* above = nullptr;     // for the block's joined rows
 
-  // A filter drops the row that a view with no keys has for no rows.
+  // A view with no GROUP BY has one row even if its sources have none. This is set once a filter
+  // drops that row.
   bool has_no_empty_group = false;
 
   bool is_nullable() const { return host != from; }
@@ -128,7 +129,8 @@ struct Draft {
   Relids extra_tables() const {
     return bms_del_member(bms_difference(from->all_tables(), rejoined), pairing.view_entry);
   }
-  // Always false. `format` has a %s for the column that was missed, or else for `expr`.
+  // Records a reason, and returns false. The %s in `format` is the column that was missed, or else
+  // `expr`.
   bool reject_missing(MatchStep step, const char* format, const void* expr,
                       Cause cause = Cause::other) const {
     return pairing.reject(step, format, last_missed != nullptr ? last_missed : expr, cause);
@@ -172,7 +174,8 @@ Node* stored_count(const Draft& draft);
 // The block's outputs, grouping, windows, DISTINCT, order and limit; all but FROM and WHERE.
 Query* match_outputs(Draft& draft, Grouping grouping);
 
-// What the view does after grouping: windows, set-returning functions, DISTINCT and LIMIT.
+// Whether the view has a set-returning function, DISTINCT or LIMIT, which change its rows after
+// grouping.
 bool cuts_rows(const Query* view);
 // Gives the view's window calls the numbers that the query has for the same windows, or 0.
 void pair_windows(Pairing& pairing);

@@ -41,7 +41,8 @@ struct Branch {
   Vector<Columns> unique_keys;  // as they were when the index was built: a hint
 };
 
-// The columns of one range table entry in a tree. NOT NULL may make a null test or a count free.
+// The columns of one range table entry that a tree reads. `skip_optional` leaves out null tests and
+// aggregates, which may need no column if it is NOT NULL.
 Columns columns_in(const void* tree, int table, bool skip_optional) {
   if (tree == nullptr) return 0;
   if (const Var* var = as<Var>(tree)) {

@@ -23,7 +23,7 @@ struct IndexedView {
   Vector<Pin> pins;
 };
 
-// Through which a substitute reads the view's rows.
+// The range table entry through which a substitute reads the view's rows.
 RangeTblEntry* entry_for(const IndexedView& indexed);
 
 enum class Effort {

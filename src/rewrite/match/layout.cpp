@@ -15,7 +15,7 @@
 namespace livemv::match {
 namespace {
 
-// -1 if it is not there.
+// Returns -1 if the list has no equal node.
 int position_in(const List* list, const void* node) {
   for (int i = 0; i < list_length(list); ++i) {
     if (equal(list_nth(list, i), node)) return i;
@@ -23,7 +23,8 @@ int position_in(const List* list, const void* node) {
   return -1;
 }
 
-// A system column or a whole row, which the view holds as it once was.
+// Whether it reads a system column or a whole row, whose stored value may no longer be the
+// source's.
 bool reads_row_identity(const Node* expr) {
   return any_node(expr,
                   [](Node* node, int) { return IsA(node, Var) && cast<Var>(node)->varattno <= 0; });
@@ -49,8 +50,9 @@ void inspect(const Block& view, Node* node, Contents& contents) {
   }
 }
 
-// For rows that are all grouped by the keys in `set`. If they are those of several sets, `asked`
-// has the keys of them all. The view nulls any other key where the query would compute it.
+// Says what a stored column means in rows that are all grouped by the keys in `set`, or that it is
+// of no use there. If the rows are those of several grouping sets, `asked` has the keys of them
+// all. The view has NULL for any other key, where the query would compute it.
 std::optional<Kind> kind_of(const Block& view, Relids set, std::optional<Relids> asked,
                             Node* definition) {
   if (reads_row_identity(definition)) return std::nullopt;
@@ -99,7 +101,8 @@ bool skips_rows_without(const Node* summary, Relids tables) {
          !walk_children(summary, [&](Node* part) { return !skips_rows_without(part, tables); });
 }
 
-// The groups as they would be with only the rows that have the part.
+// Reads the groups of an outer join as those of the inner join. That takes a stored count of the
+// rows that have the part.
 std::optional<Layout> by_count(Pairing& pairing, const Layout& whole, const Presence& presence) {
   Relids tables = presence.group->all_tables();
   const Facts facts(&pairing.scope, pairing.view->from->tables, pairing.view->from->conditions);

@@ -1,3 +1,9 @@
+// Tries each view that the filter tree keeps on one level of a statement, in two passes. The first
+// asks a view for all the rows. The second is "split": the sources supply those that the view
+// lacks.
+//
+// A view is prepared once for the whole statement, and all levels draw on one budget of attempts.
+// Only attempts on the statement as written, in the first pass, give a reason to explain_rewrite.
 #include "rewrite/match/level.hpp"
 
 #include "pg/query.hpp"
@@ -6,7 +12,7 @@
 namespace livemv::match {
 namespace {
 
-// For a whole statement, and for one level.
+// The attempts are counted over a whole statement, and the matches for each level.
 constexpr int max_attempts = 4000;
 constexpr size_t max_matches = 12;
 
@@ -37,7 +43,9 @@ Set<Oid> written_or_locked(const Query* statement) {
   return relations;
 }
 
-// A policy inside a subquery or behind a foreign key shows only as a difference from the view.
+// Adds to a reason that a policy applies to one of the view's tables. A policy inside a subquery,
+// or on the table that a foreign key refers to, makes a match fail with a reason that does not name
+// it.
 const char* with_policy(const char* reason, const Query* statement, const IndexedView& indexed) {
   for (const RangeTblEntry* entry : nodes_in<RangeTblEntry>(statement)) {
     if (entry->securityQuals == NIL || std::ranges::count(indexed.tables, entry->relid) == 0)

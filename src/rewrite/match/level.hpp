@@ -5,7 +5,7 @@
 
 namespace livemv::match {
 
-// A level or a tree that was rewritten, and what that rests on.
+// A rewritten query, with the views that it reads and the relations whose constraints it relies on.
 struct Rewritten {
   Query* query;
   Vector<Oid> views = {};

@@ -1,8 +1,42 @@
-// Walks a statement, and combines the matches of its levels into a few whole alternatives.
+// Finds the ways to answer a statement from views. Here is one query, step by step.
+// `sale.product` is NOT NULL, and has a foreign key.
 //
-// A level is either matched itself, or keeps its shape and has its subqueries matched. A level that
-// was matched is looked at again: its other tables may have a view too, or its view may be the
-// source of another. The alternatives that seem to read the least go to the planner.
+//   view   SELECT s.store, s.product, count(*) AS n, sum(s.qty) AS units
+//          FROM sale s JOIN product p ON p.id = s.product
+//          WHERE s.store < 100 GROUP BY s.store, s.product
+//   query  SELECT t.city, sum(s.qty) FROM sale s JOIN store t ON t.id = s.store
+//          WHERE s.store BETWEEN 10 AND 20 GROUP BY t.city
+//
+//  1. filter_tree.cpp keeps the view, because it reads `sale` and the query groups. Most statements
+//     end here, with no view and no copy made.
+//  2. This file flattens the statement and visits each level. level.cpp asks the caller whether it
+//     objects to the view, and forms.cpp makes both into blocks (analysis/form/block.hpp).
+//  3. pairing.cpp pairs the view's `sale` with the query's. The view now "covers" that table. Its
+//     `product` has no partner, and the query's `store` will be joined on top.
+//  4. unpaired.cpp drops `product` from the view: by the foreign key, each sale joins exactly one.
+//     The match now relies on that key, and says so in `relied_on` and `key_checked`.
+//  5. joins.cpp checks that both have the same outer joins among the covered tables (here none),
+//     and puts the view in their place: FROM view, store t.
+//  6. policies.cpp gathers the reader's row-level policies on `sale`, for step 8 to apply.
+//  7. substitute.cpp starts a draft for each way to read the view. layout.cpp finds one, in which
+//     `store` and `product` are keys, and `n` and `units` sum up a group.
+//  8. conditions.cpp proves that BETWEEN 10 AND 20 implies the view's `store < 100`. It then has
+//     translator.cpp write the query's conditions over the stored columns.
+//  9. aggregates.cpp finds that a city has many stored rows, so the query must still group, and
+//     rolls sum(s.qty) up from `units`. outputs.cpp rewrites the keys, HAVING and the outputs:
+//
+//          SELECT t.city, sum(v.units)::bigint FROM view v, store t
+//          WHERE t.id = v.store AND v.store >= 10 AND v.store <= 20 GROUP BY t.city
+//
+// 10. This file looks at the result again, since `store` may have a view too, or the view may be
+//     the source of another. It also tries the level as written, with only its subqueries matched.
+//     The few alternatives that seem to read the least go to the planner, whose costs choose.
+//
+// A step that fails gives diagnosis.cpp its reason, and the search goes on. If a column is missing,
+// step 7 starts again with its table joined back by a unique key. If step 8 cannot prove the view's
+// conditions, a second pass has union.cpp take the missing rows from the sources. If step 3 finds
+// other joins or subqueries than the view's, forms.cpp and nested.cpp offer the level in other
+// forms.
 #include "rewrite/match/match.hpp"
 
 #include "analysis/form/barrier.hpp"
@@ -24,7 +58,7 @@ constexpr size_t max_alternatives = 5;
 constexpr size_t max_continued = 2;  // of a level's matches, how many are looked at again
 constexpr int max_views_in_turn = 4;
 
-// A place where a level holds another.
+// A place in a query that holds a subquery: a FROM item, a CTE, a sublink or a set operation's arm.
 struct Slot {
   Query** query;
   bool may_be_merged;  // by the planner, with the level that holds it
@@ -116,7 +150,7 @@ class StatementMatcher {
   StatementMatcher(match::LevelMatcher& levels, const Query* statement)
       : levels_(levels), statement_(statement) {}
 
-  // The lightest first.
+  // Returns the rewritings of a level, those that seem to read the least first.
   Vector<Rewritten> alternatives(const Level& level) {
     check_stack_depth();
     Vector<Rewritten> found = list_length(level.views_used) < max_views_in_turn
@@ -138,7 +172,8 @@ class StatementMatcher {
   }
 
  private:
-  // All the subqueries at their best, all at their next best, and then each alone.
+  // Adds the level with only its subqueries rewritten: each by its best alternative, each by its
+  // second best, and so on, and then one subquery at a time.
   void add_from_subqueries(const Level& level, Vector<Rewritten>& found) {
     Vector<Vector<Rewritten>> choices;
     size_t most = 0;

@@ -13,7 +13,7 @@
 namespace livemv::match {
 namespace {
 
-// For one level and one view.
+// The most pairings that are tried for one level and one view.
 constexpr int max_attempts = 200;
 
 // False unless one operator combines all the arms.

@@ -78,7 +78,7 @@ class Outputs {
       draft_.last_missed = nullptr;
       Node* written = nullptr;
       if (draft_.layout.keeps_sets) {
-        // A key that is not shown is not needed.
+        // The view may lack the key, which matters only if an output reads it.
         for (const Kind kind : {Kind::exact, Kind::spelling, Kind::summary}) {
           if (written == nullptr) written = bare_.stored(key, kind);
         }

@@ -1,5 +1,5 @@
-// A view's tables paired with those of one block of a query, and the steps that take it from there.
-// README.md lists the steps in order.
+// A view's tables paired with those of one block of a query, and the steps that work on such a
+// pairing. match.cpp carries an example through them.
 #pragma once
 
 #include "analysis/form/block.hpp"
@@ -19,7 +19,8 @@ struct Diagnosis {
   const char* reason = nullptr;
   Cause cause = Cause::other;
 
-  // Always false. `format` has a %s if there is a subject: an expression, or a range table entry.
+  // Records a reason if this attempt got furthest, and returns false. `format` has a %s if there is
+  // a subject, which is an expression or a range table entry.
   bool reject(MatchStep at, const char* format, const void* subject = nullptr,
               const Scope* scope = nullptr, Cause why = Cause::other);
 };

@@ -23,7 +23,7 @@ bool can_split(const Pairing& pairing) {
          !cuts_rows(view.query) && !pairing.indexed->unstable;
 }
 
-// A copy of one table saves nothing once that table is read as well.
+// Whether the view still saves work if a table is joined back. A plain copy of that table does not.
 bool gains_from_join_back(const Pairing& pairing) {
   const Block& view = *pairing.view;
   return view.grouped || view.from->conditions != NIL || cuts_rows(view.query) ||
@@ -44,7 +44,7 @@ bool loses_order(const Pairing& pairing) {
          pairing.duplicates_matter;
 }
 
-// Whether each group is wholly on one side of the boundary.
+// In a split match, whether each group comes wholly from the view or wholly from the sources.
 bool splits_between_groups(Draft& draft) {
   return !draft.split ||
          Translator(draft, Facts(&draft.pairing.scope, nullptr, NIL)).translate(draft.boundary) !=

@@ -93,7 +93,7 @@ Node* Translator::look_up(Node* expr, Use use) const {
   return widened(expr);
 }
 
-// An integer that is stored as a wider one.
+// Finds a column that stores this integer, cast to a wider type.
 Node* Translator::widened(const Node* expr) const {
   for (const Column& column : draft_->layout.columns) {
     if (column.kind == Kind::exact && is_integer(exprType(column.definition)) &&

@@ -98,7 +98,8 @@ bool drop_one(Pairing& pairing) {
   return false;
 }
 
-// customer LEFT JOIN sale has all the sales, in the rows in which it is an inner join.
+// A view of `customer LEFT JOIN sale` can answer a query of `sale` alone. This keeps only its rows
+// that have a sale, which makes the join an inner one, so that `customer` can then be dropped.
 bool narrow_to_covered(Pairing& pairing) {
   Block& view = *pairing.view;
   if (bms_overlap(view.from->tables, pairing.covered) || !is_plain_selection(view)) return false;

@@ -1,3 +1,8 @@
+// Matching takes no lock, so find_matches starts again if the catalogs changed while it ran.
+//
+// Each substitute is then planned in a subtransaction, under locks that are taken without waiting
+// and released at once. One that is busy, fails to plan or costs more than the sources is left out.
+// The others record what the gate must check before it runs them: see Alternative in routes.hpp.
 #include "rewrite/plan/alternatives.hpp"
 
 #include "catalog/settings.hpp"
@@ -140,7 +145,7 @@ bool writes_any(const PlannedStmt* plan, const List* tables) {
   return false;
 }
 
-// Its plan is null if a lock was busy.
+// Plans a substitute. The result has no plan if a lock that it needs was busy.
 Alternative* plan_alternative(const Substitute& substitute, const PlannedStmt* written,
                               const PlanRequest& request) {
   auto* alternative = create<Alternative>();

@@ -22,7 +22,7 @@ struct Matches {
   bool provisional = false;  // the catalogs were in flux, so the plan should not be kept for long
 };
 
-// It leaves no lock behind.
+// Finds the statement's substitutes among the candidate views. It leaves no lock behind.
 Matches find_matches(const Query* statement, const PlanRequest& request);
 
 // Puts into `routes` the substitutes that are worth running instead of `written`. It leaves no lock

@@ -100,7 +100,7 @@ Vector<Explanation> explain_rewrite(const char* text) {
   PlannedStmt* plan = plan_statement(query, {text, cursor_options, nullptr, &verdicts});
   check_plan_rights(plan);
 
-  // Each step knows better than the one before it.
+  // A view's reason comes from the last step that saw it: the catalog, the matcher or the gate.
   Map<Oid, Explanation> explanations =
       views_on(query, list_concat_unique_oid(tables, relations_of(plan)));
   for (const Verdict& verdict : verdicts) {

@@ -1,3 +1,8 @@
+// Plans a statement. Every statement comes through here, so it first surveys the range tables, and
+// one that reads no live view and no candidate's source goes straight to the planner.
+//
+// Any other is matched, and planned as written. Its alternatives are planned too, and attached to
+// that plan as routes. The gate chooses among them at each execution, when freshness is known.
 #include "rewrite/plan/planning.hpp"
 
 #include "catalog/candidates.hpp"
@@ -33,7 +38,8 @@ struct Survey {
   bool has_function = false;
 };
 
-// explain_rewrite does not come through the planner hook, nor so through the hooks outside it.
+// explain_rewrite calls us directly, not through the planner hook, so it must run all the hooks
+// itself.
 PlannedStmt* plan_as_written(Query* query, const PlanRequest& request) {
   const planner_hook_type plan = request.verdicts != nullptr ? plan_verbatim : next_planner;
   return plan(query, request.text, request.cursor_options, request.parameters);
