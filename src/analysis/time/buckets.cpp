@@ -328,10 +328,10 @@ std::optional<Rounded> round_inward(const Bound& bound, const Reading& stored, c
     return within ? std::optional(Rounded{bound.operand, *instant}) : std::nullopt;
   }
   // The operand is the source's date, or its time on the buckets' own clock.
-  Readings candidates = readings_of(bound.operand, session);
+  Readings of_operand = readings_of(bound.operand, session);
   if (const auto wall = look_through({bound.operand, {0, 1}, session, true}, session))
-    candidates.push_back(*wall);
-  for (const Reading& reading : candidates) {
+    of_operand.push_back(*wall);
+  for (const Reading& reading : of_operand) {
     if (reading.floor && type_of(bound.operand) != TIMESTAMPTZOID &&
         same(reading.source, stored.source) && (!zoned || stored.zone.same_as(reading.zone)) &&
         tiles(reading.grid, stored.grid)) {
