@@ -34,6 +34,7 @@ const LiveView* imagine(const Sketch& sketch) {
   view->definition = &analyze_sketch(sketch);
   for (const char* name : view->definition->settings)
     view->pinned.push_back({name, pstrdup(GetConfigOption(name, false, false))});
+  view->can = abilities_of(*view);
   return view;
 }
 

@@ -3,6 +3,7 @@
 #include "api/entry.hpp"
 #include "api/result.hpp"
 #include "catalog/dependents.hpp"
+#include "catalog/lineage.hpp"
 #include "catalog/live_view.hpp"
 #include "catalog/suspension.hpp"
 #include "commands/union_change.hpp"
@@ -213,7 +214,8 @@ void sync_union(Oid view, Datum pattern) {
   const Set<Oid> matching = relations_like(view, pattern);
   Set<Oid> wanted;
   for (const Oid relid : matching) {
-    if (!has_ancestor_in(relid, matching) && !reads_relation(relid, view)) wanted.insert(relid);
+    if (!has_ancestor_in(relid, matching) && path_between(relid, view).empty())
+      wanted.insert(relid);
   }
   for (const Arm& arm : Vector<Arm>(edit.rule().arms)) {
     const char* label = edit.rule().label_of(arm);

@@ -14,6 +14,7 @@ class Findings {
  public:
   void add(const Freshness& finding) {
     if (finding.standing == Standing::fresh) return;
+    Assert(finding.reason != nullptr);
     if (result_.standing == Standing::fresh) {
       result_.since = finding.since;
     } else {
@@ -45,7 +46,7 @@ const char* reason_to_distrust(const LiveView& view) {
 
 // A manual view has no side relations to fold with, whatever it logged in another mode.
 Standing standing_with_changes(const LiveView& view) {
-  return view.options.maintenance == Maintenance::manual ? Standing::stale : Standing::pending;
+  return view.can.has_stages ? Standing::pending : Standing::stale;
 }
 
 void examine_transaction(const LiveView& view, Snapshot snapshot, Findings& findings) {
@@ -67,9 +68,9 @@ void examine_transaction(const LiveView& view, Snapshot snapshot, Findings& find
 
 void examine_foreign_tables(const LiveView& view, const Entry& refreshed, Findings& findings) {
   const std::optional<const char*> versions = source_versions(view);
-  if (!versions || refreshed.note == nullptr) {
+  if (!versions || refreshed.versions == nullptr) {
     findings.stale("it reads a foreign table whose version is not known", refreshed.at);
-  } else if (strcmp(*versions, refreshed.note) != 0) {
+  } else if (strcmp(*versions, refreshed.versions) != 0) {
     findings.stale("a foreign table has a new version", refreshed.at);
   }
 }
@@ -86,11 +87,12 @@ void examine_journal(const LiveView& view, Snapshot snapshot, Drift drift, Findi
   bool failed = false;
   const auto examine = [&](const Entry& entry) {
     if (entry.kind == EntryKind::refreshed) refreshed = entry;
-    if (entry.kind == EntryKind::marker) findings.stale(entry.note, entry.at);
+    if (entry.kind == EntryKind::marker) findings.stale(entry.reason, entry.at);
     if (entry.kind == EntryKind::unchecked) findings.distrust_keys();
     if (entry.kind == EntryKind::failure) failed = true;
     if (entry.kind != EntryKind::changes) return true;
-    const char* reason = entry.note != nullptr ? entry.note : "changes are waiting to be folded";
+    const char* reason =
+        entry.reason != nullptr ? entry.reason : "changes are waiting to be folded";
     findings.add({standing_with_changes(view), failed ? "a fold failed" : reason, entry.at});
     return false;
   };
@@ -101,8 +103,8 @@ void examine_journal(const LiveView& view, Snapshot snapshot, Drift drift, Findi
     findings.stale(view.definition->unstable, refreshed->at);
   if (view.definition->has_foreign_table) {
     examine_foreign_tables(view, *refreshed, findings);
-  } else if (refreshed->note != nullptr) {
-    findings.stale(refreshed->note, refreshed->at);
+  } else if (refreshed->drift != nullptr) {
+    findings.stale(refreshed->drift, refreshed->at);
   }
 }
 
@@ -172,7 +174,7 @@ Backlog backlog(const LiveView& view, Snapshot snapshot) {
     if (entry.kind == EntryKind::refreshed) result.refreshed_at = entry.at;
     if (entry.kind == EntryKind::failure) {
       result.failed_at = entry.at;
-      result.last_error = entry.note;
+      result.last_error = entry.reason;
     }
     if (entry.kind == EntryKind::changes) {
       result.changes += entry.rows;
@@ -184,29 +186,21 @@ Backlog backlog(const LiveView& view, Snapshot snapshot) {
 }
 
 std::optional<uint64> recorded_fingerprint(const LiveView& view) {
-  std::optional<uint64> fingerprint;
   const Journal journal(view, Journal::Access::peek);
-  if (!journal.is_open()) return fingerprint;
-  journal.scan(SnapshotSelf, EntryKind::refreshed, [&](const Entry& entry) {
-    fingerprint = entry.stamp;
-    return true;
-  });
-  return fingerprint;
+  const auto refreshed =
+      journal.is_open() ? journal.first(SnapshotSelf, EntryKind::refreshed) : std::nullopt;
+  return refreshed ? std::optional(refreshed->fingerprint) : std::nullopt;
 }
 
-bool restamp(const LiveView& view, uint64 from) {
+bool carry_refresh_over(const LiveView& view, uint64 from) {
   const Journal journal(view, Journal::Access::write);
   if (!journal.is_open()) return false;
-  Entry refreshed{.kind = EntryKind::refreshed};
-  journal.scan(SnapshotSelf, EntryKind::refreshed, [&](const Entry& entry) {
-    refreshed.at = entry.at;
-    refreshed.stamp = entry.stamp;
-    if (!view.definition->has_foreign_table) refreshed.note = entry.note;
-    return true;
-  });
-  if (refreshed.stamp != from) return false;
-  refreshed.stamp = view.definition->fingerprint;
-  journal.replace(refreshed);
+  std::optional<Entry> refreshed = journal.first(SnapshotSelf, EntryKind::refreshed);
+  if (!refreshed || refreshed->fingerprint != from) return false;
+  refreshed->fingerprint = view.definition->fingerprint;
+  refreshed->keys = 0;
+  refreshed->versions = nullptr;
+  journal.replace(*refreshed);
   CommandCounterIncrement();
   return true;
 }
@@ -216,8 +210,8 @@ void record_failure(const LiveView& view, const char* message, int64 microsecond
   if (!journal.is_open()) return;
   journal.replace({.kind = EntryKind::failure,
                    .at = GetCurrentTimestamp(),
-                   .stamp = static_cast<uint64>(microseconds_spent),
-                   .note = message});
+                   .reason = message,
+                   .spent = microseconds_spent});
 }
 
 }  // namespace livemv

@@ -24,7 +24,7 @@ struct Freshness {
 
 // Runs no definition, writes nothing and waits for no lock. The caller holds a lock on the view.
 // A view whose definition is unstable or reads a foreign table is stale since its last refresh.
-// So is one whose rows drift, as the note on that refresh says.
+// So is one whose rows drift, as that refresh found.
 Freshness freshness(const LiveView& view, Snapshot snapshot);
 
 // The same, leaving out the views upstream and whatever can change with no write.
@@ -45,7 +45,7 @@ std::optional<uint64> recorded_fingerprint(const LiveView& view);
 
 // Records the present fingerprint, if the recorded one is `from`. The caller has accounted for the
 // difference, and keeps refreshes away.
-bool restamp(const LiveView& view, uint64 from);
+bool carry_refresh_over(const LiveView& view, uint64 from);
 
 // Notes an error for livemv.status, until the view is next brought up to date. Writers leave
 // a view alone for a while after a failure that took long.

@@ -34,19 +34,32 @@ TupleDesc journal_columns() {
   return columns;
 }
 
-Entry entry_of(TupleTableSlot* slot) {
-  const auto [values, nulls] = row_of(slot);
-  return {static_cast<EntryKind>(DatumGetInt32(values[kind_column])),
-          DatumGetTimestampTz(values[at_column]),
-          DatumGetUInt64(values[stamp_column]),
-          nulls[note_column] ? nullptr : TextDatumGetCString(values[note_column]),
-          DatumGetInt32(values[source_column]),
-          DatumGetInt32(values[rows_column]),
-          DatumGetInt32(values[keys_column]),
-          nulls[records_column]
-              ? nullptr
-              : reinterpret_cast<varlena*>(DatumGetPointer(values[records_column])),
-          slot->tts_tid};
+// Stands in the column `rows` of a `refreshed` entry.
+constexpr int no_stages = -1;
+
+Entry entry_of(const LiveView& view, TupleTableSlot* slot) {
+  const Row row = row_of(slot);
+  const auto number = [&](Column column) { return DatumGetInt32(row.values[column]); };
+  const uint64 stamp = DatumGetUInt64(row.values[stamp_column]);
+  const char* note =
+      row.nulls[note_column] ? nullptr : TextDatumGetCString(row.values[note_column]);
+  Entry entry{static_cast<EntryKind>(number(kind_column)),
+              DatumGetTimestampTz(row.values[at_column]), note};
+  if (entry.kind == EntryKind::refreshed) {
+    entry.fingerprint = stamp;
+    entry.keys = number(keys_column);
+    entry.stages_skipped = number(rows_column) == no_stages;
+    std::swap(view.definition->has_foreign_table ? entry.versions : entry.drift, entry.reason);
+  } else if (entry.kind == EntryKind::failure) {
+    entry.spent = static_cast<int64>(stamp);
+  } else if (entry.kind == EntryKind::changes) {
+    entry.layout = stamp;
+    entry.source = number(source_column);
+    entry.rows = number(rows_column);
+    entry.moves_members = number(keys_column) != 0;
+    entry.records = reinterpret_cast<varlena*>(DatumGetPointer(row.values[records_column]));
+  }
+  return entry;
 }
 
 Relation open_if_free(Oid relid, LOCKMODE mode, bool wait) {
@@ -126,7 +139,7 @@ std::optional<Entry> Journal::refresh_if_at_rest() const {
   bool has_generation = false;
   bool at_rest = true;
   find(&dirty, EntryKind::generation, BTGreaterEqualStrategyNumber, [&](TupleTableSlot* slot) {
-    const Entry entry = entry_of(slot);
+    const Entry entry = entry_of(view_, slot);
     at_rest = !TransactionIdIsValid(dirty.xmin) && !TransactionIdIsValid(dirty.xmax) &&
               entry.kind <= EntryKind::refreshed && !refreshed;
     has_generation |= entry.kind == EntryKind::generation;
@@ -138,7 +151,16 @@ std::optional<Entry> Journal::refresh_if_at_rest() const {
 
 void Journal::scan(Snapshot snapshot, EntryKind kind, Visitor visit) const {
   find(snapshot, kind, BTEqualStrategyNumber,
-       [&](TupleTableSlot* slot) { return visit(entry_of(slot)); });
+       [&](TupleTableSlot* slot) { return visit(entry_of(view_, slot)); });
+}
+
+std::optional<Entry> Journal::first(Snapshot snapshot, EntryKind kind) const {
+  std::optional<Entry> found;
+  scan(snapshot, kind, [&](const Entry& entry) {
+    found = entry;
+    return false;
+  });
+  return found;
 }
 
 void Journal::scan_state(Snapshot snapshot, Visitor visit) const {
@@ -148,7 +170,7 @@ void Journal::scan_state(Snapshot snapshot, Visitor visit) const {
   }
   bool seems_at_rest = true;
   find(snapshot, EntryKind::refreshed, BTGreaterEqualStrategyNumber, [&](TupleTableSlot* slot) {
-    const Entry entry = entry_of(slot);
+    const Entry entry = entry_of(view_, slot);
     seems_at_rest &= entry.kind == EntryKind::refreshed;
     return visit(entry);
   });
@@ -166,16 +188,19 @@ bool Journal::sees_latest_generation(Snapshot snapshot) const {
 }
 
 ItemPointerData Journal::add(const Entry& entry) const {
+  Assert(access_ == Access::write);
   require_open();
   const RowBuffer row(column_count);
   row.set(kind_column, Int32GetDatum(static_cast<int32>(entry.kind)));
   row.set(at_column, TimestampTzGetDatum(entry.at));
-  row.set(stamp_column, UInt64GetDatum(entry.stamp));
+  // The fields of other kinds are zero.
+  row.set(stamp_column, UInt64GetDatum(entry.fingerprint | entry.spent | entry.layout));
   row.set(source_column, Int32GetDatum(entry.source));
-  row.set(rows_column, Int32GetDatum(entry.rows));
-  row.set(keys_column, Int32GetDatum(entry.keys));
-  row.set(note_column, entry.note != nullptr ? CStringGetTextDatum(entry.note) : 0,
-          entry.note == nullptr);
+  row.set(rows_column, Int32GetDatum(entry.stages_skipped ? no_stages : entry.rows));
+  row.set(keys_column, Int32GetDatum(entry.moves_members ? 1 : entry.keys));
+  const char* of_refresh = view_.definition->has_foreign_table ? entry.versions : entry.drift;
+  const char* note = entry.kind == EntryKind::refreshed ? of_refresh : entry.reason;
+  row.set(note_column, note != nullptr ? CStringGetTextDatum(note) : 0, note == nullptr);
   row.set(records_column, PointerGetDatum(entry.records), entry.records == nullptr);
 
   HeapWriter heap(table_);
@@ -186,6 +211,7 @@ ItemPointerData Journal::add(const Entry& entry) const {
 }
 
 bool Journal::remove(Snapshot snapshot, EntryKind kind) const {
+  Assert(access_ == Access::write);
   bool all = true;
   bool any = false;
   find(snapshot, kind, BTEqualStrategyNumber, [&](TupleTableSlot* slot) {
@@ -221,7 +247,7 @@ bool Journal::hold(EntryKind kind) const {
 }
 
 void Journal::mark(const char* reason, EntryKind kind) const {
-  if (!hold(kind)) add({.kind = kind, .at = GetCurrentTimestamp(), .note = reason});
+  if (!hold(kind)) add({.kind = kind, .at = GetCurrentTimestamp(), .reason = reason});
 }
 
 bool Journal::revoke() const {

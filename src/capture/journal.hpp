@@ -10,27 +10,35 @@ namespace livemv {
 // A stored format, in the order of the journal's index.
 enum class EntryKind : int32 {
   generation,  // a snapshot that does not see every one of these cannot trust the view
-  refreshed,   // the last recomputation; `stamp` is the fingerprint, `note` the source_versions
-               // of a view with foreign tables, and for any other why its rows drift
-  marker,      // a change was made that is not in the log; `note` says why
+  refreshed,   // the last recomputation
+  marker,      // a change was made that is not in the log
   unchecked,   // a foreign key among the sources may be broken
-  failure,     // the last fold that failed; `note` is its error, `stamp` the microseconds it took
-  changes,     // `rows` records of one source, in the change_layout `stamp`
+  failure,     // the last fold that failed
+  changes,     // a log row, with records of one source
 };
 
+// Each kind has its own fields, which share the journal's columns.
 struct Entry {
-  // The `rows` of a `refreshed` entry whose recomputation wrote the view and no side relation.
-  static constexpr int stages_skipped = -1;
-
   EntryKind kind;
   TimestampTz at = 0;
-  uint64 stamp = 0;
-  const char* note = nullptr;
+  const char* reason = nullptr;  // why a marker or a log row was left; a failure's error
+
+  // Of `refreshed`.
+  uint64 fingerprint = 0;
+  int32 keys = 0;                  // the hash of the foreign keys that have held since
+  bool stages_skipped = false;     // it wrote the view, and no side relation
+  const char* versions = nullptr;  // the source_versions of a view with foreign tables
+  const char* drift = nullptr;     // why the rows of any other view drift
+
+  // Of `failure`.
+  int64 spent = 0;  // microseconds
+
+  // Of `changes`.
+  uint64 layout = 0;  // the change_layout of the records
   int source = 0;
   int rows = 0;
-  int32 keys = 0;              // of `refreshed`: the stamp of the foreign keys that have held since
+  bool moves_members = false;  // as in Debt
   varlena* records = nullptr;  // perhaps toasted
-  ItemPointerData tid{};
 };
 
 constexpr const char* journal_label = "journal";
@@ -59,6 +67,7 @@ class Journal {
   using Visitor = FunctionRef<bool(const Entry&)>;
   void scan(Snapshot snapshot, EntryKind kind, Visitor visit) const;
   void scan_state(Snapshot snapshot, Visitor visit) const;
+  std::optional<Entry> first(Snapshot snapshot, EntryKind kind) const;
 
   bool sees_latest_generation(Snapshot snapshot) const;
 

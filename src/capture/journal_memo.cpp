@@ -69,8 +69,8 @@ void remember_journal(Oid journal, FunctionRef<std::optional<Entry>()> look) {
   const Stamp stamp = current_stamp();
   const uint64 writes = pg_atomic_read_u64(write_count(journal));
   const std::optional<Entry> refreshed = look();
-  // A note would not outlive the scan.
-  if (!refreshed || refreshed->note != nullptr) return;
+  // Text would not outlive the scan.
+  if (!refreshed || refreshed->drift != nullptr || refreshed->versions != nullptr) return;
   memos[slot_of(journal)] = {journal, stamp, writes, ReadNextTransactionId(), *refreshed};
 }
 

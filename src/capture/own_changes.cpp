@@ -142,6 +142,7 @@ void drop_large_values(const CapturedTable& captured, ColumnMask changed, const 
 }
 
 void record(CapturedTable& captured, ColumnMask changed, Row whole, bool removed) {
+  Assert(captured.recorded != nullptr && changed != 0);
   if (captured.transaction != transaction_number) {
     current->tables.push_back(&captured);
     captured.transaction = transaction_number;
@@ -200,6 +201,8 @@ bool may_be_between_write_and_capture(Oid relid) {
 }
 
 void roll_back(const Savepoint& savepoint) {
+  Assert(savepoint.position <= current->buffer.end() &&
+         savepoint.undo_size <= current->undo.size());
   current->buffer.truncate(savepoint.position);
   for (; current->undo.size() > savepoint.undo_size; current->undo.pop_back()) {
     const auto& [view, debt] = current->undo.back();

@@ -5,8 +5,6 @@
 namespace livemv {
 namespace {
 
-// The note on log rows that hold a whole member's rows.
-constexpr const char* members_moved = "the members of a union have changed";
 // Log rows stay under the size at which the server would compress them.
 constexpr int log_row_bytes = 1700;
 // A log smaller than this is always kept.
@@ -79,6 +77,7 @@ class LogWriter {
 }  // namespace
 
 bool log_own_changes(const LiveView& view, const Journal& journal, const char* reason) {
+  Assert(debt_to(view).must_recompute == nullptr);  // or the records would not be all the changes
   uint8& commits = commits_since_look[view.relid % commits_since_look.size()];
   if (commits == 0 && journal.hold(EntryKind::marker)) return true;
   commits = (commits + 1) % 16;
@@ -86,13 +85,14 @@ bool log_own_changes(const LiveView& view, const Journal& journal, const char* r
   Vector<uint64> counts(view.definition->inputs().size());
   const uint64 bytes = count_own_changes(view.relid, {counts.data(), counts.size()}).bytes;
   const bool moves_members = debt_to(view).moves_members;
-  if (moves_members) reason = members_moved;
+  if (moves_members) reason = "the members of a union have changed";
   bool outgrown = !moves_members && bytes > small_log_bytes && bytes / 2 > largest_useful_log(view);
   bool weigh = false;
   const Entry entry{.kind = EntryKind::changes,
                     .at = GetCurrentTimestamp(),
-                    .stamp = change_layout(*view.definition),
-                    .note = reason};
+                    .reason = reason,
+                    .layout = change_layout(*view.definition),
+                    .moves_members = moves_members};
   for (int source = 0; !outgrown && source < std::ssize(counts); ++source) {
     if (counts[source] == 0) continue;
     Entry of_source = entry;
@@ -114,7 +114,8 @@ bool log_own_changes(const LiveView& view, const Journal& journal, const char* r
 
 const char* fault_in_refresh(const LiveView& view, const std::optional<Entry>& refreshed) {
   if (!refreshed) return "it has not been refreshed";
-  if (refreshed->stamp != view.definition->fingerprint) return "DDL has changed what it reads";
+  if (refreshed->fingerprint != view.definition->fingerprint)
+    return "DDL has changed what it reads";
   return nullptr;
 }
 
@@ -134,18 +135,18 @@ PendingChanges::PendingChanges(const LiveView& view, const Journal& journal, Sna
     } else if (entry.kind == EntryKind::failure) {
       failure_ = entry;
     } else if (entry.kind == EntryKind::marker) {
-      must_recompute_ = entry.note;
-    } else if (entry.stamp != change_layout(*view.definition)) {
+      must_recompute_ = entry.reason;
+    } else if (entry.layout != change_layout(*view.definition)) {
       must_recompute_ = "its log was written for another definition";
     } else {
       counts_.at(entry.source) += entry.rows;
-      moves_members_ |= entry.note != nullptr && strcmp(entry.note, members_moved) == 0;
+      moves_members_ |= entry.moves_members;
     }
     logged_ |= entry.kind == EntryKind::changes;
     return true;
   });
   if (must_recompute_ == nullptr) must_recompute_ = fault_in_refresh(view, refreshed_);
-  if (must_recompute_ == nullptr && last_refresh().rows == Entry::stages_skipped)
+  if (must_recompute_ == nullptr && last_refresh().stages_skipped)
     must_recompute_ = "a stage raises an error that its definition does not";
   if (must_recompute_ == nullptr) must_recompute_ = debt.must_recompute;
   if (must_recompute_ == nullptr)

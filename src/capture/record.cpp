@@ -26,6 +26,7 @@ void append_record(StringInfo buffer, Record header, TupleDesc columns, Row row)
   HeapTuple tuple =
       heap_form_tuple(columns, const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls));
   if (HeapTupleHasExternal(tuple)) tuple = toast_flatten_tuple(tuple, columns);
+  Assert(!HeapTupleHasExternal(tuple));  // VACUUM may remove what a pointer leads to
   header.size = sizeof(Record) + MAXALIGN(tuple->t_len);
   enlargeStringInfo(buffer, static_cast<int>(header.size));
   char* end = buffer->data + buffer->len;

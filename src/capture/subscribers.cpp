@@ -8,11 +8,6 @@ namespace {
 Map<Oid, CapturedTable*>* tables = nullptr;
 bool sweep_is_due = false;
 
-bool needs_rows(const LiveView& view) {
-  return view.options.maintenance != Maintenance::manual && view.problem == nullptr &&
-         view.definition->unstable == nullptr && !view.definition->has_foreign_table;
-}
-
 // A partition or a child has its parent's columns by name, not by number.
 Origin origin_of(CapturedTable& captured, Oid table, Oid parent, AttrNumber attno) {
   if (table != parent) attno = get_attnum(table, get_attname(parent, attno, false));
@@ -35,7 +30,7 @@ void add_subscriber(CapturedTable& captured, const LiveView& view, int number,
   Subscriber subscriber{view.relid,
                         number,
                         change_layout(*view.definition),
-                        needs_rows(view) && !source.opaque,
+                        view.can.takes_changes && !source.opaque,
                         source.opaque ? ~ColumnMask{0} : row_came_or_went,
                         {},
                         change_columns(source)};
@@ -107,11 +102,11 @@ CapturedTable* find_subscribers(Relation table) {
 
   const InContext scope(context);
   for (const LiveView* view : views) {
-    if (needs_rows(*view)) subscribe(*captured, relid, *view);
+    if (view->can.takes_changes) subscribe(*captured, relid, *view);
   }
   captured->recorded = recorded_columns(*captured, table);
   for (const LiveView* view : views) {
-    if (!needs_rows(*view)) subscribe(*captured, relid, *view);
+    if (!view->can.takes_changes) subscribe(*captured, relid, *view);
   }
   std::sort(captured->subscribers.begin(), captured->subscribers.end(),
             [](const Subscriber& a, const Subscriber& b) { return a.view < b.view; });
@@ -121,6 +116,7 @@ CapturedTable* find_subscribers(Relation table) {
 }  // namespace
 
 CapturedTable& subscribers_of(Relation table) {
+  Assert(CheckRelationLockedByMe(table, AccessShareLock, true));
   if (tables == nullptr) {
     const InContext scope(CacheMemoryContext);
     tables = create<Map<Oid, CapturedTable*>>();

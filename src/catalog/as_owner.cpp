@@ -1,13 +1,9 @@
 #include "catalog/live_view.hpp"
-#include "catalog/reentry.hpp"
+#include "pg/code_guard.hpp"
 #include "pg/scoped.hpp"
 
 namespace livemv {
 namespace {
-
-// A bit of the security context that the server does not use. Parallel workers inherit it, and the
-// abort after an ERROR restores it.
-constexpr int maintenance_bit = 0x4000;
 
 // The views for which as_owner is running, innermost first.
 struct Computing {
@@ -41,7 +37,8 @@ void under_settings(const LiveView& view, FunctionRef<void()> work) {
 }  // namespace
 
 void as_owner(const LiveView& view, FunctionRef<void()> work) {
-  constexpr int bits = SECURITY_RESTRICTED_OPERATION | maintenance_bit | inside_definition;
+  Assert(is_code_guarded());
+  constexpr int bits = SECURITY_RESTRICTED_OPERATION | in_maintenance | in_definition;
   const Computing self{view.relid, computing};
   with_value(computing, &self, [&] {
     with_identity(view.owner, security_context() | bits, [&] { under_settings(view, work); });
@@ -54,6 +51,6 @@ bool is_being_computed(Oid view) {
   return entry != nullptr;
 }
 
-bool maintaining() { return (security_context() & maintenance_bit) != 0; }
+bool maintaining() { return has_context_flag(in_maintenance); }
 
 }  // namespace livemv

@@ -10,58 +10,33 @@
 namespace livemv {
 namespace {
 
+// The last answers of may_have_candidates. Relations share the slots.
 struct Readers {
   Oid relid;
   bool any;
+  Stamp stamp;
 };
+std::array<Readers, 4093> readers{};
 
-HTAB* readers = nullptr;  // a "no" is forgotten when its relation is invalidated
 CandidateSet* current = nullptr;
+Stamp checked_at = 0;  // when `current` was last known to be right
 bool outdated = false;
-Oid announcer = InvalidOid;  // the table of withdrawn views, once it has been looked up
 
-// Invalidated keys of current->watchers. A callback cannot read the catalogs to look into them.
-std::array<Oid, 64> suspects;
-size_t suspect_count = 0;
-
-void suspect(Oid relid) {
-  const auto known = std::span(suspects).first(suspect_count);
-  if (std::ranges::find(known, relid) != known.end()) return;
-  if (suspect_count == suspects.size()) {
-    outdated = true;
-  } else {
-    suspects[suspect_count++] = relid;
+// The table of withdrawn views. Invalid where the extension is not installed.
+Oid announcer() {
+  static Oid relid = InvalidOid;
+  static Stamp stamp = 0;
+  if (stamp == 0 || changed_since(stamp, OidIsValid(relid) ? relid : any_code)) {
+    const Stamp before = current_stamp();
+    relid = withdrawn_views.relid();
+    stamp = before;
   }
+  return relid;
 }
 
-void on_invalidation(Datum /*argument*/, Oid relid) {
-  if (!OidIsValid(relid) || relid == announcer) {
-    outdated = true;
-    announcer = InvalidOid;
-    HASH_SEQ_STATUS scan;
-    hash_seq_init(&scan, readers);
-    while (void* entry = hash_seq_search(&scan)) hash_search(readers, entry, HASH_REMOVE, nullptr);
-    return;
-  }
-  if (!OidIsValid(announcer)) outdated = true;  // this may be CREATE EXTENSION
-  if (current != nullptr && current->watchers.contains(relid)) suspect(relid);
-  if (current == nullptr || !current->sources.contains(relid)) {
-    hash_search(readers, &relid, HASH_REMOVE, nullptr);
-  }
-}
-
-void start_listening() {
-  if (readers != nullptr) return;
-  HASHCTL layout{};
-  layout.keysize = sizeof(Oid);
-  layout.entrysize = sizeof(Readers);
-  readers = hash_create("livemv relations with readers", 64, &layout, HASH_ELEM | HASH_BLOBS);
-  CacheRegisterRelcacheCallback(on_invalidation, 0);
-}
-
-bool installed() {
-  if (!OidIsValid(announcer)) announcer = withdrawn_views.relid();
-  return OidIsValid(announcer);
+// CREATE EXTENSION is announced by the functions that it makes.
+bool is_announced_since(Stamp stamp) {
+  return changed_since(stamp, OidIsValid(announcer()) ? announcer() : any_code);
 }
 
 const char* key_of(uint64 id) { return psprintf(UINT64_FORMAT, id); }
@@ -90,7 +65,7 @@ void add_member(CandidateSet& set, const LiveView& view) {
 }
 
 void fill(CandidateSet& set) {
-  if (!installed()) return;
+  if (!OidIsValid(announcer())) return;
   const auto rows = withdrawn_views.read();
   set.provisional = !rows;
   if (!rows) return;
@@ -112,7 +87,7 @@ void rebuild() {
   if (current != nullptr) MemoryContextSetParent(current->context, TopTransactionContext);
   current = nullptr;
   outdated = false;
-  suspect_count = 0;
+  checked_at = current_stamp();
 
   // It belongs to the transaction until it is whole, so that an error leaks nothing.
   MemoryContext context = create_context(CurTransactionContext, "livemv candidates");
@@ -127,10 +102,9 @@ void rebuild() {
   current = set;
 }
 
-void recheck(std::span<const Oid> views) {
-  const CandidateSet* set = current;
+void recheck(const CandidateSet& set, const Vector<Oid>& views) {
   for (const Oid relid : views) {
-    if (!outdated && !describes(set->find(relid), find_live_view(relid))) outdated = true;
+    if (!outdated && !describes(set.find(relid), find_live_view(relid))) outdated = true;
   }
 }
 
@@ -159,29 +133,30 @@ const Candidate* CandidateSet::find(Oid view) const {
 
 bool may_have_candidates(Oid relid) {
   if (relid < FirstNormalObjectId) return false;
-  start_listening();
-  if (const void* known = hash_search(readers, &relid, HASH_FIND, nullptr)) {
-    return static_cast<const Readers*>(known)->any;
+  Readers& known = readers[relid % readers.size()];
+  const bool is_source = current != nullptr && current->sources.contains(relid);
+  if (known.relid == relid && !is_announced_since(known.stamp) &&
+      ((known.any && is_source) || !changed_since(known.stamp, relid))) {
+    return known.any;
   }
   const Stamp before = current_stamp();
-  const bool any = installed() && OidIsValid(first_live_view_reading(relid));
-  if (any || current_stamp() == before) {
-    static_cast<Readers*>(hash_search(readers, &relid, HASH_ENTER, nullptr))->any = any;
-  }
+  const bool any = OidIsValid(announcer()) && OidIsValid(first_live_view_reading(relid));
+  known = {relid, any, before};
   // A restore makes views live without announcing them.
-  if (any && current != nullptr && !current->sources.contains(relid)) outdated = true;
+  if (any && !is_source) outdated = true;
   return any;
 }
 
 const CandidateSet& candidate_set() {
-  start_listening();
-  if (current != nullptr && !outdated) {
-    while (suspect_count > 0) {
-      const Vector<Oid>& views = current->watchers.at(suspects[suspect_count - 1]);
-      --suspect_count;
-      recheck({views.data(), views.size()});
+  if (const CandidateSet* set = current; set != nullptr && !outdated) {
+    const Stamp now = current_stamp();
+    outdated = is_announced_since(checked_at);
+    for (auto watched = set->watchers.begin(); now != checked_at && watched != set->watchers.end();
+         ++watched) {
+      if (changed_since(checked_at, watched->first)) recheck(*set, watched->second);
     }
-    recheck({current->refused.data(), current->refused.size()});
+    recheck(*set, set->refused);
+    if (set == current) checked_at = now;
   }
   if (current == nullptr || outdated || current->provisional) rebuild();
   return *current;

@@ -1,5 +1,6 @@
 #include "catalog/lineage.hpp"
 
+#include "analysis/definition/inheritance.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/maintained_table.hpp"
 #include "pg/objects.hpp"
@@ -16,6 +17,22 @@ void visit(Oid view, FunctionRef<bool(Oid)> enters, Set<Oid>& seen, Vector<Oid>&
   if (!seen.insert(view).second || !enters(view)) return;
   for (const Oid reader : views_naming(view)) visit(reader, enters, seen, order);
   order.push_back(view);
+}
+
+Vector<Oid> find_path(Oid from, Oid to, LOCKMODE mode, Set<Oid>& seen) {
+  check_stack_depth();
+  CHECK_FOR_INTERRUPTS();
+  if (from == to) return {to};
+  if (!seen.insert(from).second) return {};
+  const bool has_query = !relations_read_by(from).empty();
+  if (has_query && mode != NoLock) LockRelationOid(from, mode);
+  for (const Oid next : has_query ? relations_read_by(from) : family_of(from, true).tables) {
+    Vector<Oid> path = find_path(next, to, mode, seen);
+    if (path.empty()) continue;
+    if (defined_by(from) == from) path.insert(path.begin(), from);  // a holder is left out
+    return path;
+  }
+  return {};
 }
 
 }  // namespace
@@ -49,6 +66,11 @@ Vector<Oid> downstream_of(const Set<Oid>& roots, FunctionRef<bool(Oid)> enters) 
   for (auto root = roots.rbegin(); root != roots.rend(); ++root) visit(*root, enters, seen, order);
   std::reverse(order.begin(), order.end());
   return order;
+}
+
+Vector<Oid> path_between(Oid from, Oid to, LOCKMODE mode) {
+  Set<Oid> seen;
+  return find_path(from, to, mode, seen);
 }
 
 }  // namespace livemv

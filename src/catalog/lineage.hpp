@@ -1,4 +1,4 @@
-// Which views read which, at any remove, by their rules. Takes no lock, and analyzes no view.
+// Which views read which, at any remove, by their rules. This analyzes no view.
 // A maintained table reads its holder, which stands for it among the views.
 #pragma once
 
@@ -16,5 +16,9 @@ Set<Oid> views_naming(Oid relid);
 // `roots` and the views downstream of them, each after all those that it reads. The walk neither
 // lists nor passes a view that `enters` rejects.
 Vector<Oid> downstream_of(const Set<Oid>& roots, FunctionRef<bool(Oid view)> enters);
+
+// The relations by which `from` reads `to`, with those two at the ends, or none. A parent reads its
+// children. The views on the way are locked in `mode`, so that no other command closes a cycle.
+Vector<Oid> path_between(Oid from, Oid to, LOCKMODE mode = NoLock);
 
 }  // namespace livemv

@@ -10,6 +10,7 @@
 #include "catalog/load_view.hpp"
 #include "catalog/options_index.hpp"
 #include "pg/code_guard.hpp"
+#include "pg/locks.hpp"
 #include "pg/nodes.hpp"
 #include "pg/scoped.hpp"
 #include "pg/watch.hpp"
@@ -113,7 +114,9 @@ void remember(Oid relid, const LiveView* view, const Vector<Oid>& watched_relati
 // None if it should be done again. An entry that may be wrong lasts for this transaction alone.
 std::optional<const LiveView*> load_once(Oid relid, bool last_try) {
   const Stamp start = current_stamp();
+  [[maybe_unused]] const bool was_locked = holds_lock(relid, AccessShareLock);
   const LoadedView loaded = load_view(relid);
+  Assert(holds_lock(relid, AccessShareLock) == was_locked);
   const auto has_changed = [&](Oid key) { return changed_since(start, key); };
   const bool torn = has_changed(relid) || std::ranges::any_of(loaded.watched, has_changed);
   if (torn && !last_try) return std::nullopt;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/definition/definition.hpp"
+#include "catalog/abilities.hpp"
 #include "catalog/options.hpp"
 #include "pg/function_ref.hpp"
 
@@ -27,6 +28,7 @@ struct LiveView {
   // Why capture or the definition cannot be trusted now, or null: a disabled or missing trigger, a
   // refusal that DDL has brought about, rights that the owner lost, a version mismatch.
   const char* problem;
+  Abilities can;
   const char* search_path;  // for as_owner; null if maintenance runs no code of a user's
 
   // Deleted when the transaction in which this entry was outdated ends. Higher layers may keep

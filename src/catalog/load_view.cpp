@@ -220,6 +220,7 @@ const LiveView* copy_view(const LiveView& view, MemoryContext parent) {
   result->definition = copy_definition(*view.definition);
   copy_text(result->name);
   copy_text(result->problem);
+  copy_text(result->can.never_substituted);
   copy_text(result->search_path);
   for (PinnedSetting& setting : result->pinned) copy_text(setting.value);
   return result;
@@ -291,6 +292,7 @@ LoadedView load_view(Oid relid) {
     view->search_path = pinned != nullptr ? pinned : safest_search_path;
   }
 
+  view->can = abilities_of(*view);
   loaded.view = view;
   loaded.watched = side_relations_of(view->id);
   loaded.watched.insert(loaded.watched.end(), definition->relations.begin(),

@@ -6,13 +6,10 @@
 
 namespace livemv {
 
-// A bit of the security context that the server does not use. as_owner sets it.
-constexpr int inside_definition = 0x2000;
-
 // Within as_owner, for work that evaluates no definition.
 void outside_definition(FunctionRef<void()> work);
 
-// Each raises an error if that bit is set.
+// Each raises an error inside a definition.
 void refuse_call_in_definition(const char* function);
 void refuse_write_in_definition(Relation source);
 

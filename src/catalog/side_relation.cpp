@@ -172,6 +172,7 @@ Oid create_side_relation(const LiveView& view, const char* label, TupleDesc colu
     table_close(relation, NoLock);
   };
   with_snapshot([&] { as_role(view.owner, create); });
+  Assert(find_side_relation(view, label) == relid);  // by its name and its owner alone
   hide_from_types(relid);
   // Another extension's script may be enabling the view.
   deleteDependencyRecordsForClass(RelationRelationId, relid, ExtensionRelationId,

@@ -111,7 +111,7 @@ void warn_of_turns(const LiveView& view, int writers) {
 }
 
 void warn_of_costs(const LiveView& view, int writers) {
-  if (view.definition->unstable != nullptr || view.definition->has_foreign_table) return;
+  if (!view.can.follows_writes) return;
   if (view.options.maintenance != Maintenance::manual) warn_of_floor(view);
   if (view.options.maintenance == Maintenance::immediate && !view.has_constraints)
     warn_of_turns(view, writers);
@@ -199,7 +199,7 @@ uint64 bring_up_to_date(Oid view, bool must_recompute) {
 }
 
 bool is_following(const LiveView& view) {
-  return view.populated && OidIsValid(view.journal) && !lacks_triggers(*view.definition) &&
+  return view.can.is_running && !lacks_triggers(*view.definition) &&
          (!view.is_table() || is_write_guarded(view.relid));
 }
 
@@ -322,7 +322,7 @@ bool disable_view(Oid view) {
 void revive(Oid view) {
   const LiveView* live = find_live_view(view);
   if (live == nullptr || version_mismatch() != nullptr) return;
-  if (live->populated && OidIsValid(live->journal) && live->problem == nullptr) return;
+  if (live->can.is_running && live->problem == nullptr) return;
 
   if (!is_following(*live)) wait_for_writers_of_read_sources(view);
   lock_against_writers([&] { return locks_to_revive(require_live_view(view)); });

@@ -54,31 +54,18 @@ void check_types(Oid view, TupleDesc before, TupleDesc after) {
   }
 }
 
-// The way from `relid` to the view, or null. The locks keep another call from closing a cycle.
-const char* path_to(Oid view, Oid relid, Set<Oid>& seen) {
-  check_stack_depth();
-  if (relid == view) return qualified_name(view);
-  if (!seen.insert(relid).second || relations_read_by(relid).empty()) return nullptr;
-  LockRelationOid(relid, AccessShareLock);
-  for (const Oid read : relations_read_by(relid)) {
-    if (const char* path = path_to(view, read, seen)) {
-      return psprintf("%s -> %s", qualified_name(relid), path);
-    }
-  }
-  return nullptr;
-}
-
 void check_relations(Oid view, Query* query) {
   if (isQueryUsingTempRelation(query)) {
     refuse(view, ERRCODE_FEATURE_NOT_SUPPORTED, "The new definition reads a temporary relation.",
            nullptr);
   }
-  Set<Oid> seen;
   for (const Oid relid : relations_in(query)) {
-    if (const char* path = path_to(view, relid, seen)) {
-      refuse(view, ERRCODE_INVALID_OBJECT_DEFINITION,
-             psprintf("It would read itself: %s -> %s.", qualified_name(view), path), nullptr);
-    }
+    const Vector<Oid> path = path_between(relid, view, AccessShareLock);
+    if (path.empty()) continue;
+    const char* cycle = qualified_name(view);
+    for (const Oid step : path) cycle = psprintf("%s -> %s", cycle, qualified_name(step));
+    refuse(view, ERRCODE_INVALID_OBJECT_DEFINITION, psprintf("It would read itself: %s.", cycle),
+           nullptr);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "commands/tables.hpp"
 
 #include "analysis/definition/table_shape.hpp"
+#include "catalog/lineage.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/side_relation.hpp"
@@ -35,26 +36,16 @@ void lock_own_table(Oid table, const char* function, FunctionRef<void(Oid)> lock
   require_not_in_use(table, function);
 }
 
-void require_no_cycle(Oid table, const Definition& definition, Set<Oid>& seen) {
-  check_stack_depth();
-  for (const Oid relid : definition.relations) {
-    if (relid == table) {
-      refuse_table(table, "Its query reads the table itself, directly or through other views.",
-                   "Keep the result in another table.");
-    }
-    if (seen.insert(relid).second && find_options_index(relid) && OidIsValid(holder_of(relid))) {
-      require_no_cycle(table, *analyze_view(relid), seen);
-    }
-  }
-}
-
 const Definition* checked_definition(Oid table, Query* query) {
   if (isQueryUsingTempRelation(query)) {
     refuse_table(table, "Its query reads a temporary relation.", "Read permanent relations only.");
   }
   const Definition* definition = analyze_definition(table, shape_for_table(copy(query), table));
-  Set<Oid> seen;
-  require_no_cycle(table, *definition, seen);
+  for (const Source& source : definition->sources) {
+    if (path_between(source.relid, table).empty()) continue;
+    refuse_table(table, "Its query reads the table itself, directly or through other views.",
+                 "Keep the result in another table.");
+  }
   // A new table has no triggers yet, and one that gets a new query may read more than it did.
   require_trigger_rights(*definition, owner_of_relation(table));
   return definition;

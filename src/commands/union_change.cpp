@@ -30,7 +30,7 @@ Vector<const LiveView*> running_views_on(Oid view) {
   Vector<const LiveView*> readers;
   for (const Oid relid : live_views_reading(view)) {
     const LiveView* reader = find_live_view(relid);
-    if (reader != nullptr && reader->populated && OidIsValid(reader->journal)) {
+    if (reader != nullptr && reader->can.is_running) {
       readers.push_back(reader);
     }
   }

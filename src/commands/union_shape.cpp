@@ -1,8 +1,6 @@
 #include "commands/union_shape.hpp"
 
-#include "analysis/definition/inheritance.hpp"
-#include "catalog/dependents.hpp"
-#include "catalog/live_view.hpp"
+#include "catalog/lineage.hpp"
 #include "ddl/guard.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/objects.hpp"
@@ -60,29 +58,6 @@ const char* difference(Column wanted, Column given) {
     return psprintf("Its column \"%s\" has collation \"%s\", and the union's has \"%s\".", name,
                     get_collation_name(given->attcollation),
                     get_collation_name(wanted->attcollation));
-  }
-  return nullptr;
-}
-
-Vector<Oid> read_by(Oid relid) {
-  const char kind = get_rel_relkind(relid);
-  if (kind == RELKIND_VIEW || kind == RELKIND_MATVIEW) {
-    return relations_named_by_view(relid);
-  }
-  if (const LiveView* maintained = find_live_view(relid)) return maintained->definition->relations;
-  return family_of(relid, true).tables;
-}
-
-// As in "a reads b, which reads c", or null if there is no path.
-const char* path_between(Oid from, Oid to, Set<Oid>& seen) {
-  check_stack_depth();
-  CHECK_FOR_INTERRUPTS();
-  if (from == to) return psprintf("\"%s\"", get_rel_name(to));
-  if (!seen.insert(from).second) return nullptr;
-  for (const Oid next : read_by(from)) {
-    if (const char* rest = path_between(next, to, seen)) {
-      return psprintf("\"%s\", which reads %s", get_rel_name(from), rest);
-    }
   }
   return nullptr;
 }
@@ -157,18 +132,16 @@ Arm arm_for(Oid view, AttrNumber member_column, Oid member) {
 }
 
 void refuse_cycle(Oid view, Oid member) {
-  Set<Oid> seen;
-  const char* path = path_between(member, view, seen);
+  const char* path = nullptr;
+  for (const Oid step : path_between(member, view)) {
+    const char* name = psprintf("\"%s\"", get_rel_name(step));
+    path = path != nullptr ? psprintf("%s, which reads %s", path, name) : name;
+  }
   if (path == nullptr) return;
   ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
           errmsg("adding \"%s\" to union \"%s\" would make a cycle", get_rel_name(member),
                  get_rel_name(view)),
           errdetail("\"%s\" would read %s.", get_rel_name(view), path));
-}
-
-bool reads_relation(Oid reader, Oid relid) {
-  Set<Oid> seen;
-  return path_between(reader, relid, seen) != nullptr;
 }
 
 }  // namespace livemv

@@ -21,6 +21,5 @@ Arm arm_for(Oid view, AttrNumber member_column, Oid member);
 
 // Raises an error that names the path, if the member reads the union.
 void refuse_cycle(Oid view, Oid member);
-bool reads_relation(Oid reader, Oid relid);
 
 }  // namespace livemv

@@ -45,7 +45,7 @@ bool carry_over_fingerprint(const LiveView& view, const DdlEvents& notes) {
     return false;
   }
   // A refresh that is under way will record a fingerprint of its own.
-  return try_lock_for_writer(view.relid) && restamp(view, before->second);
+  return try_lock_for_writer(view.relid) && carry_refresh_over(view, before->second);
 }
 
 }  // namespace livemv

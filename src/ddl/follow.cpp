@@ -39,11 +39,6 @@ namespace livemv {
 
 namespace {
 
-// Others are being restored or are paused. Their next refresh revives them.
-bool is_running(const LiveView* view) {
-  return view != nullptr && view->populated && OidIsValid(view->journal);
-}
-
 void add_users(Oid catalog, Oid object, Set<Oid>& relations) {
   for (const Oid relid : relations_using(catalog, object)) relations.insert(relid);
 }
@@ -130,21 +125,7 @@ void wait_out_writers(const LiveView& view, const DdlEvents& notes) {
 
 bool is_marked(const LiveView& view) {
   const Journal journal(view, Journal::Access::peek);
-  bool marked = false;
-  if (journal.is_open()) {
-    journal.scan(SnapshotSelf, EntryKind::marker, [&](const Entry&) {
-      marked = true;
-      return false;
-    });
-  }
-  return marked;
-}
-
-// As an immediate view does whose problem this DDL has ended.
-bool awaits_rebuild(const LiveView& view) {
-  const Definition& definition = *view.definition;
-  return view.options.maintenance == Maintenance::immediate && definition.unstable == nullptr &&
-         !definition.has_foreign_table && is_marked(view);
+  return journal.is_open() && journal.first(SnapshotSelf, EntryKind::marker);
 }
 
 // Triggers that were disabled while the library could not load have left no marker.
@@ -156,7 +137,9 @@ bool reads_reenabled_table(const LiveView& view, const DdlEvents& notes) {
 
 const char* reason_to_outdate(const LiveView& view, const DdlEvents& notes) {
   if (view.problem != nullptr) return "DDL interrupted its maintenance";
-  if (awaits_rebuild(view)) return "its maintenance was interrupted";
+  // This DDL may have ended a problem, and the commit then rebuilds the view.
+  if (view.can.writers_fold && view.can.takes_changes && is_marked(view))
+    return "its maintenance was interrupted";
   if (reads_reenabled_table(view, notes)) return "its triggers were disabled";
   if (view.is_table() && notes.rewritten.contains(view.relid)) return "DDL rewrote its rows";
   if (reads_rewritten_table(*view.definition, notes)) return "DDL rewrote a table that it reads";
@@ -167,6 +150,7 @@ const char* reason_to_outdate(const LiveView& view, const DdlEvents& notes) {
 }
 
 void follow_view(Oid relid, const DdlEvents& notes) {
+  Assert(is_code_guarded());
   const auto options = find_options_index(relid);
   if (!options) return;
   if (notes.relations.contains(relid)) follow_owner(*options);
@@ -174,7 +158,8 @@ void follow_view(Oid relid, const DdlEvents& notes) {
     follow_table(relid, notes.redefined.contains(relid));
   const LiveView* view = find_live_view(relid);
   if (view == nullptr) return;
-  if (!is_running(view)) return mend_ordinary_triggers(*view, notes);
+  // Such a view is revived by its next refresh.
+  if (!view->can.is_running) return mend_ordinary_triggers(*view, notes);
   keep_feeders_prompt(*view);
 
   wait_out_writers(*view, notes);

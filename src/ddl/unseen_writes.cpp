@@ -21,7 +21,7 @@ namespace {
 // Returns false if that is not news, as after a TRUNCATE whose trigger has fired.
 bool outdate_once(Oid relid, const char* reason) {
   const LiveView* view = find_live_view(relid);
-  if (view == nullptr || !view->populated || !OidIsValid(view->journal)) return false;
+  if (view == nullptr || !view->can.is_running) return false;
   const Debt debt = debt_to(*view);
   if (debt.new_generation && debt.must_recompute != nullptr) return false;
   outdate(relid, reason);

@@ -23,6 +23,7 @@ bool acquire(Oid view, LockNumber number, LOCKMODE mode, bool wait) {
 
 void release(Oid view, LockNumber number) {
   const LOCKTAG tag = tag_of(view, number);
+  Assert(holds_lock(tag, ExclusiveLock));
   LockRelease(&tag, ExclusiveLock, false);
 }
 
@@ -106,6 +107,9 @@ int most_views_per_source() { return share_of_lock_table(4); }
 
 bool must_keep_up(const LiveView& view) { return keeps_up(view, intact_answers()); }
 
-int lock_rank(const LiveView& view) { return (must_keep_up(view) ? INT_MIN : 0) + view.depth; }
+int lock_rank(const LiveView& view) {
+  Assert(view.upstream.empty() == (view.depth == 0));
+  return (must_keep_up(view) ? INT_MIN : 0) + view.depth;
+}
 
 }  // namespace livemv

@@ -52,8 +52,7 @@ void want_refresh(const LiveView& view, LOCKMODE mode, Vector<WantedLock>& locks
 
 bool needs_fold(Oid relid) {
   const LiveView* view = find_live_view(relid);
-  if (view == nullptr || view->options.maintenance == Maintenance::manual || !view->populated ||
-      view->problem != nullptr || !OidIsValid(view->journal) ||
+  if (view == nullptr || !view->can.is_running || !view->can.has_stages ||
       view->definition->unstable != nullptr) {
     return false;
   }

@@ -9,16 +9,13 @@
 namespace livemv {
 namespace {
 
-// A bit of the security context that the server does not use.
-constexpr int watched = 0x100000;
-
 constexpr int drift_error = ERRCODE_E_R_E_READING_SQL_DATA_NOT_PERMITTED;
 constexpr const char* table_reason = "a function in its definition reads a table";
 constexpr const char* clock_reason = "it takes a time from text such as 'now'";
 
 const char* noticed = nullptr;
 
-bool is_watched() { return (security_context() & watched) != 0; }
+bool is_watched() { return has_context_flag(in_drift_watch); }
 
 bool is_workers_part(const QueryDesc* query) { return query->dest->mydest == DestTupleQueue; }
 
@@ -49,7 +46,9 @@ void end_watch() {
 }
 
 void refuse_if_noticed() {
-  if (noticed != nullptr) ereport(ERROR, errcode(drift_error), errmsg_internal("%s", noticed));
+  if (noticed == nullptr) return;
+  ereport(ERROR, errcode(noticed == clock_reason ? ERRCODE_INVALID_DATETIME_FORMAT : drift_error),
+          errmsg_internal("%s", noticed));
 }
 
 }  // namespace
@@ -63,7 +62,7 @@ bool may_drift(const LiveView& view) {
 void refusing_drift(FunctionRef<void()> work) {
   if (is_watched()) return work();
   start_watch();
-  with_cleanup([&] { with_identity(GetUserId(), security_context() | watched, work); },
+  with_cleanup([&] { with_identity(GetUserId(), security_context() | in_drift_watch, work); },
                [] { end_watch(); });
   refuse_if_noticed();
 }
@@ -77,7 +76,7 @@ const char* drift_in(FunctionRef<void()> work) {
   // caller's next try fails too.
   if (error->sqlerrcode == ERRCODE_INVALID_DATETIME_FORMAT) return clock_reason;
   if (error->sqlerrcode != drift_error) ReThrowError(error);
-  return strcmp(error->message, clock_reason) == 0 ? clock_reason : table_reason;
+  return table_reason;
 }
 
 void watch_execution(const QueryDesc* query, int flags) {

@@ -132,6 +132,8 @@ void with_borrowed_rights(FunctionRef<void()> work) { with_value(purpose, {{}, b
 
 bool has_borrowed_rights() { return OidIsValid(purpose.borrower); }
 
+bool is_code_guarded() { return OidIsValid(purpose.forbids_others.role) || has_borrowed_rights(); }
+
 Oid borrower() { return has_borrowed_rights() ? purpose.borrower : GetUserId(); }
 
 void guard_planning(const Query* query, FunctionRef<void()> plan) {

@@ -14,6 +14,9 @@ namespace livemv {
 // changes, a function whose owner lacks those rights raises an error in place of running.
 void without_others_code(FunctionRef<void()> work);
 
+// Whether that, or with_borrowed_rights, is running.
+bool is_code_guarded();
+
 // Within that, for a statement or a trigger that is the current role's own.
 void with_callers_code(FunctionRef<void()> work);
 

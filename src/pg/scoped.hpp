@@ -16,6 +16,18 @@ void with_value(T& variable, T value, FunctionRef<void()> work) {
 // The current SECURITY_* bits.
 int security_context();
 
+// Our own flags, in bits of the security context that the server does not use. A flag must reach
+// parallel workers, which a variable does not. A setting would, but any function may reset one, and
+// changing one costs more than a small fold can spare. The abort after an ERROR restores these.
+enum ContextFlag {
+  in_definition = 0x2000,     // a definition is being evaluated
+  in_maintenance = 0x4000,    // as_owner is running
+  in_drift_watch = 0x100000,  // refusing_drift is running
+};
+static_assert((SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION |
+               SECURITY_NOFORCE_RLS) < in_definition);
+inline bool has_context_flag(ContextFlag flag) { return (security_context() & flag) != 0; }
+
 // As `role`, with exactly these SECURITY_* bits.
 void with_identity(Oid role, int security, FunctionRef<void()> work);
 

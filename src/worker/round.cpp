@@ -7,6 +7,7 @@
 #include "ddl/unseen_writes.hpp"
 #include "maintain/maintain.hpp"
 #include "pg/code_guard.hpp"
+#include "pg/locks.hpp"
 #include "worker/backoff.hpp"
 #include "worker/schedule.hpp"
 
@@ -55,9 +56,7 @@ class Turn {
       return nullptr;
     }
     const LiveView* view = find_live_view(relid_);
-    if (view == nullptr || !view->populated) return nullptr;
-    if (view->options.maintenance == Maintenance::manual && !view->options.refresh_every)
-      return nullptr;
+    if (view == nullptr || !view->populated || !view->can.worker_folds) return nullptr;
     if (view->problem == nullptr && OidIsValid(view->journal)) return view;
     due_ = from_now(recheck_problem);
     return nullptr;
@@ -84,6 +83,7 @@ class Turn {
     pgstat_report_activity(STATE_RUNNING, psprintf("livemv: refreshing %s", view->name));
     with_progress(relid_, Command::catch_up,
                   [&] { refresh_live_view(relid_, Method::incremental); });
+    Assert(!holds_lock(relid_, AccessExclusiveLock));
     refreshed_ = true;
   }
 
@@ -162,6 +162,7 @@ Round run_round() {
   round.has_views = !views.empty();
   for (const Oid view : views) {
     if (!may_work()) break;
+    Assert(!IsTransactionState() && !ActiveSnapshotSet());
     Turn turn(view);
     round.next_due = std::min(round.next_due, turn.take());
     if (turn.refreshed()) round.refreshed.push_back(view);

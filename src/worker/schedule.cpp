@@ -17,31 +17,6 @@ namespace {
 
 constexpr TimestampTz at_once = 0;
 
-// Whether its result can change with no write that capture sees.
-bool drifts(const LiveView& view, Snapshot snapshot) {
-  if (view.definition->unstable != nullptr || view.definition->has_foreign_table) return true;
-  bool noted = false;
-  const Journal journal(view, Journal::Access::peek);
-  if (!journal.is_open()) return noted;
-  journal.scan(snapshot, EntryKind::refreshed, [&](const Entry& entry) {
-    noted = entry.note != nullptr;
-    return true;
-  });
-  return noted;
-}
-
-// Unlike backlog(), this does not read the log, which a long schedule lets grow.
-TimestampTz last_recomputed(const LiveView& view, Snapshot snapshot) {
-  TimestampTz at = at_once;
-  const Journal journal(view, Journal::Access::peek);
-  if (!journal.is_open()) return GetCurrentTimestamp();
-  journal.scan(snapshot, EntryKind::refreshed, [&](const Entry& entry) {
-    at = entry.at;
-    return true;
-  });
-  return at;
-}
-
 TimestampTz after(TimestampTz start, int64 interval) {
   return interval < roster::never - start ? start + interval : roster::never;
 }
@@ -54,14 +29,13 @@ int64 period_against_drift(const Options& options) {
   return std::min(*options.refresh_every, bound - margin);
 }
 
-TimestampTz due_for_changes(const LiveView& view, const Freshness& own, Snapshot snapshot) {
+TimestampTz due_for_changes(const LiveView& view, const Freshness& own, TimestampTz refreshed_at) {
   const Options& options = view.options;
   if (own.standing == Standing::fresh) return roster::never;
-  if (options.maintenance == Maintenance::immediate) return at_once;
-  if (!options.refresh_every)
-    return options.maintenance == Maintenance::deferred ? at_once : roster::never;
+  if (!view.can.worker_folds) return roster::never;
+  if (view.can.writers_fold || !options.refresh_every) return at_once;
   // A marker that a writer held outlives the refresh, and keeps its age.
-  const TimestampTz oldest = std::max(own.since.value_or(at_once), last_recomputed(view, snapshot));
+  const TimestampTz oldest = std::max(own.since.value_or(at_once), refreshed_at);
   return after(oldest, *options.refresh_every);
 }
 
@@ -70,9 +44,15 @@ TimestampTz due_for_changes(const LiveView& view, const Freshness& own, Snapshot
 Duty duty_to(const LiveView& view, Snapshot snapshot) {
   // A view upstream has its own turn, and its fold then hands this one its changes.
   const Freshness own = own_freshness(view, snapshot);
-  TimestampTz due = due_for_changes(view, own, snapshot);
-  if (view.options.refresh_every && drifts(view, snapshot)) {
-    due = std::min(due, after(last_recomputed(view, snapshot), period_against_drift(view.options)));
+  // A view whose journal is locked waits for a whole period.
+  const Journal journal(view, Journal::Access::peek);
+  Entry refreshed{.kind = EntryKind::refreshed, .at = GetCurrentTimestamp()};
+  if (view.options.refresh_every && journal.is_open()) {
+    refreshed = journal.first(snapshot, refreshed.kind).value_or(Entry{.at = at_once});
+  }
+  TimestampTz due = due_for_changes(view, own, refreshed.at);
+  if (view.options.refresh_every && (!view.can.follows_writes || refreshed.drift != nullptr)) {
+    due = std::min(due, after(refreshed.at, period_against_drift(view.options)));
   }
   return {due, own};
 }

@@ -12,6 +12,7 @@
 #include "maintain/prepared.hpp"
 #include "maintain/private_errors.hpp"
 #include "maintain/storage/table_write.hpp"
+#include "pg/catalogs.hpp"
 #include "pg/code_guard.hpp"
 #include "pg/deadline.hpp"
 #include "pg/errors.hpp"
@@ -45,14 +46,12 @@ Allowance* allowance = nullptr;
 const char* reason_to_mark(const LiveView& view) {
   if (view.problem != nullptr) return view.problem;
   if (settings::paused()) return "a source was changed while livemv.paused was on";
-  // A table that a restore of the schema alone has left is brought back by its first writer.
   if (!view.populated && !view.is_table()) return "a source was changed while it was not populated";
   return nullptr;
 }
 
 bool is_foldable(const LiveView* view) {
-  return view != nullptr && view->options.maintenance != Maintenance::manual &&
-         reason_to_mark(*view) == nullptr;
+  return view != nullptr && view->can.writers_fold && !settings::paused();
 }
 
 // Why a writer leaves an immediate view to others.
@@ -169,7 +168,7 @@ const char* fold_immediate(const LiveView& view, XactEvent event) {
 }
 
 void wake_worker_for(const LiveView& view) {
-  if (view.options.maintenance != Maintenance::manual || view.options.refresh_every) wake_worker();
+  if (view.can.worker_folds) wake_worker();
 }
 
 // Whether the journal can run out of space while the sources still have some.
@@ -260,10 +259,11 @@ void settle_late(Oid relid) {
 // Returns whether it may have fired triggers.
 bool settle(const LiveView& view, XactEvent event) {
   const bool has_news = debt_to(view).has_news();
-  const bool folds =
-      view.options.maintenance == Maintenance::immediate && reason_to_mark(view) == nullptr;
+  const bool folds = is_foldable(&view);
   const char* reason = has_news && folds ? fold_immediate(view, event) : nullptr;
   if (has_news && (!folds || reason != nullptr)) leave_behind(view, reason, event);
+  Assert(!debt_to(view).has_news() || must_keep_up(view) || !relation_row(view.journal) ||
+         find_live_view(view.relid) != &view);
   note_in_journal(view);
   return has_news && view.has_constraints;
 }

@@ -33,9 +33,9 @@ namespace {
 
 // After a fold that failed slowly, writers spend at most a tenth of their time trying again.
 bool is_backing_off(const std::optional<Entry>& failure) {
-  constexpr uint64 quick_microseconds = 100'000;
-  return failure && failure->stamp > quick_microseconds &&
-         GetCurrentTimestamp() < failure->at + static_cast<int64>(failure->stamp) * 10;
+  constexpr int64 quick_microseconds = 100'000;
+  return failure && failure->spent > quick_microseconds &&
+         GetCurrentTimestamp() < failure->at + failure->spent * 10;
 }
 
 // Writers hold a marker only while they commit. Under steady writing one would always be held, and
@@ -191,10 +191,6 @@ RefreshCounts fold_changes(const LiveView& view, const Journal& journal,
   return counts;
 }
 
-bool has_stages(const LiveView& view) {
-  return view.problem == nullptr && view.options.maintenance != Maintenance::manual;
-}
-
 Refreshed recompute(const LiveView& view, const Journal& journal, const FoldRequest& request,
                     const char* drift, TableWrite& write) {
   const std::optional<Method> method = request.method;
@@ -202,31 +198,30 @@ Refreshed recompute(const LiveView& view, const Journal& journal, const FoldRequ
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("maintained table %s cannot be refreshed: %s", view.name, view.problem));
   }
-  const bool has_program = has_stages(view);
+  const bool has_program = view.can.has_stages;
   // A table that is rewritten or truncated after the snapshot is taken would look empty in it.
   lock_relations_read_by(view);
   remove_markers(journal, has_program && method);
   const std::optional<int32> keys_known = clear_doubts(view, journal);
   Entry refreshed{.kind = EntryKind::refreshed, .at = GetCurrentTransactionStartTimestamp()};
-  if (request.as_written) refreshed.rows = Entry::stages_skipped;
+  refreshed.stages_skipped = request.as_written;
   if (view.problem == nullptr) {
-    refreshed.stamp = view.definition->fingerprint;
-    if (!view.definition->has_foreign_table) {
-      refreshed.note = drift;
-    } else if (drift == nullptr) {
-      refreshed.note = source_versions(view).value_or(nullptr);
-    }
+    refreshed.fingerprint = view.definition->fingerprint;
+    refreshed.drift = drift;
+    if (view.definition->has_foreign_table && drift == nullptr)
+      refreshed.versions = source_versions(view).value_or(nullptr);
   }
 
   push_latest_snapshot();
   RefreshCounts counts;
+  const bool is_watched = drift == nullptr && may_drift(view);
   const auto compute = [&] {
     counts = has_program
                  ? run_program(view, nullptr, method, write, request.as_written)
                  : refill(view, rewritten_for_owner(view.definition->stated), method.value(), 0);
   };
   as_owner(view, [&] {
-    drift == nullptr&& may_drift(view) ? refusing_drift(compute) : compute();
+    is_watched ? refusing_drift(compute) : compute();
     if (view.problem == nullptr) refreshed.keys = check_keys(view, journal, keys_known);
   });
   if (!has_program) count(view.relid, Counter::recomputations);
@@ -255,7 +250,7 @@ std::optional<Refreshed> fold_or_recompute(const LiveView& view, const FoldReque
     }
     const char* reason = pending.must_recompute();
     // A writer leaves rows that drift as they are, and a refresh does not.
-    if (reason == nullptr && request.method) reason = pending.last_refresh().note;
+    if (reason == nullptr && request.method) reason = pending.last_refresh().drift;
     if (reason == nullptr) {
       result = {Method::incremental, fold_changes(view, journal, pending, write)};
     } else {
@@ -303,7 +298,8 @@ bool may_come_from_a_row(const ErrorData* error) {
 }
 
 std::optional<Refreshed> fold_despite_stages(const LiveView& view, FoldRequest request) {
-  if (request.what == Fold::changes || !has_stages(view)) return fold_despite_drift(view, request);
+  if (request.what == Fold::changes || !view.can.has_stages)
+    return fold_despite_drift(view, request);
   std::optional<Refreshed> result;
   ErrorData* error = attempt([&] { result = fold_despite_drift(view, request); });
   if (error == nullptr) return result;

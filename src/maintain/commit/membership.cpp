@@ -24,8 +24,7 @@ struct MemberChange {
 };
 
 bool takes_deltas(const LiveView& view) {
-  return view.problem == nullptr && view.definition->pooled &&
-         view.options.maintenance != Maintenance::manual && !settings::paused();
+  return view.can.has_stages && view.definition->pooled && !settings::paused();
 }
 
 bool is_accounted_for(const LiveView& view) {
@@ -174,7 +173,7 @@ bool follow_members(const LiveView& before, bool folded_everything) {
 
   push_latest_snapshot();
   const bool fed = feed_members(before, *after, folded_everything) &&
-                   restamp(*after, before.definition->fingerprint);
+                   carry_refresh_over(*after, before.definition->fingerprint);
   if (fed) {
     // An old snapshot sees the new rule at once, and not these changes.
     note_latest_snapshot(*after);

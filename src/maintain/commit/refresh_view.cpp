@@ -47,9 +47,7 @@ void lock_for(Oid relid, Method method) {
 }
 
 bool can_fold_changes(const LiveView& view) {
-  return view.problem == nullptr && view.options.maintenance != Maintenance::manual &&
-         view.definition->unstable == nullptr && !view.definition->has_foreign_table &&
-         !settings::paused() && !has_uncaptured_writes(view);
+  return view.can.takes_changes && !settings::paused() && !has_uncaptured_writes(view);
 }
 
 Refreshed fold_or_merge(const LiveView& view) {

@@ -29,7 +29,7 @@ Cost cost_per_change(const LiveView& view) {
 
 void add_costs(const LiveView& view, Snapshot snapshot, Map<Oid, Cost>& costs) {
   check_stack_depth();
-  if (view.problem != nullptr || !costs.emplace(view.relid, startup_cost).second) return;
+  if (!view.can.has_stages || !costs.emplace(view.relid, startup_cost).second) return;
   for (const Oid relid : view.upstream) {
     const LiveView* upstream = find_live_view(relid);
     if (upstream != nullptr && upstream->on_stale() != OnStale::serve) {
@@ -43,7 +43,7 @@ void add_costs(const LiveView& view, Snapshot snapshot, Map<Oid, Cost>& costs) {
   for (int source = 0; source < std::ssize(view.definition->inputs()); ++source) {
     changes += static_cast<double>(pending.count(source));
   }
-  if (changes == 0 || view.options.maintenance == Maintenance::manual) return;
+  if (changes == 0) return;
   costs[view.relid] += changes * cost_per_change(view);
 }
 

@@ -221,8 +221,7 @@ bool prepare_storage(Oid relid) {
   }
   if (view->problem != nullptr) return new_journal;
   StorageBuilder builder(*view);
-  if (view->options.maintenance != Maintenance::manual)
-    builder.add_stages(compile(*view->definition));
+  if (view->can.has_stages) builder.add_stages(compile(*view->definition));
   const bool changed = builder.finish() || new_journal;
   // An older snapshot would find the new relations empty.
   if (changed) amend_debt(relid, [](Debt& debt) { debt.new_generation = true; });

@@ -87,13 +87,7 @@ const char* why_never_used(const LiveView& view) {
                       GetUserNameFromId(view.owner, false), get_rel_name(source.relid));
     }
   }
-  if (view.definition->refusal) return view.definition->refusal->cause;
-  if (!view.populated) return "the view is not populated";
-  if (view.definition->unstable != nullptr && !view.options.max_staleness) {
-    return psprintf("max_staleness is not set, and the result can change with no write: %s",
-                    view.definition->unstable);
-  }
-  return nullptr;
+  return view.can.never_substituted;
 }
 
 const char* why_settings_differ(const LiveView& view) {

@@ -29,8 +29,7 @@ PlannedStmt* plan_definition(const LiveView& view, const List* conditions) {
 bool can_inline(const LiveView& view) {
   const Definition& definition = *view.definition;
   return view.pinned.empty() && view.problem == nullptr && !definition.refusal &&
-         definition.unstable == nullptr && !definition.calls_user_code &&
-         !definition.has_foreign_table &&
+         view.can.follows_writes && !definition.calls_user_code &&
          (may_see_errors(GetUserId(), view) || !may_quote_values(definition.query));
 }
 

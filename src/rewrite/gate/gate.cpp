@@ -212,6 +212,7 @@ class Gate {
     read.rows = begin_reader_store();
     decision_.stores.push_back(read.rows);
     if (only_explaining()) return read;
+    Assert(rights_checked_);
     compute_definition(*view, query_.snapshot, conditions_on(*view), read.rows);
     return read;
   }
@@ -334,6 +335,8 @@ class Gate {
 
   void take(const Option& option) {
     for (Read read : option.reads) {
+      Assert(holds_lock(read.view, AccessShareLock));
+      Assert(read.route == Route::stored || read.overlay.added != nullptr);
       read.substituted = true;
       if (decision_.find(read.view) == nullptr) decision_.reads.push_back(read);
       if (!only_explaining()) count(read.view, Counter::rewrites);

@@ -22,7 +22,7 @@ struct Read {
   bool fresh = false;
   bool substituted = false;
   Overlay overlay{};
-  Tuplestorestate* rows = nullptr;  // when fenced
+  Tuplestorestate* rows = nullptr;  // of Route::computed
 };
 
 // It lives in a memory context of its own, which ends with the execution.

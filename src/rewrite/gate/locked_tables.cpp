@@ -8,6 +8,7 @@
 #include "exec/run_query.hpp"
 #include "maintain/maintain.hpp"
 #include "maintain/storage/table_write.hpp"
+#include "pg/code_guard.hpp"
 #include "pg/nodes.hpp"
 #include "pg/rights.hpp"
 #include "rewrite/gate/definition_read.hpp"
@@ -107,10 +108,10 @@ void fold_locked_tables(QueryDesc* query, int flags) {
     const LiveView* table = find_live_view(entry->relid);
     if (table != nullptr && !table->has_constraints && !cascades && must_read_sources()) {
       check_plan_rights(plan);
-      read_sources(*table, query->snapshot, NIL);
+      without_others_code([&] { read_sources(*table, query->snapshot, NIL); });
     }
     if (table == nullptr || is_being_written(table->relid) || !must_fold(*table, query)) continue;
-    refresh_live_view(table->relid, Method::incremental);
+    without_others_code([&] { refresh_live_view(table->relid, Method::incremental); });
     CommandCounterIncrement();
     query->snapshot->curcid = GetCurrentCommandId(false);
   }

@@ -3,6 +3,7 @@
 #include "capture/freshness.hpp"
 #include "catalog/settings.hpp"
 #include "pg/catalogs.hpp"
+#include "pg/code_guard.hpp"
 #include "pg/scoped.hpp"
 #include "rewrite/gate/definition_read.hpp"
 
@@ -26,7 +27,7 @@ bool has_no_right_rows(const LiveView& table) {
   if (table.problem == nullptr && !backlog(table, snapshot).failed_at) return false;
   return attempt([&] {
            Tuplestorestate* rows = tuplestore_begin_heap(false, false, work_mem);
-           compute_definition(table, snapshot, NIL, rows);
+           without_others_code([&] { compute_definition(table, snapshot, NIL, rows); });
            tuplestore_end(rows);
          }) != nullptr;
 }

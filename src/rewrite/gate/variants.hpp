@@ -14,7 +14,8 @@ PlannedStmt* plan_for(Routes& routes, const Alternative* alternative, GateDecisi
 // Whether the statement reads the view's system columns, or a sample of it.
 bool needs_stored_rows(const Query* statement, Oid view);
 
-// What that plan reads besides relations: overlays, fenced rows, and the caller's own tuplestores.
+// What that plan reads besides relations: overlays, computed rows, and the caller's own
+// tuplestores.
 QueryEnvironment* environment_for(const PlannedStmt* plan, const GateDecision& decision);
 
 }  // namespace livemv

@@ -1,0 +1,33 @@
+#include "catalog/abilities.hpp"
+#include "catalog/live_view.hpp"
+
+namespace livemv {
+namespace {
+
+const char* why_never_substituted(const LiveView& view) {
+  const Definition& definition = *view.definition;
+  if (definition.refusal) return definition.refusal->cause;
+  if (!view.populated) return "the view is not populated";
+  if (definition.unstable == nullptr || view.options.max_staleness) return nullptr;
+  return psprintf("max_staleness is not set, and the result can change with no write: %s",
+                  definition.unstable);
+}
+
+}  // namespace
+
+Abilities abilities_of(const LiveView& view) {
+  const Maintenance mode = view.options.maintenance;
+  Abilities can;
+  can.is_running = view.populated && OidIsValid(view.journal);
+  can.follows_writes = view.definition->unstable == nullptr && !view.definition->has_foreign_table;
+  can.has_stages = view.problem == nullptr && mode != Maintenance::manual;
+  can.takes_changes = can.has_stages && can.follows_writes;
+  // A table that a restore of the schema alone has left is brought back by its first writer.
+  can.writers_fold =
+      can.has_stages && mode == Maintenance::immediate && (view.populated || view.is_table());
+  can.worker_folds = mode != Maintenance::manual || view.options.refresh_every;
+  can.never_substituted = why_never_substituted(view);
+  return can;
+}
+
+}  // namespace livemv

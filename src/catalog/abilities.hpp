@@ -1,0 +1,32 @@
+// What a live view can do. This is decided once, as the view is loaded, from its definition, its
+// options and its state. Only livemv.paused is left to the callers, since it changes with no DDL.
+#pragma once
+
+#include "pg/server.hpp"
+
+namespace livemv {
+
+struct LiveView;
+
+struct Abilities {
+  // It is populated and has its journal. Any other view is being restored, or was emptied.
+  bool is_running = false;
+  // Its result changes only by writes that capture sees.
+  bool follows_writes = false;
+  // It is kept by a program of stages. Any other view is refreshed from its definition alone.
+  bool has_stages = false;
+  // Its changes are recorded, and so can be logged, folded and compensated. Any other view gets a
+  // marker for each write.
+  bool takes_changes = false;
+  // A writer brings it up to date as it commits.
+  bool writers_fold = false;
+  // The background worker brings it up to date.
+  bool worker_folds = false;
+  // Why it never stands in for its sources, or null. Trust and the candidate set are not part of
+  // it.
+  const char* never_substituted = nullptr;
+};
+
+Abilities abilities_of(const LiveView& view);
+
+}  // namespace livemv
