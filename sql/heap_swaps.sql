@@ -107,6 +107,16 @@ ALTER TABLE kept ALTER n TYPE bigint USING -1;
 TABLE kept;
 COMMIT;
 SELECT n, livemv.is_fresh('kept') FROM kept;
+-- Nor does one report triggers that are dropped, and back by the commit.
+SELECT string_agg(format('DROP TRIGGER %I ON u', tgname), ';') AS drop_them,
+       string_agg(pg_get_triggerdef(oid) || format('; ALTER TABLE u ENABLE ALWAYS TRIGGER %I', tgname), ';') AS make_them
+FROM pg_trigger WHERE tgrelid = 'u'::regclass \gset
+BEGIN;
+:drop_them;
+INSERT INTO u VALUES (2);
+:make_them;
+COMMIT;
+SELECT n, livemv.is_fresh('kept') FROM kept;
 ALTER EVENT TRIGGER livemv_ddl_start ENABLE ALWAYS;
 ALTER EVENT TRIGGER livemv_ddl_rewrite ENABLE ALWAYS;
 ALTER EVENT TRIGGER livemv_ddl_end ENABLE ALWAYS;

@@ -6,6 +6,7 @@
 #include "catalog/settings.hpp"
 #include "commands/refresh.hpp"
 #include "ddl/guard.hpp"
+#include "ddl/table_load.hpp"
 #include "pg/code_guard.hpp"
 #include "pg/errors.hpp"
 #include "pg/nodes.hpp"
@@ -39,6 +40,7 @@ Oid refresh(const RefreshMatViewStmt* command, QueryCompletion* completion) {
             errmsg("CONCURRENTLY cannot be used when the materialized view is not populated"));
   }
   const Refreshed result = refresh_view(view, command->concurrent ? Method::merge : Method::swap);
+  if (view != view_named(command, true)) end_restore_of(view);
   if (completion != nullptr) {
     SetQueryCompletion(completion, CMDTAG_REFRESH_MATERIALIZED_VIEW, result.counts.inserted);
   }

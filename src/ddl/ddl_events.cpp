@@ -95,6 +95,8 @@ void on_drop(Oid catalog, Oid object, int column) {
     const Oid relid = relation_of(catalog, object);
     if (OidIsValid(relid)) {
       ddl_events().relations.insert(relid);
+      if (catalog == TriggerRelationId && is_capture_trigger(relid, object))
+        ddl_events().reenabled.insert(relid);
     } else if (catalog == ConstraintRelationId) {
       ddl_events().objects.emplace(TypeRelationId, domain_of(object));
     }

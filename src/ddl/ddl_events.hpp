@@ -19,7 +19,7 @@ struct DdlEvents {
   Set<Oid> created;                  // relations and indexes
   Set<Oid> redefined;                // plain views with a new query
   Set<Oid> rewritten;                // tables whose rows were written anew
-  Set<Oid> reenabled;  // tables with a capture trigger that was disabled, and may not be now
+  Set<Oid> reenabled;  // tables whose capture trigger was disabled or dropped, and may be back
 
   Set<Oid> relinked;              // tables that a view may have started or ceased to read
   Set<Oid> abandoned;             // tables that a dropped materialized view read

@@ -9,6 +9,7 @@
 
 #include "catalog/live_view.hpp"
 #include "catalog/options_index.hpp"
+#include "locking/view_locks.hpp"
 #include "pg/objects.hpp"
 #include "pg/scoped.hpp"
 #include "pg/utility_hook.hpp"
@@ -17,6 +18,21 @@ namespace livemv {
 namespace {
 
 Oid loading = InvalidOid;
+
+bool is_empty(Oid table) {
+  Relation relation = table_open(table, AccessShareLock);
+  const bool empty =
+      !RELKIND_HAS_STORAGE(relation->rd_rel->relkind) || RelationGetNumberOfBlocks(relation) == 0;
+  table_close(relation, NoLock);
+  return empty;
+}
+
+void stop_expecting(Oid table) {
+  LockRelationOid(table, ShareUpdateExclusiveLock);
+  auto stored = find_options_index(table);
+  if (stored && std::exchange(stored->enrollment.expects_load, false))
+    store_enrollment(table, stored->enrollment);
+}
 
 // With WHERE false, which also holds while the table's triggers are disabled.
 PlannedStmt* skipping_rows(const PlannedStmt* plan) {
@@ -31,10 +47,12 @@ PlannedStmt* skipping_rows(const PlannedStmt* plan) {
 }  // namespace
 
 void expect_load_if_empty(Oid table, Enrollment& enrollment) {
-  Relation relation = table_open(table, AccessShareLock);
-  enrollment.expects_load = RelationGetNumberOfBlocks(relation) == 0;
-  table_close(relation, NoLock);
+  enrollment.expects_load = is_empty(table);
   store_enrollment(table, enrollment);
+}
+
+void end_restore_of(Oid table) {
+  if (!std::ranges::all_of(tables_read_by(table), is_empty)) stop_expecting(table);
 }
 
 bool is_being_loaded(Oid table) { return loading == table; }
@@ -53,12 +71,7 @@ void run_table_load(PlannedStmt* plan, NextUtility next) {
           errmsg("maintained table \"%s\" takes its rows from its query, not from this COPY",
                  get_rel_name(table)),
           errdetail("It was restored without rows, so it accepts the COPY of its dump."));
-
-  LockRelationOid(table, ShareUpdateExclusiveLock);
-  stored = find_options_index(table);
-  if (!stored) return;
-  stored->enrollment.expects_load = false;
-  store_enrollment(table, stored->enrollment);
+  stop_expecting(table);
 }
 
 }  // namespace livemv

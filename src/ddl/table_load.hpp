@@ -9,6 +9,10 @@ namespace livemv {
 // For a table whose options index has been restored. Stores the enrollment.
 void expect_load_if_empty(Oid table, Enrollment& enrollment);
 
+// For the REFRESH of the table's holder, which ends a restore. If the sources have rows by then,
+// the data has arrived, and no COPY is to come.
+void end_restore_of(Oid table);
+
 // Whether the one COPY that the table expects is running.
 bool is_being_loaded(Oid table);
 

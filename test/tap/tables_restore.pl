@@ -47,6 +47,23 @@ is_maintained('whole', 116, 'clean in one transaction');
 restore('jobs', '-j', '3');
 is_maintained('jobs', 116, 'parallel');
 
+# A table that was dumped empty expects no rows once its sources have theirs.
+sql('CREATE DATABASE sparse; CREATE DATABASE sparse_copy');
+$node->safe_psql('sparse', <<'SQL');
+CREATE EXTENSION livemv;
+CREATE TABLE source AS SELECT 1 AS k;
+CREATE TABLE large (k int);
+SELECT livemv.maintain_table('large', 'SELECT k FROM source WHERE k > 5');
+SQL
+$node->safe_psql('sparse_copy', (run_command([ 'pg_dump', 'sparse' ]))[0]);
+fails_with($node, 'sparse_copy', q{COPY large FROM PROGRAM 'echo 9'},
+    qr/cannot[ ]change/xms, 'no COPY is thrown away after a whole restore');
+
+# A restore of the schema from a whole dump runs the REFRESH, and the rows may still come.
+sql('CREATE DATABASE halves');
+restore('halves', $_) for qw(--schema-only --data-only);
+is($node->safe_psql('halves', 'TABLE totals ORDER BY 1'), "1|16\n2|14", 'schema, then data');
+
 # No REFRESH runs. The first writer brings a table back, and rows loaded later are not doubled.
 restore('apart', '--schema-only', '-L', list_without_refresh());
 $node->safe_psql('apart', 'INSERT INTO orders VALUES (9, 9)');

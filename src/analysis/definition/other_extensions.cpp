@@ -106,4 +106,14 @@ bool changes_capture(std::string_view extension) {
   return extension == "citus" || extension == "timescaledb";
 }
 
+bool is_distributed(const Plan* plan) {
+  while (plan != nullptr && !IsA(plan, CustomScan)) {
+    plan = IsA(plan, SubqueryScan) ? reinterpret_cast<const SubqueryScan*>(plan)->subplan
+                                   : plan->lefttree;
+  }
+  return plan != nullptr &&
+         std::string_view(reinterpret_cast<const CustomScan*>(plan)->methods->CustomName)
+             .starts_with("Citus ");
+}
+
 }  // namespace livemv

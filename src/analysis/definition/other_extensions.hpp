@@ -27,6 +27,10 @@ bool compressed_reads_changed();
 // are marked as internal.
 bool needs_internal_triggers();
 
+// Whether Citus runs the plan. It then plans each read of a local relation as a statement of its
+// own.
+bool is_distributed(const Plan* plan);
+
 // Whether creating this extension changes any of these answers.
 bool changes_capture(std::string_view extension);
 

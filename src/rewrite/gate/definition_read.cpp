@@ -5,6 +5,7 @@
 #include "exec/run_query.hpp"
 #include "maintain/private_errors.hpp"
 #include "pg/query.hpp"
+#include "rewrite/gate/conditions.hpp"
 #include "rewrite/gate/reader_conditions.hpp"
 
 namespace livemv {
@@ -28,16 +29,22 @@ PlannedStmt* plan_definition(const LiveView& view, const List* conditions) {
 
 bool can_inline(const LiveView& view) {
   const Definition& definition = *view.definition;
-  return view.pinned.empty() && view.problem == nullptr && !definition.refusal &&
-         view.can.follows_writes && !definition.calls_user_code &&
+  // A definition that is computed apart reads more of its sources, and so conflicts with more.
+  const bool is_the_same_here = must_read_sources()
+                                    ? why_settings_differ(view) == nullptr &&
+                                          (!definition.calls_user_code || GetUserId() == view.owner)
+                                    : view.pinned.empty() && !definition.calls_user_code;
+  return is_the_same_here && view.problem == nullptr && view.can.follows_writes &&
          (may_see_errors(GetUserId(), view) || !may_quote_values(definition.query));
 }
 
 void store_rows_of(PlannedStmt* plan, const char* text, Tuplestorestate* rows,
                    MemoryContext context, TupleDesc columns) {
-  DestReceiver* receiver = CreateDestReceiver(DestTuplestore);
-  SetTuplestoreDestReceiverParams(receiver, rows, context, false, columns,
-                                  "a live view's definition does not fit its columns");
+  DestReceiver* receiver = CreateDestReceiver(rows != nullptr ? DestTuplestore : DestNone);
+  if (rows != nullptr) {
+    SetTuplestoreDestReceiverParams(receiver, rows, context, false, columns,
+                                    "a live view's definition does not fit its columns");
+  }
   QueryDesc* query = describe_execution(plan, text, receiver);
   ExecutorStart(query, 0);
   run_to_end(query);
@@ -60,11 +67,5 @@ void compute_definition(const LiveView& view, Snapshot snapshot, const List* con
 }
 
 bool must_read_sources() { return IsolationIsSerializable() && !(XactReadOnly && XactDeferrable); }
-
-void read_sources(const LiveView& view, Snapshot snapshot, const List* conditions) {
-  Tuplestorestate* unused = tuplestore_begin_heap(false, false, work_mem);
-  compute_definition(view, snapshot, conditions, unused);
-  tuplestore_end(unused);
-}
 
 }  // namespace livemv

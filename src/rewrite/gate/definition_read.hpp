@@ -7,20 +7,17 @@ namespace livemv {
 
 // Whether the definition gives the same rows whoever runs it and under whichever settings, runs
 // nobody's code, and raises no error that the reader may not see. It can then be a subquery of the
-// reader's statement.
+// reader's statement. A SERIALIZABLE reader may also inline what only it would run in the same way.
 bool can_inline(const LiveView& view);
 
 // Otherwise it runs on its own, as REFRESH would run it, and the reader gets only its rows.
-// `conditions` are harmless_conditions with no parameters.
+// `conditions` are harmless_conditions with no parameters. With no `rows`, the result is dropped.
 void compute_definition(const LiveView& view, Snapshot snapshot, const List* conditions,
                         Tuplestorestate* rows);
 
 // Whether the server must see what this transaction depends on. It finds the conflicts among
 // SERIALIZABLE transactions by the rows that they read and write, and their writers write no view.
 bool must_read_sources();
-
-// Runs the definition for that alone, where only the stored rows can answer.
-void read_sources(const LiveView& view, Snapshot snapshot, const List* conditions);
 
 // Runs a definition's plan as a read by name, through the gate. The rows
 // must have these `columns`, and `context` is the tuplestore's.

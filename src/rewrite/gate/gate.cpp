@@ -123,7 +123,8 @@ class Gate {
       if (!needs_stored_rows(routes_->statement, view.relid))
         return read_definition(view, "the transaction is SERIALIZABLE");
       check_rights();
-      if (!only_explaining()) read_sources(view, query_.snapshot, conditions_on(view));
+      if (!only_explaining())
+        compute_definition(view, query_.snapshot, conditions_on(view), nullptr);
       return *stored;
     }
 

@@ -108,7 +108,7 @@ void fold_locked_tables(QueryDesc* query, int flags) {
     const LiveView* table = find_live_view(entry->relid);
     if (table != nullptr && !table->has_constraints && !cascades && must_read_sources()) {
       check_plan_rights(plan);
-      without_others_code([&] { read_sources(*table, query->snapshot, NIL); });
+      without_others_code([&] { compute_definition(*table, query->snapshot, NIL, nullptr); });
     }
     if (table == nullptr || is_being_written(table->relid) || !must_fold(*table, query)) continue;
     without_others_code([&] { refresh_live_view(table->relid, Method::incremental); });

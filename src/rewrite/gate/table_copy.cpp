@@ -25,11 +25,15 @@ bool has_no_right_rows(const LiveView& table) {
   LockRelationOid(table.relid, AccessShareLock);
   if (freshness(table, snapshot).standing == Standing::fresh) return false;
   if (table.problem == nullptr && !backlog(table, snapshot).failed_at) return false;
-  return attempt([&] {
-           Tuplestorestate* rows = tuplestore_begin_heap(false, false, work_mem);
-           without_others_code([&] { compute_definition(table, snapshot, NIL, rows); });
-           tuplestore_end(rows);
-         }) != nullptr;
+  const auto compute = [&] { compute_definition(table, snapshot, NIL, nullptr); };
+  ErrorData* error = attempt([&] { without_others_code(compute); });
+  const int category = error != nullptr ? ERRCODE_TO_CATEGORY(error->sqlerrcode) : 0;
+  // These may pass, and are no reason to copy stale rows.
+  if (category == ERRCODE_INSUFFICIENT_RESOURCES || category == ERRCODE_TRANSACTION_ROLLBACK ||
+      (error != nullptr && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)) {
+    ReThrowError(error);
+  }
+  return error != nullptr;
 }
 
 List* copied_columns(Oid relid) {

@@ -111,7 +111,11 @@ void reroute(Query* statement, const GateDecision& decision) {
     }
     return false;
   });
-  const bool guarded = may_react_to_rows(statement);
+  // Before 18 the planner missorts grouping sets over columns that it finds to be the same.
+  const auto has_sets = [](Node* node, int) {
+    return IsA(node, Query) && cast<Query>(node)->groupingSets != NIL;
+  };
+  const bool guarded = may_react_to_rows(statement) || any_node(statement, has_sets);
   for (const Detour& detour : found) replace_entry(detour, decision, guarded);
 }
 

@@ -5,6 +5,7 @@
 // that plan as routes. The gate chooses among them at each execution, when freshness is known.
 #include "rewrite/plan/planning.hpp"
 
+#include "analysis/definition/other_extensions.hpp"
 #include "catalog/candidates.hpp"
 #include "catalog/options_index.hpp"
 #include "pg/planner.hpp"
@@ -52,6 +53,7 @@ void depend_on(PlannedStmt* plan, const Matches& matches) {
 
 void add_routes(PlannedStmt* plan, Query* statement, List* named, const Matches& matches,
                 const PlanRequest& request) {
+  if (is_distributed(plan->planTree)) return;
   Routes* routes = make_routes(statement, request.cursor_options, request.parameters != nullptr);
   routes->named = named;
   plan_alternatives(*routes, matches, plan, request);
