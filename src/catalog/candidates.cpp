@@ -108,16 +108,6 @@ void recheck(const CandidateSet& set, const Vector<Oid>& views) {
   }
 }
 
-void announce(const LiveView& view) {
-  // Plans that use the view depend on it. Those that could use it depend only on its sources.
-  CacheInvalidateRelcacheByRelid(withdrawn_views.relid());
-  CacheInvalidateRelcacheByRelid(view.relid);
-  for (const Source& source : view.definition->sources) {
-    CacheInvalidateRelcacheByRelid(source.relid);
-  }
-  CommandCounterIncrement();
-}
-
 bool clear_withdrawal(uint64 id) {
   if (!is_withdrawn(id)) return false;
   lock_candidates();
@@ -129,6 +119,16 @@ bool clear_withdrawal(uint64 id) {
 const Candidate* CandidateSet::find(Oid view) const {
   const auto found = std::ranges::lower_bound(members, view, {}, &Candidate::relid);
   return found != members.end() && found->relid == view ? &*found : nullptr;
+}
+
+void announce_candidate(const LiveView& view) {
+  // Plans that use the view depend on it. Those that could use it depend only on its sources.
+  CacheInvalidateRelcacheByRelid(withdrawn_views.relid());
+  CacheInvalidateRelcacheByRelid(view.relid);
+  for (const Source& source : view.definition->sources) {
+    CacheInvalidateRelcacheByRelid(source.relid);
+  }
+  CommandCounterIncrement();
 }
 
 bool may_have_candidates(Oid relid) {
@@ -174,17 +174,12 @@ void lock_candidates() { withdrawn_views.lock(); }
 bool withdraw_candidate(const LiveView& view) {
   if (!view.options.rewrite || is_withdrawn(view.id)) return false;
   withdrawn_views.insert({key_of(view.id)});
-  announce(view);  // to the sources too, for a rollback brings the view back
+  announce_candidate(view);  // to the sources too, for a rollback brings the view back
   return true;
 }
 
 void readmit_candidate(const LiveView& view) {
-  if (clear_withdrawal(view.id)) announce(view);
-}
-
-void announce_candidate(const LiveView& view) {
-  clear_withdrawal(view.id);
-  announce(view);
+  if (clear_withdrawal(view.id)) announce_candidate(view);
 }
 
 void forget_candidate(uint64 id) { clear_withdrawal(id); }

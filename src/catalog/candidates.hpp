@@ -45,8 +45,7 @@ void lock_candidates();
 bool withdraw_candidate(const LiveView& view);
 void readmit_candidate(const LiveView& view);
 
-// For a view that has just become live, or has new options: readmits it, and tells every
-// connection.
+// Tells every connection of a view that has just become live, or has new options.
 void announce_candidate(const LiveView& view);
 // For a view that is no longer live.
 void forget_candidate(uint64 id);

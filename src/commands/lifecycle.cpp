@@ -180,6 +180,7 @@ bool enroll(Oid view, std::span<const OptionChange> changes, FunctionRef<void()>
   const bool new_journal = create_journal(require_live_view(view));
 
   const LiveView& live = require_live_view(view);
+  readmit_candidate(live);
   announce_candidate(live);
   wake_worker();
   if (new_mode) warn_of_costs(live, writers);
@@ -257,6 +258,7 @@ void alter_options(Oid view, std::span<const OptionChange> changes) {
     require_schedule(view, *require_live_view(view).definition, options);
     stored->enrollment.options = options;
     store_enrollment(view, stored->enrollment);
+    readmit_candidate(require_live_view(view));
     announce_candidate(require_live_view(view));
     wake_worker();
   }
