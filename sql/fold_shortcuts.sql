@@ -99,6 +99,11 @@ SET stats_fetch_consistency = none;
 SELECT searches() AS before \gset
 CALL sell_in(1, 3);
 SELECT searches() - :before AS searches;
+-- With the developer's switch off, every write searches them.
+SET livemv.debug_shortcuts = off;
+CALL sell_in(1, 3);
+SELECT searches() - :before >= 6 AS searches_again;
+RESET livemv.debug_shortcuts;
 TABLE faults;
 
 -- A kept plan does not grow with its lookups, though comparing rows allocates.

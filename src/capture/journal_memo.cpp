@@ -1,5 +1,6 @@
 #include "capture/journal_memo.hpp"
 
+#include "catalog/settings.hpp"
 #include "pg/shared_struct.hpp"
 #include "pg/watch.hpp"
 
@@ -77,7 +78,8 @@ void remember_journal(Oid journal, FunctionRef<std::optional<Entry>()> look) {
 std::optional<Entry> recall_journal(Oid journal, Snapshot snapshot) {
   AcceptInvalidationMessages();  // the snapshot may see that the journal was dropped
   const Memo* memo = current_memo(journal);
-  if (memo == nullptr || !is_after_look(snapshot, *memo)) return std::nullopt;
+  if (memo == nullptr || !settings::shortcuts() || !is_after_look(snapshot, *memo))
+    return std::nullopt;
   return memo->refreshed;
 }
 

@@ -129,7 +129,8 @@ std::optional<const LiveView*> load_once(Oid relid, bool last_try) {
 
 // The server's caches remember what they did not find, such as a side relation's statistics, even
 // once that relation is dropped. They would grow by a few kilobytes with each view that came and
-// went.
+// went. The server never ages such an entry out, and drops one only by the hash of its key, which
+// only the code that asked for it knew. So nothing less than a reset frees them.
 void sweep_catalog_caches() {
   if (retired_since_sweep < std::max<int64>(256, hash_get_num_entries(slots) * 4)) return;
   retired_since_sweep = 0;

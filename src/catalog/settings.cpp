@@ -24,6 +24,7 @@ int rewrite_value = static_cast<int>(Rewrite::on);
 int on_stale_value = unset;
 bool parallel_refresh_value = false;
 bool paused_value = false;
+bool shortcuts_value = true;
 bool worker_value = true;
 int max_workers_value = 3;
 bool was_preloaded = false;
@@ -57,6 +58,10 @@ void define() {
   DefineCustomBoolVariable("livemv.worker", "Lets the background worker maintain live views.",
                            "Set it for the server, or with ALTER DATABASE for one database.",
                            &worker_value, true, PGC_SUSET, 0, nullptr, nullptr, nullptr);
+  DefineCustomBoolVariable("livemv.debug_shortcuts", "Lets maintenance take its shortcuts.",
+                           "No result depends on it. Tests run with it on and off.",
+                           &shortcuts_value, true, PGC_SUSET, GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE,
+                           nullptr, nullptr, nullptr);
   DefineCustomIntVariable("livemv.max_workers", "Sets how many background workers run at once.",
                           "They and the launcher count against max_worker_processes.",
                           &max_workers_value, 3, 1, most_workers, PGC_SIGHUP, 0, nullptr, nullptr,
@@ -72,6 +77,7 @@ std::optional<OnStale> on_stale() {
 
 bool parallel_refresh() { return parallel_refresh_value; }
 bool paused() { return paused_value; }
+bool shortcuts() { return shortcuts_value; }
 bool worker() { return worker_value; }
 int max_workers() { return max_workers_value; }
 bool preloaded() { return was_preloaded; }

@@ -18,6 +18,9 @@ bool paused();
 bool worker();
 int max_workers();
 
+// A developer's switch for the shortcuts that exec/README.md lists.
+bool shortcuts();
+
 // Whether shared_preload_libraries loaded the library.
 bool preloaded();
 

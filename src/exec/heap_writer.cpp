@@ -3,7 +3,6 @@
 #include "pg/errors.hpp"
 #include "pg/locks.hpp"
 #include "pg/nodes.hpp"
-#include "pg/watch.hpp"
 
 namespace livemv {
 namespace {
@@ -15,18 +14,12 @@ bool holds_no_row(Relation index) {
   return condition != nullptr && (condition->constisnull || !DatumGetBool(condition->constvalue));
 }
 
-// Indexes that were found to hold no row, and since when. They need not even be locked.
-std::array<std::pair<Oid, Stamp>, 251> empty_indexes{};
-
-bool is_known_empty(Oid index) {
-  const auto& [relid, stamp] = empty_indexes[index % empty_indexes.size()];
-  return relid == index && !changed_since(stamp, index);
-}
-
 }  // namespace
 
 HeapWriter::HeapWriter(Relation table)
-    : table_(table), slot_(MakeSingleTupleTableSlot(RelationGetDescr(table), &TTSOpsVirtual)) {}
+    : table_(table), slot_(MakeSingleTupleTableSlot(RelationGetDescr(table), &TTSOpsVirtual)) {
+  Assert(CheckRelationLockedByMe(table, RowExclusiveLock, true));
+}
 
 HeapWriter::~HeapWriter() {
   for (const OpenIndex& index : indexes_) {
@@ -46,8 +39,9 @@ ItemPointerData HeapWriter::insert(Row row) {
 }
 
 // The server prunes a page whenever it is fuller than its fillfactor allows. So these rows want a
-// low one when they are inserted, and none afterwards. Only this connection's relcache entry is
-// changed, which an invalidation may replace at any time.
+// low fillfactor when they are inserted, and none afterwards. An insertion has no argument for
+// that: it reads the fillfactor from the relcache entry and nowhere else. The entry is this
+// connection's own, and is looked up again each time, since an invalidation may replace it.
 Reindex HeapWriter::move_to_room(ItemPointerData& tid, Row row) {
   const auto set_fillfactor = [&](int percent) {
     if (table_->rd_options == nullptr) {
@@ -86,13 +80,11 @@ void HeapWriter::remove(ItemPointerData tid) {
 void HeapWriter::open_indexes(Oid except) {
   const InContext scope(context_);
   for (const Oid relid : each<Oid>(RelationGetIndexList(table_))) {
-    if (relid == except || is_known_empty(relid)) continue;
+    if (relid == except) continue;
     lock_relation(relid, RowExclusiveLock);
     Relation index = index_open(relid, NoLock);
-    const bool is_empty = holds_no_row(index);
-    if (is_empty) empty_indexes[relid % empty_indexes.size()] = {relid, current_stamp()};
-    if (is_empty || !index->rd_index->indisready) {
-      index_close(index, NoLock);
+    if (holds_no_row(index) || !index->rd_index->indisready) {
+      index_close(index, RowExclusiveLock);
       continue;
     }
     if (state_ == nullptr) state_ = CreateExecutorState();
@@ -102,21 +94,13 @@ void HeapWriter::open_indexes(Oid except) {
   indexes_are_open_ = true;
 }
 
-void HeapWriter::index(Row row, ItemPointerData tid, Reindex which) {
-  index_except(row, tid, which, InvalidOid);
-}
-
 void HeapWriter::index(Row row, ItemPointerData tid, Reindex which, Relation known, Row key) {
-  if (which == Reindex::all) {
+  if (which == Reindex::none) return;
+  if (known != nullptr && which == Reindex::all) {
     index_insert(known, const_cast<Datum*>(key.values), const_cast<bool*>(key.nulls), &tid, table_,
                  UNIQUE_CHECK_NO, false, nullptr);
   }
-  index_except(row, tid, which, RelationGetRelid(known));
-}
-
-void HeapWriter::index_except(Row row, ItemPointerData tid, Reindex which, Oid except) {
-  if (which == Reindex::none) return;
-  if (!indexes_are_open_) open_indexes(except);
+  if (!indexes_are_open_) open_indexes(known != nullptr ? RelationGetRelid(known) : InvalidOid);
   if (indexes_.empty()) return;
   store_row(slot_, row);
   ExprContext* context = GetPerTupleExprContext(state_);

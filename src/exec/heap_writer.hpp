@@ -17,15 +17,15 @@ class HeapWriter {
   HeapWriter& operator=(const HeapWriter&) = delete;
 
   ItemPointerData insert(Row row);
-  // Moves `tid` to the new version.
+  // These two set `tid` to the row's new version.
   Reindex update(ItemPointerData& tid, Row row);
-  // The same, but the new version goes to a page that is left half empty.
+  // Deletes the row, and inserts its new version on a page that is left half empty.
   Reindex move_to_room(ItemPointerData& tid, Row row);
   void remove(ItemPointerData tid);
 
-  void index(Row row, ItemPointerData tid, Reindex which);
-  // The same where the caller has one index open and knows its key, which spares an executor state.
-  void index(Row row, ItemPointerData tid, Reindex which, Relation known, Row key);
+  // A caller that has one index open and knows the row's key in it may say so, in every call. If
+  // the table has no other index, that spares an executor state.
+  void index(Row row, ItemPointerData tid, Reindex which, Relation known = nullptr, Row key = {});
 
  private:
   struct OpenIndex {
@@ -35,7 +35,6 @@ class HeapWriter {
   };
 
   void open_indexes(Oid except);
-  void index_except(Row row, ItemPointerData tid, Reindex which, Oid except);
 
   Relation table_;
   MemoryContext context_ = CurrentMemoryContext;

@@ -4,6 +4,16 @@
 
 namespace livemv {
 
+void drain_scan(TableScanDesc scan, FunctionRef<void(TupleTableSlot*)> visit) {
+  TupleTableSlot* row = table_slot_create(scan->rs_rd, nullptr);
+  while (table_scan_getnextslot(scan, ForwardScanDirection, row)) {
+    CHECK_FOR_INTERRUPTS();
+    visit(row);
+  }
+  ExecDropSingleTupleTableSlot(row);
+  table_endscan(scan);
+}
+
 IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot, int key_count) {
 #if PG_VERSION_NUM >= 180000
   return index_beginscan(table, index, snapshot, nullptr, key_count, 0);

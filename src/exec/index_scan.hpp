@@ -5,6 +5,9 @@
 
 namespace livemv {
 
+// Visits every row of a table scan, and ends the scan.
+void drain_scan(TableScanDesc scan, FunctionRef<void(TupleTableSlot*)> visit);
+
 IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot, int key_count);
 // As index_getnext_slot, and says where the index points: at the start of the row's versions.
 bool next_indexed_row(IndexScanDesc scan, ScanDirection direction, TupleTableSlot* row,
@@ -28,7 +31,7 @@ class IndexProbe {
   void find(std::span<const int32> key, FunctionRef<bool(TupleTableSlot*)> visit,
             StrategyNumber strategy = BTEqualStrategyNumber);
 
-  // Of the row that is being visited.
+  // Where the index points, for the row that is being visited.
   ItemPointerData indexed_tid() const { return indexed_tid_; }
 
  private:

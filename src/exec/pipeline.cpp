@@ -1,3 +1,8 @@
+// Compiler turns the plan into a tree of steps, each of which is a source of rows, a filter and a
+// projection. It gives up on any node that it does not know, and the executor then runs the plan.
+//
+// Run pushes rows up that tree, where the executor would pull them. So a step needs no state
+// between rows, and a nested loop is two nested calls.
 #include "exec/pipeline.hpp"
 
 #include "exec/index_scan.hpp"
@@ -8,7 +13,7 @@
 namespace livemv {
 namespace {
 
-// In the planner's units. Past it, the executor's start-up no longer shows.
+// Beside a plan that costs more than this, starting an executor is negligible.
 constexpr double highest_cost = 300;
 
 struct NamedScan {
@@ -362,7 +367,7 @@ class Run {
   void open_table(Open& open, Oid relid) const {
     if (open.table != nullptr) return;
     const InContext scope(context_);
-    open.table = table_open(relid, NoLock);
+    open.table = table_open(relid, NoLock);  // which asserts that the caller has locked it
     open.slot = table_slot_create(open.table, nullptr);
   }
 
@@ -395,6 +400,7 @@ Pipeline* Pipeline::compile(const PlannedStmt* plan) {
 
 void Pipeline::run(ParamListInfo parameters, NamedRows named_rows,
                    FunctionRef<bool(Row)> visit) const {
+  Assert(ActiveSnapshotSet());
   Scratch().run([&] {
     Run(*this, parameters, named_rows).produce(*root, [&](TupleTableSlot* slot) {
       return visit(row_of(slot));

@@ -9,7 +9,7 @@ struct Place {
   ItemPointerData tid;
 };
 
-// Of every table together. A tag leads to a pair, whose newer place comes first.
+// All tables share this array. A tag leads to a pair of places, of which the newer comes first.
 std::array<std::array<Place, 2>, 8192> places{};
 
 uint32 tag_of(Relation table, uint32 hash) {
@@ -42,6 +42,7 @@ void remember_row(Relation table, uint32 hash, ItemPointerData indexed_tid, Tupl
 }
 
 bool recall_row(Relation table, uint32 hash, Snapshot snapshot, TupleTableSlot* row) {
+  Assert(IsMVCCSnapshot(snapshot));  // so that at most one version of a row is visible
   const uint32 tag = tag_of(table, hash);
   const auto& [newer, older] = places[tag % places.size()];
   const Place place = newer.tag == tag ? newer : older;

@@ -1,3 +1,8 @@
+// The rows go through the executor's routines for logical replication, in three phases: deletions,
+// updates, insertions. Each phase fires its statement triggers as it begins and as it ends.
+//
+// The server checks a unique key as each row is written, so two rows could not swap their keys.
+// During the updates those indexes therefore get no entries. They get them when the phase ends.
 #include "exec/row_writer.hpp"
 
 #include "exec/bulk.hpp"
@@ -94,6 +99,8 @@ void RowWriter::enter(CmdType command) {
   ExecClearTuple(new_row_);
   ResetPerTupleExprContext(state_);
   if (command == command_) return;
+  Assert(command_ != CMD_INSERT || command == CMD_NOTHING);
+  Assert(command != CMD_DELETE || command_ == CMD_NOTHING);
   leave();
   command_ = command;
   if (command == CMD_DELETE) ExecBSDeleteTriggers(state_, target_);

@@ -79,6 +79,7 @@ void lock_for_writer(Oid view) {
 
 bool try_lock_for_fold(Oid view) { return acquire(view, fold_lock, ExclusiveLock, false); }
 void lock_for_fold(Oid view) { acquire(view, fold_lock, ExclusiveLock, true); }
+bool holds_fold_lock(Oid view) { return holds_lock(tag_of(view, fold_lock), ExclusiveLock); }
 
 bool lock_for_fold_unless_busy(Oid view) {
   return ConditionalLockRelationOid(view, RowExclusiveLock) &&
@@ -93,7 +94,7 @@ void lock_for_refresh(Oid view) {
 
 // Whoever holds the fold lock must not wait for the refresh lock.
 void lock_out_folds(Oid view) {
-  if (!holds_lock(tag_of(view, fold_lock), ExclusiveLock)) lock_for_refresh(view);
+  if (!holds_fold_lock(view)) lock_for_refresh(view);
 }
 
 void unlock_for_refresh(Oid view) {

@@ -14,6 +14,7 @@ bool try_lock_for_writer(Oid view);
 void lock_for_writer(Oid view);
 bool try_lock_for_fold(Oid view);
 void lock_for_fold(Oid view);
+bool holds_fold_lock(Oid view);
 // Waits for other writers' folds, and is false rather than wait for a refresh or DDL.
 bool lock_for_fold_unless_busy(Oid view);
 void lock_for_refresh(Oid view);

@@ -1,7 +1,19 @@
+// Deltas are pulled from above. The caller gives each stored stage its turn, in order. That stage
+// asks for its inputs' changes, which come from one of three places:
+//
+//   a source          the pending changes, and any delta of a lagging view upstream
+//   a stored stage    the delta that its own turn left
+//   any other stage   linear_change of its queries, which asks for their inputs' changes in turn
+//
+// A change is streamed where it is read once, and netted into a Delta where a plan joins it.
+//
+// A stage may give up at any point, if going on would cost more than recomputing it. Its delta is
+// then all its new rows less all its stored ones, so the stages after it notice no difference.
 #include "maintain/evaluation.hpp"
 
 #include "analysis/definition/pool.hpp"
 #include "catalog/progress.hpp"
+#include "catalog/settings.hpp"
 #include "maintain/stages/stages.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/planner.hpp"
@@ -12,7 +24,7 @@ namespace {
 
 // A change of fewer rows is never worth weighing against a recomputation.
 constexpr uint64 small_change = 1000;
-// In the planner's units: about what it charges for scanning one row.
+// This is about what the planner charges for scanning one row.
 constexpr double cost_per_changed_row = 0.02;
 
 }  // namespace
@@ -25,7 +37,8 @@ Evaluation::Evaluation(Prepared& prepared, const PendingChanges* pending)
     : prepared_(prepared), pending_(pending), inputs_(prepared.inputs.size()) {
   for (const Source& source : program().definition->sources) {
     if (source.relkind != RELKIND_MATVIEW) continue;
-    // The flag that lets the executor scan side relations would let it scan this as empty.
+    // Plans run under a flag that lets them scan unpopulated side relations. The executor would
+    // therefore read an unpopulated source as empty, and not raise this error.
     HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(source.relid));
     const bool populated =
         HeapTupleIsValid(tuple) && form_of<FormData_pg_class>(tuple)->relispopulated;
@@ -91,6 +104,10 @@ Delta* Evaluation::new_delta(InputId input) {
 
 Delta* Evaluation::evaluate(InputId id, StoredRows& stored, bool may_recompute) {
   const Stage& stage = program().stage(id);
+  // A stored stage has one turn, and has it before any later stage has read it.
+  Assert(program().is_stored(id));
+  Assert(
+      std::ranges::none_of(std::span(inputs_.data(), inputs_.size()).subspan(id), &Input::delta));
   gave_up = pending_ == nullptr;
   if (!gave_up && !(may_recompute && pending_->moves_members())) {
     uint64 changes = 0;
@@ -121,8 +138,20 @@ Delta& Evaluation::difference(InputId id, Query* query, StoredRows& stored) {
   return delta;
 }
 
-// Netting spares the definition's expressions a row that came and went, which may well be one that
-// they fail on. For a bulk load it would cost more than the fold.
+void Evaluation::inherit(InputId source, Delta& upstream) {
+  const Vector<AttrNumber>& attnos = program().source(source).columns;
+  const RowBuffer read(prepared_.inputs[source].columns->natts);
+  Delta* changes = inputs_[source].inherited = new_delta(source);
+  upstream.scan([&](Row row, int64 weight) {
+    for (int i = 0; i < std::ssize(attnos); ++i) read.set(i, row, attnos[i] - 1);
+    changes->add(read, weight);
+  });
+  changes->seal();
+}
+
+// A row that came and went may be one on which the definition's expressions fail, and netting
+// removes it first. A bulk load is netted only after a failure, since that costs more than its
+// fold.
 void Evaluation::stream(InputId input, RowSink sink) {
   const uint64 count = change_count(input);
   const bool is_worth_netting = program().is_source(input) && count > 1 &&
@@ -150,7 +179,7 @@ Delta& Evaluation::delta(InputId input) {
   Delta* made = new_delta(input);
   derive(input, made->sink());
   made->seal();
-  // One that was cut short must not mislead another stage.
+  // A delta that was cut short is not kept, or another stage would take it for the whole.
   if (!gave_up) inputs_[input].delta = made;
   return *made;
 }
@@ -163,7 +192,7 @@ QueryEnvironment* Evaluation::environment() {
 
 RangeTblEntry* Evaluation::delta_entry(InputId input) {
   Delta& changes = delta(input);
-  // Plans are kept by order of magnitude, so they are made for one.
+  // A plan is kept for a whole size class, so it is made for that class and not for this delta.
   const double rows = std::exp2(3 * size_class(changes.size()));
   return tuplestore_entry(prepared_.inputs[input].delta_name, changes.weighted_shape(), rows);
 }
@@ -187,7 +216,7 @@ void Evaluation::read_through(InputId input, const Overlay& overlay) {
   if (overlay_set_ > sets.size()) sets.push_back(overlaid_);
 }
 
-// Null for a source that is read as it is.
+// The entry that reads an input as it is now. It is null if the source's own entry will do.
 RangeTblEntry* Evaluation::current_entry(InputId input) const {
   if (program().is_source(input)) {
     if (program().source(input).is_pool())
@@ -237,15 +266,18 @@ Query* Evaluation::whole_query(InputId stage) const {
 }
 
 KeptPlan Evaluation::plan(PlanKey key, FunctionRef<Query*()> build) {
+  Assert(key.variant.back() == 0);
   key.variant.back() = overlay_set_;
   return prepared_.plans.get(key, build);
 }
 
 void Evaluation::run(KeptPlan plan, ParamListInfo parameters, FunctionRef<bool(Row)> visit,
                      std::span<const InputId> deltas) {
+  Assert(maintaining());
   const auto count_and_visit = [&](Row row) { return count_row(), visit(row); };
   const auto is_in_memory = [&](InputId input) { return delta(input).is_in_memory(); };
-  if (plan.pipeline != nullptr && overlaid_.empty() && std::ranges::all_of(deltas, is_in_memory)) {
+  if (plan.pipeline != nullptr && settings::shortcuts() && overlaid_.empty() &&
+      std::ranges::all_of(deltas, is_in_memory)) {
     const auto named_rows = [&](const char* name, FunctionRef<void(Row)> each_row) {
       const auto named = std::ranges::find_if(deltas, [&](InputId input) {
         return strcmp(prepared_.inputs[input].delta_name, name) == 0;

@@ -30,8 +30,8 @@ class Evaluation {
   Delta& difference(InputId id, Query* query, StoredRows& stored);
   // Later stages read this stored stage, or this source, through an overlay.
   void read_through(InputId input, const Overlay& overlay);
-  // More changes of a source.
-  void add_changes(InputId source, Delta& changes) { inputs_[source].inherited = &changes; }
+  // The source is a lagging view, and this delta of its rows adds to its pending changes.
+  void inherit(InputId source, Delta& upstream);
 
   // The UNION ALL of a stage's queries, over its inputs as they are now.
   Query* whole_query(InputId stage) const;
@@ -48,13 +48,13 @@ class Evaluation {
 
   // An upper bound on the changed rows that reach an input.
   uint64 change_count(InputId input) const;
-  // An input's change, perhaps not netted.
+  // These two give an input's change. Only delta() is sure to have netted it.
   void stream(InputId input, RowSink sink);
   Delta& delta(InputId input);
   // An entry that reads delta(input), and has the weight after the input's own columns.
   RangeTblEntry* delta_entry(InputId input);
-  // A copy of the query, whose leaves read their inputs as they are now unless `other` has an
-  // entry.
+  // A copy of the query whose leaves read their inputs as they are now. Where `other` returns an
+  // entry for a leaf, that is read instead.
   Query* instantiate(const Query* query,
                      FunctionRef<RangeTblEntry*(int rtindex, InputId input)> other) const;
   Query* instantiate(const Query* query) const;
@@ -67,7 +67,7 @@ class Evaluation {
   // What the planner would put on recomputing a stored stage and comparing the result.
   double recomputation_cost(InputId stage);
 
-  // Different spellings of a key have met in one group.
+  // Notes that equal keys with different images, such as 1.0 and 1.00, have met in one group.
   void note_collision(TupleDesc columns, int column) {
     ++collisions;
     collided_column = NameStr(TupleDescAttr(columns, column)->attname);
@@ -75,7 +75,7 @@ class Evaluation {
   uint64 collisions = 0;
   const char* collided_column = nullptr;
 
-  // Set by a stage, and its sinks, when going on would cost more than recomputing it.
+  // A stage sets this when going on would cost more than recomputing it. Its loops then stop.
   bool gave_up = false;
 
  private:

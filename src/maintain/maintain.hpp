@@ -40,18 +40,19 @@ struct Overlay {
   Tuplestorestate* added;   // rows of the view's own shape
 };
 
-// For rows that last as long as the reader's statement. Their file would count against
-// temp_file_limit, all of which the statement may need, so under a limit they get more memory.
+// Makes a tuplestore for rows that last as long as the reader's statement. Under a temp_file_limit
+// it gets more memory, because its file would use up space that the statement may need.
 Tuplestorestate* begin_reader_store();
 
 TupleDesc hidden_columns();  // of Overlay::hidden
 
-// For a view whose standing is `pending`. It writes nothing. None if that raised an error, would
-// wait for a lock, or costs more than computing the definition. The result lives in the current
-// memory context and resource owner; the caller ends both tuplestores.
+// Computes the overlay of a view whose standing is `pending`, and writes nothing. There is none if
+// that raised an error, would wait for a lock, or costs more than computing the definition. The
+// result lives in the current memory context and resource owner, and the caller ends both
+// tuplestores.
 //
-// A statement that does not name the view must keep all of its temp_file_limit. So for one that
-// `substitutes` it, there is none either if the overlay would take some of that, or too many locks.
+// `substitutes` says that the statement does not name the view, and so must not fail because of it.
+// There is then no overlay either if it would use some of temp_file_limit, or too many locks.
 std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot,
                                   bool substitutes = false);
 

@@ -1,3 +1,5 @@
+// Each kept plan has a memory context of its own, and a watch on the relations that it reads. The
+// context joins the cache only when the plan is whole, so an error leaves nothing half made.
 #include "maintain/plans.hpp"
 
 #include "catalog/live_view.hpp"
@@ -12,7 +14,7 @@ namespace {
 
 constexpr size_t most_plans = 1500;
 
-// The rows that a fold looks up were mostly just written, or are read again by the next one.
+// Random reads are cheap for a fold, since the rows that it looks up are nearly always cached.
 constexpr std::initializer_list<SettingValue> planner_settings{
     {"random_page_cost", "1.1"},
     {"jit", "off"},
@@ -28,12 +30,16 @@ void lock_plan(const PlannedStmt* plan) {
 
 }  // namespace
 
-PlannedStmt* plan_query(Query* query) {
-  if (!maintaining()) elog(ERROR, "a definition is being planned without its owner's rights");
+Query* sealed(Query* query) {
   lock_relations(query);
   seal(query);
+  return query;
+}
+
+PlannedStmt* plan_query(Query* query) {
+  if (!maintaining()) elog(ERROR, "a definition is being planned without its owner's rights");
   PlannedStmt* plan = nullptr;
-  with_settings(planner_settings, [&] { plan = plan_verbatim(query); });
+  with_settings(planner_settings, [&] { plan = plan_verbatim(sealed(query)); });
   return plan;
 }
 
@@ -41,7 +47,7 @@ KeptPlan PlanCache::get(const PlanKey& key, FunctionRef<Query*()> build) {
   if (const auto found = entries_.find(key); found != entries_.end()) {
     const Entry entry = found->second;
     if (entry.watch->intact()) lock_plan(entry.plan.statement);
-    if (entry.watch->intact()) return entry.plan;  // taking the locks may have told us more
+    if (entry.watch->intact()) return entry.plan;  // locking may have invalidated it
     entries_.erase(found);
     MemoryContextDelete(entry.context);
   }

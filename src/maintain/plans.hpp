@@ -25,7 +25,7 @@ struct KeptPlan {
 
 class PlanCache {
  public:
-  // Its relations are locked. It is good until the next call.
+  // Returns the plan with its relations locked. The plan is valid until the next call.
   KeptPlan get(const PlanKey& key, FunctionRef<Query*()> build);
 
  private:
@@ -39,7 +39,9 @@ class PlanCache {
   Map<PlanKey, Entry> entries_;
 };
 
-// Seals the query, locks its relations and plans it, in the current context.
+// Locks the query's relations and seals it, which makes it ready for the planner.
+Query* sealed(Query* query);
+// Seals the query and plans it, in the current context.
 PlannedStmt* plan_query(Query* query);
 
 // Runs in the active snapshot, for as long as `visit` returns true. `visit` is called in a context

@@ -34,13 +34,14 @@ struct Prepared {
   MemoryContext context = CurrentMemoryContext;
 };
 
-// Good until the next call for this view. Call it as the view's owner.
+// The result is valid until the next call for this view. Call it as the view's owner.
 Prepared& prepared_for(const LiveView& view);
 
-// as_owner, for work that runs the program. It raises an error if the rows would drift.
+// Runs work that evaluates the program, as the view's owner. It raises an error if the rows would
+// drift.
 void run_as_owner(const LiveView& view, FunctionRef<void()> work);
 
-// After an ERROR, a function may have left its cached state half made.
+// Call this after an ERROR, since a function may have left its cached state half made.
 void discard_prepared(const LiveView& view);
 
 }  // namespace livemv

@@ -1,10 +1,12 @@
 #include "refresh/diff.hpp"
 
 #include "catalog/progress.hpp"
+#include "exec/index_scan.hpp"
 
 namespace livemv {
 
 void Diff::add_computed(Bytes image) {
+  Assert(!stored_);
   const uint64 hash = hash_image(image, level_);
   if (tally_.add(image, hash)) return;
   if (!computed_) {
@@ -66,14 +68,10 @@ void diff_partition(std::span<Spool* const> computed, std::span<Spool* const> st
 
 void scan_stored(TableScanDesc scan, FunctionRef<void(Bytes record)> each) {
   Images images(RelationGetDescr(scan->rs_rd));
-  TupleTableSlot* row = table_slot_create(scan->rs_rd, nullptr);
-  while (table_scan_getnextslot(scan, ForwardScanDirection, row)) {
-    CHECK_FOR_INTERRUPTS();
+  drain_scan(scan, [&](TupleTableSlot* row) {
     each(images.record_of_stored(row));
     count_row();
-  }
-  ExecDropSingleTupleTableSlot(row);
-  table_endscan(scan);
+  });
 }
 
 }  // namespace livemv

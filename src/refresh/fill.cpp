@@ -1,4 +1,8 @@
 // Plans and runs the query that fills a view.
+//
+// A row that a worker keeps never crosses the Gather, so the query is first planned as if gathering
+// cost nothing. That plan is used if the Gather's input is the view's rows, or if it is serial.
+// Otherwise the query is planned again, at the true cost.
 #include "catalog/progress.hpp"
 #include "exec/bulk.hpp"
 #include "exec/run_query.hpp"
@@ -93,6 +97,7 @@ int workers_launched(PlanState* node) {
 }  // namespace
 
 RefreshCounts with_view(const Fill& fill, FunctionRef<RefreshCounts(Relation view)> work) {
+  Assert(fill.snapshot->regd_count > 0);
   refuse_reentry(fill.view);
   MemoryContext context = create_context(CurrentMemoryContext, "livemv refresh");
   MemoryContext caller = MemoryContextSwitchTo(context);

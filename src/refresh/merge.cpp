@@ -38,7 +38,7 @@ Tuplesortstate* sort_deletions(Outcomes outcomes) {
   return sort;
 }
 
-// In the order of the heap, so that each page is read and logged once.
+// Rows are deleted in the order of the heap, so that each page is read and logged once.
 uint64 delete_rows(Relation view, Snapshot snapshot, Outcomes outcomes, RowChanged changed) {
   Tuplesortstate* sort = sort_deletions(outcomes);
   TupleTableSlot* row = table_slot_create(view, nullptr);
@@ -87,6 +87,7 @@ RefreshCounts apply(const Fill& fill, Relation view, Outcomes outcomes, RowChang
   const auto any = [&](Outcome part) {
     return std::ranges::any_of(outcomes, [&](Spool* spool) { return spool->bytes_in(part) > 0; });
   };
+  Assert(!IsInParallelMode());  // the query and the diff have ended
   RefreshCounts counts;
   enter_phase(Phase::applying);
   if (any(to_delete)) counts.deleted = delete_rows(view, fill.snapshot, outcomes, changed);

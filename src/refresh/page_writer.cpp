@@ -9,7 +9,7 @@
 namespace livemv {
 namespace {
 
-// Aligned as direct I/O needs them.
+// The pages are aligned as direct I/O needs them.
 PGAlignedBlock* allocate_pages(int count) {
   const auto address = reinterpret_cast<uintptr_t>(palloc((count + 1) * sizeof(PGAlignedBlock)));
   return reinterpret_cast<PGAlignedBlock*>(TYPEALIGN(BLCKSZ, address));
@@ -33,6 +33,7 @@ PageWriter::PageWriter(Relation heap, TransactionId xid, CommandId command)
       spare_bytes_(RelationGetTargetPageFreeSpace(heap, HEAP_DEFAULT_FILLFACTOR)),
       toast_context_(create_context(CurrentMemoryContext, "livemv toast")),
       batch_(allocate_pages(batch_pages)) {
+  Assert(IsParallelWorker() || heap->rd_createSubid != InvalidSubTransactionId);
   for (int i = 0; i < columns_->natts; i++) {
     if (TupleDescAttr(columns_, i)->attlen == -1) varlena_columns_.push_back(i);
   }
@@ -75,6 +76,7 @@ bool PageWriter::has_external_value(const TupleTableSlot* row) const {
 void PageWriter::add_toasted(TupleTableSlot* row) {
   // Logical decoding never sees the row, so it must not collect the row's chunks.
   constexpr int options = HEAP_INSERT_SKIP_FSM | HEAP_INSERT_FROZEN | HEAP_INSERT_NO_LOGICAL;
+  Assert(!IsParallelWorker());
   const InContext scratch(toast_context_);
   HeapTuple whole = heap_form_tuple(columns_, row->tts_values, row->tts_isnull);
   HeapTuple toasted = heap_toast_insert_or_update(heap_, whole, nullptr, options);

@@ -163,7 +163,7 @@ dsm_segment* create_shared(Oid view, double bytes) {
 
 Sink* open_partition_sink(dsm_segment* segment) { return create<PartitionSink>(attach(segment)); }
 
-// As for a parallel scan: one more each time the view is three times as large.
+// As in a parallel scan, there is one more worker each time the view is three times as large.
 int workers_for_diff(Relation view) {
   if (!IsUnderPostmaster || !is_heap_method(view->rd_rel->relam)) return 0;
   int workers = RelationGetParallelWorkers(view, -1);

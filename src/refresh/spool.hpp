@@ -22,7 +22,7 @@ class Spool {
   static int partitions_for(double bytes);
 
   explicit Spool(int partitions, std::optional<Name> name = std::nullopt);
-  // One that some process has sealed.
+  // Opens a named spool that some process has sealed.
   static Spool* open(int partitions, const Name& name);
 
   int partitions() const { return static_cast<int>(partitions_.size()); }

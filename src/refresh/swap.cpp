@@ -38,7 +38,7 @@ class PageSink final : public Sink {
   PageWriter writer_;
 };
 
-// For an access method whose pages we cannot build. Only the leader has one.
+// This sink serves an access method whose pages we cannot build. Only the leader has one.
 class InsertSink final : public Sink {
  public:
   explicit InsertSink(NewHeap* shared)
@@ -111,7 +111,8 @@ void finish_pages(Oid relid, const RefreshCounts& counts) {
 }
 
 RefreshCounts fill_and_swap(const Fill& fill, Relation view) {
-  // Nothing of ours may scan the heap that goes, or find frozen rows under an older command.
+  Assert(CheckRelationLockedByMe(view, AccessExclusiveLock, true));
+  // An open scan in this connection would lose its heap, or see frozen rows that are newer than it.
   CheckTableNotInUse(view, "REFRESH MATERIALIZED VIEW");
   if (!RelationIsPopulated(view)) SetMatViewPopulatedState(view, true);
 

@@ -130,6 +130,7 @@ def make_scenario(seed: str) -> Scenario:
     settings = [f"SET {setting}" for setting in
                 ("work_mem = '64kB'", "enable_seqscan = off", "enable_hashagg = off")
                 if random.random() < 0.15]
+    settings += ["SET livemv.debug_shortcuts = off"] * (random.random() < 0.3)
     return Scenario(settings, setup, views, steps)
 
 

@@ -82,13 +82,13 @@ def answer(db: Connection, query: str, rewrite: str) -> Counter[object]:
     return Counter(row for row, in rows)
 
 
-def compare(db: Connection, view: View, routes: dict[str, tuple[str, str]]) -> None:
+def compare(db: Connection, view: View, reads: dict[str, tuple[str, str]]) -> None:
     """The plain query goes first: its locks hold off TRUNCATE, which no snapshot does."""
     plain = answer(db, on_tables(view), "off")
-    for route, (query, rewrite) in routes.items():
+    for how, (query, rewrite) in reads.items():
         found = answer(db, query, rewrite)
         assert found == plain, (
-            f"{view.name}, {route}: has {dict(found - plain)}, lacks {dict(plain - found)}")
+            f"{view.name}, {how}: has {dict(found - plain)}, lacks {dict(plain - found)}")
 
 
 def change(writer: int, level: str, dice: random.Random) -> str:
@@ -193,10 +193,10 @@ def replace(db: Connection, dice: random.Random) -> str:
     return "replace"
 
 
-def restate(db: Connection, dice: random.Random) -> str:
+def maintain_again(db: Connection, dice: random.Random) -> str:
     db.execute("SELECT livemv.maintain_table('ledger', %s)", [as_written(LEDGER)])
     time.sleep(dice.random() * 4)
-    return "restate"
+    return "maintain_again"
 
 
 def resume(db: Connection) -> None:
@@ -228,6 +228,7 @@ def pause(db: Connection, dice: random.Random) -> str:
 
 def connect() -> Connection:
     db = psycopg.connect(autocommit=True, options="-c jit=off -c client_min_messages=error")
+    db.execute(f"SET livemv.debug_shortcuts = {db.info.backend_pid % 3 != 0}")
     db.prepare_threshold = 2**30  # only where asked
     return db
 
@@ -311,7 +312,7 @@ def main() -> None:
         set_up(db)
     steps: dict[str, Step] = {f"writer {i}": partial(write, i) for i in range(WRITERS)}
     steps |= {"reader": read, "other reader": read, "refresher": refresh, "truncator": truncate,
-              "enabler": enable, "replacer": replace, "pauser": pause, "restater": restate,
+              "enabler": enable, "replacer": replace, "pauser": pause, "restater": maintain_again,
               "suspender": suspend}
     load = Load(options.seed, options.restarts)
     with ThreadPoolExecutor(len(steps)) as pool:

@@ -86,6 +86,7 @@ def write(seed: int, deadline: float) -> int:
     committed = 0
     with psycopg.connect(autocommit=True) as db:
         db.execute("SET livemv.rewrite = off; SET deadlock_timeout = '20ms'")
+        db.execute(f"SET livemv.debug_shortcuts = {seed % 2 == 0}")
         while time.monotonic() < deadline or not committed:
             try:
                 with db.transaction():

@@ -1,6 +1,7 @@
 #include "maintain/commit/difference.hpp"
 
 #include "capture/own_changes.hpp"
+#include "exec/index_scan.hpp"
 #include "maintain/storage/row_key.hpp"
 
 namespace livemv {
@@ -10,14 +11,9 @@ void add_stored_rows(Oid relid, Delta& delta, int weight) {
   CommandCounterIncrement();
   Relation view = table_open(relid, NoLock);
   Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
-  TableScanDesc scan = table_beginscan(view, latest, 0, nullptr);
-  TupleTableSlot* slot = table_slot_create(view, nullptr);
   Scratch scratch;
-  while (table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
-    scratch.run([&] { delta.add(row_of(slot), weight); });
-  }
-  ExecDropSingleTupleTableSlot(slot);
-  table_endscan(scan);
+  drain_scan(table_beginscan(view, latest, 0, nullptr),
+             [&](TupleTableSlot* slot) { scratch.run([&] { delta.add(row_of(slot), weight); }); });
   UnregisterSnapshot(latest);
   table_close(view, NoLock);
 }

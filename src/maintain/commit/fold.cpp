@@ -18,6 +18,7 @@
 #include "catalog/maintained_table.hpp"
 #include "catalog/statistics.hpp"
 #include "exec/run_query.hpp"
+#include "locking/fold_locks.hpp"
 #include "maintain/commit/difference.hpp"
 #include "maintain/drift.hpp"
 #include "maintain/evaluation.hpp"
@@ -26,7 +27,7 @@
 #include "pg/errors.hpp"
 #include "pg/locks.hpp"
 #include "pg/nodes.hpp"
-#include "pg/seal.hpp"
+#include "pg/scoped.hpp"
 
 namespace livemv {
 namespace {
@@ -38,8 +39,8 @@ bool is_backing_off(const std::optional<Entry>& failure) {
          GetCurrentTimestamp() < failure->at + failure->spent * 10;
 }
 
-// Writers hold a marker only while they commit. Under steady writing one would always be held, and
-// a view that logs its changes would never get back to doing so.
+// A marker cannot be removed while a committing writer holds it. With `insist` this tries again for
+// a moment. Otherwise a view under steady writing would never get back to logging its changes.
 void remove_markers(const Journal& journal, bool insist) {
   for (int tries = insist ? 50 : 0; !journal.remove(SnapshotSelf, EntryKind::marker) && tries > 0;
        --tries) {
@@ -64,6 +65,17 @@ RefreshCounts refill(const LiveView& view, Query* query, Method method, int exec
   return counts;
 }
 
+// A writer's merge must end by its deadline and wait for no lock. Neither a parallel worker nor the
+// JIT compiler can be held to that.
+RefreshCounts refill_as_asked(const LiveView& view, Query* query, std::optional<Method> method,
+                              int executor_flags) {
+  if (method) return refill(view, query, *method, executor_flags);
+  RefreshCounts counts;
+  with_settings({{"max_parallel_workers_per_gather", "0"}, {"jit", "off"}},
+                [&] { counts = refill(view, query, Method::merge, executor_flags); });
+  return counts;
+}
+
 void report(const LiveView& view, const Evaluation& evaluation) {
   if (evaluation.collisions == 0) return;
   count(view.relid, Counter::collisions, evaluation.collisions);
@@ -71,7 +83,7 @@ void report(const LiveView& view, const Evaluation& evaluation) {
              [&](Debt& debt) { namestrcpy(&debt.collision, evaluation.collided_column); });
 }
 
-// A subscriber could not apply the change, and would stop.
+// Without a replica identity, a logical subscriber could not apply the change, and would stop.
 void require_replica_identity(const LiveView& view, const RefreshCounts& counts) {
   if (!view.is_table() || view.has_constraints || counts.deleted == 0) return;
   Relation table = table_open(view.relid, NoLock);
@@ -80,8 +92,9 @@ void require_replica_identity(const LiveView& view, const RefreshCounts& counts)
   table_close(table, NoLock);
 }
 
-// With no `pending`, every stage is recomputed, and a materialized view's last by `method` if there
-// is one. The last delta of a table that can reject rows is left in `write`.
+// With no `pending`, every stage is recomputed. A materialized view's own rows are then left to
+// refresh/, which merges them unless `method` says to swap. The last delta of a table that can
+// reject rows is left in `write`.
 RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
                           std::optional<Method> method, TableWrite& write,
                           bool as_written = false) {
@@ -93,15 +106,10 @@ RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
     const bool is_view = id == program.view();
     if (as_written && !is_view) continue;
     Query* stated = as_written ? rewritten_for_owner(view.definition->stated) : nullptr;
-    if (as_written && method && !view.is_table()) {
-      counts = refill(view, stated, *method, 0);
-      break;
-    }
-    if (is_view && method && !view.is_table()) {
-      Query* query = evaluation.whole_query(id);
-      lock_relations(query);
-      seal(query);
-      counts = refill(view, query, *method, EXEC_FLAG_WITH_NO_DATA);
+    if (is_view && pending == nullptr && !view.is_table()) {
+      counts = as_written ? refill_as_asked(view, stated, method, 0)
+                          : refill_as_asked(view, sealed(evaluation.whole_query(id)), method,
+                                            EXEC_FLAG_WITH_NO_DATA);
       break;
     }
     {
@@ -121,7 +129,8 @@ RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
     }
     see_own_writes();
   }
-  if (method || evaluation.recomputed_a_stage()) count(view.relid, Counter::recomputations);
+  if (pending == nullptr || evaluation.recomputed_a_stage())
+    count(view.relid, Counter::recomputations);
   report(view, evaluation);
   return counts;
 }
@@ -142,7 +151,7 @@ void remove_log(const Journal& journal) {
   }
 }
 
-// Takes away the doubts about the sources' foreign keys, which check_keys() then settles. Returns
+// Takes away the doubts about the sources' foreign keys, which check_keys() then tests. Returns
 // the stamp of the keys if there were none.
 std::optional<int32> clear_doubts(const LiveView& view, const Journal& journal) {
   std::optional<int32> stamp;
@@ -289,7 +298,7 @@ std::optional<Refreshed> fold_despite_drift(const LiveView& view, const FoldRequ
   return result;
 }
 
-// Any other error is about the server's state, or about the view's storage.
+// The excluded errors are about the server's state or the view's storage, and not about a row.
 bool may_come_from_a_row(const ErrorData* error) {
   const int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
   return category != ERRCODE_INSUFFICIENT_RESOURCES && category != ERRCODE_SYSTEM_ERROR &&
@@ -335,6 +344,7 @@ void lock_relations_read_by(const LiveView& view) {
 }
 
 std::optional<Refreshed> fold(const LiveView& view, const FoldRequest& request) {
+  Assert(holds_fold_lock(view.relid));
   const TimestampTz started = GetCurrentTimestamp();
   if (maintaining() && is_being_written(view.relid)) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),

@@ -18,8 +18,8 @@ enum class Fold {
 
 struct FoldRequest {
   Fold what = Fold::changes;
-  // How the view itself is recomputed. Unset, it is done as side relations are: in this process,
-  // with no DDL.
+  // How a materialized view's own rows are recomputed. A writer leaves it unset, and gets a merge
+  // that starts no worker.
   std::optional<Method> method;
   // Return nothing if a slow fold failed a short while ago.
   bool respects_backoff = false;

@@ -41,7 +41,7 @@ std::optional<InputId> pool_of(const Definition& definition, Oid relid) {
   return found - inputs.begin();
 }
 
-// A pool that only one of them has lies inside such a member.
+// A pool that only one definition has is skipped, since it lies inside one of these members.
 Vector<MemberChange> members_only_in(const Definition& one, const Definition& other) {
   Vector<MemberChange> changes;
   for (InputId id = 0; id < std::ssize(one.inputs()); ++id) {
@@ -64,7 +64,7 @@ bool has_branch(const Vector<MemberChange>& changes) {
 }
 
 // A branch is read from its stored stages, since running it again might break ties another way.
-// Null unless exactly one stage has it.
+// The result is null unless exactly one stage reads the pool, and that is the union's sum.
 Query* rows_of(const Evaluation& evaluation, const MemberChange& change) {
   if (change.member->is_pooled) return copy(change.member->rows);
   Vector<const Stage*> readers;
@@ -76,7 +76,7 @@ Query* rows_of(const Evaluation& evaluation, const MemberChange& change) {
   return change.branch < std::ssize(sum) ? evaluation.instantiate(sum[change.branch]) : nullptr;
 }
 
-// Reads members that `holder` has, and owes their rows to `view`.
+// Reads the rows of members that `holder` has, and captures them as changes for `view`.
 bool feed(const LiveView& holder, const Vector<MemberChange>& changes, const LiveView& view,
           int weight) {
   bool fed = true;
@@ -111,7 +111,8 @@ Set<Oid> stored_relations(const LiveView& view) {
   return relations;
 }
 
-// False if one of them would go on to get a member's rows a second time, as a delta.
+// Fills the stored stages that are not in `filled`. Returns false if one of them reads a pool in
+// `reached`, since it would then get the member's rows a second time, as a delta.
 bool fill_new_stages(const LiveView& view, const Set<Oid>& filled, Set<InputId> reached) {
   bool done = true;
   discard_prepared(view);

@@ -89,7 +89,8 @@ Refreshed lock_and_refresh(Oid relid, Method method) {
       result = *fold(view, {Fold::recompute, method});
     }
   });
-  // Those writes are in the stored rows now, and will still be captured.
+  // A statement that is still running has written rows that the refresh saw. They will yet be
+  // captured, and folding them would count them twice.
   if (view.problem == nullptr && has_uncaptured_writes(view)) {
     amend_debt(relid, [](Debt& debt) {
       debt.must_recompute = "it was refreshed during a write to a source";

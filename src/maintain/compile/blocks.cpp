@@ -22,15 +22,15 @@ bool aggregates_in_subquery(const Query* query) {
   });
 }
 
-// As in SELECT array_agg(x) FROM (SELECT x FROM t ORDER BY x) s, which users count on.
+// Users count on the order in SELECT array_agg(x) FROM (SELECT x FROM t ORDER BY x) s, although SQL
+// does not promise it.
 bool relies_on_subquery_order(const Query* query) {
   bool ordered = false;
   for (const RangeTblEntry* entry : each<RangeTblEntry>(query->rtable)) {
     ordered |= entry->rtekind == RTE_SUBQUERY && entry->subquery->sortClause != NIL;
   }
   if (!ordered) return false;
-  const bool cuts = query->limitCount != nullptr || query->limitOffset != nullptr;
-  if (query->sortClause == NIL && (cuts || query->hasDistinctOn)) return true;
+  if (query->sortClause == NIL && (has_limit(query) || query->hasDistinctOn)) return true;
   for (const WindowClause* window : each<WindowClause>(query->windowClause)) {
     if (window->orderClause == NIL) return true;
   }
@@ -101,7 +101,7 @@ Query* Compiler::lower(Query* query) {
   check_stack_depth();
   CHECK_FOR_INTERRUPTS();
   if (const char* reason = reason_to_keep_whole(query)) return floor(query, reason);
-  if (query->limitCount != nullptr || query->limitOffset != nullptr) return lower_limit(query);
+  if (has_limit(query)) return lower_limit(query);
   if (query->distinctClause != NIL) return lower_distinct(query);
   query->sortClause = NIL;
   if (query->setOperations != nullptr) return lower_set_operation(query);
@@ -208,24 +208,16 @@ Query* Compiler::lower_distinct(Query* query) {
 void Compiler::push_from_down(Query* query, List* expressions) {
   Query* rows = rows_of(query);
   for (const Expr* expr : each<Expr>(expressions)) add_output(rows, copy(expr));
-  const auto column = [&](Node* expr, int depth) {
-    Var* var = makeVarFromTargetEntry(
-        1, nth<TargetEntry>(rows->targetList, find_or_add_output(rows, expr)));
-    var->varlevelsup = depth;
-    return as_node(var);
-  };
   query->targetList =
       cast<List>(replace_nodes(query->targetList, [&](Node* node, int depth) -> Node* {
         if (const Var* var = as<Var>(node);
             var != nullptr && static_cast<int>(var->varlevelsup) == depth) {
-          Var* local = copy(var);
-          local->varlevelsup = 0;
-          return column(as_node(local), depth);
+          return read_as_output(rows, var, depth);
         }
         const TargetEntry* entry = depth == 0 ? as<TargetEntry>(node) : nullptr;
         if (entry == nullptr || !list_member(expressions, entry->expr)) return nullptr;
         TargetEntry* replaced = flatCopyTargetEntry(const_cast<TargetEntry*>(entry));
-        replaced->expr = as_expr(column(as_node(entry->expr), 0));
+        replaced->expr = as_expr(read_as_output(rows, entry->expr, 0));
         return as_node(replaced);
       }));
   read_only(query, program_.leaf_for(stage_for(rows)));

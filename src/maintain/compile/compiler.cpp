@@ -1,3 +1,5 @@
+// The compiler's way in, and what its steps share. A definition that cannot be taken apart at all,
+// or whose stages could not be stored, becomes a single stage: the floor.
 #include "maintain/compile/compiler.hpp"
 
 #include "pg/clauses.hpp"
@@ -97,8 +99,18 @@ void expose_junk(Query* query) {
 }
 
 int find_or_add_output(Query* query, const void* expr) {
+  Assert(list_length(outputs_of(query)) == list_length(query->targetList));
   const TargetEntry* found = tlist_member(as_expr(expr), query->targetList);
   return (found != nullptr ? found : add_output(query, copy(as_node(expr))))->resno - 1;
+}
+
+Node* read_as_output(Query* below, const void* expr, int depth) {
+  Node* local = as_node(copy(as_node(expr)));
+  if (Var* var = as<Var>(local)) var->varlevelsup = 0;
+  const int position = find_or_add_output(below, local);
+  Var* column = makeVarFromTargetEntry(1, nth<TargetEntry>(below->targetList, position));
+  column->varlevelsup = depth;
+  return as_node(column);
 }
 
 void group_by_outputs(Query* query, int count) {

@@ -68,6 +68,9 @@ TupleDesc output_columns(const Query* query);
 void expose_junk(Query* query);
 // The position of an output that is this expression, added if need be. There must be no junk.
 int find_or_add_output(Query* query, const void* expr);
+// Makes `expr` an output of `below`, and returns the Var by which a query over that alone reads it
+// from `depth` levels down.
+Node* read_as_output(Query* below, const void* expr, int depth);
 // GROUP BY the first `count` outputs.
 void group_by_outputs(Query* query, int count);
 // A query with this one's FROM and WHERE, and no outputs.

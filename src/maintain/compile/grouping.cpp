@@ -41,31 +41,23 @@ class AboveGrouping {
   Node* rewrite(const void* expr) {
     return replace_nodes(decomposed(expr), [this](Node* node, int depth) -> Node* {
       if (const Var* var = as<Var>(node)) {
-        if (static_cast<int>(var->varlevelsup) != depth) return nullptr;
-        Var* local = copy(var);
-        local->varlevelsup = 0;
-        return column(find_or_add_output(outputs_, local), depth);
+        return static_cast<int>(var->varlevelsup) == depth ? read_as_output(outputs_, var, depth)
+                                                           : nullptr;
       }
       if (depth > 0 || IsA(node, Const)) return nullptr;
       if (auto* entry = as<TargetEntry>(node)) return rewrite_key(entry);
       const bool is_output = IsA(node, Aggref) || IsA(node, GroupingFunc) ||
                              tlist_member(as_expr(node), keys_) != nullptr;
-      return is_output ? column(find_or_add_output(outputs_, node), 0) : nullptr;
+      return is_output ? read_as_output(outputs_, node, 0) : nullptr;
     });
   }
 
  private:
-  Node* column(int position, int depth) const {
-    Var* var = makeVarFromTargetEntry(1, nth<TargetEntry>(outputs_->targetList, position));
-    var->varlevelsup = depth;
-    return as_node(var);
-  }
-
   // A constant is a key only where GROUP BY names it.
   Node* rewrite_key(TargetEntry* entry) const {
-    for (const TargetEntry* key : each<TargetEntry>(keys_)) {
+    for (TargetEntry* key : each<TargetEntry>(keys_)) {
       if (entry->ressortgroupref != key->ressortgroupref) continue;
-      entry->expr = as_expr(column(key->resno - 1, 0));
+      entry->expr = as_expr(makeVarFromTargetEntry(1, key));
       return as_node(entry);
     }
     return nullptr;
@@ -81,7 +73,7 @@ Expr* grouping_value(const GroupingFunc* call, const List* set) {
   return as_expr(makeConst(INT4OID, -1, InvalidOid, 4, Int32GetDatum(bits), false, true));
 }
 
-// Each as a list of sort references.
+// Each grouping set is a list of sort references.
 List* grouping_sets(Query* query) {
   if (query->groupingSets != NIL) {
     return expand_grouping_sets(query->groupingSets, query->groupDistinct, -1);
@@ -183,7 +175,8 @@ InputId Compiler::group_stage(Query* grouped, bool spelled_by_first) {
   const int key_count = count_keys(grouped);
   const bool has_key_srf = expression_returns_set(as_node(grouped->targetList));
 
-  // Slices this small need no stored copy of the join below them.
+  // If the group's key holds a unique key of the join below, each group has few rows. It is then
+  // recomputed from the tables, and the join needs no stored copy.
   lower_subqueries(grouped);
   if (!is_linear(program_, grouped) && !spelled_by_first && !has_key_srf) {
     if (List* key = unique_key_among(program_, grouped, leading_expressions(grouped, grouped_by))) {

@@ -52,7 +52,8 @@ void Compiler::collect_branches(const Query* query, Node* node, const SetOperati
   for (size_t i = first; i < branches.size(); ++i) convert_outputs(branches[i], parent);
 }
 
-// It shares no stage with the rest, which is then compiled the same way with or without it.
+// A union's member shares no stage with the rest of the definition. So the rest is compiled the
+// same way with or without the member.
 Query* Compiler::lower_member(Query* branch, uint64 key) {
   const uint64 outer = std::exchange(member_, hash_combine64(member_, key));
   auto compiled_outside = std::exchange(compiled_, {});

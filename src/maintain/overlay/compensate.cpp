@@ -31,10 +31,10 @@ class LastingOverlay {
     with_value(CurrentResourceOwner, owner_, [&] { overlay = empty_overlay(); });
   }
 
-  // Its files would count against temp_file_limit, all of which the query may need.
+  // Whether it uses up some of temp_file_limit, all of which the query may need.
   bool takes_from_query() const { return temp_file_limit >= 0 && has_files(); }
 
-  // So that the query which reads it needs no more space.
+  // Writes out the buffers now, so that the query which reads the overlay needs no more space.
   void flush() const {
     for (Tuplestorestate* store : {overlay.hidden, overlay.added}) {
       if (tuplestore_in_memory(store)) continue;
@@ -93,11 +93,10 @@ class Compensation {
  public:
   ~Compensation() {
     for (const Overlay& overlay : overlays_) end_overlay(overlay);
-    for (Delta* delta : deltas_) std::destroy_at(delta);
     for (Evaluation* evaluation : evaluations_) std::destroy_at(evaluation);
   }
 
-  // Fills `overlay`, and gives the view's delta, which is null if it has none. False if it cannot.
+  // Fills `overlay` and sets `delta` to the view's, if it has one. Returns false if it cannot.
   bool run(const LiveView& view, const Overlay& overlay, Delta*& delta) {
     check_stack_depth();
     for (const Oid upstream : view.upstream) {
@@ -151,15 +150,7 @@ class Compensation {
       const auto found = upstream_.find(source.relid);
       if (found == upstream_.end() || found->second.delta == nullptr) continue;
       if (source.opaque) return false;
-      const PreparedInput& prepared = evaluation.prepared().inputs[input];
-      Delta* changes = deltas_.emplace_back(create<Delta>(prepared.columns, prepared.image));
-      const RowBuffer read(prepared.columns->natts);
-      found->second.delta->scan([&](Row row, int64 weight) {
-        for (int i = 0; i < prepared.columns->natts; ++i) read.set(i, row, source.columns[i] - 1);
-        changes->add(read, weight);
-      });
-      changes->seal();
-      evaluation.add_changes(input, *changes);
+      evaluation.inherit(input, *found->second.delta);
       evaluation.read_through(input, found->second.overlay);
     }
     return true;
@@ -187,7 +178,6 @@ class Compensation {
 
   Map<Oid, Upstream> upstream_;
   Vector<Overlay> overlays_;
-  Vector<Delta*> deltas_;
   Vector<Evaluation*> evaluations_;
 };
 
@@ -201,7 +191,7 @@ std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot, bool 
   LastingOverlay result;
   bool done = false;
   const auto run = [&] {
-    // A read by name would lock no fewer partitions through the definition.
+    // A read by name has no budget, since running the definition would lock as many partitions.
     LockBudget budget{substitutes ? most_partition_locks() : SIZE_MAX, {}};
     Delta* delta = nullptr;
     with_value(work_mem, reader_memory(), [&] {

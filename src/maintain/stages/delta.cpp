@@ -14,6 +14,7 @@ Delta::~Delta() {
 }
 
 void Delta::add(Row row, int64 weight) {
+  Assert(tuplestore_ == nullptr);
   rows_.add(row, weight, [this](Grouper::Group& group, Row /*row*/, int64 change) {
     size_ -= group.weight != 0 ? 1 : 0;
     group.weight += change;
@@ -64,6 +65,7 @@ Tuplestorestate* Delta::tuplestore() {
 
 void Delta::scan(RowSink sink) {
   if (in_memory_) {
+    Assert(!rows_.has_spilled());  // else it was not sealed
     rows_.finish(add_weight, [&](const Grouper::Group& group) {
       if (group.weight != 0) sink(group.key, group.weight);
     });

@@ -20,9 +20,9 @@ class Delta {
   void seal();
 
   uint64 size() const { return size_; }  // distinct rows whose weight is not zero
-  // Always in the same order.
+  // Every scan gives the rows in the same order.
   void scan(RowSink sink);
-  // Only then may a scan begin inside another.
+  // A scan may begin inside another only if the rows are in memory.
   bool is_in_memory() const { return in_memory_; }
   // The rows, each followed by its weight as an int8.
   void scan_weighted(FunctionRef<void(Row)> visit);

@@ -7,7 +7,7 @@ namespace {
 
 // Under this many rows, counts stay exact, so that a group is emptied without being read again.
 constexpr int64 large_group = 32;
-// No fold adds or takes away enough to make it look like another count.
+// This count means "many". No fold adds or takes away enough to make it look like a real one.
 constexpr int64 many = int64{1} << 61;
 
 bool is_extreme(const Algebra& algebra) { return algebra.selects && algebra.negate == nullptr; }
@@ -28,7 +28,7 @@ Datum call(const GroupRules::Function& function, Datum left, Datum right) {
   return FunctionCall2Coll(function.info, function.collation, left, right);
 }
 
-// The variance of one row is NULL.
+// Unlike call(), this allows a NULL result, such as the variance of one row.
 NullableDatum call_for_result(const GroupRules::Function& decode, Datum state) {
   LOCAL_FCINFO(arguments, 1);
   InitFunctionCallInfoData(*arguments, decode.info, 1, decode.collation, nullptr, nullptr);
@@ -150,7 +150,8 @@ void GroupState::tighten(size_t aggregate, Datum value, int64 weight) {
   } else if (!part.state ||
              (part.counted == 0 && part.holders.count == 0 && !part.holders.others_left) ||
              !is_state(call(functions.merge, *part.state, value))) {
-    // A tie may bring back a spelling whose rows have left ahead of coming.
+    // If more rows have left the old extreme than have come, those are still to come. One of them
+    // may then tie with the new extreme, and its count would be wrong.
     part.is_lost |= part.holders.count < 0;
     keep(aggregate, value);
     part.holders.count = weight;

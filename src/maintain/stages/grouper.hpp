@@ -34,7 +34,7 @@ class Grouper {
   Grouper& operator=(const Grouper&) = delete;
 
   void add(Row row, int64 weight, Absorb absorb);
-  // Can be repeated unless it spilled.
+  // Emits every group. It can be called again, unless the rows have spilled.
   void finish(Absorb absorb, Emit emit);
 
   MemoryContext context() const { return context_; }

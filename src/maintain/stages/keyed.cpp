@@ -161,7 +161,10 @@ StageTraits keyed_traits(const Stage& stage, const Keyed& how) {
     if (const Var* var = as<Var>(output->expr))
       traits.layout.push_back({var->varno, var->varattno});
   }
-  for (const Probe& probe : how.probes) traits.joins.push_back(probe.query);
+  for (const Probe& probe : how.probes) {
+    Assert(list_length(probe.query->targetList) >= std::ssize(stage.key));
+    traits.joins.push_back(probe.query);
+  }
   if (traits.runs_slices) traits.cost_per_change = 5;  // it starts an executor or two
   return traits;
 }

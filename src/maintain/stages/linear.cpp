@@ -5,6 +5,7 @@
 // and in general there is a term for each set of changed leaves, added if the set is odd and
 // subtracted if it is even. Each term is a plain join that starts from a delta.
 #include "catalog/progress.hpp"
+#include "catalog/settings.hpp"
 #include "maintain/compile/compiler.hpp"
 #include "maintain/compile/from_clause.hpp"
 #include "maintain/compile/in_subqueries.hpp"
@@ -26,6 +27,7 @@ struct ChangedLeaf {
 };
 
 const Projection* projection_of(Evaluation& evaluation, const Query* query) {
+  if (!settings::shortcuts()) return nullptr;
   Prepared& prepared = evaluation.prepared();
   const auto found = prepared.projections.find(query);
   if (found != prepared.projections.end()) return found->second;
@@ -115,6 +117,7 @@ class LinearStage final : public StageKind {
 }  // namespace
 
 Stage linear_stage(const Program& program, const Vector<Query*>& branches) {
+  Assert(!branches.empty());
   const std::optional<Columns> key =
       branches.size() == 1 ? unique_outputs(program, branches.front()) : std::nullopt;
   return {create<LinearStage>(branches), branches, output_columns(branches.front()),

@@ -1,3 +1,9 @@
+// A slice is the stage's query with a condition on each key column:
+//
+//   SELECT ... WHERE shop = $1 AND day IS NULL
+//
+// The planner can push that through outer joins, windows and subqueries, to an index. There is one
+// kept plan for each set of key columns that are NULL.
 #include "maintain/stages/slices.hpp"
 
 #include "maintain/compile/in_subqueries.hpp"

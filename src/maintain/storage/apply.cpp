@@ -7,6 +7,7 @@
 #include "maintain/storage/apply.hpp"
 
 #include "catalog/progress.hpp"
+#include "catalog/settings.hpp"
 #include "exec/heap_writer.hpp"
 
 namespace livemv {
@@ -92,6 +93,7 @@ class Applier {
 
   void index(Row row, ItemPointerData tid, Reindex which) {
     if (which == Reindex::none) return;
+    if (!settings::shortcuts()) return heap_.index(row, tid, which);
     const StoredRows::Hashes hashes = stored_.hashes(row);
     const std::array values{Int32GetDatum(hashes[0]), Int32GetDatum(hashes[1])};
     const std::array nulls{false, false};
@@ -111,6 +113,7 @@ class Applier {
 }  // namespace
 
 RefreshCounts apply_delta(Delta& delta, StoredRows& stored, bool key_is_unique) {
+  Assert(maintaining());
   return Applier(delta, stored, key_is_unique).run();
 }
 

@@ -1,3 +1,11 @@
+// No catalog lists a view's side relations and indexes. Each is found by a label that is computed
+// from the program, and whatever has no such label is dropped:
+//
+//   s1_5f3a09c2              the side relation of stage 1, and a hash of its layout
+//   s1_5f3a09c2_k7d01e4b6    its locator, and a hash of the columns in that
+//   rows_i0c9b22d1           an index on the view itself, for a fold's lookups
+//
+// Labels are a stored format. If one changes, existing views lose their storage until a refresh.
 #include "maintain/storage/storage.hpp"
 
 #include "capture/journal.hpp"
@@ -130,7 +138,7 @@ std::pair<const char*, List*> lookup_index(Oid relid, const Columns& columns) {
   return {"hash", list_truncate(hashed, 1)};
 }
 
-// Column names need only differ.
+// A side relation's columns are named c1, c2 and so on, since a stage's names may repeat.
 TupleDesc numbered(TupleDesc columns) {
   TupleDesc result = CreateTupleDescCopy(columns);
   for (int i = 0; i < result->natts; ++i) {

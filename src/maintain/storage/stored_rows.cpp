@@ -1,5 +1,6 @@
 #include "maintain/storage/stored_rows.hpp"
 
+#include "catalog/settings.hpp"
 #include "exec/recent_rows.hpp"
 #include "pg/locks.hpp"
 
@@ -53,14 +54,9 @@ Row StoredRows::read(TupleTableSlot* slot) const {
 }
 
 void StoredRows::scan(RowSink sink) {
-  TupleTableSlot* slot = table_slot_create(table(), nullptr);
-  TableScanDesc scan = table_beginscan(table_, snapshot_, 0, nullptr);
   Scratch scratch;
-  while (table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
-    scratch.run([&] { sink(read(slot), -1); });
-  }
-  table_endscan(scan);
-  ExecDropSingleTupleTableSlot(slot);
+  drain_scan(table_beginscan(table(), snapshot_, 0, nullptr),
+             [&](TupleTableSlot* slot) { scratch.run([&] { sink(read(slot), -1); }); });
 }
 
 StoredRows::Hashes StoredRows::hashes(Row row) const {
@@ -82,23 +78,17 @@ void StoredRows::scan_slice(Row row, RowSink sink) {
   });
 }
 
-// A group's row is read and then located, so the one in hand comes first. Then it is looked for
-// where it was last time, and then through the locator.
-bool StoredRows::find_one(Hashes hashes, bool keeps, Matches matches, Found found) {
+// The row is looked for where this connection last found it, and then through the locator.
+bool StoredRows::find_one(Hashes hashes, Matches matches, Found found) {
   const uint32 hash = hashes[0] + murmurhash32(hashes[1]);
   if (recalled_ == nullptr) {
     const InContext scope(context_);
     recalled_ = table_slot_create(table(), nullptr);
   }
-  const bool is_in_hand = std::exchange(in_hand_, std::nullopt) == hash;
-  bool is_found =
-      (is_in_hand || recall_row(table_, hash, snapshot_, recalled_)) && matches(read(recalled_));
+  bool is_found = settings::shortcuts() && recall_row(table_, hash, snapshot_, recalled_) &&
+                  matches(read(recalled_));
   if (is_found) found(recalled_);
-  if (is_found && keeps) {
-    in_hand_ = hash;
-  } else {
-    ExecClearTuple(recalled_);
-  }
+  ExecClearTuple(recalled_);
   if (is_found) return true;
 
   probe().find({hashes.data(), input_.locator.size()}, [&](TupleTableSlot* slot) {
@@ -113,13 +103,13 @@ bool StoredRows::find_one(Hashes hashes, bool keeps, Matches matches, Found foun
 
 void StoredRows::find_group(Row key, FunctionRef<void(Row)> found) {
   find_one(
-      hashes(key), true, [&](Row stored) { return input_.locator.front().same(key, stored); },
+      hashes(key), [&](Row stored) { return input_.locator.front().same(key, stored); },
       [&](TupleTableSlot* slot) { found(read(slot)); });
 }
 
-// A maintained table's subscribers should see an update as one.
+// A row of a maintained table is never moved, since its subscribers should see one update.
 bool StoredRows::is_cramped() const {
-  return table_->rd_rel->relkind == RELKIND_MATVIEW && recalled_ != nullptr && !in_hand_ &&
+  return table_->rd_rel->relkind == RELKIND_MATVIEW && recalled_ != nullptr &&
          !TTS_EMPTY(recalled_) && is_updated_on_full_page(recalled_);
 }
 
@@ -131,7 +121,7 @@ void StoredRows::locate(Row row, int64 copies, FunctionRef<void(ItemPointer)> fo
     --copies;
   };
   if (copies == 1) {
-    find_one(key, false, matches, give);
+    find_one(key, matches, give);
   } else {
     probe().find({key.data(), input_.locator.size()}, [&](TupleTableSlot* slot) {
       if (matches(read(slot))) give(slot);

@@ -14,7 +14,8 @@ class StoredRows {
   StoredRows(const StoredRows&) = delete;
   StoredRows& operator=(const StoredRows&) = delete;
 
-  void scan(RowSink sink);  // each with a weight of -1: as it would leave
+  // These two give each row with a weight of -1, as it would leave.
+  void scan(RowSink sink);
   // The rows whose key equals this row's. The stage must have a key, or at most one row.
   void scan_slice(Row row, RowSink sink);
   // The same in a stage that has one row for each key.
@@ -36,7 +37,7 @@ class StoredRows {
   using Found = FunctionRef<void(TupleTableSlot*)>;
 
   IndexProbe& probe();
-  bool find_one(Hashes hashes, bool keeps, Matches matches, Found found);
+  bool find_one(Hashes hashes, Matches matches, Found found);
   Row read(TupleTableSlot* slot) const;
 
   const PreparedInput& input_;
@@ -45,10 +46,7 @@ class StoredRows {
   MemoryContext context_ = CurrentMemoryContext;
   Relation table_ = nullptr;
   Relation locator_ = nullptr;
-  // A row that was found where it last was. find_group() leaves it there, with its hash in
-  // `in_hand_`, since locate() is about to ask for the same row.
-  TupleTableSlot* recalled_ = nullptr;
-  std::optional<uint32> in_hand_;
+  TupleTableSlot* recalled_ = nullptr;  // holds a row while it is given from a remembered place
   Columns dropped_;
   std::optional<IndexProbe> probe_;
 };

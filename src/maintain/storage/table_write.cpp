@@ -1,3 +1,6 @@
+// note() finds the TID of each row that leaves, and pairs it with a row of the same key that comes.
+// The rows that come wait in a tuplestore, each with the TID that it replaces. run() then writes
+// them as the table's owner, and marks any error as a rejection, which no recomputation would cure.
 #include "maintain/storage/table_write.hpp"
 
 #include "capture/own_changes.hpp"
@@ -20,7 +23,8 @@ const Writing* writing = nullptr;
 // The message domain of the errors that a write raises. Their text is translated by then.
 constexpr const char* rejection_domain = "livemv table";
 
-// What a subscriber finds a row by, or else the nearest thing to it.
+// The columns that pair a leaving row with a coming one: the replica identity, the primary key,
+// another unique index or the stage's own key, whichever comes first.
 std::optional<Columns> key_of(Oid table, const Stage& stage) {
   const FormData_pg_index* best = nullptr;
   const auto rank = [](const FormData_pg_index* index) {
@@ -40,7 +44,7 @@ std::optional<Columns> key_of(Oid table, const Stage& stage) {
   return key;
 }
 
-// As as_owner does, but reads of live views still pass the gate.
+// Runs work as the table's owner. Unlike under as_owner, its reads of live views pass the gate.
 void as_trigger_owner(const LiveView& view, bool defers, FunctionRef<void()> work) {
   with_identity(view.owner, defers ? SECURITY_LOCAL_USERID_CHANGE : SECURITY_RESTRICTED_OPERATION,
                 [&] {
@@ -145,6 +149,7 @@ void TableWrite::write() {
 
 void TableWrite::run() {
   if (coming_ == nullptr) return;
+  Assert(!debt_to(view_).has_news());
   const bool shows_rows = reads_every_row(GetOuterUserId(), view_.relid);
   const Writing entry{view_.relid, writing};
   ErrorContextCallback context{

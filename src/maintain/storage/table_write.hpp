@@ -1,8 +1,8 @@
 // The target of a maintained table that has constraints or triggers.
 //
 // Its triggers may read any view and write any source. So the delta is only noted while the program
-// runs, and is written once the fold has settled the journal and the transaction's debt: what a
-// trigger then does is news like any other.
+// runs, and is written once the fold has brought the journal up to date and settled the debt. What
+// a trigger then does is news like any other.
 #pragma once
 
 #include "maintain/stages/delta.hpp"
