@@ -21,7 +21,7 @@ Vector<const char*> texts_of(ArrayType* array) {
   return texts;
 }
 
-// To two decimal places, which is more than an estimate has.
+// Rounds to two decimal places, which is more precision than an estimate has.
 std::optional<Datum> rounded(std::optional<double> number) {
   if (!number) return std::nullopt;
   return Float8GetDatum(std::round(*number * 100) / 100);

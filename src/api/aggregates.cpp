@@ -51,7 +51,7 @@ LIVEMV_ENTRY(livemv_declaration_in_force) {
   PG_RETURN_BOOL(find_declaration(aggregate).has_value());
 }
 
-// A trigger: a restore fills the table with COPY.
+// This is a trigger on the table of declarations, because a restore fills that table with COPY.
 LIVEMV_ENTRY(livemv_declarations_changed) {
   invalidate_algebra();
   return PointerGetDatum(nullptr);

@@ -5,7 +5,8 @@
 
 namespace livemv {
 
-// For a function that is not strict. A view is the first argument.
+// These raise an error for a null argument, which a function that is not strict may get. A view is
+// always the first argument.
 Datum required_argument(FunctionCallInfo fcinfo, int argument, const char* name);
 Oid view_argument(FunctionCallInfo fcinfo);
 

@@ -12,7 +12,8 @@
 namespace livemv {
 namespace {
 
-// The live view that the argument names, or null. The set is locked if there is one.
+// Returns the live view that the argument names, or null. If there is one, this locks the candidate
+// set.
 const LiveView* view_to_change(FunctionCallInfo fcinfo, const char* function) {
   AcceptInvalidationMessages();
   const Oid relid = relation_if_any(fcinfo);
@@ -69,7 +70,7 @@ bool reads(const LiveView& view, Oid relid) {
 
 }  // namespace
 
-// Like VACUUM, it leaves alone what the caller does not own.
+// Like VACUUM, this function skips the views that the caller does not own.
 LIVEMV_ENTRY(livemv_update_candidates) {
   PreventCommandIfReadOnly("livemv.update_candidates()");
   AcceptInvalidationMessages();

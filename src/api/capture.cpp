@@ -28,7 +28,8 @@ LIVEMV_FUNCTION(livemv_capture) {
   return PointerGetDatum(nullptr);
 }
 
-// A restore may run as a replica too, but not in a background worker.
+// Discards a row that a subscription applies to a configuration table. The test is for a background
+// worker, because a restore may run as a replica too.
 LIVEMV_FUNCTION(livemv_discard_replicated) {
   const TriggerData* trigger = trigger_call(fcinfo);
   if (trigger == nullptr || !TRIGGER_FIRED_FOR_ROW(trigger->tg_event)) {
@@ -38,7 +39,7 @@ LIVEMV_FUNCTION(livemv_discard_replicated) {
   return PointerGetDatum(MyBackendType == B_BG_WORKER ? nullptr : trigger->tg_trigtuple);
 }
 
-// The same as a RowKey's hash by equality.
+// The result must equal the hash that a RowKey computes when it compares by equality.
 LIVEMV_FUNCTION(livemv_hash) {
   FmgrInfo* function = fcinfo->flinfo;
   if (function->fn_extra == nullptr) {

@@ -33,7 +33,8 @@ LIVEMV_ENTRY(livemv_enable_concurrently) {
     const Vector<OptionChange> changes = option_arguments(fcinfo, 1);
     start_following(view, {changes.data(), changes.size()});
   }
-  // Held across the commit, or a writer might get in between and recompute the view in its own.
+  // The lock is held across the commit. Otherwise a writer might get in between, and recompute the
+  // view in its own transaction.
   LockRelId lock{view, MyDatabaseId};
   LockRelationIdForSession(&lock, ExclusiveLock);
   SPI_connect_ext(SPI_OPT_NONATOMIC);

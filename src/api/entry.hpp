@@ -1,6 +1,6 @@
 // Defines a SQL function that acts on live views: LIVEMV_ENTRY(livemv_is_fresh) { ... }
 //
-// It has the rights of whoever calls it, and runs nobody else's code with them.
+// The function has the rights of whoever calls it, and runs nobody else's code with them.
 #pragma once
 
 #include "pg/code_guard.hpp"

@@ -25,7 +25,8 @@ const Node* first_command = nullptr;
 
 Oid relation_named(const RangeVar* name) { return RangeVarGetRelid(name, NoLock, true); }
 
-// The hook hears nothing of grants, of row-level security, or of a concurrent detach's first half.
+// The object access hook hears nothing of grants, of row-level security, or of a concurrent
+// detach's first half.
 void note_altered(const Node* statement) {
   if (const auto* alter = as<AlterTableStmt>(statement)) {
     ddl_events().relations.insert(relation_named(alter->relation));

@@ -77,14 +77,17 @@ void on_start(QueryDesc* query, int flags) {
 
 void on_end(QueryDesc* query) { end_watched_execution(query, next_end); }
 
-// What rewriting needs of the commands that run queries, or that change the names of sources.
+// Runs any command, and takes the extra steps that rewriting needs around those that run queries or
+// change the names of sources.
 void run_beside_rewrites(PlannedStmt* plan, NextUtility next) {
   const Node* statement = plan->utilityStmt;
   const auto command = [&] { next(plan); };
   switch (nodeTag(statement)) {
-    case T_AlterTableStmt:  // validates a foreign key by a query, once the catalog calls it valid
+    // ALTER TABLE validates a foreign key by a query, when the catalog already calls it valid.
+    case T_AlterTableStmt:
       return without_matching(command);
-    case T_ExplainStmt:  // runs what it explains outside a restricted operation
+    // EXPLAIN runs a CREATE MATERIALIZED VIEW outside a restricted operation.
+    case T_ExplainStmt:
       return view_creation_in(statement) != nullptr ? without_matching(command) : command();
     case T_RenameStmt:
     case T_AlterObjectSchemaStmt:

@@ -1,4 +1,4 @@
-// What a source's owner says of it: trust, untrust and track_source.
+// The functions that a source's owner calls: livemv.trust, untrust and track_source.
 #include "analysis/definition/other_extensions.hpp"
 #include "api/arguments.hpp"
 #include "api/entry.hpp"

@@ -18,7 +18,7 @@
 namespace livemv {
 namespace {
 
-// From cheapest to costliest.
+// The strategies are listed from cheapest to costliest.
 constexpr std::array<std::string_view, 4> strategy_names{"linear", "algebraic", "keyed", "floor"};
 
 template <std::integral T>
@@ -38,7 +38,7 @@ void if_unlocked(const Vector<Oid>& relations, FunctionRef<void()> work) {
   unlock(wanted);
 }
 
-// With its TOAST table and indexes, leaving out whatever is locked.
+// The size includes the relation's TOAST table and indexes, but leaves out whatever is locked.
 int64 bytes_of(Oid relid) {
   int64 bytes = 0;
   if_unlocked({relid}, [&] {
@@ -136,7 +136,8 @@ LIVEMV_ENTRY(livemv_status_of) {
   if (view == nullptr) PG_RETURN_VOID();
 
   const Options& options = view->options;
-  // These tell how much is written to the sources, and when they are read.
+  // The counts are not for everybody, since they reveal how much is written to the sources and when
+  // those are read.
   const bool shows_counts = may_watch(view->owner) || may_see_errors(GetUserId(), *view);
   const auto if_shown = [&](std::optional<uint64> count) {
     return shows_counts ? count : std::nullopt;

@@ -73,7 +73,8 @@ void require_same_types(Oid view, TupleDesc wanted, TupleDesc found) {
           errhint("Call livemv.resume() on the sources that livemv.suspensions lists for it."));
 }
 
-// With exactly the wanted columns: a new definition may have more, and an empty one has fewer.
+// Wraps the query so that it has exactly the wanted columns. A new definition may have more, and
+// one with no columns has fewer.
 Query* fitted(Query* query, TupleDesc wanted) {
   Query* outer = make_select();
   const int width = list_length(outputs_of(query));

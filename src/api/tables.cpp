@@ -43,7 +43,8 @@ LIVEMV_ENTRY(livemv_refuse_write) {
   HeapTuple unchanged =
       TRIGGER_FIRED_BY_UPDATE(event) ? trigger->tg_newtuple : trigger->tg_trigtuple;
   const LiveView* view = find_live_view(RelationGetRelid(trigger->tg_relation));
-  if (view == nullptr) return PointerGetDatum(unchanged);  // it was restored without its query
+  // A table that was restored without its query is not maintained.
+  if (view == nullptr) return PointerGetDatum(unchanged);
 
   if (is_being_loaded(view->relid) && TRIGGER_FIRED_BY_INSERT(event) &&
       !(view->populated && TRIGGER_FIRED_FOR_ROW(event))) {

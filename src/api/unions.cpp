@@ -30,7 +30,8 @@ void check_own_view(Oid view) {
   must_own_relation(view);
 }
 
-// One change at a time, which the lock ensures.
+// Collects changes to a union's members, and applies them together. Its lock on the union keeps
+// other edits out.
 class UnionEdit {
  public:
   explicit UnionEdit(Oid view, LOCKMODE mode = ShareUpdateExclusiveLock) : view_(view) {
@@ -87,7 +88,7 @@ class UnionEdit {
   }
 
  private:
-  // A union that was made with no member and no shape takes those of its first member.
+  // A union that was made with no member and no shape takes the columns of its first member.
   void adopt_columns(Oid member) const {
     const bool labelled = rule_.member_column != InvalidAttrNumber;
     if (columns_of_relation(view_).size() > (labelled ? 1 : 0)) return;
@@ -185,7 +186,8 @@ bool is_like(const char* name, Datum pattern) {
       DirectFunctionCall2Coll(textlike, C_COLLATION_OID, CStringGetTextDatum(name), pattern));
 }
 
-// In OID order. A pattern with a dot is for schema.name, and any other for the union's schema.
+// Finds the relations that match a pattern. A pattern with a dot is matched against schema.name,
+// and any other against the names in the union's schema.
 Set<Oid> relations_like(Oid view, Datum pattern) {
   const bool qualified = strchr(TextDatumGetCString(pattern), '.') != nullptr;
   const Oid own_schema = get_rel_namespace(view);
@@ -294,7 +296,7 @@ LIVEMV_ENTRY(livemv_drop_union) {
   });
 }
 
-// All of it is in the catalogs, which everybody may read.
+// No rights are checked, because the members are in the catalogs, which everybody may read.
 LIVEMV_ENTRY(livemv_members_of) {
   ResultRows rows(fcinfo);
   Scratch().run([&] {

@@ -2,7 +2,8 @@
 // But it first tests the trigger's WHEN condition, while the rows are at hand. So in a statement's
 // own copy of a table's triggers, ours gets a condition that captures the change and is false.
 //
-// COPY, a row routed to a partition and logical replication never pass here. They fire the trigger.
+// Rows from COPY or logical replication, and those that the server sends on to a partition, never
+// pass here. They fire the trigger.
 #include "capture/inline_capture.hpp"
 
 #include "capture/own_changes.hpp"
@@ -43,7 +44,8 @@ void bypass_queue(ResultRelInfo* target) {
     condition->evalfunc = capture_and_decline;
     condition->evalfunc_private = target->ri_RelationDesc;
     target->ri_TrigWhenExprs[i] = condition;
-    trigger.tgqual = pstrdup("");  // read only if the condition has no state
+    // The server needs a WHEN text to be there, but parses it only if the condition has no state.
+    trigger.tgqual = pstrdup("");
   }
 }
 

@@ -4,8 +4,8 @@
 
 namespace livemv {
 
-// Has an INSERT, UPDATE, DELETE or MERGE whose executor has started capture each row as it writes
-// it.
+// Makes an INSERT, UPDATE, DELETE or MERGE capture each row as it writes it. The statement's
+// executor must have started.
 void capture_inline(const QueryDesc* query);
 
 }  // namespace livemv

@@ -8,7 +8,8 @@
 namespace livemv {
 namespace {
 
-// The WHERE of the one level that reads a table, if no other level reads anything but that one.
+// Returns the WHERE of the query level that reads the table, provided that each level above it
+// reads only the one below.
 Node* condition_on_sole_table(const Query* query) {
   if (has_sublink(query)) return nullptr;
   while (list_length(query->rtable) == 1 && query->cteList == NIL) {

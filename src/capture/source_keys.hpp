@@ -11,14 +11,15 @@
 namespace livemv {
 
 struct SourceKey {
-  int child;  // places among the definition's sources
+  // `child` and `parent` are positions among the definition's sources.
+  int child;
   int parent;
   ForeignKey key;
 };
 
 Vector<SourceKey> keys_among_sources(const Definition& definition);
 
-// Differs between sets of keys.
+// Returns a hash that tells one set of keys from another.
 int32 stamp_of(const Vector<SourceKey>& keys);
 
 // Gives the rows that break the key.

@@ -39,7 +39,7 @@ const char* call_version_function(const ConfigTable::Row& row, Oid table) {
   List* name =
       list_of(makeString(pstrdup(row[function_schema])), makeString(pstrdup(row[function_name])));
   const Oid function = LookupFuncName(name, count, &argument_type, false);
-  // Somebody else's function has taken the name.
+  // If the owner differs, somebody else's function has taken the name, and must not be called.
   if (strcmp(owner_of_function(function), row[function_owner]) != 0) return nullptr;
 
   List* arguments = count == 0 ? NIL
@@ -85,7 +85,8 @@ const char* version_of(Oid table) {
   return version;
 }
 
-// By this transaction, whose write may not move the version until it commits.
+// Whether this transaction has written the table. Such a write may not change the version until it
+// commits.
 bool was_written(Oid table) {
   Relation relation = RelationIdGetRelation(table);
   if (relation == nullptr) return false;
@@ -94,7 +95,8 @@ bool was_written(Oid table) {
   return written;
 }
 
-// With other options, or on another server, it is another table.
+// Hashes a foreign table's options and server. If either changes, the table may show other rows
+// under the same version.
 uint32 hash_location(Oid table) {
   if (get_rel_relkind(table) != RELKIND_FOREIGN_TABLE) return 0;
   const auto hash_row = [](HeapTuple row) {

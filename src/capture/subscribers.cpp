@@ -126,7 +126,7 @@ CapturedTable& subscribers_of(Relation table) {
 
   CapturedTable* captured = find_subscribers(table);
   CapturedTable*& slot = (*tables)[RelationGetRelid(table)];
-  // This transaction's records may still name the old one.
+  // This transaction's records may still point to the outdated entry, so it stays until the end.
   if (slot != nullptr) MemoryContextSetParent(slot->context, TopTransactionContext);
   MemoryContextSetParent(captured->context, CacheMemoryContext);
   slot = captured;

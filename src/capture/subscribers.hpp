@@ -11,44 +11,57 @@ namespace livemv {
 
 // Where a column of a source comes from.
 struct Origin {
-  int position;     // among the table's recorded columns,
-  Datum label = 0;  // unless it is a union's member column
+  // The column's position among the table's recorded columns. It is unused if `label` is set.
+  int position;
+  // The constant value of a union's member column, or 0 for any other column.
+  Datum label = 0;
 };
 
 // One source of one view, of which the table is the whole, a partition, a child or a member.
 struct Subscriber {
   Oid view;
-  int source;              // its place among the definition's sources
-  uint64 layout;           // the definition's change_layout
-  bool recorded;           // false if the view can only be recomputed, and so needs no rows
-  ColumnMask wanted;       // the changes that matter to it
-  Vector<Origin> origins;  // of the source's columns
-  TupleDesc columns;       // the source's change_columns
+  int source;         // its place among the definition's sources
+  uint64 layout;      // the definition's change_layout
+  bool recorded;      // false if the view can only be recomputed, and so needs no rows
+  ColumnMask wanted;  // the changes that matter to it
+  // There is one origin for each column that the view reads from the source.
+  Vector<Origin> origins;
+  TupleDesc columns;  // the source's change_columns
   const RowFilter* filter = nullptr;
-  ColumnMask announced = 0;  // as its table's
+  // The kinds of change that this view has been told of. It is valid only while the table's `epoch`
+  // is current.
+  ColumnMask announced = 0;
 };
 
 struct CapturedTable {
-  Vector<AttrNumber> attnos;       // the table's columns that subscribers read, recorded ones first
-  TupleDesc recorded;              // null if no subscriber needs rows
-  Vector<Subscriber> subscribers;  // by view
+  Vector<AttrNumber> attnos;  // the table's columns that subscribers read, recorded ones first
+  TupleDesc recorded;         // null if no subscriber needs rows
+  // The subscribers are sorted by the view's OID.
+  Vector<Subscriber> subscribers;
 
-  bool has_disabled_check = false;  // a foreign key's trigger does not fire
+  // Whether one of the table's internal triggers, such as a foreign key's, does not fire.
+  bool has_disabled_check = false;
 
   Watch watch;
   MemoryContext context;
 
-  // For the running transaction's own use.
-  uint64 transaction = 0;    // the last that recorded a row, and
-  uint32 number = 0;         // what its records call this table
-  uint64 epoch = 0;          // in this one,
-  ColumnMask announced = 0;  // every subscriber's debt knows of these kinds of change
+  // The last transaction that recorded a row of this table.
+  uint64 transaction = 0;
+  // The number by which that transaction's records refer to this table.
+  uint32 number = 0;
+  // The epoch in which `announced` was last reset, here and in the subscribers.
+  uint64 epoch = 0;
+  // The kinds of change that every subscribing view has been told of in this transaction. It saves
+  // a lookup for each row, and is valid only while `epoch` is current.
+  ColumnMask announced = 0;
 };
 
-// Good until the transaction ends. The caller holds a lock on the table.
+// Finds the views that read the table. The result is valid until the transaction ends. The caller
+// holds a lock on the table.
 CapturedTable& subscribers_of(Relation table);
 
-// Takes whole rows of a union to one view's pool alone. Good until the transaction ends.
+// Makes an entry that passes whole rows of a union to one view's pool, and to no other view. It is
+// valid until the transaction ends.
 CapturedTable& subscribe_to_pool(const LiveView& view, int pool);
 
 // Frees outdated tables, between transactions.

@@ -36,7 +36,8 @@ void follow(SourceRow& known) {
       name != nullptr ? get_namespace_name(get_rel_namespace(known.source)) : nullptr;
   if (schema != nullptr && strcmp(schema, known.row[0]) == 0 && strcmp(name, known.row[1]) == 0)
     return;
-  if (!OidIsValid(known.table->relid())) return;  // the extension went too
+  // The command may have dropped the extension too.
+  if (!OidIsValid(known.table->relid())) return;
 
   known.table->lock();
   if (!known.table->remove(known.row) || schema == nullptr) return;

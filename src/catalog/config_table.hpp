@@ -42,7 +42,8 @@ inline constexpr ConfigTable withdrawn_views("withdrawn_views");
 inline constexpr ConfigTable trusted_roles("trusted_roles");
 inline constexpr ConfigTable tracked_sources("tracked_sources");
 
-// Runs a command that may rename, move or drop relations, and has those rows follow.
+// Runs a command that may rename, move or drop relations, and then updates or removes the rows of
+// those two tables that name them.
 void following_sources(FunctionRef<void()> command);
 
 }  // namespace livemv

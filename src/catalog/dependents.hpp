@@ -14,7 +14,7 @@ Set<Oid> ancestors_of(Oid relid);
 // object.
 Oid relation_of(Oid catalog, Oid object);
 
-// Invalid unless the constraint is a domain's.
+// Returns the domain that a constraint is on, or invalid if it is not a domain's.
 Oid domain_of(Oid constraint);
 
 // The materialized views that name this relation or an ancestor of it, directly or through plain

@@ -13,7 +13,7 @@ struct Extension {
   Oid guard_function;    // called by the triggers that guard a maintained table
 };
 
-// None if the extension is not installed here. Cached.
+// Returns none if the extension is not installed in this database. The answer is cached.
 std::optional<Extension> find_extension();
 
 // The function of this name in the extension's schema. It must exist, and not be overloaded.

@@ -29,7 +29,8 @@ Vector<Oid> find_path(Oid from, Oid to, LOCKMODE mode, Set<Oid>& seen) {
   for (const Oid next : has_query ? relations_read_by(from) : family_of(from, true).tables) {
     Vector<Oid> path = find_path(next, to, mode, seen);
     if (path.empty()) continue;
-    if (defined_by(from) == from) path.insert(path.begin(), from);  // a holder is left out
+    // A maintained table's holder is left out of the path.
+    if (defined_by(from) == from) path.insert(path.begin(), from);
     return path;
   }
   return {};

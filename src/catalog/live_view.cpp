@@ -58,7 +58,8 @@ void retire(const Slot& slot) {
   }
 }
 
-// Goes on downstream, where each entry's depth came from this one.
+// Drops a relation's entry, and every entry that was built from it. That continues downstream,
+// because each view's depth comes from the views that it reads.
 void forget(Oid relid) {
   const Slot* found = find_slot(relid);
   if (found == nullptr) return;
@@ -111,7 +112,8 @@ void remember(Oid relid, const LiveView* view, const Vector<Oid>& watched_relati
   if (view != nullptr) MemoryContextSetParent(view->context, cache_context);
 }
 
-// None if it should be done again. An entry that may be wrong lasts for this transaction alone.
+// Returns none if an invalidation overlapped the load, which should then be repeated. An entry that
+// may be wrong is not cached, and lasts for this transaction alone.
 std::optional<const LiveView*> load_once(Oid relid, bool last_try) {
   const Stamp start = current_stamp();
   [[maybe_unused]] const bool was_locked = holds_lock(relid, AccessShareLock);

@@ -9,20 +9,25 @@
 
 namespace livemv {
 
-// Immutable. A pointer to one stays good until the transaction ends, even once it is outdated.
+// An entry never changes. A pointer to one stays valid until the transaction ends, even once the
+// entry is outdated.
 struct LiveView {
   Oid relid;
-  Oid holder;  // whose rule defines it: itself, unless it is a maintained table
+  // The relation whose rule holds the definition. That is the view itself, unless it is a
+  // maintained table.
+  Oid holder;
   Oid owner;
   const char* name;  // qualified and quoted, for messages
   uint64 id;         // random; names its side relations, and survives a dump
   Options options;
-  Vector<PinnedSetting> pinned;  // those that the definition depends on
+  // The pinned settings that the definition depends on.
+  Vector<PinnedSetting> pinned;
   // If a source is unlogged, its fingerprint also changes whenever the server starts.
   const Definition* definition;
   Vector<Oid> upstream;  // the live views among its sources
   int depth;             // greater than that of every view upstream
-  bool populated;        // a table is not between a restore and its first refresh
+  // A maintained table counts as populated, except between a restore and its first refresh.
+  bool populated;
   bool has_constraints;  // it is a table with constraints or triggers, and so always immediate
   Oid journal;           // the side relation "journal"; invalid if it is missing
   // Why capture or the definition cannot be trusted now, or null: a disabled or missing trigger, a
@@ -31,8 +36,8 @@ struct LiveView {
   Abilities can;
   const char* search_path;  // for as_owner; null if maintenance runs no code of a user's
 
-  // Deleted when the transaction in which this entry was outdated ends. Higher layers may keep
-  // what they derive from it in a child context.
+  // The entry's context is deleted when the transaction in which it was outdated ends. Higher
+  // layers may keep what they derive from the entry in a child context.
   MemoryContext context;
   mutable struct Prepared* prepared = nullptr;  // for maintain/
 
@@ -45,13 +50,14 @@ struct LiveView {
   }
 };
 
-// Null if the relation is not a live view. One hash probe when nothing changed. An entry is
-// outdated by an invalidation of the view, of anything that its definition reads, or of any of its
-// side relations.
+// Returns null if the relation is not a live view. It costs one hash probe when nothing has
+// changed. An entry is outdated by an invalidation of the view, of anything that its definition
+// reads, or of any of its side relations.
 const LiveView* find_live_view(Oid relid);
 
-// Runs `work`, which must keep no pointer to an entry. Those that nobody else was given are then
-// freed as soon as they are outdated, or a long migration would keep one per view and command.
+// Runs `work`, which must keep no pointer to an entry. Entries that no other caller was given are
+// then freed as soon as they are outdated. Otherwise a long migration would keep one for each view
+// and command.
 void with_borrowed_views(FunctionRef<void()> work);
 
 // Every live view in this database, by depth and then OID.
@@ -60,7 +66,7 @@ Vector<Oid> all_live_views();
 // The live views that have this relation among their definition's `relations`, found through
 // pg_depend. Not cached. Whatever changes the answer invalidates the relation's relcache entry.
 Vector<Oid> live_views_reading(Oid relid);
-// One of them, or invalid.
+// Returns the first of live_views_reading, or invalid if there is none.
 Oid first_live_view_reading(Oid relid);
 
 // Runs `work` as the view's owner, in a restricted operation, under its pinned settings and a safe

@@ -1,3 +1,6 @@
+// Loading a view reads its options index, analyzes its definition, looks for a problem, and then
+// decides its abilities. The analysis runs in a subtransaction, because writers load views and must
+// not fail for it. After an error the view gets a stand-in definition and a problem.
 #include "catalog/load_view.hpp"
 
 #include "analysis/definition/built_ins.hpp"
@@ -54,7 +57,8 @@ bool may_miss_rows(const Definition& definition) {
   return std::ranges::any_of(definition.sources, may_have_chunks) && skips_compressed_rows();
 }
 
-// Until it is over, whether the partition's rows count depends on each statement's snapshot.
+// While a concurrent detach is pending, whether the partition's rows count depends on each
+// statement's snapshot.
 const char* detach_problem(Oid relid) {
   const char* problem = nullptr;
   if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE) return problem;
@@ -145,7 +149,8 @@ bool has_user_expression_index(Oid view) {
   return found;
 }
 
-// The error's message, or null. Parallel mode has no subtransactions, but nothing writes in it.
+// Runs `work`, and returns its error's message or null. Parallel mode has no subtransactions, so an
+// error is raised there, but no write can fail for it.
 const char* failure_of(FunctionRef<void()> work) {
   if (IsInParallelMode()) {
     work();
@@ -250,7 +255,8 @@ LoadedView load_view(Oid relid) {
   if (!row) return loaded;
   const Enrollment& enrollment = options->enrollment;
   const auto holder = relation_row(holder_of(relid));
-  loaded.failed = !holder;  // a restore may yet bring it
+  // A restore may yet bring the holder, so its absence is not cached.
+  loaded.failed = !holder;
   if (!holder) return loaded;
 
   auto* view = create<LiveView>();
@@ -278,7 +284,8 @@ LoadedView load_view(Oid relid) {
     view->problem = psprintf("its definition could not be analyzed: %s", failure);
     view->definition = definition = unanalyzed(relid, view->holder, view->problem);
   }
-  if (definition->stated == nullptr) return loaded;  // dropped meanwhile
+  // The view may have been dropped meanwhile.
+  if (definition->stated == nullptr) return loaded;
 
   if (is_suspended(*definition)) assume_pinned_settings(*definition, enrollment);
   for (const char* setting : definition->settings) {

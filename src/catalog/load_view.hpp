@@ -11,13 +11,14 @@ struct LoadedView {
   bool failed = false;       // its analysis raised an error, which the next one may not
 };
 
-// Leaves much else in the current context.
+// Builds the entry in the current context, and leaves much garbage there.
 LoadedView load_view(Oid relid);
 
-// A copy with none of that, in a new child of `parent` that becomes its own context.
+// Copies an entry without that garbage into a new child of `parent`, which becomes the copy's own
+// context.
 const LiveView* copy_view(const LiveView& view, MemoryContext parent);
 
-// Any other view can only be refreshed by a swap, and is never fresh.
+// A view that is not stored in a heap can only be refreshed by a swap, and is never fresh.
 bool is_stored_in_heap(Oid view);
 
 // The plain tables that hold the rows of a definition's sources, and whose writes triggers see.

@@ -30,7 +30,7 @@ struct OptionsIndex {
   Enrollment enrollment;
 };
 
-// None unless this is a well-formed options index. These take no lock.
+// These return none unless there is a well-formed options index. They take no lock.
 std::optional<OptionsIndex> read_options_index(Oid index);
 std::optional<OptionsIndex> find_options_index(Oid view);
 

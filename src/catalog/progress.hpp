@@ -10,7 +10,8 @@ namespace livemv {
 enum class Command { refresh, enable, catch_up };
 enum class Phase { preparing, folding, computing, comparing, applying, indexing };
 
-// Shows `work` while it runs. Inside other work on the same view, it is a part of that.
+// Reports `work` while it runs. If work on the same view is being reported already, that report
+// continues.
 void with_progress(Oid view, Command command, FunctionRef<void()> work);
 
 // Starts the count of rows afresh. Does nothing outside with_progress.
@@ -29,7 +30,7 @@ struct Progress {
   TimestampTz started;
 };
 
-// In this database.
+// Lists the work that is under way in this database.
 Vector<Progress> all_progress();
 
 // Asks for the shared memory, while the library is being preloaded.

@@ -6,7 +6,7 @@
 
 namespace livemv {
 
-// Within as_owner, for work that evaluates no definition.
+// Lifts the two refusals below, for work inside as_owner that evaluates no definition.
 void outside_definition(FunctionRef<void()> work);
 
 // Each raises an error inside a definition.

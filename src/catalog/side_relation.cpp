@@ -34,7 +34,8 @@ std::optional<ObjectName> object_name_of(Oid relid) {
   return name != nullptr ? parse_object_name(name) : std::nullopt;
 }
 
-// A refresh and DDL on a source may both find that something is missing. Look again after this.
+// A refresh and DDL on a source may both find that an object is missing. The caller must look for
+// it again once it has this lock.
 void lock_storage(const LiveView& view) {
   LockDatabaseObject(RewriteRelationId, view.relid, 0, ExclusiveLock);
 }
@@ -61,7 +62,8 @@ Datum storage_options(const char* option_namespace) {
                              false);
 }
 
-// What pg_dump needs to make the relation again.
+// Makes a query of typed NULLs. It serves as the relation's rule, from which pg_dump can make the
+// relation again.
 Query* typed_nulls(TupleDesc columns) {
   Query* query = make_select();
   for (int i = 0; i < columns->natts; ++i) {
@@ -72,7 +74,7 @@ Query* typed_nulls(TupleDesc columns) {
   return query;
 }
 
-// Without what a descriptor that was copied from a table may carry: defaults, NOT NULL, and so on.
+// Copies the columns without what a table's descriptor may carry, such as defaults and NOT NULL.
 TupleDesc plain_columns(TupleDesc columns) {
   TupleDesc plain = CreateTemplateTupleDesc(columns->natts);
   for (int i = 0; i < columns->natts; ++i) {
@@ -172,7 +174,8 @@ Oid create_side_relation(const LiveView& view, const char* label, TupleDesc colu
     table_close(relation, NoLock);
   };
   with_snapshot([&] { as_role(view.owner, create); });
-  Assert(find_side_relation(view, label) == relid);  // by its name and its owner alone
+  // The relation must be found again by its name and its owner alone.
+  Assert(find_side_relation(view, label) == relid);
   hide_from_types(relid);
   // Another extension's script may be enabling the view.
   deleteDependencyRecordsForClass(RelationRelationId, relid, ExtensionRelationId,

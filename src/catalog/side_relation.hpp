@@ -6,11 +6,11 @@
 
 namespace livemv {
 
-// Invalid if there is none. A label has at most 30 characters.
+// Returns invalid if the view has no such side relation. A label has at most 30 characters.
 Oid find_side_relation(const LiveView& view, const char* label);
 
-// Empty, with a TOAST table if it needs one, and never truncated by VACUUM. Making or dropping one
-// outdates the view's LiveView entry.
+// The new relation is empty, has a TOAST table if it needs one, and is never truncated by VACUUM.
+// Making or dropping one outdates the view's LiveView entry.
 Oid create_side_relation(const LiveView& view, const char* label, TupleDesc columns,
                          Query* rule = nullptr);
 
@@ -19,8 +19,8 @@ Oid create_side_relation(const LiveView& view, const char* label, TupleDesc colu
 // until the caller holds ACCESS EXCLUSIVE anyway, as in a swap.
 bool drop_side_objects(const LiveView& view, FunctionRef<bool(const char* label)> keep);
 
-// Side relations may hold whole rows of a table, and do not keep it from being altered. This is
-// that table, if the type is that of such rows or of arrays of them.
+// Side relations may hold whole rows of a table, and do not keep it from being altered.
+// table_of_rows returns that table, if the type is that of its rows or of arrays of them.
 Oid table_of_rows(Oid type);
 void drop_side_relations_holding(Oid table);
 

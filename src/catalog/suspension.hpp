@@ -19,19 +19,21 @@ struct Suspension {
   const char* token = nullptr;  // random; tells apart views that have one definition
   const char* text = nullptr;   // a portable_text
   const char* original = "";    // the text from before any rename, if one has changed it
-  Vector<Oid> operand_types;    // at the start; empty if there are none, or none were noted
-  bool owes_rows = false;       // a restore could not populate the view
-  Set<Oid> held_by;             // the suspended sources
-  Set<Oid> reads;               // the relations that the text names
+  // The operand types when the suspension began. It is empty if there are none, or none were noted.
+  Vector<Oid> operand_types;
+  bool owes_rows = false;  // a restore could not populate the view
+  Set<Oid> held_by;        // the suspended sources
+  Set<Oid> reads;          // the relations that the text names
 };
 
 // A record of this definition, which no source holds yet.
 Suspension suspension_of(Oid view, const Query* definition);
 
-// The second argument of its rule's function.
+// Returns the text with its operand types, as the rule passes it to livemv.suspended_rows.
 const char* stored_text(const Suspension& suspension);
 
-// None for a view with an ordinary rule. These take no lock.
+// find_suspension returns none for a view with an ordinary rule. Neither of the next two takes a
+// lock.
 std::optional<Suspension> find_suspension(Oid view);
 Set<Oid> suspended_views();
 
@@ -41,7 +43,8 @@ void store_suspension(Oid view, const Suspension& suspension);
 // original is tried: a column may have been renamed out of the way of its successor.
 Query* parse_suspended(Oid view, const Suspension& suspension);
 
-// The same, for running it. An error if new types may have changed what it means.
+// Parses the definition in order to run it. Raises an error if new types may have changed what it
+// means.
 Query* parse_to_run(Oid view, const Suspension& suspension);
 
 // Whether this is the definition of a suspended view, or expands one.

@@ -6,7 +6,7 @@
 
 namespace livemv {
 
-// From best to worst.
+// The state of a table's capture triggers, listed from best to worst.
 enum class Capture {
   sound,
   ordinary,  // a trigger would not fire for a replica's writes
@@ -15,7 +15,7 @@ enum class Capture {
   irregular,  // somebody else's trigger calls the capture function too
 };
 
-// Takes no lock.
+// Returns the worst state among the table's capture triggers, and takes no lock.
 Capture capture_of(Oid table);
 
 // How far to go in mending a table's triggers. Each does what the one before it does, and more.
@@ -32,7 +32,7 @@ struct TriggerKind {
 // Creates a trigger that fires always, and calls one of the extension's functions.
 void create_trigger(Oid table, const TriggerKind& kind, const char* function_name);
 
-// Checks no rights.
+// Mends the table's triggers as far as `repair` says. The caller has checked rights.
 void install_triggers(Oid table, Repair repair);
 
 bool has_unused_triggers(Oid table);

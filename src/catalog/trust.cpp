@@ -81,7 +81,8 @@ bool is_trusted(Oid role, Oid source) {
 void set_trust(Oid role, Oid source, bool trusted) {
   trusted_roles.lock();
   const Names names(role, source);
-  if (!holds_grant(role)) {  // they were meant for an earlier bearer of the name
+  // Without the grant, any rows were meant for an earlier role of this name.
+  if (!holds_grant(role)) {
     for (const ConfigTable::Row& row : rows_naming(names.role)) trusted_roles.remove(row);
   }
   if (trusted && names.recorded()) return;

@@ -9,7 +9,7 @@ namespace livemv {
 // Whether both are there, and fire always. Takes no lock.
 bool is_write_guarded(Oid table);
 
-// Checks no rights.
+// Mends both triggers as far as `repair` says. The caller has checked rights.
 void install_write_guard(Oid table, Repair repair);
 void drop_write_guard(Oid table);
 

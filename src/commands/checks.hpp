@@ -5,7 +5,7 @@
 
 namespace livemv {
 
-// A maintained table counts as one, here and below.
+// A maintained table counts as a materialized view, here and below.
 void require_materialized_view(Oid relid);
 
 void require_own_view(Oid relid);

@@ -37,7 +37,7 @@ class Checker {
         arguments_(argument_types(declaration.aggregate)),
         result_(get_func_rettype(declaration.aggregate)) {}
 
-  // Also fills in what the aggregate's own definition already says.
+  // Checks the declaration, and fills in what the aggregate's own definition already says.
   void run() {
     check_aggregate();
     if (OidIsValid(declaration_.decompose) || !declaration_.parts.empty()) {
@@ -151,7 +151,7 @@ class Checker {
                                             NameStr(aggregate->proname)),
                  arguments_.empty() ? "*" : call->data);
 
-    // In spellings that read back the same under any settings.
+    // The value is printed in a spelling that reads back the same under any settings.
     const std::initializer_list<SettingValue> spelling{
         {"DateStyle", "ISO"}, {"IntervalStyle", "iso_8601"}, {"extra_float_digits", "3"}};
     const char* value = nullptr;
@@ -226,7 +226,8 @@ void forget_dropped_aggregates() {
   }
 }
 
-// The views that use the aggregate, as a part too, keep another state from now on.
+// A view that uses the aggregate, even as a part of another, must keep a different state from now
+// on.
 void rebuild_views() {
   invalidate_algebra();
   CommandCounterIncrement();
@@ -241,7 +242,9 @@ void rebuild_views() {
 
 void invalidate_algebra() {
   CacheInvalidateCatalog(ProcedureRelationId);
-  GetCurrentCommandId(true);  // or the next CommandCounterIncrement would not deliver it
+  // Unless the command is marked as used, CommandCounterIncrement does not deliver the
+  // invalidation.
+  GetCurrentCommandId(true);
 }
 
 void declare_aggregate(Declaration& declaration) {

@@ -1,3 +1,9 @@
+// Enabling a view has three steps. `enroll` validates the definition, stores the options index,
+// waits out the sources' writers, and installs the triggers and the journal. prepare_storage then
+// makes the side relations, and a refresh brings the rows up to date.
+//
+// enable_concurrently commits after the first step, with a marker in the journal, so that writers
+// do not wait for the others. `revive` repeats the steps that a restore has left undone.
 #include "commands/lifecycle.hpp"
 
 #include "capture/freshness.hpp"
@@ -38,7 +44,7 @@ namespace {
 constexpr int queue_milliseconds = 100;
 constexpr long pause_milliseconds = 200;
 
-// A reason, fit to be a DETAIL.
+// Turns a reason into a sentence that can be a DETAIL.
 const char* as_sentence(const char* reason) {
   char* sentence = psprintf("%s%s", reason, std::string_view(reason).ends_with('.') ? "" : ".");
   sentence[0] = static_cast<char>(pg_ascii_toupper(sentence[0]));
@@ -76,7 +82,7 @@ void validate(Oid view, const Definition& definition, const Options& options) {
   }
 }
 
-// For a view whose enrollment and rule are stored.
+// Refuses a view that passes a limit. Its enrollment and its rule must be stored already.
 void require_room(const LiveView& view) {
   if (const auto refusal = passed_limit(view)) refuse(view.relid, refusal->cause, refusal->hint);
 }
@@ -96,7 +102,8 @@ void warn_of_floor(const LiveView& view) {
               : 0);
 }
 
-// Turns cost little unless commits are slow or writers are many, so say nothing otherwise.
+// Writers take turns at the fold lock. That costs little unless commits are slow or writers are
+// many, so only then is there a warning.
 void warn_of_turns(const LiveView& view, int writers) {
   const bool waits_for_standby =
       synchronous_commit > SYNCHRONOUS_COMMIT_LOCAL_FLUSH &&
@@ -204,7 +211,8 @@ bool is_following(const LiveView& view) {
          (!view.is_table() || is_write_guarded(view.relid));
 }
 
-// With those of the refresh that follows: a parallel restore revives a whole chain at once.
+// The list includes the locks of the refresh that follows, because a parallel restore revives a
+// whole chain of views at once.
 Vector<WantedLock> locks_to_revive(const LiveView& view) {
   Vector<WantedLock> locks;
   if (!OidIsValid(view.journal)) require_trigger_rights(*view.definition, view.owner);
@@ -284,7 +292,8 @@ void start_following(Oid view, std::span<const OptionChange> changes) {
     const Journal journal(live, Journal::Access::write);
     if (journal.is_open()) journal.mark("it is being enabled");
   }
-  // Or the commit would rebuild views, with the writers locked out.
+  // Outdated views are only marked. Otherwise the commit would rebuild them while the writers are
+  // locked out.
   mark_outdated_views();
   discard_ddl_events();
 }
@@ -338,7 +347,8 @@ void revive(Oid view) {
   announce_to_sources(*live->definition);
   prepare_storage(view);
   live = &require_live_view(view);
-  if (!recorded_fingerprint(*live)) announce_candidate(*live);  // it has never run here
+  // A view with no recorded fingerprint has never run in this database.
+  if (!recorded_fingerprint(*live)) announce_candidate(*live);
   wake_worker();
 }
 

@@ -14,7 +14,8 @@ enum class Population {
 // locks. Returns how many rows it added to the view.
 uint64 enable_view(Oid view, std::span<const OptionChange> changes, Population population);
 
-// The same for a locked table that has just been given a query, which may be its first.
+// Does what enable_view does, for a locked table that has just been given a query, which may be its
+// first.
 void enable_table(Oid table, const Enrollment& enrollment, std::span<const OptionChange> changes);
 
 // Like enable_view, but it waits for no writer and refreshes nothing unless the view is not live

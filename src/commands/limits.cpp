@@ -10,7 +10,7 @@
 namespace livemv {
 namespace {
 
-// Analyzes none of them, or enabling many would take quadratic time.
+// This analyzes no reader, because enabling many views would then take quadratic time.
 bool has_too_many_readers(Oid source) {
   const Set<Oid> readers = materialized_views_over(source);
   const auto is_live = [](Oid view) { return find_options_index(view).has_value(); };
@@ -18,7 +18,7 @@ bool has_too_many_readers(Oid source) {
          std::ranges::count_if(readers, is_live) > most_views_per_source();
 }
 
-// The view may also join a chain below it to one above.
+// The views downstream are checked too, since this one may join a chain below it to one above.
 bool is_in_long_chain(const LiveView& view) {
   return std::ranges::any_of(downstream_of({view.holder}, [](Oid) { return true; }),
                              [](Oid holder) {

@@ -5,7 +5,7 @@
 
 namespace livemv {
 
-// Such as: materialized view shop.daily
+// Describes a view for a message, as in "materialized view shop.daily".
 const char* describe_view(Oid view);
 
 bool is_populated(Oid view);
@@ -22,8 +22,8 @@ void outdate_if_live(Oid holder, const char* reason);
 // Refreshes any materialized view with its owner's rights.
 void refresh_as_owner(Oid view, Method method);
 
-// Settles the new rules as DDL. Each view has already waited out the writers that it must, and the
-// triggers that no view needs any more are dropped from `abandoned` alone.
+// Follows the new rules as it would a user's DDL. Each view has already waited out the writers that
+// it must. Triggers that no view needs any more are dropped only from the tables in `abandoned`.
 void follow_new_rules(const Set<Oid>& abandoned);
 
 }  // namespace livemv

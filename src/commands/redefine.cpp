@@ -79,7 +79,7 @@ Query* checked_query(Oid view, const char* text) {
   return query;
 }
 
-// It takes effect when the view is resumed, and so may have other types.
+// The new definition takes effect when the view is resumed, and so may have other column types.
 void redefine_suspended(Oid view, const Suspension& old, const Query* query) {
   CheckAttributeNamesTypes(columns_for(view, query), RELKIND_MATVIEW, 0);
   Suspension suspension = suspension_of(view, query);
@@ -117,7 +117,7 @@ void reconsider_downstream(Oid view) {
 }  // namespace
 
 void redefine(Oid view, const char* text) {
-  // It keeps DDL away. A stronger lock would stop a reader that goes on to refresh the view.
+  // This lock keeps DDL away. A stronger one would stop a reader that goes on to refresh the view.
   lock_own_view(view, ShareUpdateExclusiveLock);
   if (holder_of(view) != view) {
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),

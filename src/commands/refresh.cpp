@@ -55,7 +55,8 @@ Refreshed refresh_plain_rows(Oid relid, Method method) {
   if (!RelationIsPopulated(view)) method = Method::swap;
   if (method == Method::swap) LockRelationOid(relid, AccessExclusiveLock);
 
-  // A live view that it reads, even through a function, is read by name, and may lag.
+  // If the definition reads a live view, even through a function, that is a read by name, and the
+  // view may lag.
   Fill fill{.view = relid, .query = rewritten_for_owner(stored_query(relid)), .planner = planner};
   CommandCounterIncrement();
   fill.snapshot = RegisterSnapshot(GetLatestSnapshot());
@@ -95,7 +96,8 @@ void outdate_readers(Oid view) {
 
 Refreshed refresh_view(Oid view, Method method) {
   check_stack_depth();
-  check_view(view);  // before the lock, which would hold up the view's readers
+  // Rights are checked before the lock is asked for, since it would hold up the view's readers.
+  check_view(view);
   if (find_live_view(view) == nullptr) {
     LockRelationOid(view, method == Method::swap ? AccessExclusiveLock : ExclusiveLock);
     check_view(view);

@@ -10,7 +10,8 @@ namespace livemv {
 // populated swaps.
 Refreshed refresh_view(Oid view, Method method);
 
-// For a view whose rows have changed in a way that capture does not see.
+// Outdates the live views that read this one, whose rows have changed in a way that capture does
+// not see.
 void outdate_readers(Oid view);
 
 // Takes over REFRESH MATERIALIZED VIEW for live views, and under livemv.parallel_refresh for all.

@@ -29,7 +29,7 @@ bool is_ours(const RefreshMatViewStmt* command) {
   return settings::parallel_refresh() || find_live_view(defined_by(view)) != nullptr;
 }
 
-// Returns the view.
+// Runs the refresh, and returns the OID of the view.
 Oid refresh(const RefreshMatViewStmt* command, QueryCompletion* completion) {
   // An event trigger may have run since is_ours(), so look again.
   const Oid view = defined_by(view_named(command, false));

@@ -71,7 +71,8 @@ Set<Oid> lock_source(Oid source, LOCKMODE captured_mode,
   return family;
 }
 
-// Raises the errors of `work` as the view's. One from computing its rows may quote them.
+// Runs `work`, and reports its error as caused by the view. An error from computing the view's rows
+// may quote them, so only the owner sees its text.
 void on_behalf_of(Oid view, const char* action, Oid source, bool may_quote_rows,
                   FunctionRef<void()> work) {
   CommandCounterIncrement();
@@ -110,7 +111,8 @@ Vector<Oid> views_to_suspend(const Set<Oid>& family) {
   for (const Oid view : reached) {
     if (!is_plain(view)) wanted.insert(view);
   }
-  // As a reader locks them: each before those that it reads.
+  // The views are listed in the order in which a reader locks them: each before those that it
+  // reads.
   Vector<Oid> views(wanted.begin(), wanted.end());
   for (auto view = plain_views.rbegin(); view != plain_views.rend(); ++view) {
     const auto is_wanted = [&](Oid reader) { return wanted.contains(reader); };
@@ -121,7 +123,7 @@ Vector<Oid> views_to_suspend(const Set<Oid>& family) {
   return views;
 }
 
-// As a reader locks them: each before those that it reads.
+// The views are listed in the order in which a reader locks them: each before those that it reads.
 Vector<Oid> views_held_by(Oid source) {
   const auto is_held = [&](Oid view) {
     const auto suspension = find_suspension(view);
@@ -134,7 +136,8 @@ Vector<Oid> views_held_by(Oid source) {
   return views;
 }
 
-// What a view will lock once it is parsed. Its suspended rule names the same relations.
+// Adds the locks that a view will need once it is parsed. Its suspended rule names the same
+// relations.
 void want_reads(Oid view, bool is_live, Set<std::pair<Oid, bool>>& seen,
                 Vector<WantedLock>& locks) {
   check_stack_depth();

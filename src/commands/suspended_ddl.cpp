@@ -1,5 +1,5 @@
-// Text does not follow a rename as a rule does. So a suspended definition is parsed before one, and
-// printed again after it.
+// A definition that is kept as text does not follow a rename as a rule does. So it is parsed before
+// the rename, and printed again after it.
 //
 // A dump that was taken halfway through a migration holds definitions that do not fit. So the
 // first REFRESH of a suspended view does not fail: the view stays unpopulated, and resume fills it.

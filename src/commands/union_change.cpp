@@ -25,7 +25,7 @@
 namespace livemv {
 namespace {
 
-// Those that are neither being restored nor paused, in the order in which they are folded.
+// Returns the live views on the union that are populated and have a journal, by depth and then OID.
 Vector<const LiveView*> running_views_on(Oid view) {
   Vector<const LiveView*> readers;
   for (const Oid relid : live_views_reading(view)) {
@@ -101,7 +101,8 @@ class MemberChange {
     for (const LiveView* reader : readers) {
       if (!carry(*reader, folded.contains(reader->relid))) outdated.insert(reader->relid);
     }
-    // The notes tell of a replaced view, for which all the readers' sources would be locked.
+    // The notes say that a view was replaced. Following them would lock all the sources of its
+    // readers, so narrower notes take their place.
     discard_ddl_events();
     ddl_events().relations = outdated;
     ddl_events().relinked = leaving_.tables;
@@ -135,7 +136,8 @@ class MemberChange {
       for (const Oid relid : *tables) {
         Relation table = try_relation_open(relid, NoLock);
         if (table == nullptr) continue;
-        // A statement that is writing it would be captured by halves.
+        // If a running statement is writing the table, only a part of its changes would be
+        // captured.
         CheckTableNotInUse(table, "change the unions of");
         const bool is_captured = table->rd_rel->relkind == RELKIND_RELATION &&
                                  table->rd_rel->relpersistence != RELPERSISTENCE_TEMP;

@@ -7,13 +7,15 @@ namespace livemv {
 
 bool is_member_kind(char relkind);
 
-// Checks its kind, and that the current user and the union's owner may read it. Then locks it.
+// Checks the member's kind, and that the current user and the union's owner may read it. Then locks
+// it.
 void lock_member(Oid member, Oid union_owner);
 
-// ColumnDefs like the relation's, less one that is named as the member column.
+// Returns a ColumnDef for each of the relation's columns, except one that has the member column's
+// name.
 List* columns_like(Oid relid, const char* member_column);
 
-// Its name, qualified unless it is in the union's schema.
+// A member's label is its name, qualified unless it is in the union's schema.
 const char* label_for(Oid view, Oid member);
 
 // Raises an error that names the column, if the member has another shape.

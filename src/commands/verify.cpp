@@ -23,7 +23,7 @@
 namespace livemv {
 namespace {
 
-// How each column is compared. None for one that is left out.
+// Says how each column is compared. A column with no value here is left out.
 using Comparison = Vector<std::optional<Freedom>>;
 
 // Sorts the image of each row that it receives, followed by a byte that says where it came from.
@@ -100,8 +100,10 @@ Differences count_differences(Tuplesortstate* sort) {
 
 // What a definition's LIMIT or DISTINCT ON leaves open.
 struct Ties {
-  Comparison sort_keys;  // those that are outputs
-  Query* candidates;     // gives every row that it may choose
+  // Only the sort keys that are also outputs are compared.
+  Comparison sort_keys;
+  // This query gives every row that the definition may choose.
+  Query* candidates;
 };
 
 std::optional<Ties> ties_of(const Query* stated) {
@@ -232,7 +234,8 @@ int64 count_wrong_rows(const LiveView& view, Overlays& overlays, Snapshot snapsh
 
 int64 verify(const LiveView& view, Snapshot snapshot) {
   Overlays overlays(snapshot);
-  // Readers then run the definition, so no stored row is part of an answer. Its errors still count.
+  // If the view cannot be compensated, readers run the definition, so no stored row is part of an
+  // answer. The comparison still runs, to raise the definition's errors.
   const bool is_unused = view.definition->denied == nullptr && overlays.cannot_compensate(view);
   const int64 differences = count_wrong_rows(view, overlays, snapshot);
   overlays.end();

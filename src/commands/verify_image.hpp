@@ -15,7 +15,7 @@ enum class Freedom {
   order,     // the parts of an array_agg or a string_agg with no ORDER BY
 };
 
-// One for each output of a flattened query.
+// Returns the freedom of each output of a flattened query.
 Vector<Freedom> freedoms_of(const Query* query);
 
 void append_image(StringInfo image, const FormData_pg_attribute* column, Datum value, bool is_null,

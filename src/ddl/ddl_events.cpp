@@ -11,8 +11,11 @@
 namespace livemv {
 namespace {
 
-// Notes that a subtransaction took over from an outer one come back if it is rolled back: what was
-// done about them is undone, and what they tell of is not.
+// The notes are kept on sheets. Hooks write on the open sheet, and follow_ddl takes it away.
+//
+// A subtransaction may take a sheet that an outer one began. If it is then rolled back, what it did
+// about the notes is undone, but the DDL that they record is not. So such a sheet is kept as
+// `borrowed`, and a rollback moves it to `returned`, where follow_ddl finds it again.
 struct Sheet {
   DdlEvents notes;
   SubTransactionId begun_in = GetCurrentSubTransactionId();
@@ -31,7 +34,8 @@ void note_tables_read_by(Oid rule, Set<Oid>& tables) {
   for (const Oid relid : relations_named_by(rule)) add_tables_under(relid, tables);
 }
 
-// It goes by the name alone, because DROP EXTENSION may have taken the rest of ours already.
+// An options index is known here by its name alone, because DROP EXTENSION may have dropped our
+// other objects already.
 void note_if_options_index(Oid relid) {
   const auto row = relation_row(relid);
   const auto name = row ? parse_object_name(NameStr(row->relname)) : std::nullopt;
@@ -160,11 +164,13 @@ void note_object_access(ObjectAccessType access, Oid catalog, Oid object, int co
   }
 }
 
-// It must not allocate. Subtransactions are numbered as they start.
+// This runs during an abort, so it must not allocate. Subtransactions are numbered as they start,
+// so a higher id is inside this one.
 void roll_back_ddl_events(SubTransactionId id) {
   while (borrowed != nullptr && borrowed->taken_in >= id) {
     Sheet* sheet = pop(borrowed);
-    sheet->notes.fingerprints.clear();  // they were good for one command
+    // The fingerprints were valid for one command only.
+    sheet->notes.fingerprints.clear();
     if (sheet->begun_in < id) push(returned, sheet);
   }
 }

@@ -1,6 +1,6 @@
-// What DDL has touched since the live views were last brought in line with it. The server's object
-// access hook reports most of it, in the middle of a command, when little can safely be done. A
-// note may outlive a command that was rolled back, so each is a reason to look and no more.
+// Notes of what DDL has changed since the live views last followed it. The server's object access
+// hook reports most of it, in the middle of a command, when little can safely be done. A note may
+// outlive a command that was rolled back, so each is a reason to look and no more.
 #pragma once
 
 #include "pg/memory.hpp"
@@ -15,16 +15,19 @@ struct GoneView {
 
 struct DdlEvents {
   Set<Oid> relations;
-  Set<std::pair<Oid, Oid>> objects;  // by catalog; some cannot be looked up until the command ends
-  Set<Oid> created;                  // relations and indexes
-  Set<Oid> redefined;                // plain views with a new query
-  Set<Oid> rewritten;                // tables whose rows were written anew
+  // Each pair is a catalog and an OID in it. Some cannot be looked up until the command ends.
+  Set<std::pair<Oid, Oid>> objects;
+  Set<Oid> created;    // relations and indexes
+  Set<Oid> redefined;  // plain views with a new query
+  Set<Oid> rewritten;  // tables whose rows were written anew
   Set<Oid> reenabled;  // tables whose capture trigger was disabled or dropped, and may be back
 
-  Set<Oid> relinked;              // tables that a view may have started or ceased to read
-  Set<Oid> abandoned;             // tables that a dropped materialized view read
-  Map<Oid, uint64> fingerprints;  // of some live views, before the current command
-  Vector<GoneView> gone;          // those whose options index was dropped
+  Set<Oid> relinked;   // tables that a view may have started or ceased to read
+  Set<Oid> abandoned;  // tables that a dropped materialized view read
+  // The fingerprints that some live views had before the current command.
+  Map<Oid, uint64> fingerprints;
+  // The views whose options index was dropped.
+  Vector<GoneView> gone;
 };
 
 // This transaction's notes, for adding to.
@@ -33,10 +36,11 @@ DdlEvents& ddl_events();
 // Hands some notes over, and starts new ones. Null once there are none left.
 const DdlEvents* take_ddl_events();
 
-// For a caller that has settled the earlier notes, and accounts for its own work by itself.
+// Drops the open notes. The caller has followed the earlier ones, and accounts for its own work by
+// itself.
 void discard_ddl_events();
 
-// For the hooks on objects and on the abort of a subtransaction.
+// The object access hook calls the first of these, and the abort of a subtransaction the second.
 void note_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* extra);
 void roll_back_ddl_events(SubTransactionId id);
 

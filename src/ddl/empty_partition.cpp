@@ -15,7 +15,8 @@ List* parents_named_by(const Node* statement) {
   return attaches ? list_of(alter->relation) : NIL;
 }
 
-// For every snapshot. The command holds the table's lock.
+// Whether the table has no pages, and so is empty in every snapshot. The command holds the table's
+// lock.
 bool is_empty(Oid relid) {
   Relation table = try_relation_open(relid, AccessShareLock);
   if (table == nullptr) return false;

@@ -11,9 +11,9 @@ namespace livemv {
 // views on that table.
 void note_fingerprints(const Node* statement);
 
-// After it: if the child is empty, and the view's rows were computed under the noted fingerprint,
-// records them under the new one. Returns whether it did. A snapshot that does not see this finds
-// the two different, and so takes the view for stale.
+// After the command: if the child is empty, and the view's rows were computed under the noted
+// fingerprint, records them under the new one. Returns whether it did. A snapshot that does not see
+// this finds the two different, and so takes the view for stale.
 bool carry_over_fingerprint(const LiveView& view, const DdlEvents& notes);
 
 }  // namespace livemv

@@ -158,7 +158,7 @@ void follow_view(Oid relid, const DdlEvents& notes) {
     follow_table(relid, notes.redefined.contains(relid));
   const LiveView* view = find_live_view(relid);
   if (view == nullptr) return;
-  // Such a view is revived by its next refresh.
+  // A view that is not running may be in the middle of a restore. Its next refresh revives it.
   if (!view->can.is_running) return mend_ordinary_triggers(*view, notes);
   keep_feeders_prompt(*view);
 
@@ -185,12 +185,14 @@ void follow_view(Oid relid, const DdlEvents& notes) {
     announce_to_sources(*view->definition);
     outdate(relid, reason);
   } else if (view->options.maintenance == Maintenance::deferred && is_marked(*view)) {
-    wake_worker();  // it looks only now and then at a view that had a problem
+    // The worker looks only now and then at a view that had a problem.
+    wake_worker();
   }
 }
 
-// Dropping a table's triggers takes ACCESS EXCLUSIVE. A writer of any other will want a dropped
-// view's journal at commit, and must be gone before this transaction locks that.
+// Dropping a table's triggers takes ACCESS EXCLUSIVE. A table that keeps them is locked too: its
+// writers will want a dropped view's journal at commit, and must be gone before this transaction
+// locks that journal.
 void lock_abandoned(const DdlEvents& notes) {
   if (notes.abandoned.empty()) return;
   lock_against_writers([&] {
@@ -250,7 +252,8 @@ void follow(const DdlEvents& notes) {
     for (const GoneView& gone : notes.gone) bury(gone);
   });
   MemoryContextDelete(context);
-  discard_ddl_events();  // these tell of nothing but the work above
+  // The notes that were made meanwhile record only the work above.
+  discard_ddl_events();
 }
 
 }  // namespace

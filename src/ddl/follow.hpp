@@ -5,8 +5,8 @@
 
 namespace livemv {
 
-// Brings the live views in line with whatever DDL has touched. The event trigger calls it after
-// each command, and a commit for the commands that fire none.
+// Brings the live views in line with whatever DDL has changed. The event trigger calls it after
+// each command, and a commit calls it for the commands that fire no event trigger.
 void follow_ddl();
 
 }  // namespace livemv

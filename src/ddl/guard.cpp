@@ -46,7 +46,7 @@ bool before_trigger_drop(const List* name) {
   return !OidIsValid(trigger) && is_name_of_our_trigger(strVal(llast(name)));
 }
 
-// Returns the same.
+// Returns whether the relation is one of ours and is gone already.
 bool before_relation_drop(const RangeVar* name, bool concurrent) {
   const Oid relid = RangeVarGetRelid(name, NoLock, true);
   if (!OidIsValid(relid)) return parse_object_name(name->relname).has_value();

@@ -9,8 +9,9 @@ namespace livemv {
 // `verb` completes "cannot ...".
 void refuse_if_ours(Oid relid, const char* verb);
 
-// The same for every object that a statement would rename, move, refresh or give away. A
-// statement that drops or creates one may be changed, as by IF EXISTS or OR REPLACE.
+// Calls refuse_if_ours for every object that a statement would rename, move, refresh or give away.
+// A statement that drops or creates one of ours may be changed, as if it had IF EXISTS or OR
+// REPLACE.
 void guard_statement(const Node* statement);
 
 }  // namespace livemv

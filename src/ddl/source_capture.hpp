@@ -24,7 +24,7 @@ void announce_to_sources(const Definition& definition);
 // Returns whether there was any.
 bool pin_settings(Enrollment& enrollment, const Definition& definition);
 
-// The same for a view that is live, whose options it stores.
+// Calls pin_settings for a view that is live, and stores its options.
 void pin_new_settings(const LiveView& view);
 
 }  // namespace livemv

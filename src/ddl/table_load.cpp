@@ -34,7 +34,7 @@ void stop_expecting(Oid table) {
     store_enrollment(table, stored->enrollment);
 }
 
-// With WHERE false, which also holds while the table's triggers are disabled.
+// Gives the COPY a WHERE false, which skips the rows even while the table's triggers are disabled.
 PlannedStmt* skipping_rows(const PlannedStmt* plan) {
   auto* never = makeNode(A_Const);
   never->val.boolval = *makeBoolean(false);

@@ -6,11 +6,12 @@
 
 namespace livemv {
 
-// For a table whose options index has been restored. Stores the enrollment.
+// Records whether a table is empty, and so expects a COPY, once its options index has been
+// restored. Stores the enrollment.
 void expect_load_if_empty(Oid table, Enrollment& enrollment);
 
-// For the REFRESH of the table's holder, which ends a restore. If the sources have rows by then,
-// the data has arrived, and no COPY is to come.
+// The REFRESH of the table's holder, which ends a restore, calls this. If the sources have rows by
+// then, the data has arrived, and no COPY is to come.
 void end_restore_of(Oid table);
 
 // Whether the one COPY that the table expects is running.

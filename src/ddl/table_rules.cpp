@@ -13,7 +13,8 @@
 namespace livemv {
 namespace {
 
-// A write could otherwise commit, and break a constraint only when a later fold arrives.
+// Refuses a deferred view upstream of the table. With one, a write could commit, and break a
+// constraint only when a later fold arrives.
 void require_prompt_upstream(Oid table, const Definition& definition, Set<Oid>& seen) {
   check_stack_depth();
   for (const Source& source : definition.sources) {

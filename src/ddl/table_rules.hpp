@@ -12,7 +12,8 @@ void follow_table(Oid table, bool query_was_dropped);
 // Raises an error if the view is or feeds a table that can reject rows and reads a deferred view.
 void require_prompt_feeders(const LiveView& view);
 
-// The same after DDL, but a table that has just lost its last constraint stays immediate instead.
+// Makes the same check after DDL, but a table that has just lost its last constraint stays
+// immediate instead of failing it.
 void keep_feeders_prompt(const LiveView& view);
 
 // Raises the error that says why a table cannot be maintained.
@@ -21,7 +22,8 @@ void keep_feeders_prompt(const LiveView& view);
 // Drops what is ours on a table that has no holder. Returns whether it was such a table.
 bool drop_orphaned_objects(Oid table);
 
-// The server has refreshed a holder itself, because the library was not loaded in time.
+// Empties a holder that the server has filled, because the library was not loaded in time to take
+// over its REFRESH.
 void empty_holder(Oid holder);
 
 }  // namespace livemv

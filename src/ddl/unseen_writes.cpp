@@ -1,5 +1,5 @@
-// There are two kinds: a heap that is swapped for another, and a statement that writes directly to
-// the table in which TimescaleDB keeps a chunk's compressed rows.
+// Two kinds of write fire no trigger: a swap of a heap for another, and a statement that writes
+// directly to the table in which TimescaleDB keeps a chunk's compressed rows.
 #include "ddl/unseen_writes.hpp"
 
 #include "analysis/definition/other_extensions.hpp"
@@ -18,7 +18,8 @@
 namespace livemv {
 namespace {
 
-// Returns false if that is not news, as after a TRUNCATE whose trigger has fired.
+// Outdates a running view. Returns false if there is none, or if it is outdated already, as after a
+// TRUNCATE whose trigger has fired.
 bool outdate_once(Oid relid, const char* reason) {
   const LiveView* view = find_live_view(relid);
   if (view == nullptr || !view->can.is_running) return false;
@@ -54,7 +55,7 @@ bool follow_swap(Oid relid) {
   return is_news;
 }
 
-// What the event triggers do for an ALTER TABLE that rewrites, if they did not fire.
+// Follows an ALTER TABLE that rewrote a table, in case the event triggers did not fire for it.
 void follow_rewrites() {
   bool any = false;
   take_heap_swaps([&](Oid relid) {
@@ -66,7 +67,7 @@ void follow_rewrites() {
   if (any) follow_ddl();
 }
 
-// These copy every row version that any snapshot can see.
+// Whether the command, if it swaps a heap, copies every row version that any snapshot can see.
 bool keeps_rows(const Node* statement) {
   if (const auto* alter = as<AlterTableStmt>(statement)) {
     for (const auto* command : each<AlterTableCmd>(alter->cmds)) {
@@ -82,7 +83,8 @@ bool keeps_rows(const Node* statement) {
 
 void notice_unseen_writes() {
   if (!IsTransactionState() || IsInParallelMode() || maintaining() || IsBinaryUpgrade) return;
-  // Whether a view on a hypertable has a problem depends on this.
+  // Whether a view on a hypertable has a problem depends on whether compressed rows are read, so
+  // the views are loaded again when that changes.
   if (compressed_reads_changed()) InvalidateSystemCaches();
   take_heap_swaps([](Oid relid) { with_borrowed_views([&] { follow_swap(relid); }); });
 }

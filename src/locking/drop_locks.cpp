@@ -11,7 +11,8 @@
 namespace livemv {
 namespace {
 
-// As strongly as dropping a trigger or changing a table's owner will, so that no lock is upgraded.
+// Locks the affected views and their tables as strongly as dropping a trigger or changing an owner
+// will, so that no lock is upgraded later.
 void lock_views(FunctionRef<bool(Oid view)> is_affected) {
   if (XactReadOnly || !find_extension()) return;
   lock_against_writers([&] {
@@ -53,7 +54,7 @@ void lock_views_owned_by(const List* names) {
   Set<Oid> roles;
   for (const Node* name : each<Node>(names)) {
     const Oid role = get_rolespec_oid(reinterpret_cast<const RoleSpec*>(name), false);
-    // The command will refuse these.
+    // The command will refuse such a role, so nothing is locked for it.
     if (role == BOOTSTRAP_SUPERUSERID || !has_privs_of_role(GetUserId(), role)) return;
     roles.insert(role);
   }

@@ -1,8 +1,9 @@
 // Who may write a view's stored rows.
 //
-// Whoever does holds the fold lock. A refresh takes the refresh lock before it, and a writer shares
-// that one before it queues, so a writer that queues is never behind a refresh. Both are held until
-// the transaction ends, so whoever comes next sees the rows that were written under them.
+// Whoever writes them holds the fold lock. A refresh takes the refresh lock first. A writer shares
+// the refresh lock before it queues for the fold lock, so it never queues behind a refresh. Both
+// locks are held until the transaction ends, so whoever comes next sees the rows that were written
+// under them.
 #pragma once
 
 #include "catalog/live_view.hpp"
@@ -10,12 +11,14 @@
 namespace livemv {
 
 bool try_lock_for_writer(Oid view);
-// For the writers of a view that must_keep_up.
+// Locks the view and shares its refresh lock, as try_lock_for_writer does, but waits for both. The
+// writers of a view that must_keep_up use it.
 void lock_for_writer(Oid view);
 bool try_lock_for_fold(Oid view);
 void lock_for_fold(Oid view);
 bool holds_fold_lock(Oid view);
-// Waits for other writers' folds, and is false rather than wait for a refresh or DDL.
+// Takes the fold lock. It waits for other writers' folds, but returns false rather than wait for a
+// refresh or DDL.
 bool lock_for_fold_unless_busy(Oid view);
 void lock_for_refresh(Oid view);
 // Waits until no other transaction can write the stored rows or vouch for them.
@@ -31,8 +34,8 @@ int most_views_per_source();
 // compensation, may take.
 size_t most_partition_locks();
 
-// Whether it is a table that can reject rows, or an immediate view on the way to one. Its writers
-// wait for any lock rather than leave it behind. Cached.
+// Whether the view is a table that can reject rows, or an immediate view on the way to one. Its
+// writers wait for any lock rather than leave it behind. The answer is cached.
 bool must_keep_up(const LiveView& view);
 
 // Locks are taken by rank and then OID. The views that must_keep_up rank below zero, so that a

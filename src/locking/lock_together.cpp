@@ -1,3 +1,6 @@
+// A command tries briefly for all of its locks in a subtransaction, whose rollback gives them back.
+// It waits long for only one lock at a time, while it holds none of the others.
+//
 // Say a command wants `orders` and `shops`, and a writer holds `shops` and will go on to `orders`.
 //   1. The command gets `orders`, and waits for `shops` for a fifth of deadlock_timeout.
 //   2. It gives `orders` back, and waits for `shops` alone. The writer finishes.
@@ -32,9 +35,10 @@ void give_back(const WantedLock& lock) {
 // How long a command may hold some of its locks while it waits for others.
 int patience_milliseconds() { return std::max(DeadlockTimeout / 5, 1); }
 
-// Fails in a deadlock before the other side's deadlock_timeout has passed. The server also reports
-// one to whoever is merely queued among the parties to a brief one, so it takes two reports.
-// `then` runs in the subtransaction that owns the lock.
+// Waits for as long as it takes, but fails in a deadlock before the other side's deadlock_timeout
+// has passed. The server also reports a deadlock to whoever is merely queued among the parties to a
+// brief one, so only the second report counts. `then` runs in the subtransaction that owns the
+// lock.
 void wait_long(FunctionRef<void()> wait, FunctionRef<void()> then) {
   CommandCounterIncrement();  // no subtransaction may start with invalidations pending
   for (int reports = 1;; ++reports) {
@@ -47,7 +51,8 @@ void wait_long(FunctionRef<void()> wait, FunctionRef<void()> then) {
   }
 }
 
-// Ends at once in a deadlock, which could otherwise claim a bystander.
+// Waits for a limited time, and gives up at once in a deadlock, which could otherwise claim a
+// bystander.
 void wait_briefly(int milliseconds, FunctionRef<void()> wait) {
   constexpr int period = 5;
   with_value(log_lock_waits, false, [&] {
@@ -57,10 +62,11 @@ void wait_briefly(int milliseconds, FunctionRef<void()> wait) {
 
 struct Try {
   bool locked = false;
-  std::optional<WantedLock> busy;  // unknown if it was one that `wanted` takes by itself
+  // The lock that was busy. It is unknown if `wanted` was taking that lock by itself.
+  std::optional<WantedLock> busy;
 };
 
-// Takes them all within `patience` milliseconds, or none.
+// Takes all of the wanted locks within `patience` milliseconds, or none.
 Try try_lock_all(FunctionRef<Vector<WantedLock>()> wanted, int patience, bool holds_some) {
   const TimestampTz deadline = TimestampTzPlusMilliseconds(
       GetCurrentTimestamp(), LockTimeout > 0 ? std::min(LockTimeout, patience) : patience);
@@ -92,7 +98,8 @@ Try try_lock_all(FunctionRef<Vector<WantedLock>()> wanted, int patience, bool ho
   return *if_busy;
 }
 
-// Of `among`, if that is given.
+// Returns the transactions that are writing to these relations. If `among` is given, only those in
+// it count.
 Vector<VirtualTransactionId> current_writers(const Vector<Oid>& relations,
                                              const Vector<VirtualTransactionId>* among) {
   Vector<VirtualTransactionId> found;
@@ -137,8 +144,9 @@ void lock_against_writers(FunctionRef<Vector<WantedLock>()> wanted) {
   }
 }
 
-// A wait for a transaction outlasts its lock. One that is only trying for its locks may give this
-// one back and wait for the caller, so those are first given the time to.
+// A wait for a transaction lasts until it ends, even if it releases the lock. Another command that
+// is only trying for its locks may give this one back and then wait for the caller. So the lock is
+// polled first, for longer than such a try takes.
 void wait_for_writers_of(const Vector<Oid>& relations) {
   constexpr long poll_milliseconds = 10;
   const TimestampTz began = GetCurrentTimestamp();

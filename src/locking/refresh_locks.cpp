@@ -10,8 +10,9 @@ void want_reads(const LiveView& view, Vector<WantedLock>& locks) {
   for (const Oid relid : view.definition->relations) locks.push_back({relid, AccessShareLock});
 }
 
-// Upstream first, as writers lock them. Those of a view that must_keep_up would otherwise wait for
-// it while they hold a view upstream, which this transaction may yet have to fold.
+// Adds the locks of the views upstream, in the order in which writers take them. Otherwise the
+// writers of a view that must_keep_up would wait for it while they hold a view upstream, which this
+// transaction may yet have to fold.
 void want_upstream(const LiveView& view, Set<Oid>& seen, Vector<WantedLock>& locks) {
   check_stack_depth();
   for (const Oid relid : view.upstream) {
@@ -21,13 +22,15 @@ void want_upstream(const LiveView& view, Set<Oid>& seen, Vector<WantedLock>& loc
     if (!folds && !(must_keep_up(view) && must_keep_up(*upstream))) continue;
     seen.insert(relid);
     want_upstream(*upstream, seen, locks);
-    want_reads(*upstream, locks);  // even if it is fresh, which livemv.paused can end
+    // Its sources are wanted even if the view is fresh, since livemv.paused can make it stale.
+    want_reads(*upstream, locks);
     locks.push_back({relid, RowExclusiveLock});
     locks.push_back({relid, refresh_mode});
   }
 }
 
-// The commit folds these, whatever it must wait for.
+// Adds the locks of the views downstream that must_keep_up. The commit folds those, whatever it
+// must wait for.
 void want_downstream(const LiveView& view, Set<Oid>& seen, Vector<WantedLock>& locks) {
   check_stack_depth();
   for (const Oid relid : live_views_reading(view.relid)) {

@@ -6,10 +6,11 @@
 
 namespace livemv {
 
-// Adds all that it would wait for until its commit, with `mode` on the view itself.
+// Adds every lock that a refresh would wait for until its commit, with `mode` on the view itself.
 void want_refresh(const LiveView& view, LOCKMODE mode, Vector<WantedLock>& locks);
 
-// Whether a refresh downstream of this locked relation folds it first.
+// Whether the refresh of a view downstream must fold this relation first. The caller has locked the
+// relation.
 bool needs_fold(Oid relid);
 
 }  // namespace livemv

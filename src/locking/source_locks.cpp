@@ -5,7 +5,7 @@
 namespace livemv {
 namespace {
 
-// Parents first, as their writers lock them, and otherwise in one order for everybody.
+// Lists parents before their children, as writers lock them, and otherwise goes by OID.
 Vector<Oid> in_lock_order(const Definition& definition) {
   Set<std::pair<bool, Oid>> ordered;
   for (const Source& source : definition.sources) {

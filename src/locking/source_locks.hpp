@@ -8,7 +8,8 @@ namespace livemv {
 
 // Waits out the writers of the view's sources, and keeps new ones and DDL away until commit.
 void lock_sources(Oid view, LOCKMODE mode);
-// For a command that locks them together with other things, before it does.
+// Waits out the writers of the sources that this transaction has read. A command calls it before it
+// locks the sources together with other things.
 void wait_for_writers_of_read_sources(Oid view);
 
 // Adds the locks that lock_sources takes.

@@ -12,7 +12,8 @@
 namespace livemv {
 namespace {
 
-// Dropping a table's triggers takes ACCESS EXCLUSIVE. The writers of any other need only be gone.
+// A table that loses its last view loses its triggers, which takes ACCESS EXCLUSIVE. For any other
+// table it is enough that its writers are gone.
 LOCKMODE mode_to_abandon(Oid table, const Set<Oid>& leaving) {
   const auto stays = [&](Oid view) { return !leaving.contains(view) && find_options_index(view); };
   return get_rel_relkind(table) != RELKIND_RELATION ||

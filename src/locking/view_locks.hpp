@@ -10,18 +10,19 @@
 
 namespace livemv {
 
-// Through plain views and inheritance. Analyzes nothing.
+// Returns the tables that a view reads, through plain views and inheritance. It analyzes no
+// definition.
 Set<Oid> tables_read_by(Oid view);
 
-// Whoever locks a journal exclusively must do this first.
+// Locks those tables together. Whoever locks a view's journal exclusively must call this first.
 void lock_tables_read_by(Oid view, LOCKMODE mode);
 
 // Adds the lock on a relation that a command goes on to refresh. If writers wait for that, all the
 // locks of the refresh come with it.
 void want_view(Oid relid, LOCKMODE mode, Vector<WantedLock>& locks);
 
-// Locks any relation. Writers wait for a view that must_keep_up while they hold its sources, so a
-// mode that keeps them out waits them out too.
+// Locks any relation. Writers wait for a view that must_keep_up while they hold its sources. So if
+// `mode` would keep them out of such a view, its sources are locked with it.
 void lock_view(Oid relid, LOCKMODE mode);
 
 // Takes ACCESS EXCLUSIVE on relations that will be dropped or stop being live, and what that needs

@@ -25,7 +25,8 @@ inline void insert_column_row(Oid relid, const FormData_pg_attribute& column) {
   table_close(catalog, RowExclusiveLock);
 }
 
-// Call it once a column's new type is visible.
+// Gives new versions to the columns from `first` on. Call it once that column's new type is
+// visible.
 inline void renew_versions_from([[maybe_unused]] Oid relid, [[maybe_unused]] AttrNumber first) {
 #if defined(ATTRIBUTE_VERSION_ATTOPTION)
   Relation relation = table_open(relid, NoLock);

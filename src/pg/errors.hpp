@@ -12,7 +12,7 @@ void with_cleanup(FunctionRef<void()> work, FunctionRef<void()> cleanup);
 // returns the error; otherwise null. Not for parallel mode, which forbids subtransactions.
 ErrorData* attempt_catching_cancel(FunctionRef<void()> work);
 
-// The same, but a cancel or a statement timeout still ends the statement.
+// Works like attempt_catching_cancel, but a cancel or a statement timeout still ends the statement.
 ErrorData* attempt(FunctionRef<void()> work);
 
 }  // namespace livemv

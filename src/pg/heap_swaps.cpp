@@ -43,7 +43,8 @@ void note_invalidation(Oid relid) {
   if (next > invalidations->first_unknown) invalidations->all.push_back({relid, next - 1});
 }
 
-// Invalid if the relation did not exist yet.
+// Returns the relation's file as it was before this command, or invalid if the relation did not
+// exist yet.
 Oid file_before(Oid relid, CommandId command) {
   PushCopiedSnapshot(GetCatalogSnapshot(RelationRelationId));
   GetActiveSnapshot()->curcid = command;

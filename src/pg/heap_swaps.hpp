@@ -13,13 +13,16 @@ void take_heap_swaps(FunctionRef<void(Oid relid)> visit);
 
 enum class Swaps {
   unknown,
-  known,  // they keep the rows for every snapshot, or the caller accounts for them
+  // A known swap keeps the rows for every snapshot, or the caller accounts for it.
+  known,
 };
 
-// take_heap_swaps leaves out those that are known. The innermost call decides.
+// Says what kind of swaps `work` makes. take_heap_swaps leaves out the known ones. The innermost
+// call decides.
 void with_swaps(Swaps swaps, FunctionRef<void()> work);
 
-// For the hooks: as the library loads, and as a subtransaction aborts.
+// The hooks call the first of these as the library loads, and the second as a subtransaction
+// aborts.
 void watch_heap_swaps();
 void roll_back_heap_swaps(SubTransactionId id);
 

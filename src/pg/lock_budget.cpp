@@ -9,7 +9,8 @@ namespace {
 
 LockBudget* current = nullptr;
 
-// By the statement's own plan, say. The work under a budget has a resource owner of its own.
+// Whether something outside the budget, such as the statement's own plan, has locked the relation.
+// The work under a budget has a resource owner of its own, so a second owner shows that.
 bool is_locked_anyway(Oid relid) {
   if (holds_lock(relid, RowExclusiveLock)) return true;
   if (!holds_lock(relid, AccessShareLock)) return false;

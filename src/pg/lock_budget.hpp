@@ -19,7 +19,7 @@ void within_lock_budget(LockBudget& budget, FunctionRef<void()> work);
 // The planner calls this for each relation, once it has locked it and its indexes.
 void count_planned_locks(Oid relid, const RelOptInfo* relation);
 
-// For a lock that the planner does not take.
+// Counts a lock on a partition that the planner does not take.
 void count_partition_lock(Oid relid);
 
 }  // namespace livemv

@@ -107,7 +107,7 @@ void sleep_for(long milliseconds) {
   CHECK_FOR_INTERRUPTS();
 }
 
-// They belong to a resource owner of their own, which is released as in an abort.
+// The locks of `work` belong to a resource owner of their own, which is released as in an abort.
 void releasing_locks(FunctionRef<void()> work) {
   ResourceOwner parent = CurrentResourceOwner;
   ResourceOwner owner = ResourceOwnerCreate(parent, "livemv locks");

@@ -10,9 +10,10 @@ namespace livemv {
 // lock_relation, and after a millisecond for the locks that the server takes by itself.
 void without_waiting(FunctionRef<void()> work);
 
-// Zero waits for ever. The timeout is raised inside `work` or not at all. Every commit comes
-// through here, so the setting is not changed the server's way, and a parallel worker may have no
-// timeout. That is harmless while it locks only what its leader holds.
+// Runs `work` under a lock timeout, where zero means none. The timeout is raised inside `work` or
+// not at all. Every commit comes through here, so the setting is not changed the server's way, and
+// a parallel worker may have no timeout. That is harmless while it locks only what its leader
+// holds.
 void with_lock_timeout(int milliseconds, FunctionRef<void()> work);
 
 // The same in a subtransaction. Returns false, having undone the work, if a wait timed out.
@@ -22,7 +23,7 @@ bool within_lock_timeout(int milliseconds, FunctionRef<void()> work);
 // Whoever finds one is its victim. Calls must not nest.
 void with_deadlock_checks(int period, FunctionRef<void()> wait);
 
-// In exactly this mode.
+// Whether this connection holds the lock in exactly this mode.
 bool holds_lock(Oid relid, LOCKMODE mode);
 bool holds_lock(const LOCKTAG& tag, LOCKMODE mode);
 
@@ -38,16 +39,16 @@ void discard_resources(ResourceOwner owner);
 // The other transactions that hold a lock which conflicts with SHARE.
 std::span<const VirtualTransactionId> writers_of(Oid relid);
 
-// Or until the latch is set.
+// Sleeps for this long, or until the latch is set.
 void sleep_for(long milliseconds);
 
 void lock_relation(Oid relid, LOCKMODE mode);
 
-// Takes ACCESS SHARE on all of them or none, and never waits.
+// Takes ACCESS SHARE on all of the relations or on none, and never waits.
 bool try_lock(const List* relations);
 void unlock(const List* relations);
 
-// For a plan that is to be made, or run.
+// Takes ACCESS SHARE on every relation in the tree, before a plan is made or run.
 void lock_relations(const void* query_or_range_table);
 
 }  // namespace livemv

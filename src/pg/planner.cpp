@@ -3,9 +3,9 @@
 namespace livemv {
 namespace {
 
-// The options are the one argument that every hook passes on as it got it. A hook may replace the
-// query, and may plan others first, which rules out a pointer and a flag of our own. The server and
-// Citus use the low twenty bits.
+// The mark is a bit of the cursor options, which every hook passes on unchanged. A hook may replace
+// the query, and may plan others first, which rules out a pointer and a flag of our own. The server
+// and Citus use the low twenty bits.
 constexpr int verbatim_mark = 1 << 29;
 
 }  // namespace

@@ -19,7 +19,7 @@ Node* add_entry(Query* query, RangeTblEntry* entry) {
   return make_from_item(list_length(query->rtable));
 }
 
-// Balanced, so that a union of a thousand arms recurses ten deep.
+// The tree is balanced, so that a union of a thousand arms recurses ten deep.
 Node* union_tree(Query* query, const List* arms, int first, int end) {
   if (end - first == 1) return add_entry(query, subquery_entry(nth<Query>(arms, first)));
   SetOperationStmt* node = makeNode(SetOperationStmt);

@@ -7,7 +7,7 @@
 
 namespace livemv {
 
-// A copy. Views have no dropped columns.
+// Returns a copy of the view's columns. Views have no dropped columns.
 TupleDesc columns_of_view(Oid view);
 
 // The columns that a view would have with this query, under the names that it has now.
@@ -16,7 +16,7 @@ TupleDesc columns_for(Oid view, const Query* query);
 // The columns that both have, and in which they differ by type, modifier or collation.
 Vector<AttrNumber> retyped_columns(TupleDesc before, TupleDesc after);
 
-// As in a column's definition, such as: text COLLATE "C"
+// Prints the type as a column's definition would, such as: text COLLATE "C"
 const char* type_of_column(TupleDesc columns, AttrNumber attno);
 
 // The views and materialized views whose queries use any of these columns.

@@ -5,7 +5,7 @@
 
 namespace livemv {
 
-// Invalid if the relation is gone.
+// Returns invalid if the relation is gone.
 inline Oid owner_of_relation(Oid relid) {
   const auto row = relation_row(relid);
   return row ? row->relowner : InvalidOid;
@@ -39,7 +39,7 @@ inline void check_plan_rights(const PlannedStmt* plan) {
 #endif
 }
 
-// Who may refresh a materialized view, as core's REFRESH has it.
+// Raises an error unless core's REFRESH would let the current user refresh the view.
 inline void check_may_refresh(Oid view) {
 #if PG_VERSION_NUM >= 170000
   const AclResult result = pg_class_aclcheck(view, GetUserId(), ACL_MAINTAIN);
@@ -53,7 +53,7 @@ inline void check_may_refresh(Oid view) {
   if (result != ACLCHECK_OK) aclcheck_error(result, OBJECT_MATVIEW, get_rel_name(view));
 }
 
-// The search_path of core's REFRESH, until the current level of settings ends.
+// Sets the search_path that core's REFRESH uses, until the current level of settings ends.
 inline void use_search_path_of_refresh() {
 #if PG_VERSION_NUM >= 170000
   RestrictSearchPath();

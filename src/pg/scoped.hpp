@@ -6,7 +6,8 @@
 
 namespace livemv {
 
-// For a global of our own, which no abort would restore.
+// Changes a global variable for the length of `work`. No abort would restore it, so this does so
+// after an ERROR too.
 template <class T>
 void with_value(T& variable, T value, FunctionRef<void()> work) {
   const T outer = std::exchange(variable, value);
@@ -28,10 +29,10 @@ static_assert((SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION |
                SECURITY_NOFORCE_RLS) < in_definition);
 inline bool has_context_flag(ContextFlag flag) { return (security_context() & flag) != 0; }
 
-// As `role`, with exactly these SECURITY_* bits.
+// Runs `work` as `role`, with exactly these SECURITY_* bits.
 void with_identity(Oid role, int security, FunctionRef<void()> work);
 
-// As `role`, in a restricted operation.
+// Runs `work` as `role`, in a restricted operation.
 void as_role(Oid role, FunctionRef<void()> work);
 
 struct SettingValue {
@@ -39,19 +40,20 @@ struct SettingValue {
   const char* value;
 };
 
-// In a new level of settings. Whatever `work` itself sets is undone too.
+// Runs `work` in a new level of settings. Whatever `work` itself sets is undone too.
 void with_settings(std::initializer_list<SettingValue> settings, FunctionRef<void()> work);
 
-// Inside with_settings, and until that ends.
+// Changes a setting until the enclosing with_settings ends.
 void change_setting(const char* name, const char* value);
 
-// With an active snapshot, which there may not be while a transaction commits.
+// Runs `work` with an active snapshot, which there may not be while a transaction commits.
 void with_snapshot(FunctionRef<void()> work);
 
 // Hides DDL from the list of commands that event triggers get.
 void without_command_collection(FunctionRef<void()> work);
 
-// An error's position then points into `text`, and not into the statement that passed it.
+// Makes the position of an error in `work` point into `text`, and not into the statement that
+// passed it.
 void with_positions_in(const char* text, FunctionRef<void()> work);
 
 // The schemas that search_path names, and that exist.

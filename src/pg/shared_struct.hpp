@@ -9,8 +9,8 @@ namespace livemv {
 template <class T>
 class SharedStruct {
  public:
-  // Only while the library is being preloaded. `name` must be a literal. `count` is read once the
-  // server has worked out its limits.
+  // Call this only while the library is being preloaded. `name` must be a literal. `count` is read
+  // once the server has worked out its limits.
   static void request(const char* name, const int* count = nullptr) {
     count_ = count;
     name_ = name;

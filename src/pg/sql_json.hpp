@@ -21,7 +21,7 @@ struct JsonUse {
   PathUse path;
 };
 
-// None for any other node.
+// Says what a SQL/JSON expression converts. Returns none for any other node.
 std::optional<JsonUse> sql_json_use(const Node* node);
 
 // Whether the node is a clause of such an expression, such as its FORMAT, and not a value.

@@ -6,7 +6,7 @@
 
 namespace livemv {
 
-// COPY view TO; before 18 it is an error.
+// Whether the server allows COPY TO from a materialized view. Before 18 it is an error.
 inline constexpr bool copies_materialized_views = PG_VERSION_NUM >= 180000;
 
 // The CREATE MATERIALIZED VIEW that a command is or explains, or null.

@@ -13,7 +13,8 @@ struct Bucket {
   Stamp others_changed;
 };
 
-Stamp now = 0;  // until the callbacks are registered
+// The stamp is zero until the callbacks are registered.
+Stamp now = 0;
 Stamp everything_changed = 0;
 std::array<Bucket, 4096> buckets{};
 std::array<void (*)(Oid), 2> listeners{};

@@ -12,22 +12,23 @@ using Stamp = uint64;
 
 // A change to a role, a schema or text search is a change to every key.
 inline constexpr Oid every_key = InvalidOid;
-// Any function, cast or enum label.
+// This key changes with any function, cast or enum label.
 inline constexpr Oid any_code = ProcedureRelationId;
-// It may equal a relation's OID, which only costs a false alarm.
+// A type's key may equal a relation's OID, which only costs a false alarm.
 Oid key_of_type(Oid type);
 
-// Grows with every invalidation.
+// The stamp grows with every invalidation.
 Stamp current_stamp();
 
 bool changed_since(Stamp stamp, Oid key);
 bool unchanged_since(Stamp stamp, const List* keys);
 
-// For a cache that drops its entries at once. The listener may not read the catalogs.
+// Registers a listener, for a cache that drops its entries at once. The listener may not read the
+// catalogs.
 void listen_for_changes(void (*listener)(Oid key));
 
-// A stamp from its construction, with any_code and some relations. Asking is one comparison for as
-// long as nothing at all is invalidated.
+// Watches any_code and some relations, from the moment of its construction. Asking costs one
+// comparison for as long as nothing at all is invalidated.
 class Watch {
  public:
   void add(Oid relid);

@@ -7,10 +7,11 @@ namespace livemv::backoff {
 
 void install();
 
-// A second after the first failure, doubling up to a minute.
+// The delay is a second after the first failure, and doubles up to a minute.
 int64 delay_after(int failures);
 
-// In the past for a view that has not failed.
+// Returns when the view may be tried again. That time is in the past for a view that has not
+// failed.
 TimestampTz retry_at(Oid view);
 // Returns when to try again: never sooner than the attempt itself took.
 TimestampTz note_failure(Oid view, int64 microseconds_spent);

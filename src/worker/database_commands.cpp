@@ -48,7 +48,7 @@ bool is_allowed(Oid database, Use use) {
   return owns && database != MyDatabaseId;
 }
 
-// If one is slow to go, the command's own wait and error take over.
+// If the worker is slow to exit, this gives up, and the command's own wait and error take over.
 void wait_for_exit(pid_t pid) {
   constexpr long pause_milliseconds = 5;
   for (int i = 0; i < 1000 && BackendPidGetProc(pid) != nullptr; i++) {

@@ -18,17 +18,23 @@ constexpr int64 listing_interval = USECS_PER_SEC;
 
 struct Database {
   TimestampTz due = 0;
-  uint32 wakeups = 0;       // the count that a worker has covered, or is about to
-  bool turned_off = false;  // until some setting changes
-  int deaths = 0;           // of its workers, in a row
-  TimestampTz started = 0;  // its latest worker
+  // The wakeup count that a worker has covered, or is about to.
+  uint32 wakeups = 0;
+  // Its worker found itself turned off, so none is started until some setting changes.
+  bool turned_off = false;
+  // How many of its workers have died in a row.
+  int deaths = 0;
+  // When its latest worker was started.
+  TimestampTz started = 0;
 };
 
 struct Worker {
   BackgroundWorkerHandle* handle = nullptr;  // null if the seat is free
   Oid database = InvalidOid;
-  uint64 settings = 0;         // the version that it started under
-  TimestampTz slow_round = 0;  // the last one that was noticed
+  // The version of the settings under which the worker started.
+  uint64 settings = 0;
+  // When the last slow round that the launcher noticed began.
+  TimestampTz slow_round = 0;
 };
 
 BackgroundWorker describe_process(const char* type, const char* function) {
@@ -119,7 +125,8 @@ class Launcher {
     }
   }
 
-  // A helper goes after every database that has no worker. Otherwise the longest wait goes first.
+  // Requests sort in the order in which they are served. A helper, which is a further worker for a
+  // database, comes after every database that has none. Otherwise the longest wait goes first.
   struct Request {
     bool helper;
     TimestampTz last_started;
@@ -219,7 +226,8 @@ extern "C" PGDLLEXPORT void livemv_launcher_main(Datum /*argument*/) {
   BackgroundWorkerUnblockSignals();
   BackgroundWorkerInitializeConnection(nullptr, nullptr, 0);
   MemoryContextSwitchTo(create_context(TopMemoryContext, "livemv launcher"));
-  roster::dismiss_all();  // an earlier launcher's
+  // Workers of an earlier launcher may still be running.
+  roster::dismiss_all();
 
   Launcher launcher;
   while (!ShutdownRequestPending) {
@@ -229,7 +237,8 @@ extern "C" PGDLLEXPORT void livemv_launcher_main(Datum /*argument*/) {
     ResetLatch(MyLatch);
     CHECK_FOR_INTERRUPTS();
   }
-  proc_exit(1);  // so that the postmaster starts another, unless it is shutting down
+  // Exit code 1 makes the postmaster start another launcher, unless it is shutting down.
+  proc_exit(1);
 }
 
 }  // namespace livemv

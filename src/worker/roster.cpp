@@ -42,7 +42,7 @@ auto locked(const Work& work) {
   return result;
 }
 
-// False if the ticket has lapsed.
+// Runs `work` on this worker's seat. Returns false instead if its ticket has lapsed.
 bool at_own_seat(FunctionRef<void(Seat&)> work) {
   return locked([&](Roster& roster) {
     Seat& seat = roster.seat[own_ticket.seat];
@@ -51,7 +51,8 @@ bool at_own_seat(FunctionRef<void(Seat&)> work) {
   });
 }
 
-// A worker that has not started yet finds the flag instead of a signal. Returns its process.
+// Stops the worker in a seat, and returns its process id, or 0 if it is not running. A worker that
+// has not started yet finds the flag instead of a signal.
 pid_t stop(int seat, std::optional<Oid> only_database) {
   const pid_t pid = locked([&](Roster& roster) {
     Seat& target = roster.seat[seat];

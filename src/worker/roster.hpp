@@ -19,13 +19,14 @@ struct Ticket {
 // What a worker leaves for the launcher.
 struct Report {
   bool turned_off = false;
-  uint32 wakeups = 0;  // the count before its last round
+  // The wakeup count that the worker read before its last round.
+  uint32 wakeups = 0;
   TimestampTz next_due = never;
 };
 
 void install();
 
-// For the launcher.
+// The launcher calls the next six functions.
 Ticket assign(int seat, Oid database);
 std::optional<Report> release(int seat);  // none if the worker died
 void dismiss_all();
@@ -34,20 +35,23 @@ std::optional<TimestampTz> slow_round(int seat);
 void set_databases_waiting(bool waiting);
 uint64 settings_changes();
 
-// For a worker. sit() returns its database, or none if it was stopped before it started.
+// A worker calls the next seven functions. sit() returns its database, or none if it was stopped
+// before it started.
 std::optional<Oid> sit(Ticket ticket);
 void begin_round();
 void end_round();
-// False if another worker of this database is on one of `needed`.
+// Claims a view for this worker. Returns false if another worker of this database has claimed one
+// of `needed`.
 bool claim(Oid view, const Set<Oid>& needed);
 void unclaim();
 // Whether another database needs the seat, or this one has a worker with time to spare.
 bool should_leave();
 void leave(const Report& report);
 
-// For commands. Ends the database's workers, and returns the processes that were told to.
+// Ends the database's workers for a command, and returns the processes that were signalled.
 Vector<pid_t> stop_workers(Oid database);
-// The same, for a commit that changed its settings: it neither allocates nor fails.
+// Ends the database's workers after a commit that changed its settings. It neither allocates nor
+// fails.
 void restart_workers(Oid database);
 
 }  // namespace livemv::roster

@@ -22,7 +22,7 @@ void tidy_side_relations(Oid view);
 // the caller's memory context.
 ErrorData* try_transaction(FunctionRef<void()> work);
 
-// For an error that the worker outlives.
+// Logs an error that the worker outlives.
 void log_failure(const ErrorData* error, const char* activity);
 
 // Follows a reload. False if the settings then say that the worker should stop.

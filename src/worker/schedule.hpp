@@ -7,7 +7,8 @@ namespace livemv {
 
 struct Duty {
   TimestampTz due;  // roster::never if only a write can give it work
-  Freshness own;    // apart from the clock, foreign tables and the views upstream
+  // The view's own freshness, which leaves out the clock, foreign tables and the views upstream.
+  Freshness own;
 };
 
 // The caller holds a lock on the view, which is populated and has no problem.

@@ -6,13 +6,14 @@
 namespace livemv {
 namespace {
 
-// From the start of one round to the next, at least. Changes are cheaper to fold in batches.
+// This is the least time from the start of one round to the next. Changes are cheaper to fold in
+// batches.
 constexpr int64 round_interval = USECS_PER_SEC / 5;
 // How long a worker stays for work that may come.
 constexpr int64 idle_time = 2 * USECS_PER_SEC;
 constexpr int64 tidy_interval = USECS_PER_SEC;
 
-// Whatever the database's defaults are.
+// Sets what the worker relies on, whatever the database's defaults are.
 void fix_settings() {
   constexpr std::array<std::pair<const char*, const char*>, 9> settings{{
       {"application_name", "livemv worker"},
@@ -37,7 +38,7 @@ void sleep_until(TimestampTz time) {
     QueryCancelPending = false;  // there is nothing to cancel
     CHECK_FOR_INTERRUPTS();
     const long milliseconds = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), time);
-    // It is longer only if the clock was set back.
+    // A sleep can be longer than idle_time only if the clock was set back.
     if (milliseconds <= 0 || milliseconds > idle_time / 1000) return;
     WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
               PG_WAIT_EXTENSION);
@@ -76,7 +77,7 @@ class Worker {
     return round.has_views;
   }
 
-  // It takes at most a tenth of the time, even if an old snapshot keeps VACUUM from helping.
+  // Tidying takes at most a tenth of the time, even if an old snapshot keeps VACUUM from helping.
   void tidy() {
     const InContext in(round_context_);
     const TimestampTz began = GetCurrentTimestamp();
@@ -86,7 +87,7 @@ class Worker {
     next_tidy_ = began + std::max(tidy_interval, 10 * (GetCurrentTimestamp() - began));
   }
 
-  // False if none comes soon.
+  // Waits for more work, and returns false if none comes soon.
   bool wait_for_work(TimestampTz round_began) const {
     const TimestampTz deadline = GetCurrentTimestamp() + idle_time;
     sleep_until(round_began + round_interval);

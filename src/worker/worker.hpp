@@ -12,7 +12,8 @@ void install_worker();
 // Runs any command, and first ends the workers that are in its way.
 void run_beside_workers(PlannedStmt* statement, NextUtility next);
 
-// At the end of a transaction that changed a setting of ours for a database.
+// Restarts a database's workers, once a transaction that changed one of our settings for it
+// commits.
 void restart_reconfigured_workers(XactEvent event);
 
 }  // namespace livemv

@@ -13,7 +13,7 @@
 namespace livemv {
 namespace {
 
-// Whether the names in its body are looked up as it runs, by its caller's search_path.
+// Whether the names in the function's body are looked up as it runs, by its caller's search_path.
 bool follows_search_path(Oid function) {
   HeapTuple row = cached_row(PROCOID, function);
   if (row == nullptr) return false;
@@ -52,7 +52,7 @@ bool writes(const PlannedStmt* plan) {
   return plan->commandType != CMD_SELECT || plan->hasModifyingCTE || plan->rowMarks != NIL;
 }
 
-// The relation, its indexes and its TOAST table's. None of the indexes is locked to find them.
+// Lists the relation, its TOAST table, and the indexes of both. No index is locked to find them.
 List* with_indexes(Oid relid) {
   Relation relation = RelationIdGetRelation(relid);
   if (relation == nullptr) return NIL;
@@ -70,12 +70,12 @@ void without_matching(FunctionRef<void()> command) { with_value(is_exact_command
 
 const char* why_not_matching() {
   if (settings::rewrite() == settings::Rewrite::off) return "livemv.rewrite is off";
-  // These cover CREATE and REFRESH MATERIALIZED VIEW, and the checks of foreign keys.
+  // These tests cover CREATE and REFRESH MATERIALIZED VIEW, and the checks of foreign keys.
   if (maintaining() || InSecurityRestrictedOperation() || InNoForceRLSOperation() ||
       is_exact_command) {
     return "the query is part of a maintenance command";
   }
-  // A worker cannot see what its leader has yet to fold.
+  // A parallel worker cannot see the changes that its leader has yet to fold.
   if (IsInParallelMode()) return "the query runs inside a parallel operation";
   return nullptr;
 }

@@ -8,34 +8,35 @@
 
 namespace livemv {
 
-// Of the connection: nothing is matched, and nothing that was matched earlier is used.
+// Tests the connection. If there is a reason, nothing is matched, and nothing that was matched
+// earlier is used.
 const char* why_not_matching();
 
-// Of a view, for as long as nothing is invalidated.
+// Tests a view. The answer holds for as long as nothing is invalidated.
 const char* why_never_used(const LiveView& view);
 
-// Of a view, at this moment.
+// Tests a view's pinned settings against the connection's current ones.
 const char* why_settings_differ(const LiveView& view);
 
-// Of a view, for the current role. A function's body may call another, for which the server would
-// check the role's right only as it ran.
+// Tests that the current role may call the view's functions. A function's body may call another,
+// for which the server would check the role's right only as it ran.
 const char* why_not_callable(const LiveView& view);
 
-// Of an alternative, in one execution.
+// Tests an alternative, for one execution.
 const char* why_not_now(const Alternative& alternative, const QueryDesc* query);
 
-// Whether its views stand for a table that a row-level policy filters. Their stale rows may then be
-// ones that the policy hides by now, so max_staleness does not excuse them.
+// Whether the alternative's views stand for a table that a row-level policy filters. Their stale
+// rows may then be ones that the policy hides by now, so max_staleness does not excuse them.
 bool is_under_policy(const Alternative& alternative, const Query* statement);
 
 // Locks the tables whose rows the alternative writes or locks, without waiting. Its plan may have
 // partitions that the written one has pruned.
 bool try_lock_targets(const Alternative& alternative);
 
-// A view, with everything that a read of it may have to lock.
+// Lists a view, and everything that a read of it may have to lock.
 List* locks_for(Oid view);
 
-// For a command whose queries the server will store or rely on. Nothing is substituted in them.
+// Runs a command whose queries the server will store or rely on. Nothing is substituted in them.
 void without_matching(FunctionRef<void()> command);
 
 inline constexpr const char* locked_reason = "the view or one of its indexes is locked";

@@ -29,7 +29,8 @@ PlannedStmt* plan_definition(const LiveView& view, const List* conditions) {
 
 bool can_inline(const LiveView& view) {
   const Definition& definition = *view.definition;
-  // A definition that is computed apart reads more of its sources, and so conflicts with more.
+  // A SERIALIZABLE reader inlines wherever it safely can. A definition that is computed apart reads
+  // more of its sources, and so conflicts with more writers.
   const bool is_the_same_here = must_read_sources()
                                     ? why_settings_differ(view) == nullptr &&
                                           (!definition.calls_user_code || GetUserId() == view.owner)

@@ -10,7 +10,7 @@ namespace livemv {
 // reader's statement. A SERIALIZABLE reader may also inline what only it would run in the same way.
 bool can_inline(const LiveView& view);
 
-// Otherwise it runs on its own, as REFRESH would run it, and the reader gets only its rows.
+// Runs a definition on its own, as REFRESH would, so that the reader gets only its rows.
 // `conditions` are harmless_conditions with no parameters. With no `rows`, the result is dropped.
 void compute_definition(const LiveView& view, Snapshot snapshot, const List* conditions,
                         Tuplestorestate* rows);

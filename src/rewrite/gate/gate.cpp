@@ -31,7 +31,8 @@
 namespace livemv {
 namespace {
 
-// An overlay that costs less is computed sooner than the definition is planned.
+// An overlay that costs less than this is computed in less time than it takes to plan the
+// definition.
 constexpr Cost cheap_overlay = 200;
 
 constexpr const char* sources_are_cheaper = "%s, and the sources are cheaper than compensating";
@@ -41,7 +42,7 @@ bool is_excused(const LiveView& view, const Freshness& state) {
          GetCurrentTimestamp() - *state.since <= *view.options.max_staleness;
 }
 
-// The stored rows, where they will do for any reader.
+// Returns a read of the stored rows, if they will do for any reader.
 std::optional<Read> stored_read(const LiveView& view, const Freshness& state) {
   if (state.standing == Standing::fresh) return Read{view.relid, Route::stored, "fresh", true};
   if (is_excused(view, state)) return Read{view.relid, Route::stored, "within max_staleness"};
@@ -80,7 +81,7 @@ class Gate {
  private:
   bool only_explaining() const { return (flags_ & EXEC_FLAG_EXPLAIN_ONLY) != 0; }
 
-  // Comes before anything is computed, or any error raised, on the reader's behalf.
+  // This check comes before anything is computed, or any error is raised, on the reader's behalf.
   void check_rights() {
     if (!std::exchange(rights_checked_, true)) check_plan_rights(decision_.written);
   }
@@ -107,10 +108,11 @@ class Gate {
 
   Read read_by_name(const LiveView& view) {
     const OnStale on_stale = on_stale_for_reader(view);
-    // After a refresh that saw more than this snapshot does, it would see a mixture of two states.
+    // If this transaction refreshed the view under a newer snapshot, its stored rows would show a
+    // mixture of two states, so they are not served.
     if (on_stale == OnStale::serve && !debt_to(view).refreshed_ahead)
       return {view.relid, Route::stored, "on_stale is serve"};
-    // A subscriber is sent every later change to the stored rows.
+    // A logical subscriber copies the stored rows, because it is sent every later change to them.
     if (view.is_table() && MyBackendType == B_WAL_SENDER)
       return {view.relid, Route::stored, "it is being copied"};
     if (is_being_computed(view.relid)) return {view.relid, Route::stored, "it is being computed"};
@@ -237,7 +239,8 @@ class Gate {
     return !unchanged_since(routes_->stamp, routes_->watched);
   }
 
-  // For this execution only. If the same plan comes back, the plan cache has not heard the news.
+  // Plans the alternatives again, for this execution only. If the same plan needs that twice, the
+  // plan cache has missed the change, and is reset.
   void replan() {
     if (++routes_->replans == 2) ResetPlanCache();
     const PlanRequest request{query_.sourceText, routes_->cursor_options,

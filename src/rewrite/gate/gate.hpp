@@ -9,7 +9,7 @@ namespace livemv {
 // Routes. The decision must be given to accompany() or release().
 GateDecision* pass_gate(QueryDesc* query, int flags);
 
-// pass_gate, `start`, then accompany.
+// Calls pass_gate, starts the executor with `start`, and then calls accompany.
 void start_through_gate(QueryDesc* query, int flags, ExecutorStart_hook_type start);
 
 }  // namespace livemv

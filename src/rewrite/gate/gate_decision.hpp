@@ -1,4 +1,4 @@
-// One execution's way through the gate.
+// What the gate has decided for one execution: the route by which each view is read.
 #pragma once
 
 #include "maintain/maintain.hpp"
@@ -25,15 +25,16 @@ struct Read {
   Tuplestorestate* rows = nullptr;  // of Route::computed
 };
 
-// It lives in a memory context of its own, which ends with the execution.
+// A decision lives in a memory context of its own, which ends with the execution.
 struct GateDecision {
   const Read* find(Oid view) const;
 
   MemoryContext context = CurrentMemoryContext;
   Vector<Read> reads;
   Vector<Read> passed_over;
-  Vector<Tuplestorestate*> stores;  // to end with the execution
-  bool owns_plan = false;           // the plan that runs may be in this context
+  // These tuplestores are ended with the execution.
+  Vector<Tuplestorestate*> stores;
+  bool owns_plan = false;  // the plan that runs may be in this context
   QueryDesc* query = nullptr;
   PlannedStmt* written = nullptr;
   QueryEnvironment* callers_environment = nullptr;

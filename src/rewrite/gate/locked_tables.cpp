@@ -57,7 +57,8 @@ bool key_check_passes(const QueryDesc* query) {
   return hopes_for_none && finds_a_row(query) != *hopes_for_none;
 }
 
-// The server also says this of the statements of a trigger that a foreign key's action fires.
+// InNoForceRLSOperation is true during a foreign key's check, but also in the statements of a
+// trigger that a foreign key's action fires.
 bool may_check_key_of(const LiveView* table) {
   return InNoForceRLSOperation() && table != nullptr && table->has_constraints;
 }

@@ -27,7 +27,7 @@ bool is_fixed_value(const Node* value) {
   });
 }
 
-// Null unless the condition is harmless.
+// Returns the column that a harmless condition compares, or null for any other condition.
 Var* compared_column(const Node* condition) {
   const auto* binary = as<OpExpr>(condition);
   const auto* any = as<ScalarArrayOpExpr>(condition);
@@ -47,7 +47,8 @@ Var* compared_column(const Node* condition) {
 
 List* harmless_conditions(const Query* query, int rtindex) {
   List* found = NIL;
-  if (query->commandType == CMD_MERGE) return found;  // its condition drops no row
+  // The condition of a MERGE drops no row.
+  if (query->commandType == CMD_MERGE) return found;
   for (const Node* condition : each<Node>(conjuncts(query->jointree->quals))) {
     const Var* column = compared_column(condition);
     if (column == nullptr || column->varno != rtindex || column->varlevelsup != 0 ||

@@ -11,8 +11,9 @@
 
 namespace livemv {
 
-// Those on one entry of a query, over range table index 1. Each compares a column with a value that
-// is the same for every role and setting, cannot fail, and is not true of NULL.
+// Returns the harmless conditions on one entry of a query, over range table index 1. Each compares
+// a column with a value that is the same for every role and setting, cannot fail, and is not true
+// of NULL.
 List* harmless_conditions(const Query* query, int rtindex);
 
 // The same for a whole statement, if it has exactly one entry for the view.

@@ -28,7 +28,7 @@ bool has_no_right_rows(const LiveView& table) {
   const auto compute = [&] { compute_definition(table, snapshot, NIL, nullptr); };
   ErrorData* error = attempt([&] { without_others_code(compute); });
   const int category = error != nullptr ? ERRCODE_TO_CATEGORY(error->sqlerrcode) : 0;
-  // These may pass, and are no reason to copy stale rows.
+  // These errors may be temporary, so they are no reason to copy stale rows.
   if (category == ERRCODE_INSUFFICIENT_RESOURCES || category == ERRCODE_TRANSACTION_ROLLBACK ||
       (error != nullptr && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)) {
     ReThrowError(error);
@@ -45,7 +45,8 @@ List* copied_columns(Oid relid) {
   return names;
 }
 
-// COPY view TO reads the heap without a plan, so a live view's becomes COPY (SELECT ...) TO.
+// COPY view TO reads the heap without a plan, so for a live view it is turned into COPY (SELECT
+// ...) TO.
 PlannedStmt* copy_through_gate(PlannedStmt* plan) {
   const auto* command = reinterpret_cast<const CopyStmt*>(plan->utilityStmt);
   if (command->is_from || command->relation == nullptr) return plan;

@@ -6,8 +6,8 @@
 
 namespace livemv {
 
-// Runs any COPY. That of a maintained table gets the right rows whatever on_stale forbids. If the
-// table is out of order and its query fails, it gets the stored rows and a warning.
+// Runs any COPY. One from a maintained table gets the right rows, even if on_stale is "error". If
+// the table is out of order and its query fails, the COPY gets the stored rows and a warning.
 void run_copy(PlannedStmt* plan, NextUtility next);
 
 // What a read by name gets if the view is stale.

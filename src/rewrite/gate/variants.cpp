@@ -1,3 +1,7 @@
+// A variant is planned from a copy of the statement or of an alternative, in which each view that
+// is not read as stored is replaced by a subquery: its overlay, its definition, or a scan of its
+// computed rows. The variant is kept for later executions that take the same routes, unless it
+// depends on this one's parameters, role or snapshot.
 #include "rewrite/gate/variants.hpp"
 
 #include "analysis/form/barrier.hpp"
@@ -12,13 +16,15 @@
 namespace livemv {
 namespace {
 
-// Outdated ones count too: an open cursor may still run one, so they go only with the Routes.
+// Outdated variants count towards this limit too. An open cursor may still run one, so they are
+// freed only with the Routes.
 constexpr int max_variants = 8;
 
 struct Variant {
   const Alternative* alternative;
   bool backwards;
-  List* detours;  // view, route, view, route...
+  // For each view that is not read as stored, this holds its OID and then its route.
+  List* detours;
   PlannedStmt* plan;
   List* relations;
   Stamp stamp;
@@ -62,7 +68,7 @@ void require_plain_columns(const Query* query, int rtindex) {
 
 void reroute(Query* statement, const GateDecision& decision);
 
-// An entry that is to give way.
+// A range table entry that is to be replaced by a subquery.
 struct Detour {
   Query* query;
   int rtindex;
