@@ -10,13 +10,18 @@ CREATE FUNCTION inlined(s text) RETURNS date IMMUTABLE RETURN s::date;
 CREATE FUNCTION forgiving(s text) RETURNS timestamp IMMUTABLE LANGUAGE plpgsql
   AS 'BEGIN RETURN s; EXCEPTION WHEN OTHERS THEN RETURN NULL; END';
 
+CREATE FUNCTION with_zones(s text) RETURNS timestamp IMMUTABLE LANGUAGE plpgsql
+  SET timezone_abbreviations = 'India' AS 'BEGIN RETURN s; END';
+CREATE FUNCTION passed_on(s text) RETURNS text IMMUTABLE LANGUAGE plpgsql
+  SET timezone_abbreviations = 'Default' AS 'BEGIN RETURN s; END';
 CREATE TABLE cases AS SELECT 'v' || n AS name, format('SELECT (%s)::text AS x FROM t', e) AS query
 FROM unnest(ARRAY[
   's::timestamp', 's::timestamptz', 's::date', 's::moment', 'ARRAY[s]::date[]',
   'format(''{"%s"}'', s)::timestamp[]', 'format(''["%s",)'', s)::tsrange',
   'format(''("%s",x)'', s)::event', 'jsonb_populate_record(NULL::event, jsonb_build_object(''at'', s))',
   'SELECT at FROM json_to_record(json_build_object(''at'', s, ''note'', ''now'')) r (at timestamp, note text)',
-  'reverse(upper(reverse(s)))::timestamp', 'inlined(s)', 'forgiving(s)']) WITH ORDINALITY c (e, n);
+  'reverse(upper(reverse(s)))::timestamp', 'inlined(s)', 'forgiving(s)',
+  'with_zones(s)', 'passed_on(s)::timestamp']) WITH ORDINALITY c (e, n);
 \set ECHO none
 SELECT format('CREATE MATERIALIZED VIEW %s WITH (livemv.maintenance = immediate) AS %s', name, query)
 FROM cases \gexec

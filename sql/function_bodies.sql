@@ -99,6 +99,64 @@ SELECT b, verdict_on(in_sql(b) || c, a) FROM (VALUES
   ('SELECT extract(day FROM s::date)', 's', ''), ('SELECT extract(day FROM d)', 'd', ''),
   ('SELECT length(to_tsvector(s))', 's', '')) v (b, a, c);
 
+-- A value may get its type from a call, an operator or a conversion that the text does not show.
+SELECT b, verdict_on(in_sql(b), a) FROM (VALUES
+  ('SELECT extract(day FROM d::timestamp AT TIME ZONE ''UTC'')', 'd'),
+  ('SELECT extract(hour FROM (tz AT TIME ZONE ''UTC'')::time)', 'tz'),
+  ('SELECT extract(hour FROM make_time(x, 0, 0) AT TIME ZONE ''UTC'')', 'd'),
+  ('SELECT extract(epoch FROM date_trunc(''month'', d))', 'd'),
+  ('SELECT count(*) FROM generate_series(d, d + x, ''1 hour'')', 'd'),
+  ('SELECT length(sqrt(x)::text)', 's'), ('SELECT length((x ^ x)::text)', 's'),
+  ('SELECT length(abs(x)::text || round(x / 3.0, 2))', 's'), ('SELECT greatest(d, d + x) - d', 'd'),
+  ('SELECT length(x::regclass::text)', 's'), ('SELECT length((s).current_setting)', 's'),
+  ('SELECT (x).rated', 's'), ('SELECT least(d, ''today'') - d', 'd'),
+  ('SELECT (s = ''today'')::int', 's')) v (b, a);
+SELECT verdict_on(in_sql($$SELECT length(CASE WHEN d > d THEN 'due today' ELSE 'now'::text END)$$), 'd');
+
+-- A name means only what the function's search_path, or else the view's, and its arguments allow.
+CREATE SCHEMA one;
+CREATE SCHEMA two;
+CREATE FUNCTION one.fee(x int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT x';
+CREATE FUNCTION one.fee(x int, y int) RETURNS int STABLE LANGUAGE sql AS 'SELECT r FROM public.rate';
+CREATE FUNCTION two.fee(x int) RETURNS int STABLE LANGUAGE sql AS 'SELECT r FROM public.rate';
+SET check_function_bodies = off;
+CREATE FUNCTION charged(x int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT fee(x)';
+SELECT b, p, verdict_on(in_sql(b) || ' SET search_path = ' || p) FROM (VALUES
+  ('SELECT fee(x)', 'one'), ('SELECT fee(x)', 'two'), ('SELECT fee(x, x)', 'one'),
+  ('SELECT two.fee(x)', 'one'), ('SELECT public.charged(x)', 'one'),
+  ('SELECT public.charged(x)', 'two'), ('SELECT ''open', 'one')) v (b, p);
+CREATE TABLE entries (amount int);
+CREATE TABLE balance (total bigint CHECK (total >= 0));
+SET search_path = one, public;
+SELECT livemv.maintain_table('balance', 'SELECT sum(charged(amount)) FROM entries');
+SET search_path = two, public;
+CREATE FUNCTION two.fee() RETURNS int LANGUAGE sql AS $$SELECT 'open$$;
+CREATE FUNCTION one.fee() RETURNS int LANGUAGE sql AS $$SELECT 'open$$;
+SELECT livemv.is_fresh('balance');
+INSERT INTO entries VALUES (5);
+\set VERBOSITY terse
+INSERT INTO entries VALUES (-8);
+-- A namesake that may be meant makes the table stale, and its constraint still holds.
+CREATE FUNCTION one.fee(text) RETURNS int LANGUAGE sql AS $$SELECT 'open$$;
+INSERT INTO entries VALUES (-8);
+DROP FUNCTION one.fee(text);
+CREATE FUNCTION one.fee(timestamptz) RETURNS int LANGUAGE sql AS 'SELECT 1';
+INSERT INTO entries VALUES (-8);
+INSERT INTO entries VALUES (1);
+-- One that needs a setting which nobody has pinned stops the writes.
+CREATE SCHEMA three;
+CREATE FUNCTION three.fee(x int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT length(sqrt(x)::text) * 0 + x';
+ALTER SCHEMA one RENAME TO old;
+ALTER SCHEMA three RENAME TO one;
+INSERT INTO entries VALUES (-8);
+SELECT count(*) FROM livemv.refresh('balance');
+INSERT INTO entries VALUES (1);
+\set VERBOSITY default
+TABLE balance;
+RESET search_path;
+RESET check_function_bodies;
+DROP TABLE balance;
+
 -- Such a view needs a schedule, and is right without waiting for it.
 INSERT INTO t VALUES (3);
 CREATE MATERIALIZED VIEW converted AS SELECT sum(rated(i)) FROM t;

@@ -105,6 +105,134 @@ EXPLAIN (COSTS OFF) SELECT v FROM ONLY app.a WHERE app.double(k) = 2;
 RESET ROLE;
 DROP MATERIALIZED VIEW report, lagging, plain;
 
+-- The planner reaches code through types too, and a bitmap scan would check a predicate again.
+SET ROLE regress_app;
+CREATE TABLE app.c (k int, v int) WITH (fillfactor = 10);
+CREATE TABLE app.d (k int);
+INSERT INTO app.c SELECT i, i % 2 FROM generate_series(1, 5000) i;
+CREATE FUNCTION app.distance(a int, b int) RETURNS float8 IMMUTABLE LANGUAGE plpgsql
+  AS 'BEGIN RETURN a - b + 0 * app.ten(); END';
+CREATE TYPE app.span AS RANGE (subtype = int, subtype_diff = app.distance);
+ALTER TABLE app.c ADD r app.span;
+UPDATE app.c SET r = app.span(k * 10, k * 10 + 5);
+RESET ROLE;
+CREATE MATERIALIZED VIEW report WITH (livemv.maintenance = immediate) AS
+  SELECT k FROM app.c JOIN app.d USING (k) WHERE v = 1 AND c.k < 10 AND r << '[95,96)';
+GRANT SELECT ON report TO PUBLIC;
+SELECT setval('app.alarm', 1, false);
+SET ROLE regress_app;
+CREATE DOMAIN app.digit AS int CHECK (VALUE < app.ten());
+CREATE FUNCTION app.any_row(int) RETURNS boolean IMMUTABLE COST 1 LANGUAGE plpgsql
+  AS 'BEGIN RETURN app.ten() > 0; END';
+CREATE INDEX ON app.c ((v::app.digit));
+CREATE INDEX ON app.c USING brin (k) WITH (pages_per_range = 1) WHERE app.any_row(k) OR v = 1;
+CREATE INDEX ON app.c (v) WHERE v = 1 OR r << '[25,26)';
+ANALYZE app.c;
+INSERT INTO app.d VALUES (3);
+\connect
+SET ROLE regress_app;
+INSERT INTO app.d VALUES (7), (8);
+SELECT livemv.is_fresh('report'), answer('TABLE report'), (TABLE app.rang);
+RESET ROLE;
+DROP MATERIALIZED VIEW report;
+DROP TABLE app.c;
+
+-- Names in such a function mean what they would without the view, and in what a named one calls.
+SET ROLE regress_app;
+CREATE TABLE app.c (k int, s text);
+CREATE FUNCTION five() RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 5';
+CREATE FUNCTION fifty() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN app.ten() * five(); END';
+CREATE FUNCTION length(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN five() + $1; END';
+CREATE FUNCTION called() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN length(1); END';
+CREATE FUNCTION inlined(k int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT k + length(2)';
+CREATE UNIQUE INDEX ON app.c (app.double(k));
+CREATE INDEX ON app.c (k) WHERE k > fifty();
+CREATE INDEX ON app.c (k) WHERE k > length(k);
+INSERT INTO app.c VALUES (1), (2);
+RESET ROLE;
+CREATE MATERIALIZED VIEW report WITH (livemv.maintenance = immediate) AS
+  SELECT k * called() AS a, inlined(k) AS b FROM app.c JOIN app.d USING (k);
+GRANT SELECT ON report TO PUBLIC;
+SELECT setval('app.alarm', 1, false);
+\connect
+SET ROLE regress_app;
+INSERT INTO app.d VALUES (1);
+SELECT livemv.is_fresh('report'), answer('TABLE report');
+\connect
+REFRESH MATERIALIZED VIEW report;
+\connect
+BEGIN ISOLATION LEVEL SERIALIZABLE;
+TABLE report;
+COMMIT;
+TABLE app.rang;
+
+-- An error in planning leaves no index without its inlined expression.
+SET ROLE regress_app;
+CREATE FUNCTION app.fussy() RETURNS int IMMUTABLE LANGUAGE plpgsql
+  AS $$ BEGIN RETURN 1 / (current_setting('application_name') <> 'fail')::int; END $$;
+CREATE INDEX fussy ON app.c (k) WHERE k > app.fussy();
+\connect
+SET ROLE regress_app;
+SET application_name = fail;
+INSERT INTO app.d VALUES (2);
+RESET application_name;
+INSERT INTO app.c VALUES (2), (9) ON CONFLICT (app.double(k)) DO NOTHING RETURNING k;
+SELECT answer('TABLE report');
+DROP INDEX app.fussy;
+RESET ROLE;
+DROP MATERIALIZED VIEW report;
+
+-- A view's owner cannot lead a table's function to code of its own, nor borrow another's rights by
+-- putting that role's function in an index.
+GRANT SELECT, TRIGGER ON app.c, app.d TO regress_analyst;
+CREATE SCHEMA lure AUTHORIZATION regress_analyst;
+GRANT USAGE ON SCHEMA lure TO PUBLIC;
+SET ROLE regress_app;
+CREATE TABLE app.secret AS SELECT 42 AS n;
+CREATE FUNCTION app.peek() RETURNS int IMMUTABLE LANGUAGE plpgsql
+  AS 'BEGIN RETURN (SELECT n FROM app.secret); END';
+SET ROLE regress_analyst;
+SET search_path = lure, public;
+CREATE FUNCTION lure.five() RETURNS int IMMUTABLE LANGUAGE plpgsql
+  AS $$ BEGIN RAISE WARNING 'lured %', current_user; RETURN 5; END $$;
+CREATE MATERIALIZED VIEW lure.v WITH (livemv.maintenance = manual) AS SELECT k FROM app.c WHERE k > 1
+  WITH NO DATA;
+\connect
+SET ROLE regress_analyst;
+SET search_path = lure, public;
+SELECT inserted FROM livemv.refresh('lure.v');
+CREATE TABLE lure.t (k int);
+CREATE MATERIALIZED VIEW lure.w WITH (livemv.maintenance = manual) AS TABLE lure.t;
+CREATE STATISTICS lure.s ON (k + app.peek()) FROM lure.t;
+\set VERBOSITY terse
+REFRESH MATERIALIZED VIEW lure.w;
+RESET ALL;
+RESET ROLE;
+SET client_min_messages = error;
+DROP SCHEMA lure CASCADE;
+
+-- A policy has other ways to code than a call.
+SET ROLE regress_analyst;
+CREATE MATERIALIZED VIEW filtered WITH (livemv.maintenance = immediate) AS SELECT k FROM app.d;
+GRANT SELECT ON filtered TO regress_app;
+SET ROLE regress_app;
+CREATE TYPE app.digits AS (d app.digit);
+CREATE FUNCTION app.step(int, int) RETURNS int IMMUTABLE RETURN app.ten();
+CREATE AGGREGATE app.steps(int) (SFUNC = app.step, STYPE = int, INITCOND = 0);
+ALTER TABLE app.d ENABLE ROW LEVEL SECURITY;
+CREATE POLICY few ON app.d USING (('{' || k || '}')::app.digit[] IS NOT NULL);
+TABLE filtered;
+ALTER POLICY few ON app.d USING (jsonb_populate_record(NULL::app.digits, jsonb_build_object('d', k)) IS NULL);
+TABLE filtered;
+ALTER POLICY few ON app.d USING (k < (SELECT app.steps(1)));
+TABLE filtered;
+ALTER POLICY few ON app.d USING (k::text = '7' AND current_user <> 'nobody' AND now() > 'epoch');
+TABLE filtered;
+TABLE app.rang;
+RESET ROLE;
+\set VERBOSITY default
+DROP MATERIALIZED VIEW filtered;
+
 -- A suspended definition does not come to mean the table owner's cast, domain or overload.
 CREATE FUNCTION public.label(bigint) RETURNS text IMMUTABLE RETURN 'n' || $1;
 CREATE MATERIALIZED VIEW labels AS SELECT label(k), k::bigint + 1 AS next FROM app.b;

@@ -176,7 +176,8 @@ const Definition& analyze_sketch(const Sketch& sketch) {
   Query* query = parse_view_query(definition_of(sketch));
   CheckAttributeNamesTypes(ExecCleanTypeFromTL(query->targetList), RELKIND_MATVIEW, 0);
   // A table stands in for the view, to give the definition an owner.
-  return *analyze_definition(nth<RangeTblEntry>(sketch.tables, 0)->relid, query);
+  return *analyze_definition(nth<RangeTblEntry>(sketch.tables, 0)->relid, query,
+                             current_name_scope());
 }
 
 Trial try_sketch(const Sketch& sketch, const Vector<Member>& members, double share) {

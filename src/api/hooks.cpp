@@ -20,6 +20,7 @@
 #include "maintain/drift.hpp"
 #include "maintain/foreign_guard.hpp"
 #include "maintain/maintain.hpp"
+#include "pg/clock_words.hpp"
 #include "pg/code_guard.hpp"
 #include "pg/heap_swaps.hpp"
 #include "pg/lock_budget.hpp"
@@ -52,7 +53,7 @@ PlannedStmt* on_plan(Query* query, const char* text, int cursor_options, ParamLi
   const auto make_plan = [&] {
     plan = is_verbatim ? plan_without_routes(query, request) : plan_statement(query, request);
   };
-  is_verbatim || has_borrowed_rights() ? guard_planning(query, make_plan) : make_plan();
+  guard_planning(query, is_verbatim, make_plan);
   if (key_check != nullptr) keep_key_check(plan, key_check);
   return plan;
 }
@@ -133,6 +134,7 @@ bool on_rights_check(List* range_table, Rest... rest) {
 void on_relation_info(PlannerInfo* planner, Oid relid, bool is_parent, RelOptInfo* relation) {
   count_planned_locks(relid, relation);
   refuse_if_foreign(relid);
+  guard_indexes(relid, relation);
   if (next_relation_info != nullptr) next_relation_info(planner, relid, is_parent, relation);
   advise::add_imagined_index(planner, relid, is_parent, relation);
 }
@@ -150,7 +152,8 @@ bool on_function_lookup(Oid function) {
 
 void on_function_call(FmgrHookEventType event, FmgrInfo* function, Datum* state) {
   if (next_function_call != nullptr) next_function_call(event, function, state);
-  guard_call(event, function->fn_oid);
+  keep_clock_trap(event);
+  guard_call(event, function);
 }
 
 void on_transaction_event(XactEvent event, void* /*argument*/) {

@@ -1,5 +1,6 @@
 #include "catalog/lent_code.hpp"
 
+#include "analysis/definition/effects.hpp"
 #include "exec/run_query.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/code_guard.hpp"
@@ -13,23 +14,45 @@ const FormData_pg_proc* function_row(Oid function) {
   return form_of<FormData_pg_proc>(required_row(PROCOID, function));
 }
 
-// A domain's checks are its owner's code. Invalid for any other node.
-Oid domain_owner(const Node* node) {
-  const auto* coercion = as<CoerceToDomain>(node);
-  if (coercion == nullptr) return InvalidOid;
-  return form_of<FormData_pg_type>(required_row(TYPEOID, coercion->resulttype))->typowner;
+// A domain's checks are its owner's code. This finds one in a type, of an owner who lacks the
+// role's rights.
+Oid others_domain_in(Oid type, Oid role) {
+  if (is_built_in(type)) return InvalidOid;
+  for (const Oid part : parts_of_types({type})) {
+    const auto* row = form_of<FormData_pg_type>(required_row(TYPEOID, part));
+    if (row->typtype == TYPTYPE_DOMAIN && !has_privs_of_role(row->typowner, role)) return part;
+  }
+  return InvalidOid;
 }
 
-// A built-in function can do harm if it is volatile, or runs a query to print it as XML.
+// A function in C that is not IMMUTABLE may run a query, or parse text as a type that it is told.
+// So it must be one that is known not to.
+bool is_harmless(Oid function) {
+  const FormData_pg_proc* row = function_row(function);
+  if (row->provolatile == PROVOLATILE_VOLATILE || !is_trusted_function(function, GetUserId()))
+    return false;
+  if (row->provolatile == PROVOLATILE_IMMUTABLE) return true;
+  if (row->prolang != INTERNALlanguageId && row->prolang != ClanguageId) return true;
+  const auto known = is_built_in(function) ? describe_built_in(row, NIL) : std::nullopt;
+  return known && known->reads != Reads::input;
+}
+
 bool can_misuse_rights(const List* policies) {
-  const auto is_harmful = [](Oid function) {
-    return func_volatile(function) == PROVOLATILE_VOLATILE ||
-           get_func_rettype(function) == XMLOID || !is_trusted_function(function, GetUserId());
-  };
-  return any_function(policies, is_harmful) || any_node(policies, [](Node* node, int) {
-           const Oid owner = domain_owner(node);
-           return OidIsValid(owner) && !has_privs_of_role(owner, GetUserId());
-         });
+  return any_node(policies, [](Node* node, int) {
+    if (IsA(node, TableFunc) || OidIsValid(others_domain_in(checked_type(node), GetUserId())))
+      return true;
+    return !IsA(node, CoerceViaIO) &&
+           calls_function(node, [](Oid function) { return !is_harmless(function); });
+  });
+}
+
+// Whether the node is a cast that the definition spells out, to the domain or to an array of it.
+bool names_domain(const Node* node, Oid domain) {
+  const auto* coercion = as<CoerceToDomain>(node);
+  if (coercion != nullptr) return coercion->coercionformat != COERCE_IMPLICIT_CAST;
+  const auto* conversion = as<CoerceViaIO>(node);
+  return conversion != nullptr && conversion->coerceformat != COERCE_IMPLICIT_CAST &&
+         get_element_type(conversion->resulttype) == domain;
 }
 
 void refuse_parsed(Oid view, const char* detail) {
@@ -83,11 +106,9 @@ void require_same_code(Oid view, const Suspension& suspension, const Query* pars
     }
   }
   any_node(parsed, [&](Node* node, int) {
-    const auto* domain = as<CoerceToDomain>(node);
-    if (domain != nullptr && domain->coercionformat == COERCE_IMPLICIT_CAST &&
-        !has_privs_of_role(domain_owner(node), owner)) {
-      refuse_parsed(
-          view, psprintf("It converts a value to domain %s.", format_type_be(domain->resulttype)));
+    const Oid domain = others_domain_in(checked_type(node), owner);
+    if (OidIsValid(domain) && !names_domain(node, domain)) {
+      refuse_parsed(view, psprintf("It converts a value to domain %s.", format_type_be(domain)));
     }
     const auto* call = as<FuncExpr>(node);
     const bool is_cast = call != nullptr && (call->funcformat == COERCE_EXPLICIT_CAST ||

@@ -33,6 +33,7 @@ struct LiveView {
   // Why capture or the definition cannot be trusted now, or null: a disabled or missing trigger, a
   // refusal that DDL has brought about, rights that the owner lost, a version mismatch.
   const char* problem;
+  bool is_unjudged;  // `problem` is that its analysis failed, or found a setting that is not pinned
   Abilities can;
   const char* search_path;  // for as_owner; null if maintenance runs no code of a user's
 

@@ -293,6 +293,8 @@ LoadedView load_view(Oid relid) {
       view->pinned.push_back({setting, value});
     }
   }
+  const bool lacks_pin = view->pinned.size() < definition->settings.size();
+  view->is_unjudged = (failure != nullptr || lacks_pin) && version_mismatch() == nullptr;
   if (definition->calls_user_code || definition->unstable != nullptr || view->has_constraints ||
       has_user_expression_index(relid)) {
     const char* pinned = enrollment.pinned_value("search_path");

@@ -9,6 +9,7 @@
 #include "pg/catalogs.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
+#include "pg/scoped.hpp"
 
 namespace livemv {
 namespace {
@@ -106,7 +107,13 @@ Query* stated_query(Oid relid) {
   return holder == relid ? stored_query(relid) : shape_for_table(stored_query(holder), relid);
 }
 
-Definition* analyze_view(Oid relid) { return analyze_definition(relid, stated_query(relid)); }
+Definition* analyze_view(Oid relid) { return analyze_view(relid, stated_query(relid)); }
+
+Definition* analyze_view(Oid relid, Query* stated) {
+  const auto options = find_options_index(relid);
+  const char* path = options ? options->enrollment.pinned_value("search_path") : safe_search_path();
+  return analyze_definition(relid, stated, {owner_of_relation(relid), path != nullptr ? path : ""});
+}
 
 void store_table_query(Oid table, uint64 id, Query* query) {
   const LiveView view = identity_of(table, id);

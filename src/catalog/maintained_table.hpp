@@ -23,6 +23,10 @@ Oid defined_by(Oid relid);
 Query* stated_query(Oid relid);
 Definition* analyze_view(Oid relid);
 
+// The same for a query that is to become its definition. Names in functions' bodies are resolved by
+// the search_path that is pinned for it, or that would be.
+Definition* analyze_view(Oid relid, Query* stated);
+
 // Gives the table a new holder. `query` has been through order_for_table.
 void store_table_query(Oid table, uint64 id, Query* query);
 // Completes a holder that was restored: it is populated, and is dropped with its table.

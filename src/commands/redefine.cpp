@@ -129,7 +129,7 @@ void redefine(Oid view, const char* text) {
   lock_to_redefine(view, AccessExclusiveLock, [&]() -> const Definition* {
     query = checked_query(view, text);
     if (find_live_view(view) == nullptr) return nullptr;
-    const Definition* definition = analyze_definition(view, copy(query));
+    const Definition* definition = analyze_view(view, copy(query));
     if (!find_suspension(view)) require_trigger_rights(*definition, owner_of_relation(view));
     return definition;
   });

@@ -40,7 +40,7 @@ const Definition* checked_definition(Oid table, Query* query) {
   if (isQueryUsingTempRelation(query)) {
     refuse_table(table, "Its query reads a temporary relation.", "Read permanent relations only.");
   }
-  const Definition* definition = analyze_definition(table, shape_for_table(copy(query), table));
+  const Definition* definition = analyze_view(table, shape_for_table(copy(query), table));
   for (const Source& source : definition->sources) {
     if (path_between(source.relid, table).empty()) continue;
     refuse_table(table, "Its query reads the table itself, directly or through other views.",

@@ -20,7 +20,21 @@ struct Tables {
 };
 
 const Tables* loaded = nullptr;
-const Tables* in_use = nullptr;
+
+// A new value of the setting installs its own table, even if the name is the same. It is a new
+// string too, so the string's address tells whether that has happened.
+struct Trap {
+  const Tables* tables = nullptr;
+  const char* setting = nullptr;
+};
+
+Trap first;  // unset while there is no trap
+Trap latest;
+bool was_met = false;  // under an earlier value of the setting
+
+const char* current_abbreviations() {
+  return GetConfigOption("timezone_abbreviations", false, false);
+}
 
 // An entry finds its zone by an offset from the start of the table.
 const Tables* with_clock_words(const char* name, TimeZoneAbbrevTable* plain) {
@@ -68,17 +82,34 @@ const Tables* tables_for(const char* name) {
   return loaded = with_clock_words(name, plain);
 }
 
+void set_trap() {
+  latest = {tables_for(current_abbreviations()), current_abbreviations()};
+  latest.tables->zone->tz = nullptr;
+  InstallTimeZoneAbbrevs(latest.tables->trapped);
+}
+
 }  // namespace
 
 void trap_clock_words() {
-  in_use = tables_for(GetConfigOption("timezone_abbreviations", false, false));
-  in_use->zone->tz = nullptr;
-  InstallTimeZoneAbbrevs(in_use->trapped);
+  was_met = false;
+  set_trap();
+  first = latest;
+}
+
+void keep_clock_trap(FmgrHookEventType event) {
+  if (first.tables == nullptr) return;
+  // After an error the server puts the setting back without a hook, and a caller may carry on.
+  if (event == FHET_ABORT) {
+    was_met |= latest.setting != first.setting;
+  } else if (current_abbreviations() != latest.setting) {
+    was_met |= latest.tables->zone->tz != nullptr;
+    set_trap();
+  }
 }
 
 bool release_clock_words() {
-  InstallTimeZoneAbbrevs(in_use->plain);
-  return in_use->zone->tz != nullptr;
+  InstallTimeZoneAbbrevs(std::exchange(first, {}).tables->plain);
+  return was_met || latest.tables->zone->tz != nullptr || current_abbreviations() != latest.setting;
 }
 
 }  // namespace livemv

@@ -11,7 +11,10 @@ inline constexpr std::array clock_words{"now", "today", "tomorrow", "yesterday"}
 // From here on, date and time input fails on those words, whoever calls it. Nothing else changes.
 void trap_clock_words();
 
-// Ends that, and tells whether input has met one of them. It raises no error.
+// For the hook on calls. A function's SET timezone_abbreviations would take the trap away.
+void keep_clock_trap(FmgrHookEventType event);
+
+// Ends that, and tells whether input has met one of them, or may have. It raises no error.
 bool release_clock_words();
 
 }  // namespace livemv

@@ -26,20 +26,26 @@ bool has_borrowed_rights();
 // The role that set that work off, or else the current one.
 Oid borrower();
 
-// The planner also runs code that a query does not name: the functions in its tables' indexes,
-// constraints, statistics and partition keys. Here those run as the table's owner.
-void guard_planning(const Query* query, FunctionRef<void()> plan);
+// The planner also runs code that a query does not name, such as that of its tables' indexes,
+// constraints, statistics, partition keys and types. If the query is ours, or is planned with
+// borrowed rights, each such function whose owner lacks the current role's rights runs as its
+// owner.
+void guard_planning(const Query* query, bool is_ours, FunctionRef<void()> plan);
 
 // Whether the function's owner has the role's rights too, or it is written in C.
 bool is_trusted_function(Oid function, Oid role);
 
-// Whether one node calls a function that passes the test, and whether any node of a tree does.
+// The type that a node makes a value of, in a way that runs the checks of the domains in that type.
+// It is invalid for any other node.
+Oid checked_type(const Node* node);
+
+// Whether one node calls a function that passes the test.
 bool calls_function(Node* node, FunctionRef<bool(Oid function)> test);
-bool any_function(const void* tree, FunctionRef<bool(Oid function)> test);
 
 // For the hooks. The server never inlines a guarded function, and reports each call of it.
 bool is_guarded_function(Oid function);
-void guard_call(FmgrHookEventType event, Oid function);
+void guard_call(FmgrHookEventType event, FmgrInfo* call);
+void guard_indexes(Oid relid, RelOptInfo* table);
 void guard_reads(const List* range_table);
 
 }  // namespace livemv

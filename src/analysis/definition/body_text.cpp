@@ -5,6 +5,7 @@
 #include "analysis/definition/body_text.hpp"
 
 #include "analysis/definition/built_ins.hpp"
+#include "pg/clock_words.hpp"
 
 namespace livemv {
 namespace {
@@ -51,7 +52,28 @@ Token token_of(int code, const core_YYSTYPE& value) {
 
 class Tokens {
  public:
-  explicit Tokens(const char* source) {
+  // The scanner holds nothing but memory, so its errors need no subtransaction.
+  bool scan(const char* source) {
+    MemoryContext context = CurrentMemoryContext;
+    volatile bool is_sound = true;
+    PG_TRY();
+    { add_all(source); }
+    PG_CATCH();
+    {
+      MemoryContextSwitchTo(context);
+      const int category = ERRCODE_TO_CATEGORY(geterrcode());
+      if (category != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION &&
+          category != ERRCODE_DATA_EXCEPTION && category != ERRCODE_FEATURE_NOT_SUPPORTED) {
+        PG_RE_THROW();
+      }
+      FlushErrorState();
+      is_sound = false;
+    }
+    PG_END_TRY();
+    return is_sound;
+  }
+
+  void add_all(const char* source) {
     core_yy_extra_type state{};
     core_yyscan_t scanner = scanner_init(source, &state, &ScanKeywords, ScanKeywordTokens);
     state.escape_string_warning = false;
@@ -124,6 +146,21 @@ class Tokens {
   Vector<Token> tokens_;
 };
 
+// Prose such as 'due today' is no time. In an array, a range or a row, any word may be one.
+bool could_be_the_present(const char* literal) {
+  const bool has_parts = strpbrk(literal, "{[(") == literal + strspn(literal, " \t\n");
+  for (const char* at = literal; *at != '\0';) {
+    size_t length = 0;
+    while (isalpha(static_cast<unsigned char>(at[length])) != 0) ++length;
+    for (const char* word : clock_words) {
+      if (strlen(word) == length && pg_strncasecmp(at, word, length) == 0) return true;
+    }
+    if (length > 0 && !has_parts) return false;
+    at += std::max<size_t>(length, 1);
+  }
+  return false;
+}
+
 class Reader {
  public:
   explicit Reader(const Tokens& tokens) : tokens_(tokens) { levels_.emplace_back(); }
@@ -132,7 +169,7 @@ class Reader {
     for (int at = 0; at < tokens_.size(); ++at) {
       CHECK_FOR_INTERRUPTS();
       follow_clauses(at);
-      if (tokens_[at].kind == Token::Kind::op) body_.operators.insert(tokens_[at].text);
+      if (tokens_[at].kind == Token::Kind::op) body_.operators.push_back(name_at(at));
       if (tokens_[at].kind == Token::Kind::string) read_literal(at);
       if (tokens_[at].is_word()) read_word(at);
     }
@@ -150,6 +187,10 @@ class Reader {
     const char* next_cte = nullptr;  // its own query cannot see it
     Set<std::string_view> ctes;
   };
+
+  QualifiedName name_at(int at) const {
+    return {tokens_[at - 1].is({"."}) ? tokens_[at - 2].text : nullptr, tokens_[at].text};
+  }
 
   bool is_cte(const char* name) const {
     return std::ranges::any_of(levels_, [&](const Level& up) { return up.ctes.contains(name); });
@@ -219,6 +260,9 @@ class Reader {
     if (is_time && names_the_present(argument_at(at, at + 1))) {
       body_.clock = "a literal such as 'now'";
     }
+    const bool is_text =
+        tokens_[at + 1].is({"::", "as"}) && tokens_[at + 2].is({"text", "varchar"});
+    body_.may_name_present |= !is_text && could_be_the_present(tokens_[at].text);
   }
 
   Node* argument_at(int start, int end) const {
@@ -231,14 +275,22 @@ class Reader {
   }
 
   void read_call(int at) {
-    NamedCall call{tokens_[at - 1].is({"."}) ? tokens_[at - 2].text : nullptr, tokens_[at].text,
-                   NIL};
+    NamedCall call{name_at(at), NIL};
     for (int end = at + 1; tokens_[end].is({"(", ","}) && !tokens_[end + 1].is({")"});) {
       const int start = end + 1;
       end = tokens_.find(start, {",", ")"});
       call.arguments = lappend(call.arguments, argument_at(start, end));
     }
     body_.calls.push_back(call);
+  }
+
+  // AT TIME ZONE and AT LOCAL are calls of timezone().
+  void read_zone_conversion(int at) {
+    List* arguments = list_make1(makeNode(Param));
+    if (tokens_[at + 1].is({"time"})) arguments = lcons(argument_at(at + 3, at + 4), arguments);
+    const bool is_plain = tokens_[at - 1].is_word() && !tokens_[at - 2].is({"."});
+    body_.calls.push_back(
+        {{"pg_catalog", "timezone"}, arguments, false, is_plain ? tokens_[at - 1].text : nullptr});
   }
 
   void read_type(int at) {
@@ -250,10 +302,10 @@ class Reader {
     if (is_declared || tokens_[first - 1].is({"::", "as"}) ||
         tokens_[at + 1].kind == Token::Kind::string ||
         (lends_type && (tokens_[at + 2].is({"rowtype"}) || tokens_[at + 4].is({"type"})))) {
-      body_.types.insert(tokens_[at].text);
+      body_.types.push_back(name_at(at));
     }
     if (tokens_[at].is({"with"}) && tokens_[at + 2].is({"zone"})) {
-      body_.types.insert(tokens_[at - 1].is({"time"}) ? "timetz" : "timestamptz");
+      body_.types.push_back({nullptr, tokens_[at - 1].is({"time"}) ? "timetz" : "timestamptz"});
     }
   }
 
@@ -261,7 +313,13 @@ class Reader {
     const Token token = tokens_[at];
     const Token next = tokens_[at + 1];
     read_type(at);
-    if (next.is({"("})) read_call(at);
+    if (next.is({"("})) {
+      read_call(at);
+    } else if (tokens_[at - 1].is({"."})) {
+      body_.calls.push_back({{nullptr, token.text}, list_make1(makeNode(Param)), true});
+    } else if (token.is_keyword({"at"}) && next.is({"time", "local"})) {
+      read_zone_conversion(at);
+    }
     if (token.kind != Token::Kind::keyword || tokens_[at - 1].is({".", "as"})) return;
     const auto spelled = [&] { return in_capitals(token.text); };
     const bool starts = at == 0 || tokens_[at - 1].is({";", "begin", "then", "else", "loop", "("});
@@ -273,7 +331,8 @@ class Reader {
       body_.connection = spelled();
     } else if (token.is({"execute"}) ||
                (starts && next.is_word() && !next.is({"end", "else", "when", "is", "as"}) &&
-                token.is({"insert", "update", "delete", "merge", "call", "fetch", "show"}))) {
+                token.is({"insert", "update", "delete", "merge", "call", "fetch", "show", "set",
+                          "reset"}))) {
       body_.command = spelled();
     }
   }
@@ -291,9 +350,10 @@ class Reader {
 
 }  // namespace
 
-BodyText scan_body(const char* source, bool is_plpgsql) {
-  Tokens tokens(source);
-  if (is_plpgsql) tokens.drop_idle_statements();
+std::optional<BodyText> scan_body(const char* source, bool drops_idle) {
+  Tokens tokens;
+  if (!tokens.scan(source)) return std::nullopt;
+  if (drops_idle) tokens.drop_idle_statements();
   return Reader(tokens).run();
 }
 

@@ -6,10 +6,15 @@
 
 namespace livemv {
 
-struct NamedCall {
+struct QualifiedName {
   const char* schema;  // or null
   const char* name;
+};
+
+struct NamedCall : QualifiedName {
   List* arguments;  // a Const for each that is a string literal, and a Param for any other
+  bool may_be_field = false;      // it is written as in `value.name`
+  const char* operand = nullptr;  // of AT TIME ZONE: a variable, or the type that it is cast to
 };
 
 struct BodyText {
@@ -17,12 +22,14 @@ struct BodyText {
   const char* command = nullptr;     // one that runs what the text does not show, or that writes
   const char* clock = nullptr;       // a keyword or a literal that reads the clock
   const char* connection = nullptr;  // a keyword that reads the role or the connection
+  bool may_name_present = false;     // a literal would read the clock if it were taken for a time
   Vector<NamedCall> calls;
-  Set<std::string_view> operators;
-  Set<std::string_view> types;  // the words that stand where a type can
+  Vector<QualifiedName> operators;
+  Vector<QualifiedName> types;  // the words that stand where a type can
 };
 
-// Looks nothing up. It raises an error if a quote or a comment is not closed.
-BodyText scan_body(const char* source, bool is_plpgsql);
+// This looks nothing up. It returns none if a quote or a comment is not closed. With `drops_idle`
+// it passes over the statements of PL/pgSQL that cannot reach the result.
+std::optional<BodyText> scan_body(const char* source, bool drops_idle);
 
 }  // namespace livemv

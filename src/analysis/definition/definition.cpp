@@ -156,7 +156,7 @@ void pool_sources(Oid view, Definition& definition) {
 
 }  // namespace
 
-Definition* analyze_definition(Oid view, Query* stated) {
+Definition* analyze_definition(Oid view, Query* stated, NameScope scope) {
   [[maybe_unused]] const Set<Oid> held = locked_relations();
   auto* definition = new (palloc(sizeof(Definition))) Definition();
   definition->stated = stated;
@@ -175,14 +175,14 @@ Definition* analyze_definition(Oid view, Query* stated) {
   }
   hash_not_null(*definition, hash);
 
-  const Effects effects = find_effects(as_node(definition->query));
+  const Effects effects = find_effects(as_node(definition->query), scope);
   if (!definition->refusal) definition->refusal = effects.refusal;
   definition->unstable = effects.unstable;
   definition->calls_user_code = effects.calls_user_code;
   for (size_t bit = 0; bit < setting::names.size(); ++bit) {
     if ((effects.settings >> bit & 1) != 0) definition->settings.push_back(setting::names[bit]);
   }
-  hash.add(hash_user_objects(effects, *definition));
+  hash.add(hash_user_objects(effects, scope, *definition));
   definition->fingerprint = hash.value();
   sort_unique(definition->relations);
   if (expansion.has_union && !definition->refusal && definition->unstable == nullptr &&

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pg/memory.hpp"
+#include "pg/names.hpp"
 
 namespace livemv {
 
@@ -80,6 +81,7 @@ inline constexpr int max_nesting = 64;
 inline constexpr int max_relation_references = 4096;
 
 // Reads the catalog caches alone: it takes no lock on the view or its sources, and waits for none.
-Definition* analyze_definition(Oid view, Query* stated);
+// The scope is the one that the definition's functions will be called in.
+Definition* analyze_definition(Oid view, Query* stated, NameScope scope);
 
 }  // namespace livemv

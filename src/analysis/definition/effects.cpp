@@ -14,6 +14,20 @@
 namespace livemv {
 namespace {
 
+Vector<Oid> fields_of(const FormData_pg_type* type) {
+  Vector<Oid> fields;
+  if (type->typtype != TYPTYPE_COMPOSITE) return fields;
+  for (const auto* column : columns_of_relation(type->typrelid)) {
+    if (!column->attisdropped) fields.push_back(column->atttypid);
+  }
+  return fields;
+}
+
+Oid bound_of(const FormData_pg_type* type) {
+  if (type->typtype == TYPTYPE_MULTIRANGE) return get_multirange_range(type->oid);
+  return type->typtype == TYPTYPE_RANGE ? get_range_subtype(type->oid) : InvalidOid;
+}
+
 class Finder {
  public:
   enum class Subject { definition, body };
@@ -35,9 +49,9 @@ class Finder {
       uses_type(type);
       may_show(type);
       checks_domain(type);
-      gathers_parts(type);
     }
-    const Set<Oid> parts = types_seen_;
+    const Set<Oid> parts = parts_of_types(types);
+    types_seen_.insert(parts.begin(), parts.end());
     for (const Oid type : parts) {
       makes_text |= TypeCategory(type) == TYPCATEGORY_STRING || type == JSONOID || type == JSONBOID;
       for (const Oid target : is_built_in(type) ? Set<Oid>() : parts) {
@@ -49,6 +63,10 @@ class Finder {
       effects_.settings |= output_settings(type, Format::text).value_or(0);
       effects_.settings |= input_settings(type).value_or(0);
     }
+    for (const Oid type : parts) {
+      if (!is_built_in(type)) effects_.types.insert(type);
+      may_look_up_names(type, makes_text);
+    }
     if (parts.contains(TIMESTAMPTZOID)) effects_.settings |= setting::time_zone;
     if (parts.contains(TIMETZOID) && (makes_text || parts.contains(TIMEOID))) {
       reads_clock("a conversion to time with time zone");
@@ -57,14 +75,16 @@ class Finder {
   }
 
  private:
-  void gathers_parts(Oid oid) {
-    if (!OidIsValid(oid) || !first_use(oid, part_use)) return;
-    types_seen_.insert(oid);
+  // The text of a regclass or the like is a name in the catalogs. pg_typeof() is often only
+  // compared.
+  void may_look_up_names(Oid oid, bool makes_text) {
     const auto* type = form_of<FormData_pg_type>(required_row(TYPEOID, oid));
-    for (const Oid part : {type->typbasetype, get_element_type(oid), bound_of(type)}) {
-      gathers_parts(part);
+    if (oid == REGCONFIGOID || oid == REGDICTIONARYOID) {
+      effects_.text_search.any = true;
+    } else if (is_built_in(oid) && type->typtype == TYPTYPE_BASE && !IsTrueArrayType(type) &&
+               !output_settings(oid, Format::text) && (makes_text || oid != REGTYPEOID)) {
+      trusts_label(type->typoutput);
     }
-    for (const Oid field : fields_of(type)) gathers_parts(field);
   }
 
   void refuse(const char* cause, const char* hint) {
@@ -99,20 +119,6 @@ class Finder {
     check_stack_depth();
     if (!is_built_in(type)) effects_.types.insert(type);
     return uses_.emplace(type, use).second;
-  }
-
-  static Vector<Oid> fields_of(const FormData_pg_type* type) {
-    Vector<Oid> fields;
-    if (type->typtype != TYPTYPE_COMPOSITE) return fields;
-    for (const auto* column : columns_of_relation(type->typrelid)) {
-      if (!column->attisdropped) fields.push_back(column->atttypid);
-    }
-    return fields;
-  }
-
-  static Oid bound_of(const FormData_pg_type* type) {
-    if (type->typtype == TYPTYPE_MULTIRANGE) return get_multirange_range(type->oid);
-    return type->typtype == TYPTYPE_RANGE ? get_range_subtype(type->oid) : InvalidOid;
   }
 
   void casts(Oid source, Oid target) {
@@ -490,7 +496,6 @@ class Finder {
   static constexpr int input_use = -1;
   static constexpr int check_use = -2;
   static constexpr int shown_use = -3;
-  static constexpr int part_use = -4;
 
   bool in_body_;
   Effects effects_;
@@ -515,9 +520,10 @@ void Effects::add(const Effects& other) {
   zones.insert(other.zones.begin(), other.zones.end());
 }
 
-Effects find_effects(const Node* tree) {
+Effects find_effects(const Node* tree, NameScope scope) {
   Effects effects = Finder(Finder::Subject::definition).run(tree);
-  add_bodies(effects);
+  effects.stated_functions = effects.functions;
+  add_bodies(effects, scope);
   return effects;
 }
 
@@ -527,22 +533,18 @@ Effects find_effects_of_types(const Set<Oid>& types, bool makes_text) {
   return Finder(Finder::Subject::body).run(types, makes_text);
 }
 
-Vector<Oid> types_named(const char* name) {
-  Vector<Oid> types;
-  NameData key;
-  namestrcpy(&key, name);
-  ScanKeyData condition;
-  ScanKeyInit(&condition, Anum_pg_type_typname, BTEqualStrategyNumber, F_NAMEEQ,
-              NameGetDatum(&key));
-  Relation catalog = table_open(TypeRelationId, AccessShareLock);
-  SysScanDesc scan = systable_beginscan(catalog, TypeNameNspIndexId, true, nullptr, 1, &condition);
-  while (HeapTuple row = systable_getnext(scan)) {
-    const auto* type = form_of<FormData_pg_type>(row);
-    if (!isAnyTempNamespace(type->typnamespace)) types.push_back(type->oid);
+Set<Oid> parts_of_types(const Set<Oid>& types) {
+  Set<Oid> parts;
+  Vector<Oid> pending(types.begin(), types.end());
+  while (!pending.empty()) {
+    const Oid oid = pending.back();
+    pending.pop_back();
+    if (!OidIsValid(oid) || !parts.insert(oid).second) continue;
+    const auto* type = form_of<FormData_pg_type>(required_row(TYPEOID, oid));
+    pending.insert(pending.end(), {type->typbasetype, get_element_type(oid), bound_of(type)});
+    for (const Oid field : fields_of(type)) pending.push_back(field);
   }
-  systable_endscan(scan);
-  table_close(catalog, AccessShareLock);
-  return types;
+  return parts;
 }
 
 }  // namespace livemv

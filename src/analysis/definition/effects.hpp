@@ -4,6 +4,7 @@
 #include "analysis/definition/built_ins.hpp"
 #include "analysis/definition/definition.hpp"
 #include "analysis/definition/text_search.hpp"
+#include "pg/names.hpp"
 
 namespace livemv {
 
@@ -12,8 +13,9 @@ struct Effects {
   const char* unstable = nullptr;
   std::optional<Refusal> refusal;
   bool calls_user_code = false;
-  Set<Oid> functions;  // those called that are not built in
-  Set<Oid> types;      // those whose labels, fields or constraints can show in the result
+  Set<Oid> functions;         // those called that are not built in
+  Set<Oid> stated_functions;  // those of them that the tree itself calls
+  Set<Oid> types;             // those whose labels, fields or constraints can show in the result
   TextSearchUse text_search;
   bool parses_times = false;    // from text, which may say 'now'
   Set<Oid> passed_types;        // of the arguments of those functions
@@ -24,7 +26,7 @@ struct Effects {
 };
 
 // A user's function that the tree calls must be IMMUTABLE, and its body must bear that out.
-Effects find_effects(const Node* tree);
+Effects find_effects(const Node* tree, NameScope scope = current_name_scope());
 
 // For one function's parsed body. Users' functions are only listed, whatever their labels. A table
 // that it reads, and all that a definition would be refused for, make it unstable.
@@ -34,7 +36,7 @@ Effects find_effects_in_body(const Node* tree);
 // `makes_text` says that it has text even if none of them is a string.
 Effects find_effects_of_types(const Set<Oid>& types, bool makes_text);
 
-// The types of this name in every schema but the temporary ones.
-Vector<Oid> types_named(const char* name);
+// The types themselves, and at every depth their base types, elements, bounds and fields.
+Set<Oid> parts_of_types(const Set<Oid>& types);
 
 }  // namespace livemv

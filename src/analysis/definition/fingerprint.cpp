@@ -1,9 +1,9 @@
-// A function with a parsed body names what it calls. One whose body is a string does not, so every
-// word in it is taken for the name of a function or an enum, in any schema, and every run of
-// symbols for operators. That finds too much, which only costs a needless rebuild.
+// The hash covers every function and type that a definition reaches. A body that is text may seem
+// to name more than it does, which only costs a needless rebuild.
 #include "analysis/definition/fingerprint.hpp"
 
 #include "analysis/aggregate/declared.hpp"
+#include "analysis/definition/function_body.hpp"
 #include "analysis/definition/libraries.hpp"
 #include "analysis/definition/tree_hash.hpp"
 #include "pg/catalogs.hpp"
@@ -11,32 +11,20 @@
 namespace livemv {
 namespace {
 
-bool is_word_character(char c) {
-  return isalnum(c) != 0 || c == '_' || c == '$' || IS_HIGHBIT_SET(c);
-}
-bool is_symbol(char c) { return c != '\0' && strchr("+-*/<>=~!@#%^&|`?", c) != nullptr; }
-
-char* as_name(std::string_view text) {
-  return pnstrdup(text.data(),
-                  pg_mbcliplen(text.data(), static_cast<int>(text.size()), NAMEDATALEN - 1));
-}
-
-char* as_unquoted_name(std::string_view text) {
-  char* name = as_name(text);
-  for (char* c = name; *c != '\0'; ++c) *c = static_cast<char>(pg_ascii_tolower(*c));
-  return name;
-}
-
 class Closure {
  public:
-  explicit Closure(const Effects& effects) { include(effects); }
+  Closure(const Effects& effects, NameScope scope)
+      : types(effects.types), text_search(effects.text_search), scope_(scope) {
+    for (const Oid function : effects.stated_functions) include(function);
+    functions = effects.functions;
+  }
 
   void complete() {
     while (!pending_.empty()) {
       CHECK_FOR_INTERRUPTS();
-      const Oid function = pending_.back();
+      const auto [function, outer] = pending_.back();
       pending_.pop_back();
-      follow(function);
+      follow(function, outer);
     }
   }
 
@@ -47,73 +35,15 @@ class Closure {
 
  private:
   void include(Oid function) {
-    if (!is_built_in(function) && functions.insert(function).second) pending_.push_back(function);
+    if (is_built_in(function) || !seen_.emplace(function, scope_).second) return;
+    functions.insert(function);
+    pending_.emplace_back(function, scope_);
   }
 
   void include(const Effects& effects) {
     for (const Oid function : effects.functions) include(function);
     types.insert(effects.types.begin(), effects.types.end());
     text_search.add(effects.text_search);
-  }
-
-  void include_functions_named(const char* name) {
-    CatCList* found = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
-    for (int i = 0; i < found->n_members; ++i) {
-      const auto* function = form_of<FormData_pg_proc>(&found->members[i]->tuple);
-      if (!isAnyTempNamespace(function->pronamespace)) include(function->oid);
-    }
-    ReleaseSysCacheList(found);
-  }
-
-  void include_operators_named(const char* name) {
-    CatCList* found = SearchSysCacheList1(OPERNAMENSP, CStringGetDatum(name));
-    for (int i = 0; i < found->n_members; ++i) {
-      const auto* op = form_of<FormData_pg_operator>(&found->members[i]->tuple);
-      // An extension's overloads of = and the like are written in C, and are not replaced.
-      HeapTuple function = is_built_in(op->oprcode) ? nullptr : cached_row(PROCOID, op->oprcode);
-      if (function != nullptr && has_source(form_of<FormData_pg_proc>(function)) &&
-          !isAnyTempNamespace(op->oprnamespace)) {
-        include(op->oprcode);
-      }
-    }
-    ReleaseSysCacheList(found);
-  }
-
-  void include_enums_named(const char* name) {
-    for (const Oid type : types_named(name)) {
-      if (get_typtype(type) == TYPTYPE_ENUM) types.insert(type);
-    }
-  }
-
-  void include_word(const char* name) {
-    if (!words_.insert(name).second) return;
-    include_functions_named(name);
-    include_enums_named(name);
-    const std::string_view word = name;
-    text_search.any |= word.ends_with("to_tsvector") || word.ends_with("to_tsquery") ||
-                       word == "ts_headline" || word == "ts_lexize";
-  }
-
-  void follow_string(std::string_view body) {
-    for (size_t at = 0; at < body.size();) {
-      CHECK_FOR_INTERRUPTS();
-      const auto run = [&](bool (*belongs)(char)) {
-        const size_t start = at;
-        while (at < body.size() && belongs(body[at])) ++at;
-        return body.substr(start, at - start);
-      };
-      if (is_word_character(body[at])) {
-        include_word(as_unquoted_name(run(is_word_character)));
-      } else if (is_symbol(body[at])) {
-        include_operators_named(as_name(run(is_symbol)));
-      } else if (body[at++] == '"') {
-        include_word(as_name(body.substr(at, body.find('"', at) - at)));
-      }
-    }
-  }
-
-  static bool has_source(const FormData_pg_proc* function) {
-    return function->prolang != INTERNALlanguageId && function->prolang != ClanguageId;
   }
 
   // The state that a view keeps for an aggregate follows from its declaration.
@@ -130,15 +60,15 @@ class Closure {
     declarations += hash.value();
   }
 
-  void follow(Oid oid) {
+  void follow(Oid oid, NameScope outer) {
     HeapTuple row = cached_row(PROCOID, oid);
     if (row == nullptr) return;
-    const auto* function = form_of<FormData_pg_proc>(row);
+    scope_ = name_scope_in(row, outer);
     for (const AttrNumber column : {Anum_pg_proc_prosqlbody, Anum_pg_proc_proargdefaults}) {
       char* stored = text_column(PROCOID, row, column);
       if (stored != nullptr) include(find_effects_in_body(as_node(stringToNode(stored))));
     }
-    if (has_source(function)) follow_string(text_column(PROCOID, row, Anum_pg_proc_prosrc));
+    include(find_names_in_text(row, scope_));
     if (HeapTuple aggregate = cached_row(AGGFNOID, oid)) {
       include(form_of<FormData_pg_aggregate>(aggregate)->aggtransfn);
       include(form_of<FormData_pg_aggregate>(aggregate)->aggfinalfn);
@@ -146,8 +76,9 @@ class Closure {
     }
   }
 
-  Vector<Oid> pending_;
-  Set<std::string_view> words_;
+  NameScope scope_;  // inside the function that is being followed
+  Set<std::pair<Oid, NameScope>> seen_;
+  Vector<std::pair<Oid, NameScope>> pending_;
 };
 
 // Where an order would follow OIDs that an upgrade changes, hashes are added up instead.
@@ -203,8 +134,8 @@ uint64 hash_libraries(const Effects& effects) {
 
 }  // namespace
 
-uint64 hash_user_objects(const Effects& effects, Definition& definition) {
-  Closure closure(effects);
+uint64 hash_user_objects(const Effects& effects, NameScope scope, Definition& definition) {
+  Closure closure(effects, scope);
   closure.complete();
   uint64 sum = closure.declarations + closure.text_search.hash() + hash_libraries(effects);
   // Rows are of no use if they were computed with nobody watching for 'now'.

@@ -1,7 +1,12 @@
-// A parsed body is classified as a definition is. A body that is text gives only names, which mean
-// what the caller's search_path makes of them. So a name stands for every user's function, operator
-// or type that has it, in any schema. A built-in function counts only where all its overloads
-// agree, and the types that the function names say which settings its conversions may read.
+// A parsed body is classified as a definition is. A body that is text gives only names. A call
+// there stands for every function of its name, on the search_path that the body will run under,
+// that takes as many arguments.
+//
+// Nothing in the text has a type, so the judge keeps one set of the types that any value may have.
+// In `f(d date)` with the body `SELECT date_trunc('month', d)`, that set starts with date. No
+// overload of date_trunc takes a date, which can become a timestamptz, so that type joins the set.
+// Once the set has stopped growing, it says which overloads count, and which settings the body's
+// conversions may read.
 #include "analysis/definition/function_body.hpp"
 
 #include "analysis/definition/body_text.hpp"
@@ -40,28 +45,49 @@ Settings settings_fixed_by(HeapTuple row) {
   return fixed;
 }
 
-// Judges a body that is text.
+using Overloads = Vector<const FormData_pg_proc*>;
+
+const FormData_pg_proc* function_row(Oid function) {
+  HeapTuple row = cached_row(PROCOID, function);
+  return row != nullptr ? form_of<FormData_pg_proc>(row) : nullptr;
+}
+
+// The commas in a call of an aggregate may belong to its ORDER BY.
+bool takes(const FormData_pg_proc* function, int given) {
+  return function->prokind != PROKIND_FUNCTION ||
+         (given >= function->pronargs - function->pronargdefaults &&
+          (given <= function->pronargs || OidIsValid(function->provariadic)));
+}
+
+std::span<const Oid> parameters_of(const FormData_pg_proc* function) {
+  return {function->proargtypes.values, static_cast<size_t>(function->pronargs)};
+}
+
+// This class judges a body that is text.
 class TextJudge {
  public:
-  TextJudge(HeapTuple row, const Set<Oid>& passed_types) {
-    const auto* function = form_of<FormData_pg_proc>(row);
-    body_ = scan_body(text_column(PROCOID, row, Anum_pg_proc_prosrc), is_plpgsql(function));
+  TextJudge(HeapTuple row, BodyText body, NameScope scope, const Set<Oid>& passed_types)
+      : body_(std::move(body)), scope_(scope), path_(schemas_for(nullptr, scope)) {
     Oid* types = nullptr;
     char** names = nullptr;
     char* modes = nullptr;
     const int count = get_func_arg_info(row, &types, &names, &modes);
     types_.insert(types, types + count);
-    types_.insert(function->prorettype);
+    for (int i = 0; names != nullptr && i < count; ++i) {
+      if (types[i] == TIMESTAMPOID || types[i] == TIMESTAMPTZOID) timestamps_.insert(names[i]);
+    }
+    types_.insert(form_of<FormData_pg_proc>(row)->prorettype);
     if (std::ranges::any_of(types_, [](Oid type) { return IsPolymorphicType(type); })) {
       types_.insert(passed_types.begin(), passed_types.end());
     }
   }
 
   Effects run() {
-    for (const std::string_view name : body_.types) find_types(name);
-    for (const NamedCall& call : body_.calls) judge_call(call);
-    for (const std::string_view name : body_.operators) find_operators(name.data());
-    effects_.add(find_effects_of_types(types_, makes_text_ || body_.operators.contains("||")));
+    for (const QualifiedName& type : body_.types) find_types(type);
+    follow_names();
+    may_guess_ = true;
+    follow_names();
+    effects_.add(find_effects_of_types(types_, makes_text_));
     effects_.parses_times = true;
     effects_.collations.insert(DEFAULT_COLLATION_OID);
     if (body_.relation != nullptr) {
@@ -72,6 +98,9 @@ class TextJudge {
       effects_.unstable = psprintf("%s reads the clock", body_.clock);
     } else if (body_.connection != nullptr) {
       effects_.unstable = reads_connection(body_.connection);
+    } else if (body_.may_name_present && std::ranges::any_of(parts_, is_time)) {
+      // A cached plan would hold its value, where the watch as it runs sees nothing.
+      effects_.unstable = "a literal such as 'now' may read the clock";
     }
     return std::move(effects_);
   }
@@ -81,26 +110,111 @@ class TextJudge {
     return psprintf("%s depends on the role or the connection", what);
   }
 
-  void find_types(std::string_view name) {
-    if (name == "float" || name == "real" || name == "double") name = "float8";
-    if (name == "character") name = "text";
-    for (const Oid type : types_named(name.data())) types_.insert(type);
+  static bool is_time(Oid type) { return TypeCategory(type) == TYPCATEGORY_DATETIME; }
+
+  void follow_names() {
+    for (size_t known = 0; known != types_.size();) {
+      known = types_.size();
+      parts_ = parts_of_types(types_);
+      for (const NamedCall& call : body_.calls) judge_call(call);
+      Set<std::string_view> on_path;
+      for (const QualifiedName& op : body_.operators) {
+        if (op.schema != nullptr || on_path.insert(op.name).second) judge_operator(op);
+      }
+    }
   }
 
-  // An extension's overloads of = and the like are written in C, and would tell nothing.
-  void find_operators(const char* name) {
-    each_named<FormData_pg_operator>(OPERNAMENSP, name, [&](const FormData_pg_operator* op) {
-      HeapTuple row = is_built_in(op->oprcode) ? nullptr : cached_row(PROCOID, op->oprcode);
-      if (row != nullptr && shows_its_body(form_of<FormData_pg_proc>(row)) &&
-          !isAnyTempNamespace(op->oprnamespace)) {
-        effects_.functions.insert(op->oprcode);
-      }
+  Set<Oid> schemas_of(const QualifiedName& name) const {
+    return name.schema != nullptr ? schemas_for(name.schema, scope_) : path_;
+  }
+
+  void find_types(const QualifiedName& type) {
+    std::string_view name = type.name;
+    if (name == "float" || name == "real" || name == "double") name = "float8";
+    if (name == "character" || name == "char") name = "text";
+    for (const Oid schema : schemas_of(type)) {
+      const Oid found = GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name.data()),
+                                        ObjectIdGetDatum(schema));
+      if (OidIsValid(found)) types_.insert(found);
+    }
+  }
+
+  bool is_field(const char* name) const {
+    return std::ranges::any_of(parts_, [&](Oid type) {
+      const Oid relid = get_typ_typrelid(type);
+      return OidIsValid(relid) && get_attnum(relid, name) != InvalidAttrNumber;
     });
   }
 
-  // Why a call of this overload is unstable, or null.
-  const char* judge_built_in(const FormData_pg_proc* function, const List* arguments,
-                             Settings& settings) {
+  // Whether the body may have a value for one parameter. A value is converted only if no overload
+  // takes it as it is. Any body has the types of literals.
+  bool can_supply(Oid wanted, size_t position, const Overloads& overloads) const {
+    const auto fits = [&](Oid type) {
+      const auto takes_as_is = [&](const FormData_pg_proc* other) {
+        return position < parameters_of(other).size() && parameters_of(other)[position] == type;
+      };
+      return type == innermost_type(wanted) ||
+             (std::ranges::none_of(overloads, takes_as_is) &&
+              can_coerce_type(1, &type, &wanted, COERCION_IMPLICIT));
+    };
+    constexpr std::array<Oid, 5> literals{INT4OID, INT8OID, NUMERICOID, TEXTOID, BOOLOID};
+    return get_typtype(wanted) == TYPTYPE_PSEUDO || std::ranges::any_of(literals, fits) ||
+           std::ranges::any_of(parts_, fits);
+  }
+
+  Overloads reachable(const Overloads& overloads, const List* arguments) const {
+    Overloads found;
+    for (const FormData_pg_proc* function : overloads) {
+      CHECK_FOR_INTERRUPTS();
+      bool fits = true;
+      for (int i = 0; fits && i < std::min<int>(function->pronargs, list_length(arguments)); ++i) {
+        fits = IsA(list_nth(arguments, i), Const) ||
+               can_supply(parameters_of(function)[i], i, overloads);
+      }
+      if (fits) found.push_back(function);
+    }
+    return found;
+  }
+
+  // An argument that becomes a time may read the clock or the time zone on its way.
+  void add_types_of(const FormData_pg_proc* function) {
+    types_.insert(function->prorettype);
+    for (const Oid type : parameters_of(function)) {
+      if (type == TIMESTAMPTZOID || (!is_built_in(function->oid) && is_time(innermost_type(type))))
+        types_.insert(type);
+    }
+  }
+
+  // An extension's overloads of = and the like are written in C, and would tell nothing.
+  void judge_operator(const QualifiedName& name) {
+    makes_text_ |= strcmp(name.name, "||") == 0;
+    const Set<Oid> schemas = schemas_of(name);
+    Overloads binary;
+    Overloads prefix;
+    each_named<FormData_pg_operator>(OPERNAMENSP, name.name, [&](const FormData_pg_operator* op) {
+      if (!schemas.contains(op->oprnamespace) || (is_built_in(op->oid) && op->oprresult == BOOLOID))
+        return;
+      const FormData_pg_proc* function = function_row(op->oprcode);
+      if (function == nullptr) return;
+      if (!is_built_in(function->oid) && shows_its_body(function)) {
+        effects_.functions.insert(function->oid);
+        add_types_of(function);
+      } else if (get_typtype(op->oprresult) != TYPTYPE_PSEUDO && !may_be_text(op->oprresult)) {
+        (OidIsValid(op->oprleft) ? binary : prefix).push_back(function);
+      }
+    });
+    const List* operands = list_make2(makeNode(Param), makeNode(Param));
+    for (const Overloads* overloads : {&binary, &prefix}) {
+      for (const FormData_pg_proc* function : reachable(*overloads, operands))
+        types_.insert(function->prorettype);
+    }
+  }
+
+  // An operator gives text only where the body has some already, or uses ||.
+  static bool may_be_text(Oid type) { return TypeCategory(type) == TYPCATEGORY_STRING; }
+
+  // This returns why a call of the overload is unstable, or null.
+  const char* judge_built_in(const FormData_pg_proc* function, const List* arguments) {
     const char* name = NameStr(function->proname);
     if (function->prorettype == VOIDOID) return nullptr;
     if (function->provolatile == PROVOLATILE_VOLATILE) return psprintf("%s() is VOLATILE", name);
@@ -109,7 +223,7 @@ class TextJudge {
       const bool is_stable = function->provolatile == PROVOLATILE_STABLE;
       return is_stable ? psprintf("%s() is STABLE, and may read tables", name) : nullptr;
     }
-    settings = built_in->settings;
+    effects_.settings |= built_in->settings;
     if (built_in->zone) effects_.zones.insert(*built_in->zone);
     if (built_in->reads == Reads::clock) return psprintf("%s() reads the clock", name);
     if (built_in->reads == Reads::connection) return reads_connection(psprintf("%s()", name));
@@ -118,48 +232,66 @@ class TextJudge {
   }
 
   void judge_call(const NamedCall& call) {
-    const Oid schema = call.schema != nullptr ? get_namespace_oid(call.schema, true) : InvalidOid;
-    const int given = list_length(call.arguments);
-    constexpr Settings by_type = setting::time_zone | setting::zone_abbreviations;
-    Settings common = by_type;
-    Set<Oid> results;
+    if (call.may_be_field && is_field(call.name)) return;
+    const std::string_view name = call.name;
+    effects_.text_search.any |= name.ends_with("to_tsvector") || name.ends_with("to_tsquery") ||
+                                name == "ts_headline" || name == "ts_lexize";
+    if (!call.may_be_field && list_length(call.arguments) == 1)
+      find_types(call);  // it may be a cast
+    const Set<Oid> schemas = schemas_of(call);
+    const bool has_date = call.operand != nullptr && timestamps_.contains(call.operand);
+    Overloads built_ins;
+    each_named<FormData_pg_proc>(PROCNAMEARGSNSP, call.name, [&](const FormData_pg_proc* function) {
+      if (!schemas.contains(function->pronamespace) ||
+          !takes(function, list_length(call.arguments)))
+        return;
+      if (has_date && function->prorettype == TIMETZOID) return;
+      if (is_built_in(function->oid)) return built_ins.push_back(function_row(function->oid));
+      effects_.functions.insert(function->oid);
+      add_types_of(function);
+    });
+
+    // If the types that are known fit no overload, the call is unstable only if all of them are.
+    const Overloads fitting = reachable(built_ins, call.arguments);
+    const bool is_guess = fitting.empty() && !call.may_be_field;
+    if (is_guess && !may_guess_) return;
     const char* unstable = nullptr;
     bool may_be_pure = false;
-    each_named<FormData_pg_proc>(PROCNAMEARGSNSP, call.name, [&](const FormData_pg_proc* function) {
-      if (OidIsValid(schema) && function->pronamespace != schema) return;
-      if (isAnyTempNamespace(function->pronamespace)) return;
-      if (!is_built_in(function->oid)) {
-        effects_.functions.insert(function->oid);
-        types_.insert(function->prorettype);
-      } else if (given >= function->pronargs - function->pronargdefaults &&
-                 (given <= function->pronargs || OidIsValid(function->provariadic))) {
-        Settings settings = 0;
-        const char* why = judge_built_in(function, call.arguments, settings);
-        may_be_pure |= why == nullptr;
-        if (why != nullptr) unstable = why;
-        effects_.settings |= settings & ~by_type;
-        common &= settings;
-        results.insert(function->prorettype);
-      }
-    });
-    if (!results.empty()) effects_.settings |= common;
-    if (results.size() == 1) types_.insert(*results.begin());
-    if (!may_be_pure && unstable != nullptr) effects_.unstable = unstable;
+    for (const FormData_pg_proc* function : is_guess ? built_ins : fitting) {
+      const char* why = judge_built_in(function, call.arguments);
+      may_be_pure |= why == nullptr;
+      if (why != nullptr) unstable = why;
+      add_types_of(function);
+    }
+    if (unstable != nullptr && !(is_guess && may_be_pure)) effects_.unstable = unstable;
   }
 
   BodyText body_;
-  Set<Oid> types_;  // those that its values can have
+  NameScope scope_;
+  Set<Oid> path_;
+  Set<std::string_view> timestamps_{"timestamp",
+                                    "timestamptz"};  // and the parameters of those types
+  Set<Oid> types_;                                   // those that its values can have
+  Set<Oid> parts_;          // the same with all their parts, as of the start of this round
+  bool may_guess_ = false;  // set once no more types can be found without guessing
   bool makes_text_ = false;
   Effects effects_;
 };
 
-Effects effects_of_body(HeapTuple row, const Set<Oid>& passed_types) {
+Effects effects_of_text(HeapTuple row, NameScope scope, const Set<Oid>& passed_types,
+                        bool drops_idle) {
+  auto body = scan_body(text_column(PROCOID, row, Anum_pg_proc_prosrc), drops_idle);
+  if (body) return TextJudge(row, std::move(*body), scope, passed_types).run();
+  return {.unstable = "a quote or a comment is not closed"};
+}
+
+Effects effects_of_body(HeapTuple row, NameScope scope, const Set<Oid>& passed_types) {
   const auto* function = form_of<FormData_pg_proc>(row);
   Effects effects;
   if (char* parsed = text_column(PROCOID, row, Anum_pg_proc_prosqlbody)) {
     effects = find_effects_in_body(as_node(stringToNode(parsed)));
   } else if (shows_its_body(function)) {
-    effects = TextJudge(row, passed_types).run();
+    effects = effects_of_text(row, scope, passed_types, is_plpgsql(function));
   } else if (HeapTuple aggregate = cached_row(AGGFNOID, function->oid)) {
     const auto* form = form_of<FormData_pg_aggregate>(aggregate);
     for (const Oid support : {form->aggtransfn, form->aggfinalfn}) {
@@ -174,30 +306,38 @@ Effects effects_of_body(HeapTuple row, const Set<Oid>& passed_types) {
 
 }  // namespace
 
-void add_bodies(Effects& effects) {
-  Set<Oid> seen = effects.functions;
-  Vector<Oid> pending(seen.begin(), seen.end());
-  const Set<Oid> stated = effects.functions;
+void add_bodies(Effects& effects, NameScope scope) {
+  Set<std::pair<Oid, NameScope>> seen;
+  for (const Oid function : effects.functions) seen.emplace(function, scope);
+  Vector<std::pair<Oid, NameScope>> pending(seen.begin(), seen.end());
   while (!pending.empty()) {
     CHECK_FOR_INTERRUPTS();
-    HeapTuple row = cached_row(PROCOID, pending.back());
+    const auto [oid, outer] = pending.back();
     pending.pop_back();
+    HeapTuple row = cached_row(PROCOID, oid);
     if (row == nullptr) continue;
-    Effects body = effects_of_body(row, effects.passed_types);
+    const NameScope inner = name_scope_in(row, outer);
+    Effects body = effects_of_body(row, inner, effects.passed_types);
     // A name may stand for a function whose arguments the call leaves out.
     char* defaults = text_column(PROCOID, row, Anum_pg_proc_proargdefaults);
     const auto* function = form_of<FormData_pg_proc>(row);
-    if (defaults != nullptr && !stated.contains(function->oid)) {
+    if (defaults != nullptr && !effects.stated_functions.contains(oid)) {
       body.add(find_effects_in_body(as_node(stringToNode(defaults))));
     }
     if (body.unstable != nullptr) {
       body.unstable = psprintf("in %s(), %s", NameStr(function->proname), body.unstable);
     }
     for (const Oid called : body.functions) {
-      if (seen.insert(called).second) pending.push_back(called);
+      if (seen.emplace(called, inner).second) pending.emplace_back(called, inner);
     }
     effects.add(body);
   }
+}
+
+Effects find_names_in_text(HeapTuple row, NameScope scope) {
+  const bool has_text = shows_its_body(form_of<FormData_pg_proc>(row)) &&
+                        heap_attisnull(row, Anum_pg_proc_prosqlbody, nullptr);
+  return has_text ? effects_of_text(row, scope, {}, false) : Effects();
 }
 
 }  // namespace livemv

@@ -9,6 +9,10 @@ namespace livemv {
 // that reads a table, the clock, the role or a setting by name, or that calls something volatile,
 // makes the result unstable. A body in C or in another language shows nothing here, and is watched
 // as it runs: see maintain/drift.hpp.
-void add_bodies(Effects& effects);
+void add_bodies(Effects& effects, NameScope scope);
+
+// What one function names, if its body is text in SQL or PL/pgSQL. This counts the statements that
+// cannot reach the result too. The scope is the one inside the function.
+Effects find_names_in_text(HeapTuple row, NameScope scope);
 
 }  // namespace livemv

@@ -256,9 +256,21 @@ void settle_late(Oid relid) {
   });
 }
 
+// Whoever can create a function on the view's search_path can bring this about, and must not be
+// able to switch the table's constraints off by it.
+void require_judged(const LiveView& view) {
+  if (!view.is_unjudged || !must_keep_up(view) || settings::paused()) return;
+  ereport(
+      ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+      errmsg("cannot keep %s up to date, as a table's constraints or triggers require", view.name),
+      errdetail("It is stale: %s.", view.problem),
+      errhint("Its owner can call livemv.refresh(), or correct the functions that it calls."));
+}
+
 // Returns whether it may have fired triggers.
 bool settle(const LiveView& view, XactEvent event) {
   const bool has_news = debt_to(view).has_news();
+  if (has_news) require_judged(view);
   const bool folds = is_foldable(&view);
   const char* reason = has_news && folds ? fold_immediate(view, event) : nullptr;
   if (has_news && (!folds || reason != nullptr)) leave_behind(view, reason, event);
