@@ -15,7 +15,7 @@ import psycopg
 
 from .harness import Scale, Unavailable, require
 
-Kind = Literal["no view", "plain", "immediate", "deferred", "manual", "pg_ivm"]
+Kind = Literal["no view", "plain", "auto", "immediate", "deferred", "manual", "pg_ivm"]
 
 _serial = itertools.count()
 
@@ -90,7 +90,7 @@ class Database:
     def settle(self) -> None:
         """Leaves no work that would run during the other side's turn, and lets none be skipped."""
         for view in self.views:
-            if self.kind == "deferred":
+            if self.kind in ("auto", "deferred"):
                 self.run(f"SELECT livemv.refresh('{view}')")
         if self.kind == "immediate":
             behind = self.rows("SELECT view::text, stale_reason FROM livemv.status WHERE NOT fresh")

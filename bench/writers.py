@@ -70,6 +70,12 @@ def writer_immediate(scale: Scale) -> Iterator[Figure]:
 
 
 @benchmark
+def writer_auto(scale: Scale) -> Iterator[Figure]:
+    """The same with the default, auto."""
+    yield Figure("one writer, auto / no view", *under_five_views(scale, ("auto", "no view")))
+
+
+@benchmark
 def writer_pg_ivm(scale: Scale) -> Iterator[Figure]:
     """The same against pg_ivm, in three times the rounds: its side varies the most."""
     require_pg_ivm()
@@ -159,6 +165,12 @@ def checkout_immediate(scale: Scale) -> Iterator[Figure]:
     """The same against no view."""
     yield Figure("8 writers, immediate / no view",
                  *many_writers(scale, ("immediate", "no view"), 8))
+
+
+@benchmark
+def checkout_auto(scale: Scale) -> Iterator[Figure]:
+    """The same with the default, auto."""
+    yield Figure("8 writers, auto / no view", *many_writers(scale, ("auto", "no view"), 8))
 
 
 @benchmark

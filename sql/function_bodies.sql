@@ -161,7 +161,7 @@ DROP TABLE balance;
 INSERT INTO t VALUES (3);
 CREATE MATERIALIZED VIEW converted AS SELECT sum(rated(i)) FROM t;
 SELECT livemv.enable('converted');
-SELECT livemv.enable('converted', refresh_every => '1 day');
+SELECT livemv.enable('converted', 'immediate', refresh_every => '1 day');
 UPDATE rate SET r = 2;
 SET livemv.rewrite = force;
 SELECT sum(rated(i)), (TABLE converted), livemv.is_fresh('converted') FROM t;

@@ -58,8 +58,13 @@ CREATE FUNCTION livemv.status_of(view regclass)
   LANGUAGE c STABLE STRICT ROWS 1 COST 1000 AS 'MODULE_PATHNAME', 'livemv_status_of';
 COMMENT ON FUNCTION livemv.status_of IS 'one live view''s row of livemv.status';
 
+CREATE FUNCTION livemv.policy_of(view regclass) RETURNS text
+  LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'livemv_policy_of';
+COMMENT ON FUNCTION livemv.policy_of IS 'what maintenance => ''auto'' does with a live view now, and why';
+
 CREATE VIEW livemv.status AS
-  SELECT * FROM livemv.live_views() AS live (view), livemv.status_of(live.view);
+  SELECT *, livemv.policy_of(live.view) AS policy
+  FROM livemv.live_views() AS live (view), livemv.status_of(live.view);
 COMMENT ON VIEW livemv.status IS 'the state, counters and options of each live view';
 GRANT SELECT ON livemv.status TO PUBLIC;
 

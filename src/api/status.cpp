@@ -5,9 +5,11 @@
 #include "capture/freshness.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
+#include "catalog/pace.hpp"
 #include "catalog/progress.hpp"
 #include "catalog/side_relation.hpp"
 #include "catalog/statistics.hpp"
+#include "locking/fold_locks.hpp"
 #include "maintain/maintain.hpp"
 #include "maintain/private_errors.hpp"
 #include "pg/errors.hpp"
@@ -64,7 +66,7 @@ int64 storage_bytes(const LiveView& view) {
 
 const char* costliest_strategy(const LiveView& view) {
   if (view.definition->refusal) return nullptr;
-  if (view.options.maintenance == Maintenance::manual) return strategy_names.back().data();
+  if (view.can.mode == Maintenance::manual) return strategy_names.back().data();
   const auto* costliest = strategy_names.begin();
   bool known = false;
   if_unlocked(view.definition->relations, [&] {
@@ -75,6 +77,24 @@ const char* costliest_strategy(const LiveView& view) {
             }) == nullptr;
   });
   return known && costliest != strategy_names.end() ? costliest->data() : nullptr;
+}
+
+// What `auto` does with a write to the view's sources now, and why.
+const char* policy_of(const LiveView& view) {
+  const char* unstable = view.definition->unstable != nullptr
+                             ? view.definition->unstable
+                             : "it reads a table whose writes cannot be seen";
+  if (view.problem != nullptr) return psprintf("writers mark it stale: %s", view.problem);
+  if (view.can.mode == Maintenance::manual)
+    return psprintf("it follows its schedule: %s", unstable);
+  if (!view.can.follows_writes) return psprintf("the worker recomputes it: %s", unstable);
+  if (must_keep_up(view))
+    return "writers always fold it: a table with constraints or triggers reads it";
+  if (view.can.mode == Maintenance::immediate)
+    return "writers always fold it: livemv is not preloaded";
+  const std::optional<Lag> why = why_writers_rest(view.relid);
+  return why ? psprintf("the worker folds it: %s", describe(*why))
+             : "writers fold it when that is cheap and uncontended";
 }
 
 // pg_monitor is a member of pg_read_all_stats.
@@ -96,7 +116,7 @@ State state_of(const LiveView& view) {
   const Freshness found = freshness(view, GetActiveSnapshot());
   State state{found.standing == Standing::fresh, found.reason, {}, {}, {}};
   state.backlog = backlog(view, GetActiveSnapshot());
-  state.pending = state.backlog.changes;
+  state.pending = count_logged(view, GetActiveSnapshot());
   if (found.standing == Standing::fresh) {
     state.lag = 0;
   } else if (found.since) {
@@ -164,6 +184,12 @@ LIVEMV_ENTRY(livemv_status_of) {
             interval_of(options.refresh_every),
             interval_of(std::optional(options.fold_timeout))});
   PG_RETURN_VOID();
+}
+
+LIVEMV_ENTRY(livemv_policy_of) {
+  const LiveView* view = find_live_view(PG_GETARG_OID(0));
+  if (view == nullptr || view->options.maintenance != Maintenance::automatic) PG_RETURN_NULL();
+  PG_RETURN_TEXT_P(cstring_to_text(policy_of(*view)));
 }
 
 LIVEMV_ENTRY(livemv_work_in_progress) {

@@ -57,10 +57,10 @@ bool ChangeBuffer::spill() {
   return true;
 }
 
-void ChangeBuffer::scan(uint64 from, FunctionRef<void(const Record&)> visit) const {
-  for (const uint64 chunk_end : chunk_ends_) {
-    if (chunk_end <= from) continue;
-    const int size = static_cast<int>(chunk_end - from);
+void ChangeBuffer::scan(uint64 from, uint64 to, FunctionRef<void(const Record&)> visit) const {
+  while (from < std::min(to, spilled())) {
+    const uint64 chunk_end = *std::ranges::upper_bound(chunk_ends_, from);
+    const int size = static_cast<int>(std::min(to, chunk_end) - from);
     char* chunk = static_cast<char*>(palloc(size));
     if (FileRead(file_, chunk, size, static_cast<off_t>(from), WAIT_EVENT_BUFFILE_READ) != size) {
       ereport(ERROR, errcode_for_file_access(),
@@ -68,9 +68,10 @@ void ChangeBuffer::scan(uint64 from, FunctionRef<void(const Record&)> visit) con
     }
     for_each_record({chunk, static_cast<size_t>(size)}, visit);
     pfree(chunk);
-    from = chunk_end;
+    from += size;
   }
-  for_each_record({tail_.data + (from - spilled()), tail_.data + tail_.len}, visit);
+  if (from < to)
+    for_each_record({tail_.data + (from - spilled()), tail_.data + (to - spilled())}, visit);
 }
 
 void ChangeBuffer::truncate(uint64 position) {

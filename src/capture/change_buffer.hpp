@@ -12,7 +12,7 @@ class ChangeBuffer {
 
   // False if there was no room to spill. The buffer is then unchanged, and usable.
   [[nodiscard]] bool append(Record header, TupleDesc columns, Row row);
-  void scan(uint64 from, FunctionRef<void(const Record&)> visit) const;
+  void scan(uint64 from, uint64 to, FunctionRef<void(const Record&)> visit) const;
 
   uint64 end() const { return spilled() + tail_.len; }
   void truncate(uint64 position);

@@ -75,10 +75,30 @@ void examine_foreign_tables(const LiveView& view, const Entry& refreshed, Findin
   }
 }
 
+// Reads only each source's first few rows. The rest were committed after the last of those began.
+void examine_log(const LiveView& view, const Journal& journal, Snapshot snapshot, bool failed,
+                 Findings& findings) {
+  constexpr int most_rows = 8;
+  const Log log(Access::peek);
+  if (!log.is_open()) return findings.stale("its log is missing or locked");
+  const LogPosition position(journal.position(snapshot));
+  for (const Source& source : view.definition->inputs()) {
+    int rows = 0;
+    log.scan_unseen(log_key(source), position, snapshot, [&](const LogRow& row) {
+      const Listener* listener = row.listener(view.relid);
+      if (listener == nullptr) return true;
+      const bool is_last = ++rows == most_rows;
+      findings.add({standing_with_changes(view), describe(failed ? Lag::failed : listener->why),
+                    is_last ? row.began : row.at});
+      return !is_last;
+    });
+  }
+}
+
 enum class Drift { counts, ignored };
 
 void examine_journal(const LiveView& view, Snapshot snapshot, Drift drift, Findings& findings) {
-  const Journal journal(view, Journal::Access::peek);
+  const Journal journal(view, Access::peek);
   std::optional<Entry> refreshed = recall_journal(view.journal, snapshot);
   if (!refreshed && !journal.is_open()) return findings.stale("its journal is missing or locked");
   if (!refreshed && !journal.sees_latest_generation(snapshot)) {
@@ -87,16 +107,16 @@ void examine_journal(const LiveView& view, Snapshot snapshot, Drift drift, Findi
   bool failed = false;
   const auto examine = [&](const Entry& entry) {
     if (entry.kind == EntryKind::refreshed) refreshed = entry;
-    if (entry.kind == EntryKind::marker) findings.stale(entry.reason, entry.at);
+    if (entry.kind == EntryKind::marker || entry.kind == EntryKind::old_log)
+      findings.stale(entry.reason, entry.at);
     if (entry.kind == EntryKind::unchecked) findings.distrust_keys();
     if (entry.kind == EntryKind::failure) failed = true;
-    if (entry.kind != EntryKind::changes) return true;
-    const char* reason =
-        entry.reason != nullptr ? entry.reason : "changes are waiting to be folded";
-    findings.add({standing_with_changes(view), failed ? "a fold failed" : reason, entry.at});
-    return false;
+    return entry.kind != EntryKind::old_log;
   };
-  if (!refreshed) journal.scan_state(snapshot, examine);
+  if (!refreshed) {
+    journal.scan_state(snapshot, examine);
+    examine_log(view, journal, snapshot, failed, findings);
+  }
   if (const char* fault = fault_in_refresh(view, refreshed)) return findings.stale(fault);
   if (drift == Drift::ignored) return;
   if (view.definition->unstable != nullptr)
@@ -168,7 +188,7 @@ Freshness own_freshness(const LiveView& view, Snapshot snapshot) {
 
 Backlog backlog(const LiveView& view, Snapshot snapshot) {
   Backlog result;
-  const Journal journal(view, Journal::Access::peek);
+  const Journal journal(view, Access::peek);
   if (!journal.is_open()) return result;
   journal.scan_state(snapshot, [&](const Entry& entry) {
     if (entry.kind == EntryKind::refreshed) result.refreshed_at = entry.at;
@@ -176,24 +196,31 @@ Backlog backlog(const LiveView& view, Snapshot snapshot) {
       result.failed_at = entry.at;
       result.last_error = entry.reason;
     }
-    if (entry.kind == EntryKind::changes) {
-      result.changes += entry.rows;
-      result.bytes += toast_raw_datum_size(PointerGetDatum(entry.records));
-    }
     return true;
   });
   return result;
 }
 
+std::optional<uint64> count_logged(const LiveView& view, Snapshot snapshot) {
+  uint64 changes = 0;
+  const Journal journal(view, Access::peek);
+  if (!journal.is_open() || journal.first(snapshot, EntryKind::marker)) return changes;
+  const bool is_read = scan_log(view, journal, snapshot, [&](const LogRow& row) {
+    changes += row.changes;
+    return true;
+  });
+  return is_read ? std::optional(changes) : std::nullopt;
+}
+
 std::optional<uint64> recorded_fingerprint(const LiveView& view) {
-  const Journal journal(view, Journal::Access::peek);
+  const Journal journal(view, Access::peek);
   const auto refreshed =
       journal.is_open() ? journal.first(SnapshotSelf, EntryKind::refreshed) : std::nullopt;
   return refreshed ? std::optional(refreshed->fingerprint) : std::nullopt;
 }
 
 bool carry_refresh_over(const LiveView& view, uint64 from) {
-  const Journal journal(view, Journal::Access::write);
+  const Journal journal(view, Access::write);
   if (!journal.is_open()) return false;
   std::optional<Entry> refreshed = journal.first(SnapshotSelf, EntryKind::refreshed);
   if (!refreshed || refreshed->fingerprint != from) return false;
@@ -205,13 +232,10 @@ bool carry_refresh_over(const LiveView& view, uint64 from) {
   return true;
 }
 
-void record_failure(const LiveView& view, const char* message, int64 microseconds_spent) {
-  const Journal journal(view, Journal::Access::write);
+void record_failure(const LiveView& view, const char* message) {
+  const Journal journal(view, Access::write);
   if (!journal.is_open()) return;
-  journal.replace({.kind = EntryKind::failure,
-                   .at = GetCurrentTimestamp(),
-                   .reason = message,
-                   .spent = microseconds_spent});
+  journal.replace({.kind = EntryKind::failure, .at = GetCurrentTimestamp(), .reason = message});
 }
 
 }  // namespace livemv

@@ -32,13 +32,14 @@ Freshness own_freshness(const LiveView& view, Snapshot snapshot);
 
 // What the journal holds, for livemv.status and the background worker.
 struct Backlog {
-  uint64 changes = 0;  // logged and not folded
-  uint64 bytes = 0;
   std::optional<TimestampTz> refreshed_at;  // when it was last recomputed
   std::optional<TimestampTz> failed_at;
   const char* last_error = nullptr;  // may hold data: for the view's owner alone
 };
 Backlog backlog(const LiveView& view, Snapshot snapshot);
+
+// The changes that are logged for the view and not folded. None if the log is locked.
+std::optional<uint64> count_logged(const LiveView& view, Snapshot snapshot);
 
 // The fingerprint of the definition as it was last recomputed. It waits for no lock.
 std::optional<uint64> recorded_fingerprint(const LiveView& view);
@@ -47,8 +48,7 @@ std::optional<uint64> recorded_fingerprint(const LiveView& view);
 // difference, and keeps refreshes away.
 bool carry_refresh_over(const LiveView& view, uint64 from);
 
-// Notes an error for livemv.status, until the view is next brought up to date. Writers leave
-// a view alone for a while after a failure that took long.
-void record_failure(const LiveView& view, const char* message, int64 microseconds_spent = 0);
+// Notes an error for livemv.status, until the view is next brought up to date.
+void record_failure(const LiveView& view, const char* message);
 
 }  // namespace livemv

@@ -1,8 +1,8 @@
 #include "capture/journal.hpp"
 
 #include "capture/journal_memo.hpp"
+#include "capture/log.hpp"
 #include "catalog/side_relation.hpp"
-#include "exec/heap_writer.hpp"
 #include "exec/rows.hpp"
 #include "pg/nodes.hpp"
 
@@ -40,48 +40,21 @@ constexpr int no_stages = -1;
 Entry entry_of(const LiveView& view, TupleTableSlot* slot) {
   const Row row = row_of(slot);
   const auto number = [&](Column column) { return DatumGetInt32(row.values[column]); };
-  const uint64 stamp = DatumGetUInt64(row.values[stamp_column]);
   const char* note =
       row.nulls[note_column] ? nullptr : TextDatumGetCString(row.values[note_column]);
   Entry entry{static_cast<EntryKind>(number(kind_column)),
               DatumGetTimestampTz(row.values[at_column]), note};
   if (entry.kind == EntryKind::refreshed) {
-    entry.fingerprint = stamp;
+    entry.fingerprint = DatumGetUInt64(row.values[stamp_column]);
     entry.keys = number(keys_column);
     entry.stages_skipped = number(rows_column) == no_stages;
     std::swap(view.definition->has_foreign_table ? entry.versions : entry.drift, entry.reason);
-  } else if (entry.kind == EntryKind::failure) {
-    entry.spent = static_cast<int64>(stamp);
-  } else if (entry.kind == EntryKind::changes) {
-    entry.layout = stamp;
-    entry.source = number(source_column);
-    entry.rows = number(rows_column);
-    entry.moves_members = number(keys_column) != 0;
-    entry.records = reinterpret_cast<varlena*>(DatumGetPointer(row.values[records_column]));
+  } else if (entry.kind == EntryKind::old_log) {
+    entry.reason = "it has changes that an older release logged";
+  } else if (entry.kind == EntryKind::position) {
+    entry.snapshot = DatumGetByteaPCopy(row.values[records_column]);
   }
   return entry;
-}
-
-Relation open_if_free(Oid relid, LOCKMODE mode, bool wait) {
-  if (!OidIsValid(relid)) return nullptr;
-  if (wait) return try_relation_open(relid, mode);
-  if (!ConditionalLockRelationOid(relid, mode)) return nullptr;
-  Relation relation = try_relation_open(relid, NoLock);
-  if (relation == nullptr) UnlockRelationOid(relid, mode);
-  return relation;
-}
-
-// There are several while REINDEX CONCURRENTLY runs, and after it was interrupted.
-Oid valid_index(Relation table) {
-  List* indexes = RelationGetIndexList(table);
-  Oid chosen = indexes != NIL ? linitial_oid(indexes) : InvalidOid;
-  for (const Oid index : each<Oid>(indexes)) {
-    if (!get_index_isvalid(index)) continue;
-    chosen = index;
-    break;
-  }
-  list_free(indexes);
-  return chosen;
 }
 
 }  // namespace
@@ -96,39 +69,12 @@ bool create_journal(const LiveView& view) {
   return true;
 }
 
-Journal::~Journal() {
-  const LOCKMODE to_release = access_ == Access::peek ? AccessShareLock : NoLock;
-  if (index_ != nullptr) relation_close(index_, to_release);
-  if (table_ != nullptr) relation_close(table_, to_release);
-}
-
-bool Journal::is_open() const {
-  if (table_ != nullptr) return index_ != nullptr;
-  const bool write = access_ == Access::write;
-  const LOCKMODE mode = write ? RowExclusiveLock : AccessShareLock;
-  table_ = open_if_free(view_.journal, mode, write);
-  if (table_ == nullptr) return false;
-  index_ = open_if_free(valid_index(table_), mode, write);
-  return index_ != nullptr;
-}
-
-void Journal::require_open() const {
-  if (is_open()) return;
-  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-          errmsg("the journal of live view %s is missing or locked", view_.name));
-}
-
 void Journal::find(Snapshot snapshot, EntryKind kind, StrategyNumber strategy,
-                   FunctionRef<bool(TupleTableSlot*)> visit) const {
-  require_open();
-  const std::array key{static_cast<int32>(kind)};
-  if (!IsolationIsSerializable() || !IsMVCCSnapshot(snapshot))
-    return IndexProbe(table_, index_, snapshot).find(key, visit, strategy);
-  // A scan in that snapshot would take predicate locks, and conflict with every writer of a source.
-  const auto if_visible = [&](TupleTableSlot* slot) {
-    return !table_tuple_satisfies_snapshot(table_, slot, snapshot) || visit(slot);
-  };
-  IndexProbe(table_, index_, SnapshotAny).find(key, if_visible, strategy);
+                   FunctionRef<bool(TupleTableSlot*)> visit, ScanDirection direction) const {
+  std::array<ScanKeyData, 1> key{};
+  ScanKeyInit(key.data(), 1, strategy, strategy == BTEqualStrategyNumber ? F_INT4EQ : F_INT4GE,
+              Int32GetDatum(static_cast<int32>(kind)));
+  rows_.find(snapshot, key, visit, direction);
 }
 
 // A dirty snapshot sees what is not yet committed, and names the transaction that is at it.
@@ -146,7 +92,15 @@ std::optional<Entry> Journal::refresh_if_at_rest() const {
     if (entry.kind == EntryKind::refreshed) refreshed = entry;
     return at_rest;
   });
-  return at_rest && has_generation ? refreshed : std::nullopt;
+  if (!at_rest || !has_generation) return std::nullopt;
+  varlena* folded = position(&dirty);
+  at_rest = !TransactionIdIsValid(dirty.xmin) && !TransactionIdIsValid(dirty.xmax);
+  if (at_rest && view_.can.takes_changes) {
+    const Log log(Access::peek);
+    at_rest = log.is_open() && log.scan_pending(view_, LogPosition(folded), &dirty,
+                                                [](const LogRow&) { return false; });
+  }
+  return at_rest ? refreshed : std::nullopt;
 }
 
 void Journal::scan(Snapshot snapshot, EntryKind kind, Visitor visit) const {
@@ -174,50 +128,62 @@ void Journal::scan_state(Snapshot snapshot, Visitor visit) const {
     seems_at_rest &= entry.kind == EntryKind::refreshed;
     return visit(entry);
   });
-  if (seems_at_rest) remember_journal(view_.journal, [&] { return refresh_if_at_rest(); });
+  if (seems_at_rest && pending_totals(view_.relid).changes == 0)
+    remember_journal(view_.journal, [&] { return refresh_if_at_rest(); });
+}
+
+varlena* Journal::position(Snapshot snapshot) const {
+  varlena* found = nullptr;
+  const auto take = [&](TupleTableSlot* slot) {
+    found = entry_of(view_, slot).snapshot;
+    return false;
+  };
+  find(snapshot, EntryKind::position, BTEqualStrategyNumber, take, BackwardScanDirection);
+  return found;
+}
+
+void Journal::move_position(varlena* position) const {
+  CommandCounterIncrement();
+  const auto remove_it = [&](TupleTableSlot* slot) {
+    if (!rows_.remove(slot->tts_tid, SnapshotSelf))
+      elog(ERROR, "two folds of %s overlap", view_.name);
+    return false;
+  };
+  find(SnapshotSelf, EntryKind::position, BTEqualStrategyNumber, remove_it, BackwardScanDirection);
+  add({.kind = EntryKind::position, .at = GetCurrentTimestamp(), .snapshot = position});
 }
 
 // Finding none means that the entries were replaced during the scan, or that there never was one.
 bool Journal::sees_latest_generation(Snapshot snapshot) const {
   bool sees = false;
   find(SnapshotSelf, EntryKind::generation, BTEqualStrategyNumber, [&](TupleTableSlot* slot) {
-    sees = table_tuple_satisfies_snapshot(table_, slot, snapshot);
+    sees = table_tuple_satisfies_snapshot(rows_.table(), slot, snapshot);
     return sees;
   });
   return sees;
 }
 
-ItemPointerData Journal::add(const Entry& entry) const {
-  Assert(access_ == Access::write);
-  require_open();
+void Journal::add(const Entry& entry) const {
   const RowBuffer row(column_count);
   row.set(kind_column, Int32GetDatum(static_cast<int32>(entry.kind)));
   row.set(at_column, TimestampTzGetDatum(entry.at));
-  // The fields of other kinds are zero.
-  row.set(stamp_column, UInt64GetDatum(entry.fingerprint | entry.spent | entry.layout));
-  row.set(source_column, Int32GetDatum(entry.source));
-  row.set(rows_column, Int32GetDatum(entry.stages_skipped ? no_stages : entry.rows));
-  row.set(keys_column, Int32GetDatum(entry.moves_members ? 1 : entry.keys));
+  row.set(stamp_column, UInt64GetDatum(entry.fingerprint));
+  row.set(source_column, Int32GetDatum(0));
+  row.set(rows_column, Int32GetDatum(entry.stages_skipped ? no_stages : 0));
+  row.set(keys_column, Int32GetDatum(entry.keys));
   const char* of_refresh = view_.definition->has_foreign_table ? entry.versions : entry.drift;
   const char* note = entry.kind == EntryKind::refreshed ? of_refresh : entry.reason;
   row.set(note_column, note != nullptr ? CStringGetTextDatum(note) : 0, note == nullptr);
-  row.set(records_column, PointerGetDatum(entry.records), entry.records == nullptr);
-
-  HeapWriter heap(table_);
-  const ItemPointerData tid = heap.insert(row);
-  heap.index(row, tid, Reindex::all, index_, row);  // the key is the leading columns
+  row.set(records_column, PointerGetDatum(entry.snapshot), entry.snapshot == nullptr);
+  rows_.insert(row);
   note_journal_written(view_.journal);
-  return tid;
 }
 
 bool Journal::remove(Snapshot snapshot, EntryKind kind) const {
-  Assert(access_ == Access::write);
   bool all = true;
   bool any = false;
   find(snapshot, kind, BTEqualStrategyNumber, [&](TupleTableSlot* slot) {
-    TM_FailureData failure;
-    all &= table_tuple_delete(table_, &slot->tts_tid, GetCurrentCommandId(true), snapshot,
-                              InvalidSnapshot, false, &failure, false) != TM_BeingModified;
+    all &= rows_.remove(slot->tts_tid, snapshot);
     any = true;
     return true;
   });
@@ -239,7 +205,7 @@ bool Journal::hold(EntryKind kind) const {
   find(SnapshotSelf, kind, BTEqualStrategyNumber, [&](TupleTableSlot* slot) {
     ItemPointerData tid = slot->tts_tid;
     TM_FailureData failure;
-    held = table_tuple_lock(table_, &tid, SnapshotSelf, slot, GetCurrentCommandId(true),
+    held = table_tuple_lock(rows_.table(), &tid, SnapshotSelf, slot, GetCurrentCommandId(true),
                             LockTupleExclusive, LockWaitSkip, 0, &failure) == TM_Ok;
     return !held;
   });
@@ -253,11 +219,6 @@ void Journal::mark(const char* reason, EntryKind kind) const {
 bool Journal::revoke() const {
   CommandCounterIncrement();
   return remove(SnapshotSelf, EntryKind::generation) && remove(SnapshotSelf, EntryKind::refreshed);
-}
-
-bool Journal::is_in_default_tablespace() const {
-  require_open();
-  return !OidIsValid(table_->rd_rel->reltablespace) && !OidIsValid(index_->rd_rel->reltablespace);
 }
 
 }  // namespace livemv

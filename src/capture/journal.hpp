@@ -2,26 +2,27 @@
 // Its entries are ordinary heap rows, so each snapshot sees the truth of its own time.
 #pragma once
 
+#include "capture/indexed_table.hpp"
 #include "catalog/live_view.hpp"
-#include "exec/index_scan.hpp"
 
 namespace livemv {
 
 // A stored format, in the order of the journal's index.
 enum class EntryKind : int32 {
-  generation,  // a snapshot that does not see every one of these cannot trust the view
-  refreshed,   // the last recomputation
-  marker,      // a change was made that is not in the log
-  unchecked,   // a foreign key among the sources may be broken
-  failure,     // the last fold that failed
-  changes,     // a log row, with records of one source
+  position = -1,  // which transactions' log rows the stored rows include
+  generation,     // a snapshot that does not see every one of these cannot trust the view
+  refreshed,      // the last recomputation
+  marker,         // a change was made that is not in the log
+  unchecked,      // a foreign key among the sources may be broken
+  failure,        // the last fold that failed
+  old_log,        // changes that release 0.1 logged here; it counts as a marker
 };
 
 // Each kind has its own fields, which share the journal's columns.
 struct Entry {
   EntryKind kind;
   TimestampTz at = 0;
-  const char* reason = nullptr;  // why a marker or a log row was left; a failure's error
+  const char* reason = nullptr;  // why a marker was left; a failure's error
 
   // Of `refreshed`.
   uint64 fingerprint = 0;
@@ -30,15 +31,8 @@ struct Entry {
   const char* versions = nullptr;  // the source_versions of a view with foreign tables
   const char* drift = nullptr;     // why the rows of any other view drift
 
-  // Of `failure`.
-  int64 spent = 0;  // microseconds
-
-  // Of `changes`.
-  uint64 layout = 0;  // the change_layout of the records
-  int source = 0;
-  int rows = 0;
-  bool moves_members = false;  // as in Debt
-  varlena* records = nullptr;  // perhaps toasted
+  // Of `position`: the bytes of a LogPosition.
+  varlena* snapshot = nullptr;
 };
 
 constexpr const char* journal_label = "journal";
@@ -48,19 +42,11 @@ bool create_journal(const LiveView& view);
 
 class Journal {
  public:
-  enum class Access {
-    peek,   // waits for no lock, and keeps none
-    write,  // waits, which only VACUUM FULL or REINDEX of the journal can cause
-  };
-
   // It is opened when first needed, and raises an error then if it is missing, or locked.
-  Journal(const LiveView& view, Access access) : view_(view), access_(access) {}
-  ~Journal();
-  Journal(const Journal&) = delete;
-  Journal& operator=(const Journal&) = delete;
+  Journal(const LiveView& view, Access access) : view_(view), rows_(view.journal, access) {}
 
   // Tries to open it.
-  bool is_open() const;
+  bool is_open() const { return rows_.is_open(); }
 
   // Entries of one kind, or of every kind after `generation`, oldest first while `visit` returns
   // true.
@@ -69,10 +55,13 @@ class Journal {
   void scan_state(Snapshot snapshot, Visitor visit) const;
   std::optional<Entry> first(Snapshot snapshot, EntryKind kind) const;
 
+  // The one `position` that a snapshot sees. Finding and moving it step over no older version.
+  varlena* position(Snapshot snapshot) const;
+  void move_position(varlena* position) const;
+
   bool sees_latest_generation(Snapshot snapshot) const;
 
-  // Returns where it went.
-  ItemPointerData add(const Entry& entry) const;
+  void add(const Entry& entry) const;
   // Deletes the entries of a kind that nobody else has locked. Returns whether that was all.
   bool remove(Snapshot snapshot, EntryKind kind) const;
   // The new entry takes the place of the others of its kind.
@@ -87,19 +76,17 @@ class Journal {
   bool revoke() const;
 
   // Whether it and its index are in the database's own tablespace.
-  bool is_in_default_tablespace() const;
+  bool is_in_default_tablespace() const { return rows_.is_in_default_tablespace(); }
 
  private:
   void find(Snapshot snapshot, EntryKind kind, StrategyNumber strategy,
-            FunctionRef<bool(TupleTableSlot*)> visit) const;
+            FunctionRef<bool(TupleTableSlot*)> visit,
+            ScanDirection direction = ForwardScanDirection) const;
 
-  void require_open() const;
   std::optional<Entry> refresh_if_at_rest() const;
 
   const LiveView& view_;
-  Access access_;
-  mutable Relation table_ = nullptr;
-  mutable Relation index_ = nullptr;
+  IndexedTable rows_;
 };
 
 }  // namespace livemv

@@ -1,9 +1,10 @@
 // Spares a fold and the gate the scan of a journal that is at rest: one that holds its generation,
-// its last refresh, and nothing else, committed or not.
+// its position, its last refresh and nothing else, while the log has nothing for its view,
+// committed or not.
 //
-// Whoever writes a journal then raises a counter in shared memory, before committing. A connection
-// reads the counter, finds the journal at rest, and remembers both. For as long as the counter
-// stays, every snapshot that is taken after that sees the same entries.
+// Whoever writes a journal, or logs changes for its view, then raises a counter in shared memory,
+// before committing. A connection reads the counter, finds the journal at rest, and remembers both.
+// For as long as the counter stays, every snapshot that is taken after that sees the same entries.
 //
 // Journals share counters, which only costs a scan. Without shared memory, and on a standby, where
 // replay raises none, nothing is remembered.

@@ -14,9 +14,36 @@ struct Savepoint {
   size_t undo_size;
 };
 
+// Where one table's records are in the buffer, so that a view need not read those of the others.
+struct Recorded {
+  struct Run {
+    uint64 from;
+    uint64 to;
+  };
+
+  // A run may hold other tables' records too. The more runs there are, the wider the gaps in them.
+  void add(uint64 from, uint64 to) {
+    if (runs.empty() || from - runs.back().to > 64 * runs.size()) runs.push_back({from, to});
+    runs.back().to = to;
+    ++totals.changes;
+    totals.bytes += to - from;
+  }
+
+  void truncate(uint64 position) {
+    while (!runs.empty() && runs.back().from >= position) runs.pop_back();
+    if (!runs.empty()) runs.back().to = std::min(runs.back().to, position);
+    if (runs.empty()) totals = {};
+  }
+
+  const CapturedTable* captured;
+  Vector<Run> runs;
+  PendingTotals totals{};
+};
+
 struct Transaction {
   ChangeBuffer buffer;
-  Vector<CapturedTable*> tables;  // by Record::table
+  Vector<Recorded> tables;                // by Record::table
+  Set<std::pair<Oid, uint32>> tables_of;  // the numbers of each view's tables
   Map<Oid, Debt> debts;
   Vector<std::pair<Oid, Debt>> undo;
   Vector<Savepoint> savepoints;  // those begun since this object was made
@@ -135,19 +162,29 @@ void drop_large_values(const CapturedTable& captured, ColumnMask changed, const 
       return from.label == 0 && from.position == i;
     };
     for (const Subscriber& subscriber : captured.subscribers) {
-      if (std::ranges::none_of(subscriber.origins, is_dropped)) continue;
-      do_without_record(subscriber, changed, "a changed row was too large to record");
+      if (!subscriber.recorded || (subscriber.wanted & changed) == 0 ||
+          std::ranges::none_of(subscriber.origins, is_dropped))
+        continue;
+      amend_debt(subscriber.view,
+                 [](Debt& debt) { debt.must_recompute = "a changed row was too large to record"; });
     }
   }
 }
 
-void record(CapturedTable& captured, ColumnMask changed, Row whole, bool removed) {
+void start_recording(CapturedTable& captured) {
+  const InContext scope(TopTransactionContext);
+  captured.transaction = transaction_number;
+  captured.number = current->tables.size();
+  current->tables.push_back({&captured, {}});
+  for (const Subscriber& subscriber : captured.subscribers)
+    current->tables_of.emplace(subscriber.view, captured.number);
+}
+
+// `other` is the same row on the other side of an update.
+void record(CapturedTable& captured, ColumnMask changed, Row whole, bool removed,
+            TupleTableSlot* other = nullptr) {
   Assert(captured.recorded != nullptr && changed != 0);
-  if (captured.transaction != transaction_number) {
-    current->tables.push_back(&captured);
-    captured.transaction = transaction_number;
-    captured.number = current->tables.size() - 1;
-  }
+  if (captured.transaction != transaction_number) start_recording(captured);
   const RowBuffer row(captured.recorded->natts);
   for (int i = 0; i < captured.recorded->natts; ++i) row.set(i, whole, captured.attnos[i] - 1);
   if (is_too_large(captured.recorded, row)) drop_large_values(captured, changed, row);
@@ -155,27 +192,43 @@ void record(CapturedTable& captured, ColumnMask changed, Row whole, bool removed
     return needs_record(subscriber, changed);
   };
   if (std::ranges::none_of(captured.subscribers, reads_it)) return;
+  fetch_toasted(captured.recorded, row, [&](int column) {
+    bool is_null = true;
+    const Datum there =
+        other != nullptr ? slot_getattr(other, captured.attnos[column], &is_null) : 0;
+    return !is_null && datumIsEqual(row.values[column], there, false, -1);
+  });
+  const uint64 start = current->buffer.end();
   if (current->buffer.append({0, captured.number, removed, changed}, captured.recorded, row))
-    return;
+    return current->tables[captured.number].add(start, current->buffer.end());
   for (const Subscriber& subscriber : captured.subscribers) {
     do_without_record(subscriber, changed,
                       "there was no temporary space for a transaction's changes");
   }
 }
 
-void for_each_owed(Oid view,
-                   FunctionRef<void(const Record&, const CapturedTable&, const Subscriber&)> f) {
+void for_each_table_of(Oid view, FunctionRef<void(const Recorded&, uint64 from)> visit) {
   if (current == nullptr) return;
   const auto debt = current->debts.find(view);
   if (debt == current->debts.end() || !debt->second.has_changes) return;
-  current->buffer.scan(debt->second.from, [&](const Record& record) {
-    const CapturedTable& captured = *current->tables[record.table];
-    auto subscriber = std::partition_point(captured.subscribers.begin(), captured.subscribers.end(),
-                                           [&](const Subscriber& s) { return s.view < view; });
-    for (; subscriber != captured.subscribers.end() && subscriber->view == view; ++subscriber) {
-      if (subscriber->recorded && (subscriber->wanted & record.changed) != 0) {
-        f(record, captured, *subscriber);
-      }
+  const uint64 from = debt->second.from;
+  const auto& all = current->tables_of;
+  for (auto entry = all.lower_bound({view, 0}); entry != all.end() && entry->first == view;
+       ++entry) {
+    visit(current->tables[entry->second], from);
+  }
+}
+
+void for_each_owed(Oid view, std::optional<int> source,
+                   FunctionRef<void(const Record&, const CapturedTable&, const Subscriber&)> f) {
+  for_each_table_of(view, [&](const Recorded& table, uint64 from) {
+    const CapturedTable& captured = *table.captured;
+    for (const Subscriber& subscriber :
+         std::ranges::equal_range(captured.subscribers, view, {}, &Subscriber::view)) {
+      if (!subscriber.recorded || source.value_or(subscriber.source) != subscriber.source) continue;
+      scan_records(captured, from, [&](const Record& record) {
+        if ((subscriber.wanted & record.changed) != 0) f(record, captured, subscriber);
+      });
     }
   });
 }
@@ -203,7 +256,10 @@ bool may_be_between_write_and_capture(Oid relid) {
 void roll_back(const Savepoint& savepoint) {
   Assert(savepoint.position <= current->buffer.end() &&
          savepoint.undo_size <= current->undo.size());
-  current->buffer.truncate(savepoint.position);
+  if (savepoint.position < current->buffer.end()) {
+    current->buffer.truncate(savepoint.position);
+    for (Recorded& table : current->tables) table.truncate(savepoint.position);
+  }
   for (; current->undo.size() > savepoint.undo_size; current->undo.pop_back()) {
     const auto& [view, debt] = current->undo.back();
     current->debts.find(view)->second = debt;
@@ -228,8 +284,8 @@ void capture_change(Relation table, TupleTableSlot* old_row, TupleTableSlot* new
     // Marking the command used gives every later statement a snapshot that sees this write.
     current->last_write = GetCurrentCommandId(true);
     if (captured.recorded == nullptr || changed == 0) return;
-    if (old_row != nullptr) record(captured, changed, row_of(old_row), true);
-    if (new_row != nullptr) record(captured, changed, row_of(new_row), false);
+    if (old_row != nullptr) record(captured, changed, row_of(old_row), true, new_row);
+    if (new_row != nullptr) record(captured, changed, row_of(new_row), false, old_row);
   });
 }
 
@@ -292,6 +348,7 @@ void settle_changes(Oid view) {
   amend_debt(view, [](Debt& debt) {
     debt.has_changes = debt.moves_members = false;
     debt.must_recompute = nullptr;
+    debt.settled_to = current->buffer.end();
   });
   ++epoch;
 }
@@ -306,13 +363,42 @@ Vector<Oid> creditors() {
 
 size_t creditor_count() { return current != nullptr ? current->debts.size() : 0; }
 
-uint64 recorded_bytes() { return current != nullptr ? current->buffer.end() : 0; }
+PendingTotals own_totals(std::optional<Oid> view) {
+  PendingTotals sum{};
+  const auto add = [&](const Recorded& table, uint64 from) {
+    if (table.runs.empty() || table.runs.back().to <= from) return;
+    sum.changes += table.totals.changes;
+    sum.bytes += table.totals.bytes;
+  };
+  if (view) {
+    for_each_table_of(*view, add);
+  } else if (current != nullptr) {
+    for (const Recorded& table : current->tables) add(table, 0);
+  }
+  return sum;
+}
+
+void for_each_recorded_table(FunctionRef<void(const CapturedTable&)> visit) {
+  for (size_t i = 0; current != nullptr && i < current->tables.size(); ++i)
+    visit(*current->tables[i].captured);
+}
+
+void scan_records(const CapturedTable& captured, uint64 from,
+                  FunctionRef<void(const Record&)> visit) {
+  // A fold's own writes may add tables and runs meanwhile.
+  for (size_t i = 0; i < current->tables[captured.number].runs.size(); ++i) {
+    const Recorded::Run run = current->tables[captured.number].runs[i];
+    current->buffer.scan(std::max(from, run.from), run.to, [&](const Record& record) {
+      if (record.table == captured.number) visit(record);
+    });
+  }
+}
 
 void scan_own_changes(Oid view, std::optional<int> source, ChangeVisitor visit) {
   Scratch scratch(few_rows);
   for_each_owed(
-      view, [&](const Record& record, const CapturedTable& captured, const Subscriber& subscriber) {
-        if (source && *source != subscriber.source) return;
+      view, source,
+      [&](const Record& record, const CapturedTable& captured, const Subscriber& subscriber) {
         scratch.run([&] {
           const RowBuffer recorded(captured.recorded->natts);
           const RowBuffer row(subscriber.columns->natts);
@@ -321,6 +407,7 @@ void scan_own_changes(Oid view, std::optional<int> source, ChangeVisitor visit) 
             const Origin& origin = subscriber.origins[i];
             origin.label != 0 ? row.set(i, origin.label) : row.set(i, recorded, origin.position);
           }
+          fetch_toasted(subscriber.columns, row);
           visit(subscriber.source, subscriber.columns, row, record.weight());
         });
       });
@@ -330,7 +417,7 @@ OwnChanges count_own_changes(Oid view, std::span<uint64> counts) {
   OwnChanges changes;
   std::array<uint64, 2> by_removed{};
   ColumnMask changed = 0;
-  for_each_owed(view,
+  for_each_owed(view, std::nullopt,
                 [&](const Record& record, const CapturedTable&, const Subscriber& subscriber) {
                   CHECK_FOR_INTERRUPTS();
                   ++counts[subscriber.source];

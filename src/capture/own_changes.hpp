@@ -4,6 +4,7 @@
 
 #include "capture/record.hpp"
 #include "catalog/live_view.hpp"
+#include "catalog/pace.hpp"
 
 namespace livemv {
 
@@ -13,9 +14,10 @@ struct CapturedTable;
 struct Debt {
   bool has_news() const { return has_changes || must_recompute != nullptr; }
 
-  bool has_changes = false;              // the ChangeBuffer has records for it
-  uint64 from = 0;                       // none of them is before this position
-  uint64 layout = 0;                     // the view's change_layout when they were captured
+  bool has_changes = false;  // the ChangeBuffer has records for it
+  uint64 from = 0;           // none of them is before this position
+  uint64 settled_to = 0;     // it must not be given any record before this position again
+  uint64 layout = 0;         // the view's change_layout when they were captured
   const char* must_recompute = nullptr;  // why records are not enough
   // A member of a union came or went. Its rows are folded however many they are, since recomputing
   // would read the other members.
@@ -49,8 +51,14 @@ void settle_changes(Oid view);
 // Every view that has or had a Debt, by OID.
 Vector<Oid> creditors();
 size_t creditor_count();
-// The size of the records for all of them.
-uint64 recorded_bytes();
+
+// An upper bound on the records for one view, or for all of them. It reads none.
+PendingTotals own_totals(std::optional<Oid> view);
+
+// The tables that have records, and the records of one from a position on.
+void for_each_recorded_table(FunctionRef<void(const CapturedTable&)> visit);
+void scan_records(const CapturedTable& captured, uint64 from,
+                  FunctionRef<void(const Record&)> visit);
 
 // From now until the transaction ends, the handler hears at once of each debt that is amended. It
 // must amend none itself.

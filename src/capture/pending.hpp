@@ -1,15 +1,19 @@
-// The changes that a view's stored rows lack: those in its log, and the transaction's own.
+// The changes that a view's stored rows lack: those in the log, and the transaction's own.
 #pragma once
 
 #include "capture/journal.hpp"
+#include "capture/log.hpp"
 #include "capture/own_changes.hpp"
 
 namespace livemv {
 
-// Moves the transaction's own changes to the view's log, with the reason why they were not folded.
-// It leaves a marker instead where there is one already, or the log would cost more than a
-// recomputation. Returns false in the last case: the log is then of no more use.
-bool log_own_changes(const LiveView& view, const Journal& journal, const char* reason);
+// Visits the log rows that are pending for a view. False if the log is locked.
+[[nodiscard]] bool scan_log(const LiveView& view, const Journal& journal, Snapshot snapshot,
+                            Log::Visitor visit);
+
+// About how many changes are pending, from running totals. It reads none of them. It may be far too
+// low on a standby and after a restart.
+uint64 estimate_pending(const LiveView& view);
 
 class PendingChanges {
  public:

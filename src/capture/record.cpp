@@ -25,8 +25,6 @@ bool is_too_large(TupleDesc columns, Row row) {
 void append_record(StringInfo buffer, Record header, TupleDesc columns, Row row) {
   HeapTuple tuple =
       heap_form_tuple(columns, const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls));
-  if (HeapTupleHasExternal(tuple)) tuple = toast_flatten_tuple(tuple, columns);
-  Assert(!HeapTupleHasExternal(tuple));  // VACUUM may remove what a pointer leads to
   header.size = sizeof(Record) + MAXALIGN(tuple->t_len);
   enlargeStringInfo(buffer, static_cast<int>(header.size));
   char* end = buffer->data + buffer->len;
@@ -67,6 +65,15 @@ uint64 change_layout(const Definition& definition) {
     for (const AttrNumber attno : source.columns) layout = hash_combine64(layout, attno);
   }
   return layout;
+}
+
+void fetch_toasted(TupleDesc columns, const RowBuffer& row, FunctionRef<bool(int)> is_left) {
+  for (int i = 0; i < columns->natts; ++i) {
+    if (row.nulls[i] || TupleDescAttr(columns, i)->attlen != -1) continue;
+    auto* value = reinterpret_cast<varlena*>(DatumGetPointer(row.values[i]));
+    if (!VARATT_IS_EXTERNAL(value) || (VARATT_IS_EXTERNAL_ONDISK(value) && is_left(i))) continue;
+    row.values[i] = PointerGetDatum(detoast_external_attr(value));
+  }
 }
 
 }  // namespace livemv

@@ -1,6 +1,5 @@
-// How one changed row is laid out, in a transaction's buffer and in the journal's log rows alike:
-// a header, then the row as a heap tuple, padded to MAXALIGN. Log rows outlive upgrades, so this
-// layout is a stored format.
+// How one changed row is laid out in a transaction's buffer: a header, then the row as a heap
+// tuple, padded to MAXALIGN.
 #pragma once
 
 #include "analysis/definition/definition.hpp"
@@ -20,7 +19,7 @@ constexpr ColumnMask column_bit(size_t column) {
 
 struct Record {
   uint32 size;         // with this header and the padding
-  uint32 table : 31;   // CapturedTable::number; 0 in a log row, as is `changed`
+  uint32 table : 31;   // CapturedTable::number
   uint32 removed : 1;  // the row went; an update is one that went and one that came
   ColumnMask changed;
 
@@ -36,7 +35,15 @@ constexpr size_t largest_row = MaxAllocSize / 4;
 size_t detoasted_size(TupleDesc columns, Row row, int column);
 bool is_too_large(TupleDesc columns, Row row);
 
-// Values that are stored out of line are copied in.
+// Replaces pointers to values that are stored out of line with the values, except those `is_left`.
+//
+// A change keeps the pointer to a value that its update left alone, and whoever needs the value
+// fetches it. That raises an error if the value has since been deleted and vacuumed, and the view
+// is then recomputed.
+void fetch_toasted(
+    TupleDesc columns, const RowBuffer& row,
+    FunctionRef<bool(int column)> is_left = [](int) { return false; });
+
 void append_record(StringInfo buffer, Record header, TupleDesc columns, Row row);
 
 // `bytes` must be MAXALIGNed.

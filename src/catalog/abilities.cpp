@@ -1,5 +1,6 @@
 #include "catalog/abilities.hpp"
 #include "catalog/live_view.hpp"
+#include "catalog/settings.hpp"
 
 namespace livemv {
 namespace {
@@ -13,18 +14,25 @@ const char* why_never_substituted(const LiveView& view) {
                   definition.unstable);
 }
 
+Maintenance mode_of(const LiveView& view, bool follows_writes) {
+  if (view.options.maintenance != Maintenance::automatic) return view.options.maintenance;
+  if (!follows_writes && view.options.refresh_every) return Maintenance::manual;
+  // Without the worker, nobody else would fold what a writer leaves.
+  return settings::preloaded() ? Maintenance::automatic : Maintenance::immediate;
+}
+
 }  // namespace
 
 Abilities abilities_of(const LiveView& view) {
-  const Maintenance mode = view.options.maintenance;
   Abilities can;
   can.is_running = view.populated && OidIsValid(view.journal);
   can.follows_writes = view.definition->unstable == nullptr && !view.definition->has_foreign_table;
+  const Maintenance mode = can.mode = mode_of(view, can.follows_writes);
   can.has_stages = view.problem == nullptr && mode != Maintenance::manual;
   can.takes_changes = can.has_stages && can.follows_writes;
   // A table that a restore of the schema alone has left is brought back by its first writer.
   can.writers_fold =
-      can.has_stages && mode == Maintenance::immediate && (view.populated || view.is_table());
+      can.has_stages && mode != Maintenance::deferred && (view.populated || view.is_table());
   can.worker_folds = mode != Maintenance::manual || view.options.refresh_every;
   can.never_substituted = why_never_substituted(view);
   return can;

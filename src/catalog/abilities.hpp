@@ -2,13 +2,15 @@
 // options and its state. Only livemv.paused is left to the callers, since it changes with no DDL.
 #pragma once
 
-#include "pg/server.hpp"
+#include "catalog/options.hpp"
 
 namespace livemv {
 
 struct LiveView;
 
 struct Abilities {
+  // The mode that it acts in. That is its option's, unless `auto` has only one choice.
+  Maintenance mode = Maintenance::manual;
   // It is populated and has its journal. Any other view is being restored, or was emptied.
   bool is_running = false;
   // Its result changes only by writes that capture sees.
@@ -18,7 +20,7 @@ struct Abilities {
   // Its changes are recorded, and so can be logged, folded and compensated. Any other view gets a
   // marker for each write.
   bool takes_changes = false;
-  // A writer brings it up to date as it commits.
+  // A writer may bring it up to date as it commits.
   bool writers_fold = false;
   // The background worker brings it up to date.
   bool worker_folds = false;

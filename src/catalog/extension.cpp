@@ -1,5 +1,6 @@
 #include "catalog/extension.hpp"
 
+#include "pg/catalogs.hpp"
 #include "pg/objects.hpp"
 #include "pg/watch.hpp"
 
@@ -31,10 +32,12 @@ std::optional<Extension> read_extension() {
   const Oid extension = get_extension_oid(extension_name, true);
   if (!OidIsValid(extension)) return std::nullopt;
   const Oid schema = get_namespace_oid(extension_name, true);
-  const Extension found{schema, get_namespace_oid(store_name, true),
+  const Extension found{schema,
+                        get_namespace_oid(store_name, true),
                         member_function(extension, schema, "options"),
                         member_function(extension, schema, "capture"),
-                        member_function(extension, schema, "refuse_write")};
+                        member_function(extension, schema, "refuse_write"),
+                        own_table("log")};
   if (!OidIsValid(found.store) || !OidIsValid(found.options_function)) return std::nullopt;
   return found;
 }
@@ -60,6 +63,11 @@ Oid extension_function(const char* name) {
             errhint("Run CREATE EXTENSION livemv, or ALTER EXTENSION livemv UPDATE."));
   }
   return function;
+}
+
+bool is_log(Oid relid) {
+  const auto extension = find_extension();
+  return extension && OidIsValid(relid) && relid == extension->log;
 }
 
 bool is_trigger_function(Oid function) {

@@ -11,6 +11,7 @@ struct Extension {
   Oid options_function;  // named by every options index
   Oid capture_function;  // called by every capture trigger
   Oid guard_function;    // called by the triggers that guard a maintained table
+  Oid log;               // invalid until the extension is updated from 0.1
 };
 
 // Returns none if the extension is not installed in this database. The answer is cached.
@@ -18,6 +19,8 @@ std::optional<Extension> find_extension();
 
 // The function of this name in the extension's schema. It must exist, and not be overloaded.
 Oid extension_function(const char* name);
+
+bool is_log(Oid relid);
 
 // Whether livemv's own triggers call this function.
 bool is_trigger_function(Oid function);

@@ -46,8 +46,8 @@ struct LiveView {
 
   // on_stale, or its default for this kind of maintenance.
   OnStale on_stale() const {
-    return options.on_stale.value_or(options.maintenance == Maintenance::manual ? OnStale::serve
-                                                                                : OnStale::compute);
+    return options.on_stale.value_or(can.mode == Maintenance::manual ? OnStale::serve
+                                                                     : OnStale::compute);
   }
 };
 

@@ -6,9 +6,9 @@
 namespace livemv {
 namespace {
 
-using Names = std::array<const char*, 3>;
-constexpr Names maintenance_names{"immediate", "deferred", "manual"};
-constexpr Names on_stale_names{"compute", "serve", "error"};
+using Names = std::span<const char* const>;
+constexpr std::array maintenance_names{"auto", "immediate", "deferred", "manual"};
+constexpr std::array on_stale_names{"compute", "serve", "error"};
 constexpr std::string_view pin_prefix = "set.";
 
 // Keeps a timestamp plus or minus a duration in range.
@@ -38,11 +38,11 @@ const char* text_of(const OptionChange& change) {
 template <class Enum>
 Enum read_choice(const OptionChange& change, const Names& names) {
   const auto choice = find_choice<Enum>(names, text_of(change));
-  if (!choice) {
-    reject(change,
-           psprintf("Valid values are \"%s\", \"%s\", and \"%s\".", names[0], names[1], names[2]));
-  }
-  return *choice;
+  if (choice) return *choice;
+  const char* others = "";
+  for (const char* name : names.first(names.size() - 1))
+    others = psprintf("%s\"%s\", ", others, name);
+  reject(change, psprintf("Valid values are %sand \"%s\".", others, names.back()));
 }
 
 bool read_boolean(const OptionChange& change) {

@@ -5,11 +5,12 @@
 
 namespace livemv {
 
-enum class Maintenance { immediate, deferred, manual };
+// Writers fold in the first two.
+enum class Maintenance { automatic, immediate, deferred, manual };
 enum class OnStale { compute, serve, error };
 
 struct Options {
-  Maintenance maintenance = Maintenance::immediate;
+  Maintenance maintenance = Maintenance::automatic;
   bool rewrite = true;
   std::optional<OnStale> on_stale;
   std::optional<int64> max_staleness;  // microseconds, like the next two

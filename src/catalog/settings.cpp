@@ -27,6 +27,7 @@ bool paused_value = false;
 bool shortcuts_value = true;
 bool worker_value = true;
 int max_workers_value = 3;
+int allowance_value = 3;
 bool was_preloaded = false;
 
 // A cached plan holds the choices that were made under the old value.
@@ -62,6 +63,10 @@ void define() {
                            "No result depends on it. Tests run with it on and off.",
                            &shortcuts_value, true, PGC_SUSET, GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE,
                            nullptr, nullptr, nullptr);
+  DefineCustomIntVariable("livemv.allowance",
+                          "Sets the time that a statement may spend on live views.",
+                          "This is on top of as much time as its own work takes.", &allowance_value,
+                          3, 1, INT_MAX, PGC_USERSET, GUC_UNIT_MS, nullptr, nullptr, nullptr);
   DefineCustomIntVariable("livemv.max_workers", "Sets how many background workers run at once.",
                           "They and the launcher count against max_worker_processes.",
                           &max_workers_value, 3, 1, most_workers, PGC_SIGHUP, 0, nullptr, nullptr,
@@ -80,6 +85,7 @@ bool paused() { return paused_value; }
 bool shortcuts() { return shortcuts_value; }
 bool worker() { return worker_value; }
 int max_workers() { return max_workers_value; }
+int64 allowance() { return int64{allowance_value} * 1000; }
 bool preloaded() { return was_preloaded; }
 
 }  // namespace livemv::settings

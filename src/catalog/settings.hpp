@@ -17,6 +17,7 @@ bool parallel_refresh();
 bool paused();
 bool worker();
 int max_workers();
+int64 allowance();  // microseconds
 
 // A developer's switch for the shortcuts that exec/README.md lists.
 bool shortcuts();

@@ -8,7 +8,7 @@
 namespace livemv {
 namespace {
 
-constexpr size_t counter_count = static_cast<size_t>(Counter::collisions) + 1;
+constexpr size_t counter_count = static_cast<size_t>(Counter::worker_rests_until) + 1;
 constexpr size_t slot_count = 16384;
 constexpr size_t window_size = 32;
 constexpr uint64 vacant = 0;
@@ -62,6 +62,15 @@ void count(Oid view, Counter counter, uint64 amount) {
     pg_atomic_fetch_add_u64(&slot->counters[static_cast<size_t>(counter)],
                             static_cast<int64>(amount));
   }
+}
+
+void set_counter(Oid view, Counter counter, uint64 value) {
+  if (counted(view, counter).value_or(value) == value) return;
+  for (Slot& slot : window_of(view)) {
+    if (pg_atomic_read_u64(&slot.key) == key_of(view))
+      pg_atomic_write_u64(&slot.counters[static_cast<size_t>(counter)], 0);
+  }
+  count(view, counter, value);
 }
 
 std::optional<uint64> counted(Oid view, Counter counter) {

@@ -1,4 +1,4 @@
-// Counters for livemv.status, in shared memory. Correctness needs none of them.
+// Counters for livemv.status and for budgets, in shared memory. Correctness needs none of them.
 #pragma once
 
 #include "pg/server.hpp"
@@ -12,11 +12,21 @@ enum class Counter {
   fold_microseconds,
   rows_written,
   recomputations,
-  collisions
+  collisions,
+  // These are kept by pace.hpp.
+  pending_changes,
+  pending_bytes,
+  recomputation_time,
+  strikes,
+  writers_rest_until,
+  writers_rest_for,
+  worker_rests_until
 };
 
 // Cheap, and never fails. Does nothing where the library is not preloaded.
 void count(Oid view, Counter counter, uint64 amount = 1);
+
+void set_counter(Oid view, Counter counter, uint64 value);
 
 // Since the server started. None where the library is not preloaded.
 std::optional<uint64> counted(Oid view, Counter counter);

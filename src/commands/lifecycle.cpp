@@ -158,7 +158,7 @@ bool enroll(Oid view, std::span<const OptionChange> changes, FunctionRef<void()>
   const bool new_mode = !stored || new_query ||
                         stored->enrollment.options.maintenance != enrollment.options.maintenance;
   if (stored && stored->enrollment.options.maintenance != enrollment.options.maintenance &&
-      enrollment.options.maintenance != Maintenance::immediate &&
+      enrollment.options.maintenance > Maintenance::immediate &&
       require_live_view(view).has_constraints) {
     refuse(view, "A table with constraints or triggers is folded by every writer.",
            "Leave its maintenance immediate, or drop those.");
@@ -229,7 +229,7 @@ void mark_outdated_views() {
     const LiveView* view = find_live_view(relid);
     if (view == nullptr || must_keep_up(*view)) continue;
     const char* reason = debt_to(*view).must_recompute;
-    const Journal journal(*view, Journal::Access::write);
+    const Journal journal(*view, Access::write);
     if (reason == nullptr || !journal.is_open()) continue;
     journal.mark(reason);
     settle_changes(relid);
@@ -260,7 +260,11 @@ void alter_options(Oid view, std::span<const OptionChange> changes) {
   lock_own_view(view, ShareUpdateExclusiveLock);
   auto stored = find_options_index(view);
   const Options options = with_changes(stored ? stored->enrollment.options : Options{}, changes);
-  if (!stored || options.maintenance != stored->enrollment.options.maintenance) {
+  const Options& old = stored ? stored->enrollment.options : options;
+  // A schedule decides the mode of an `auto` view that does not follow writes.
+  if (!stored || options.maintenance != old.maintenance ||
+      (options.refresh_every.has_value() != old.refresh_every.has_value() &&
+       !require_live_view(view).can.follows_writes)) {
     enable_view(view, changes, Population::leave);
   } else if (options != stored->enrollment.options) {
     require_schedule(view, *require_live_view(view).definition, options);
@@ -289,7 +293,7 @@ void start_following(Oid view, std::span<const OptionChange> changes) {
   // Storage may take long to build, so the refresh does that. Until then nothing may fold into it.
   const LiveView& live = require_live_view(view);
   if (unfit || !before || before->enrollment.options.maintenance != live.options.maintenance) {
-    const Journal journal(live, Journal::Access::write);
+    const Journal journal(live, Access::write);
     if (journal.is_open()) journal.mark("it is being enabled");
   }
   // Outdated views are only marked. Otherwise the commit would rebuild them while the writers are

@@ -1,6 +1,7 @@
 // REFRESH MATERIALIZED VIEW. Core runs it, and reports what is wrong with it, unless it recomputes
 // a live view or livemv.parallel_refresh is on.
 #include "capture/outdate.hpp"
+#include "catalog/extension.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/reentry.hpp"
 #include "catalog/settings.hpp"
@@ -86,6 +87,8 @@ void after_core_refresh(const RefreshMatViewStmt* command) {
 void run_refresh_command(PlannedStmt* statement, NextUtility next, QueryCompletion* completion) {
   const auto* command = as<RefreshMatViewStmt>(statement->utilityStmt);
   if (command != nullptr) refuse_call_in_definition("REFRESH MATERIALIZED VIEW");
+  // A script that refreshes every materialized view must not empty the log, and need not fail.
+  if (command != nullptr && is_log(view_named(command, true))) return;
   if (command != nullptr && is_ours(command)) {
     refresh_between_event_triggers(command, completion);
     return;

@@ -124,7 +124,7 @@ void wait_out_writers(const LiveView& view, const DdlEvents& notes) {
 }
 
 bool is_marked(const LiveView& view) {
-  const Journal journal(view, Journal::Access::peek);
+  const Journal journal(view, Access::peek);
   return journal.is_open() && journal.first(SnapshotSelf, EntryKind::marker);
 }
 
@@ -221,6 +221,7 @@ void bury(const GoneView& gone) {
   const auto options = find_options_index(gone.relid);
   if (options && options->enrollment.id == gone.id) return;  // the drop was rolled back
   if (!options) forget_counters(gone.relid);
+  wake_worker();  // the log may hold rows for it
   if (find_extension() && views_with_id(gone.id).empty()) forget_candidate(gone.id);
   drop_remains(gone.relid, gone.id, gone.owner);
 }

@@ -97,6 +97,10 @@ void guard_owner(const RangeVar* name, const RoleSpec* owner) {
 }  // namespace
 
 void refuse_if_ours(Oid relid, const char* verb) {
+  if (is_log(relid)) {
+    ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+            errmsg("cannot %s livemv.log because live views require it", verb));
+  }
   const Oid view = view_served_by(relid).value_or(InvalidOid);
   if (!OidIsValid(view)) return;
   const ObjectAddress address{RelationRelationId, relid, 0};

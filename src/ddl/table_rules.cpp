@@ -19,7 +19,7 @@ void require_prompt_upstream(Oid table, const Definition& definition, Set<Oid>& 
   check_stack_depth();
   for (const Source& source : definition.sources) {
     const LiveView* upstream = find_live_view(source.relid);
-    if (upstream == nullptr || upstream->options.maintenance == Maintenance::manual) continue;
+    if (upstream == nullptr || upstream->can.mode == Maintenance::manual) continue;
     if (upstream->options.maintenance == Maintenance::deferred) {
       refuse_table(table,
                    psprintf("It has constraints or triggers, and reads %s, which is deferred.",

@@ -59,7 +59,7 @@ bool keeps_up(const LiveView& view, Answers& answers) {
     return reader != nullptr && keeps_up(*reader, answers);
   };
   const bool answer =
-      view.has_constraints || (view.options.maintenance == Maintenance::immediate &&
+      view.has_constraints || (view.can.mode <= Maintenance::immediate &&
                                std::ranges::any_of(live_views_reading(view.relid), passes_it_on));
   answers.keeps_up.emplace(view.relid, answer);
   return answer;

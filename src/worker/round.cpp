@@ -1,9 +1,12 @@
 // One pass of a worker over its database's views. No view's failure or lock holds up the others.
 #include "worker/round.hpp"
 
+#include "capture/log_trim.hpp"
 #include "catalog/extension.hpp"
+#include "catalog/pace.hpp"
 #include "catalog/progress.hpp"
 #include "catalog/settings.hpp"
+#include "catalog/statistics.hpp"
 #include "ddl/unseen_writes.hpp"
 #include "maintain/maintain.hpp"
 #include "pg/code_guard.hpp"
@@ -66,11 +69,10 @@ class Turn {
     const LiveView* view = open();
     if (view == nullptr) return;
     due_ = duty_to(*view, GetActiveSnapshot()).due;
-    if (due_ > began_) {
-      backoff::forget(relid_);
-      return;
-    }
-    due_ = std::max(due_, backoff::retry_at(relid_));
+    if (due_ > began_) backoff::forget(relid_);
+    if (due_ == roster::never && trails_log(*view)) due_ = began_;
+    if (due_ <= began_)
+      due_ = std::max({due_, backoff::retry_at(relid_), worker_rests_until(relid_)});
     if (due_ > began_) return;
 
     Set<Oid> needed;
@@ -81,8 +83,16 @@ class Turn {
       return;
     }
     pgstat_report_activity(STATE_RUNNING, psprintf("livemv: refreshing %s", view->name));
+    const auto changes = static_cast<int64>(pending_totals(relid_).changes);
+    const std::optional<uint64> recomputations = counted(relid_, Counter::recomputations);
     with_progress(relid_, Command::catch_up,
                   [&] { refresh_live_view(relid_, Method::incremental); });
+    // A fold that is long only for its many changes earns no rest, or the log would keep growing.
+    const int64 spent = GetCurrentTimestamp() - began_;
+    const bool recomputed = counted(relid_, Counter::recomputations) != recomputations;
+    if (!view->options.refresh_every &&
+        spent > settings::allowance() * (recomputed ? 10 : 10 + changes))
+      rest_worker(relid_, spent);
     Assert(!holds_lock(relid_, AccessExclusiveLock));
     refreshed_ = true;
   }
@@ -112,7 +122,7 @@ class Turn {
       const LiveView* view =
           ConditionalLockRelationOid(relid_, AccessShareLock) ? find_live_view(relid_) : nullptr;
       log_failure(error, psprintf("refresh %s", view != nullptr ? view->name : "a view"));
-      if (view != nullptr) record_failure(*view, error->message, spent);
+      if (view != nullptr) record_failure(*view, error->message);
     });
     if (second != nullptr) log_failure(second, "record a failure");
   }

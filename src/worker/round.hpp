@@ -17,6 +17,8 @@ Round run_round();
 
 // Vacuums and analyzes those of a view's side relations that need it.
 void tidy_side_relations(Oid view);
+// Deletes the log rows that no view needs, and gives their space back.
+void tidy_log();
 
 // Runs `work` in a transaction, with a snapshot. On an ERROR it aborts, and returns the error in
 // the caller's memory context.

@@ -1,8 +1,8 @@
 // | view                       | is due                                               |
 // |----------------------------|------------------------------------------------------|
-// | immediate                  | as soon as it has fallen behind                      |
+// | auto or immediate          | as soon as it has fallen behind                      |
 // | deferred                   | as soon as it has a change                           |
-// | with refresh_every         | that long after its oldest change, unless immediate  |
+// | with refresh_every         | that long after its oldest change, unless those two  |
 // | drifting, on a schedule    | also that long after its last refresh                |
 // | manual, with no schedule   | never                                                |
 //
@@ -45,7 +45,7 @@ Duty duty_to(const LiveView& view, Snapshot snapshot) {
   // A view upstream has its own turn, and its fold then hands this one its changes.
   const Freshness own = own_freshness(view, snapshot);
   // A view whose journal is locked waits for a whole period.
-  const Journal journal(view, Journal::Access::peek);
+  const Journal journal(view, Access::peek);
   Entry refreshed{.kind = EntryKind::refreshed, .at = GetCurrentTimestamp()};
   if (view.options.refresh_every && journal.is_open()) {
     refreshed = journal.first(snapshot, refreshed.kind).value_or(Entry{.at = at_once});

@@ -1,13 +1,21 @@
-// A busy journal turns over in a second, and autovacuum comes once a minute. Until dead entries
+// A busy log turns over in a second, and autovacuum comes once a minute. Until dead entries
 // are vacuumed, every fold and every check of freshness has to step over them.
+#include "capture/log_trim.hpp"
+#include "catalog/extension.hpp"
+#include "catalog/options_index.hpp"
 #include "catalog/side_relation.hpp"
+#include "pg/catalogs.hpp"
+#include "pg/heap_swaps.hpp"
 #include "pg/nodes.hpp"
+#include "pg/objects.hpp"
 #include "worker/round.hpp"
 
 namespace livemv {
 namespace {
 
 constexpr int64 base_threshold = 500;
+// A relation smaller than this keeps its empty pages.
+constexpr BlockNumber few_pages = 128;
 
 int64 statistic(PGFunction function, Oid relid) {
   return DatumGetInt64(DirectFunctionCall1(function, ObjectIdGetDatum(relid)));
@@ -17,49 +25,97 @@ DefElem* option(const char* name, bool value) {
   return makeDefElem(pstrdup(name), as_node(makeInteger(value ? 1 : 0)), -1);
 }
 
-// Null if the relation needs nothing. A journal is never planned, so it needs no statistics.
-VacuumStmt* command_for(Oid relid, bool is_journal) {
-  const int64 threshold = base_threshold + statistic(pg_stat_get_live_tuples, relid) / 5;
-  const bool vacuum = statistic(pg_stat_get_dead_tuples, relid) > threshold;
-  const bool analyze = !is_journal && statistic(pg_stat_get_mod_since_analyze, relid) > threshold;
-  if (!vacuum && !analyze) return nullptr;
+// With whatever is locked left out.
+BlockNumber pages_of(Oid relid) {
+  if (!OidIsValid(relid) || !ConditionalLockRelationOid(relid, AccessShareLock)) return 0;
+  Relation relation = try_relation_open(relid, NoLock);
+  const BlockNumber pages = relation != nullptr ? RelationGetNumberOfBlocks(relation) : 0;
+  if (relation != nullptr) relation_close(relation, NoLock);
+  UnlockRelationOid(relid, AccessShareLock);
+  return pages;
+}
 
+Oid toast_of(Oid relid) { return relation_row(relid).value_or(FormData_pg_class{}).reltoastrelid; }
+
+VacuumStmt* command_on(Oid relid, bool vacuums, std::initializer_list<DefElem*> options) {
   VacuumStmt* command = makeNode(VacuumStmt);
-  command->is_vacuumcmd = vacuum;
+  command->is_vacuumcmd = vacuums;
   command->rels = list_of(makeVacuumRelation(nullptr, relid, NIL));
   command->options = list_of(option("skip_locked", true));
-  if (vacuum) {
-    // Truncation takes ACCESS EXCLUSIVE.
-    command->options = lappend(command->options, option("truncate", false));
-    command->options = lappend(command->options, option("analyze", analyze));
-  }
+  for (DefElem* added : options) command->options = lappend(command->options, added);
   return command;
 }
 
-}  // namespace
+// Null if the relation needs nothing. Journals and the log are never planned, and need no
+// statistics.
+VacuumStmt* command_for(Oid relid, bool is_planned) {
+  const int64 live = statistic(pg_stat_get_live_tuples, relid);
+  const int64 dead = statistic(pg_stat_get_dead_tuples, relid);
+  const int64 threshold = base_threshold + live / 5;
+  // Truncation takes ACCESS EXCLUSIVE for a moment, so it is for a relation that is mostly empty.
+  const bool shrinks =
+      dead > live && pages_of(relid) + pages_of(toast_of(relid)) > few_pages + live;
+  const bool analyzes = is_planned && statistic(pg_stat_get_mod_since_analyze, relid) > threshold;
+  if (dead <= threshold && !shrinks) return analyzes ? command_on(relid, false, {}) : nullptr;
+  return command_on(relid, true, {option("truncate", shrinks), option("analyze", analyzes)});
+}
 
-void tidy_side_relations(Oid view) {
+// VACUUM gives back no page of an index, nor any before the last row. VACUUM FULL does, and keeps
+// writers waiting only while it reads a log that has few rows.
+VacuumStmt* command_to_compact(Oid log) {
+  const int64 rows =
+      statistic(pg_stat_get_live_tuples, log) + statistic(pg_stat_get_dead_tuples, log);
+  BlockNumber pages = 0;
+  for (const Oid index : indexes_of(log)) pages += pages_of(index);
+  const bool is_quick = rows < few_pages && pages_of(log) < 8 * few_pages;
+  return is_quick && pages + pages_of(log) > few_pages + rows
+             ? command_on(log, true, {option("full", true)})
+             : nullptr;
+}
+
+// `choose` runs in a transaction. It sets what the worker is seen to do, and gives the commands.
+void run_commands(FunctionRef<List*(const char*& activity)> choose) {
   // VACUUM commits on its way, and expects a portal's memory to outlast that.
   MemoryContext lasting = CurrentMemoryContext;
   PortalContext = lasting;
   const ErrorData* error = try_transaction([&] {
-    const LiveView* live = find_live_view(view);
-    if (live == nullptr) return;
     const InContext in(lasting);
-    const char* activity = psprintf("livemv: vacuuming for %s", live->name);
-    List* commands = NIL;
-    for (const Oid relid : side_relations_of(live->id)) {
-      if (VacuumStmt* command = command_for(relid, relid == live->journal))
-        commands = lappend(commands, command);
-    }
-    for (VacuumStmt* command : each<VacuumStmt>(commands)) {
+    const char* activity = "livemv: vacuuming the log";
+    for (VacuumStmt* command : each<VacuumStmt>(choose(activity))) {
+      if (command == nullptr) continue;
       pgstat_report_activity(STATE_RUNNING, activity);
       if (!ActiveSnapshotSet()) PushActiveSnapshot(GetTransactionSnapshot());
-      ExecVacuum(make_parsestate(nullptr), command, true);
+      with_swaps(Swaps::known, [&] { ExecVacuum(make_parsestate(nullptr), command, true); });
     }
   });
   PortalContext = nullptr;
   if (error != nullptr) log_failure(error, "vacuum a side relation");
+}
+
+Oid log_relation() { return find_extension().value_or(Extension{}).log; }
+
+}  // namespace
+
+void tidy_side_relations(Oid view) {
+  run_commands([&](const char*& activity) {
+    const LiveView* live = find_live_view(view);
+    List* commands = NIL;
+    if (live == nullptr) return commands;
+    activity = psprintf("livemv: vacuuming for %s", live->name);
+    for (const Oid relid : side_relations_of(live->id))
+      commands = lappend(commands, command_for(relid, relid != live->journal));
+    return commands;
+  });
+}
+
+void tidy_log() {
+  if (const ErrorData* error = try_transaction([] { sweep_log(); });
+      error != nullptr && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE) {
+    log_failure(error, "sweep the log");
+  }
+  pgstat_report_stat(true);
+  run_commands([](const char*&) { return lappend(NIL, command_for(log_relation(), false)); });
+  run_commands([](const char*&) { return lappend(NIL, command_to_compact(log_relation())); });
 }
 
 }  // namespace livemv

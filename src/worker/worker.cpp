@@ -84,6 +84,7 @@ class Worker {
     pgstat_report_stat(true);
     for (const Oid view : untidy_) tidy_side_relations(view);
     untidy_.clear();
+    tidy_log();
     next_tidy_ = began + std::max(tidy_interval, 10 * (GetCurrentTimestamp() - began));
   }
 

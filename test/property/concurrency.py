@@ -47,21 +47,23 @@ LEDGER = View("ledger", "immediate",
               "SELECT region, sum(n) AS n FROM {stocks} s JOIN bins USING (bin) GROUP BY region")
 
 VIEWS = [
-    View("sums", "immediate", "SELECT shop, count(*) AS n, sum(total) FROM orders GROUP BY shop"),
+    View("sums", "auto", "SELECT shop, count(*) AS n, sum(total) FROM orders GROUP BY shop"),
     View("peaks", "deferred", "SELECT item, min(total), max(total) FROM orders GROUP BY item"),
     View("joined", "immediate", "SELECT region, item, total FROM orders JOIN shops USING (shop)"),
     View("regions", "deferred",
          "SELECT region, count(*), sum(total) FROM orders JOIN shops USING (shop) GROUP BY region"),
-    View("refunds", "immediate",
+    View("refunds", "auto",
          "SELECT o.item, total, amount FROM orders o LEFT JOIN returns r ON r.item = o.item"),
     View("idle", "deferred", "SELECT shop, region FROM shops s "
          "WHERE NOT EXISTS (SELECT FROM orders o WHERE o.shop = s.shop)"),
+    View("median", "auto",
+         "SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY total) FROM orders"),
     View("refunded", "manual", "SELECT item, sum(amount) FROM returns GROUP BY item"),
-    View("sizes", "immediate", "SELECT n, count(*), sum(sum) FROM {sums} s GROUP BY n"),
+    View("sizes", "auto", "SELECT n, count(*), sum(sum) FROM {sums} s GROUP BY n"),
     View("best", "deferred", "SELECT region, max(total) FROM {joined} j GROUP BY region"),
     View("spread", "immediate",
          "SELECT item, max - min AS width, amount FROM {peaks} p JOIN returns USING (item)"),
-    View("stocks", "immediate", "SELECT bin, count(*) AS n FROM lots GROUP BY bin"),
+    View("stocks", "auto", "SELECT bin, count(*) AS n FROM lots GROUP BY bin"),
     LEDGER,
 ]
 FREE_VIEWS = VIEWS[:-2]  # those that may fall behind
@@ -172,7 +174,7 @@ def truncate(db: Connection, dice: random.Random) -> str:
 
 def enable(db: Connection, dice: random.Random) -> str:
     view = dice.choice(FREE_VIEWS)
-    for mode in dice.choice(["immediate", "deferred", "manual"]), view.maintenance:
+    for mode in dice.choice(["auto", "immediate", "deferred", "manual"]), view.maintenance:
         db.execute(f"CALL livemv.enable_concurrently('{view.name}', maintenance => '{mode}')")
         time.sleep(dice.random())
     return "enable"
@@ -229,6 +231,7 @@ def pause(db: Connection, dice: random.Random) -> str:
 def connect() -> Connection:
     db = psycopg.connect(autocommit=True, options="-c jit=off -c client_min_messages=error")
     db.execute(f"SET livemv.debug_shortcuts = {db.info.backend_pid % 3 != 0}")
+    db.execute(f"SET livemv.allowance = {[1, 3, 1000, 1000][db.info.backend_pid % 4]}")
     db.prepare_threshold = 2**30  # only where asked
     return db
 

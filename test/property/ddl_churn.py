@@ -26,7 +26,7 @@ VIEWS = {
     "joined": "SELECT name, w FROM p JOIN names USING (k)",
     "peaks": "SELECT k, max(w) FROM p GROUP BY k",
 }
-MODES = ["immediate", "immediate", "deferred", "manual"]
+MODES = ["auto", "immediate", "deferred", "manual"]
 
 
 def write(db: Connection, dice: random.Random) -> None:

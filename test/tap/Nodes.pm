@@ -17,7 +17,7 @@ sub start_node {
     my ($name, $settings, %options) = @_;
     my $node = PostgreSQL::Test::Cluster->new($name);
     $node->init(%options);
-    $node->append_conf('postgresql.conf', "shared_preload_libraries = 'livemv'\n" . ($settings // q{}));
+    $node->append_conf('postgresql.conf', "shared_preload_libraries = 'livemv'\nlivemv.allowance = 10min\n" . ($settings // q{}));
     $node->start;
     $main //= $node;
     return $node;

@@ -1,5 +1,5 @@
 // Brings a view's stored rows up to the latest snapshot, in one of two ways:
-//   - a fold of changes runs the stages that they reach, and deletes the log rows that it saw;
+//   - a fold of changes runs the stages that they reach, and passes the log rows that it saw;
 //   - a recomputation removes the markers, only then takes its snapshot, and runs every stage.
 // Either way a stage's delta is written before the next stage runs, and the last one's goes on to
 // the views downstream.
@@ -12,6 +12,7 @@
 // are. Each later fold is a recomputation, until one raises no error.
 #include "maintain/commit/fold.hpp"
 
+#include "capture/log_trim.hpp"
 #include "capture/source_keys.hpp"
 #include "capture/source_versions.hpp"
 #include "catalog/lent_code.hpp"
@@ -31,13 +32,6 @@
 
 namespace livemv {
 namespace {
-
-// After a fold that failed slowly, writers spend at most a tenth of their time trying again.
-bool is_backing_off(const std::optional<Entry>& failure) {
-  constexpr int64 quick_microseconds = 100'000;
-  return failure && failure->spent > quick_microseconds &&
-         GetCurrentTimestamp() < failure->at + failure->spent * 10;
-}
 
 // A marker cannot be removed while a committing writer holds it. With `insist` this tries again for
 // a moment. Otherwise a view under steady writing would never get back to logging its changes.
@@ -76,6 +70,11 @@ RefreshCounts refill_as_asked(const LiveView& view, Query* query, std::optional<
   return counts;
 }
 
+[[noreturn]] void refuse_to_recompute(const LiveView& view) {
+  ereport(ERROR, errcode(too_dear), errmsg("recomputing %s would take too long", view.name));
+  pg_unreachable();
+}
+
 void report(const LiveView& view, const Evaluation& evaluation) {
   if (evaluation.collisions == 0) return;
   count(view.relid, Counter::collisions, evaluation.collisions);
@@ -96,8 +95,10 @@ void require_replica_identity(const LiveView& view, const RefreshCounts& counts)
 // refresh/, which merges them unless `method` says to swap. The last delta of a table that can
 // reject rows is left in `write`.
 RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
-                          std::optional<Method> method, TableWrite& write,
-                          bool as_written = false) {
+                          const FoldRequest& request, TableWrite& write) {
+  const TimestampTz started = GetCurrentTimestamp();
+  const std::optional<Method> method = request.method;
+  const bool as_written = request.as_written;
   Evaluation evaluation(prepared_for(view), pending);
   const Program& program = evaluation.program();
   RefreshCounts counts;
@@ -114,8 +115,10 @@ RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
     }
     {
       StoredRows stored(evaluation.prepared().inputs[id], RowExclusiveLock);
-      Delta& delta =
-          as_written ? evaluation.difference(id, stated, stored) : *evaluation.evaluate(id, stored);
+      Delta* change = as_written ? &evaluation.difference(id, stated, stored)
+                                 : evaluation.evaluate(id, stored, request.may_recompute);
+      if (change == nullptr) refuse_to_recompute(view);
+      Delta& delta = *change;
       if (delta.size() == 0) continue;
       if (is_view && view.has_constraints) {
         counts = write.note(delta, stored, program.stage(id));
@@ -130,7 +133,7 @@ RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
     see_own_writes();
   }
   if (pending == nullptr || evaluation.recomputed_a_stage())
-    count(view.relid, Counter::recomputations);
+    note_recomputation(view.relid, GetCurrentTimestamp() - started);
   report(view, evaluation);
   return counts;
 }
@@ -143,12 +146,6 @@ bool same_transactions(Snapshot left, Snapshot right) {
 void note_in_transaction(const LiveView& view) {
   settle_changes(view.relid);
   note_latest_snapshot(view);
-}
-
-void remove_log(const Journal& journal) {
-  if (!journal.remove(GetActiveSnapshot(), EntryKind::changes)) {
-    elog(ERROR, "a live view's log was changed during its fold");
-  }
 }
 
 // Takes away the doubts about the sources' foreign keys, which check_keys() then tests. Returns
@@ -182,19 +179,20 @@ int32 check_keys(const LiveView& view, const Journal& journal, std::optional<int
 }
 
 RefreshCounts fold_changes(const LiveView& view, const Journal& journal,
-                           const PendingChanges& pending, TableWrite& write) {
+                           const PendingChanges& pending, const FoldRequest& request,
+                           TableWrite& write) {
   RefreshCounts counts;
   Entry refreshed = pending.last_refresh();
   bool keys_lapsed = false;
   run_as_owner(view, [&] {
-    counts = run_program(view, &pending, {}, write);
+    counts = run_program(view, &pending, request, write);
     keys_lapsed = refreshed.keys != 0 && refreshed.keys != prepared_for(view).keys;
   });
   if (keys_lapsed) {
     refreshed.keys = 0;
     journal.replace(refreshed);
   }
-  if (pending.has_log()) remove_log(journal);
+  pending.has_log() || request.passes_log ? pass_log(view, journal) : clear_pending(view.relid);
   if (pending.last_failure()) journal.remove(GetActiveSnapshot(), EntryKind::failure);
   note_in_transaction(view);
   return counts;
@@ -202,6 +200,7 @@ RefreshCounts fold_changes(const LiveView& view, const Journal& journal,
 
 Refreshed recompute(const LiveView& view, const Journal& journal, const FoldRequest& request,
                     const char* drift, TableWrite& write) {
+  if (!request.may_recompute) refuse_to_recompute(view);
   const std::optional<Method> method = request.method;
   if (view.has_constraints && view.problem != nullptr) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -226,7 +225,7 @@ Refreshed recompute(const LiveView& view, const Journal& journal, const FoldRequ
   const bool is_watched = drift == nullptr && may_drift(view);
   const auto compute = [&] {
     counts = has_program
-                 ? run_program(view, nullptr, method, write, request.as_written)
+                 ? run_program(view, nullptr, request, write)
                  : refill(view, rewritten_for_owner(view.definition->stated), method.value(), 0);
   };
   as_owner(view, [&] {
@@ -234,7 +233,8 @@ Refreshed recompute(const LiveView& view, const Journal& journal, const FoldRequ
     if (view.problem == nullptr) refreshed.keys = check_keys(view, journal, keys_known);
   });
   if (!has_program) count(view.relid, Counter::recomputations);
-  remove_log(journal);
+  pass_log(view, journal);
+  journal.remove(SnapshotSelf, EntryKind::old_log);
   journal.remove(GetActiveSnapshot(), EntryKind::failure);
   journal.replace(refreshed);
   if (method == Method::swap || !journal.sees_latest_generation(SnapshotSelf)) {
@@ -246,50 +246,44 @@ Refreshed recompute(const LiveView& view, const Journal& journal, const FoldRequ
   return {method.value_or(Method::merge), counts};
 }
 
-std::optional<Refreshed> fold_or_recompute(const LiveView& view, const FoldRequest& request,
-                                           const char* drift, TableWrite& write) {
-  const Journal journal(view, Journal::Access::write);
+Refreshed fold_or_recompute(const LiveView& view, const FoldRequest& request, const char* drift,
+                            TableWrite& write) {
+  const Journal journal(view, Access::write);
   std::optional<Refreshed> result;
   if (request.what == Fold::changes) {
     push_latest_snapshot();
     const PendingChanges pending(view, journal, GetActiveSnapshot());
-    if (request.respects_backoff && is_backing_off(pending.last_failure())) {
-      PopActiveSnapshot();
-      return std::nullopt;
-    }
     const char* reason = pending.must_recompute();
     // A writer leaves rows that drift as they are, and a refresh does not.
     if (reason == nullptr && request.method) reason = pending.last_refresh().drift;
     if (reason == nullptr) {
-      result = {Method::incremental, fold_changes(view, journal, pending, write)};
+      result = {Method::incremental, fold_changes(view, journal, pending, request, write)};
     } else {
       ereport(DEBUG1, errmsg_internal("livemv: recomputing %s: %s", view.name, reason));
     }
     PopActiveSnapshot();
   }
-  return result ? result : recompute(view, journal, request, drift, write);
+  return result ? *result : recompute(view, journal, request, drift, write);
 }
 
-std::optional<Refreshed> fold_and_write(const LiveView& view, const FoldRequest& request,
-                                        const char* drift) {
+Refreshed fold_and_write(const LiveView& view, const FoldRequest& request, const char* drift) {
   TableWrite write(view);
-  std::optional<Refreshed> result;
+  Refreshed result{};
   const auto compute = [&] { result = fold_or_recompute(view, request, drift, write); };
   request.waits ? compute() : without_waiting(compute);
-  if (!result) return result;
-  require_replica_identity(view, result->counts);
+  require_replica_identity(view, result.counts);
   write.run();
   return result;
 }
 
 // Whoever folds changes recomputes after an error, so only a recomputation needs a second try.
-std::optional<Refreshed> fold_despite_drift(const LiveView& view, const FoldRequest& request) {
+Refreshed fold_despite_drift(const LiveView& view, const FoldRequest& request) {
   if (request.what == Fold::changes || !may_drift(view)) {
     return fold_and_write(view, request, nullptr);
   }
   // A function's plan may hold, as a constant, what another function read when it was made.
   if (request.method && !view.definition->functions.empty()) ResetPlanCache();
-  std::optional<Refreshed> result;
+  Refreshed result{};
   const char* drift = drift_in([&] { result = fold_and_write(view, request, nullptr); });
   if (drift == nullptr) return result;
   discard_prepared(view);
@@ -306,10 +300,10 @@ bool may_come_from_a_row(const ErrorData* error) {
          category != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION;
 }
 
-std::optional<Refreshed> fold_despite_stages(const LiveView& view, FoldRequest request) {
+Refreshed fold_despite_stages(const LiveView& view, FoldRequest request) {
   if (request.what == Fold::changes || !view.can.has_stages)
     return fold_despite_drift(view, request);
-  std::optional<Refreshed> result;
+  Refreshed result{};
   ErrorData* error = attempt([&] { result = fold_despite_drift(view, request); });
   if (error == nullptr) return result;
   discard_prepared(view);
@@ -343,7 +337,7 @@ void lock_relations_read_by(const LiveView& view) {
   for (const Oid relid : view.definition->relations) lock_relation(relid, AccessShareLock);
 }
 
-std::optional<Refreshed> fold(const LiveView& view, const FoldRequest& request) {
+Refreshed fold(const LiveView& view, const FoldRequest& request) {
   Assert(holds_fold_lock(view.relid));
   const TimestampTz started = GetCurrentTimestamp();
   if (maintaining() && is_being_written(view.relid)) {
@@ -351,20 +345,20 @@ std::optional<Refreshed> fold(const LiveView& view, const FoldRequest& request) 
             errmsg("cannot refresh %s while its rows are being written", view.name));
   }
 
-  const std::optional<Refreshed> result = fold_despite_stages(view, request);
-  if (!result) return result;
+  const Refreshed result = fold_despite_stages(view, request);
   CommandCounterIncrement();
 
+  if (why_writers_rest(view.relid) == Lag::failed) end_writers_rest(view.relid);
   count(view.relid, Counter::folds);
   count(view.relid, Counter::fold_microseconds, GetCurrentTimestamp() - started);
-  count(view.relid, Counter::rows_written, result->counts.inserted + result->counts.deleted);
+  count(view.relid, Counter::rows_written, result.counts.inserted + result.counts.deleted);
   return result;
 }
 
 // A delta can raise an error that the definition never would, by joining an old row to a new one.
 bool is_worth_recomputing_after(const LiveView& view, const ErrorData* error) {
   const int code = error->sqlerrcode;
-  if (code == ERRCODE_LOCK_NOT_AVAILABLE || code == ERRCODE_QUERY_CANCELED ||
+  if (code == ERRCODE_LOCK_NOT_AVAILABLE || code == ERRCODE_QUERY_CANCELED || code == too_dear ||
       code == ERRCODE_T_R_DEADLOCK_DETECTED || code == ERRCODE_UNIQUE_VIOLATION ||
       code == ERRCODE_T_R_SERIALIZATION_FAILURE || is_rejection(error)) {
     return false;

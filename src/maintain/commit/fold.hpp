@@ -16,13 +16,17 @@ enum class Fold {
   recompute,
 };
 
+constexpr int too_dear = MAKE_SQLSTATE('5', '3', 'L', '0', '1');
+
 struct FoldRequest {
   Fold what = Fold::changes;
   // How a materialized view's own rows are recomputed. A writer leaves it unset, and gets a merge
   // that starts no worker.
   std::optional<Method> method;
-  // Return nothing if a slow fold failed a short while ago.
-  bool respects_backoff = false;
+  // If not, a fold that comes to recomputing the view or a stage raises `too_dear`.
+  bool may_recompute = true;
+  // The view's position moves even if the log has nothing for it.
+  bool passes_log = false;
   // If not, a busy lock is an error, except in the writes to a table that can reject rows.
   bool waits = true;
   // A recomputation runs the definition as it is written, and no stage.
@@ -33,7 +37,7 @@ struct FoldRequest {
 void lock_relations_read_by(const LiveView& view);
 
 // Brings the stored rows up to the latest snapshot. The caller holds the locks.
-std::optional<Refreshed> fold(const LiveView& view, const FoldRequest& request);
+Refreshed fold(const LiveView& view, const FoldRequest& request);
 
 // Whether the definition might succeed where a fold of changes raised this error.
 bool is_worth_recomputing_after(const LiveView& view, const ErrorData* error);

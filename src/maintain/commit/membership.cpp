@@ -29,7 +29,7 @@ bool takes_deltas(const LiveView& view) {
 
 bool is_accounted_for(const LiveView& view) {
   if (!takes_deltas(view)) return false;
-  const Journal journal(view, Journal::Access::write);
+  const Journal journal(view, Access::write);
   return journal.is_open() &&
          PendingChanges(view, journal, SnapshotSelf).must_recompute() == nullptr;
 }

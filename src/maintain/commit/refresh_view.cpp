@@ -1,8 +1,10 @@
 // A refresh that someone asked for, as opposed to a writer's fold.
+#include "capture/log_trim.hpp"
 #include "capture/own_changes.hpp"
 #include "catalog/load_view.hpp"
 #include "catalog/progress.hpp"
 #include "catalog/settings.hpp"
+#include "catalog/wake.hpp"
 #include "locking/fold_locks.hpp"
 #include "locking/refresh_locks.hpp"
 #include "maintain/commit/fold.hpp"
@@ -51,12 +53,16 @@ bool can_fold_changes(const LiveView& view) {
 }
 
 Refreshed fold_or_merge(const LiveView& view) {
-  std::optional<Refreshed> result;
-  ErrorData* error = attempt([&] { result = fold(view, {Fold::changes, Method::merge}); });
-  if (error == nullptr) return *result;
+  push_latest_snapshot();
+  const bool trails = trails_log(view);
+  PopActiveSnapshot();
+  Refreshed result{};
+  ErrorData* error =
+      attempt([&] { result = fold(view, {.method = Method::merge, .passes_log = trails}); });
+  if (error == nullptr) return result;
   discard_prepared(view);
   if (!is_worth_recomputing_after(view, error)) ReThrowError(error);
-  return *fold(live_view(view.relid), {Fold::recompute, Method::merge});
+  return fold(live_view(view.relid), {Fold::recompute, Method::merge});
 }
 
 Refreshed lock_and_refresh(Oid relid, Method method) {
@@ -79,6 +85,7 @@ Refreshed lock_and_refresh(Oid relid, Method method) {
   if (method == Method::incremental && (new_storage || !can_fold_changes(view)))
     method = Method::merge;
 
+  const uint64 pending_before = MyBackendType == B_BG_WORKER ? 0 : pending_totals(relid).changes;
   enter_phase(method == Method::incremental ? Phase::folding : Phase::computing);
   Refreshed result{};
   Scratch().run([&] {
@@ -86,9 +93,10 @@ Refreshed lock_and_refresh(Oid relid, Method method) {
       result = fold_or_merge(view);
     } else {
       discard_prepared(view);
-      result = *fold(view, {Fold::recompute, method});
+      result = fold(view, {Fold::recompute, method});
     }
   });
+  if (pending_before > 0) wake_worker();  // to vacuum the log
   // A statement that is still running has written rows that the refresh saw. They will yet be
   // captured, and folding them would count them twice.
   if (view.problem == nullptr && has_uncaptured_writes(view)) {

@@ -102,7 +102,7 @@ class Compensation {
     for (const Oid upstream : view.upstream) {
       if (!compensate_upstream(upstream)) return false;
     }
-    const Journal journal(view, Journal::Access::peek);
+    const Journal journal(view, Access::peek);
     if (!journal.is_open()) return false;
     const PendingChanges pending(view, journal, GetActiveSnapshot());
     if (pending.must_recompute() != nullptr) return false;

@@ -36,13 +36,7 @@ void add_costs(const LiveView& view, Snapshot snapshot, Map<Oid, Cost>& costs) {
       add_costs(*upstream, snapshot, costs);
     }
   }
-  const Journal journal(view, Journal::Access::peek);
-  if (!journal.is_open() || IsInParallelMode()) return;
-  const PendingChanges pending(view, journal, snapshot);
-  double changes = 0;
-  for (int source = 0; source < std::ssize(view.definition->inputs()); ++source) {
-    changes += static_cast<double>(pending.count(source));
-  }
+  const auto changes = static_cast<double>(IsInParallelMode() ? 0 : estimate_pending(view));
   if (changes == 0) return;
   costs[view.relid] += changes * cost_per_change(view);
 }

@@ -20,7 +20,7 @@ step c_write { BEGIN; INSERT INTO t VALUES (3); }
 step c_commit { COMMIT; }
 
 session owner
-step immediate { SELECT livemv.enable('m'); }
+step immediate { SELECT livemv.enable('m', 'immediate'); }
 step deferred { SELECT livemv.enable('m', maintenance => 'deferred'); }
 
 permutation a_write b_write c_write immediate a_commit b_commit c_commit

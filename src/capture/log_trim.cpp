@@ -1,0 +1,103 @@
+#include "capture/log_trim.hpp"
+#include "capture/log.hpp"
+
+namespace livemv {
+namespace {
+
+// So many rows of other views are not worth stepping over.
+constexpr int many_rows = 64;
+
+// Tells which log rows are needed no more.
+class Audiences {
+ public:
+  // A recomputation removes the markers that it can lock, and only then takes its snapshot. So a
+  // view needs no committed row for as long as this transaction holds one of its markers.
+  explicit Audiences(bool holds_markers) : holds_markers_(holds_markers) {}
+
+  // Views are mostly folded in order, so the last is the likeliest to need the row.
+  bool have_passed(const LogRow& row, Oid except = InvalidOid) {
+    return std::all_of(row.audience.rbegin(), row.audience.rend(), [&](const Listener& listener) {
+      return listener.view == except || position_of(listener.view).sees(row.xid);
+    });
+  }
+
+ private:
+  const LogPosition& position_of(Oid relid) {
+    const InContext scope(context_);
+    const auto known = positions_.find(relid);
+    return known != positions_.end()
+               ? known->second
+               : positions_.emplace(relid, read_position(relid)).first->second;
+  }
+
+  // The lock shows that no command is about to announce the view as a live one.
+  LogPosition read_position(Oid relid) const {
+    LogPosition position(static_cast<varlena*>(nullptr));
+    if (!ConditionalLockRelationOid(relid, RowShareLock)) return position;
+    const LiveView* view = find_live_view(relid);
+    if (view == nullptr) {
+      position.end = UINT64_MAX;
+    } else if (const Journal journal(*view, Access::peek); journal.is_open()) {
+      position = LogPosition(journal.position(GetActiveSnapshot()));
+      if (holds_markers_ && journal.hold(EntryKind::marker))
+        position = LogPosition(GetActiveSnapshot());
+    }
+    UnlockRelationOid(relid, RowShareLock);
+    return position;
+  }
+
+  bool holds_markers_;
+  MemoryContext context_ = CurrentMemoryContext;
+  Map<Oid, LogPosition> positions_;
+};
+
+}  // namespace
+
+void pass_log(const LiveView& view, const Journal& journal) {
+  Snapshot snapshot = GetActiveSnapshot();
+  clear_pending(view.relid);
+  if (const Log log(Access::write); log.is_open()) {
+    Audiences audiences(false);
+    log.scan_pending(view, LogPosition(journal.position(snapshot)), snapshot,
+                     [&](const LogRow& row) {
+                       if (audiences.have_passed(row, view.relid)) log.remove(row, snapshot);
+                       return true;
+                     });
+  }
+  journal.move_position(LogPosition(snapshot).bytes());
+}
+
+bool trails_log(const LiveView& view) {
+  const Journal journal(view, Access::peek);
+  const Log log(Access::peek);
+  if (!view.can.takes_changes || !journal.is_open() || !log.is_open()) return false;
+  const LogPosition position(journal.position(GetActiveSnapshot()));
+  int others = 0;
+  bool is_pending = false;
+  for (const Source& source : view.definition->inputs()) {
+    log.scan_unseen(log_key(source), position, GetActiveSnapshot(), [&](const LogRow& row) {
+      is_pending = is_pending || row.listener(view.relid) != nullptr;
+      return !is_pending && ++others <= many_rows;
+    });
+  }
+  return !is_pending && others > many_rows;
+}
+
+// What is left lies at the start of each source's rows, so a run of needed ones ends its turn.
+void sweep_log() {
+  const Log log(Access::write);
+  Audiences audiences(true);
+  int64 source = 0;
+  for (bool done = !log.is_open(); !done; ++source) {
+    int needed = 0;
+    done = log.scan_from(source, GetActiveSnapshot(), [&](const LogRow& row) {
+      if (std::exchange(source, row.source) != row.source) needed = 0;
+      if (!audiences.have_passed(row)) return ++needed <= many_rows;
+      log.remove(row, GetActiveSnapshot());
+      needed = 0;
+      return true;
+    });
+  }
+}
+
+}  // namespace livemv
