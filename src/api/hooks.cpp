@@ -26,6 +26,7 @@
 #include "pg/lock_budget.hpp"
 #include "pg/planner.hpp"
 #include "pg/scoped.hpp"
+#include "pg/watch.hpp"
 #include "rewrite/gate/conditions.hpp"
 #include "rewrite/gate/gate.hpp"
 #include "rewrite/gate/locked_tables.hpp"
@@ -166,6 +167,7 @@ void on_transaction_event(XactEvent event, void* /*argument*/) {
   } else {
     restart_reconfigured_workers(event);
     forget_own_changes();
+    end_transaction_keys(event);
     send_wakeup(event);
   }
 }
@@ -175,6 +177,7 @@ void on_savepoint_event(SubXactEvent event, SubTransactionId id, SubTransactionI
   if (event == SUBXACT_EVENT_ABORT_SUB) {
     roll_back_heap_swaps(id);
     roll_back_ddl_events(id);
+    roll_back_keys(id);
   }
   follow_savepoint(event, id);
 }

@@ -68,10 +68,11 @@ void examine_transaction(const LiveView& view, Snapshot snapshot, Findings& find
 
 void examine_foreign_tables(const LiveView& view, const Entry& refreshed, Findings& findings) {
   const std::optional<const char*> versions = source_versions(view);
+  const char* kind = view.definition->kind_of_unseen();
   if (!versions || refreshed.versions == nullptr) {
-    findings.stale("it reads a foreign table whose version is not known", refreshed.at);
+    findings.stale(psprintf("it reads %s whose version is not known", kind), refreshed.at);
   } else if (strcmp(*versions, refreshed.versions) != 0) {
-    findings.stale("a foreign table has a new version", refreshed.at);
+    findings.stale(psprintf("%s has a new version", kind), refreshed.at);
   }
 }
 

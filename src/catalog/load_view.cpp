@@ -91,6 +91,9 @@ const char* find_problem(const LiveView& view, const Enrollment& enrollment) {
   }
   if (definition.refusal) return definition.refusal->cause;
   if (!is_stored_in_heap(view.relid)) return "its access method is not heap";
+  if (view.is_table() && is_kept_elsewhere(view.relid)) {
+    return "TimescaleDB or Citus manages its rows";
+  }
   if (may_miss_rows(definition)) return "TimescaleDB is not loaded, or is turned off";
   if (view.is_table() && !is_write_guarded(view.relid)) {
     return "a trigger that refuses direct writes to it is disabled or missing";
@@ -308,6 +311,9 @@ LoadedView load_view(Oid relid) {
                         definition->relations.end());
   if (view->search_path != nullptr || definition->refusal) {
     loaded.watched.push_back(any_code);  // a function's body may name any other
+  }
+  if (const auto key = view->is_table() ? key_of_hypertables() : std::nullopt) {
+    loaded.watched.push_back(*key);
   }
   for (const Oid type : definition->types) {
     loaded.watched.push_back(key_of_type(type));

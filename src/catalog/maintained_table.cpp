@@ -1,6 +1,7 @@
 #include "catalog/maintained_table.hpp"
 
 #include "analysis/definition/expand_views.hpp"
+#include "analysis/definition/other_extensions.hpp"
 #include "analysis/definition/table_shape.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/extension.hpp"
@@ -40,6 +41,7 @@ const char* why_not_maintainable(const FormData_pg_class& table) {
   if (is_built_in(table.oid)) return "It is a system table.";
   if (table.relpersistence != RELPERSISTENCE_PERMANENT) return "It is temporary or unlogged.";
   if (!is_heap_method(table.relam)) return "Its access method is not heap.";
+  if (is_kept_elsewhere(table.oid)) return "TimescaleDB or Citus manages its rows.";
   if (!parents_of(table.oid).empty() || has_row(InheritsRelationId, InheritsParentIndexId,
                                                 {{Anum_pg_inherits_inhparent, table.oid}})) {
     return "It has a parent or a child table.";
@@ -125,6 +127,11 @@ void store_table_query(Oid table, uint64 id, Query* query) {
 }
 
 void activate_holder(Oid table) { complete(holder_of(table), table); }
+
+bool is_kept_elsewhere(Oid table) {
+  const auto row = relation_row(table);
+  return row && (hides_writes(*row) || is_hypertable(*row));
+}
 
 void require_maintainable(Oid table) {
   const auto row = relation_row(table);

@@ -32,6 +32,9 @@ void store_table_query(Oid table, uint64 id, Query* query);
 // Completes a holder that was restored: it is populated, and is dropped with its table.
 void activate_holder(Oid table);
 
+// Whether another extension keeps the table's rows outside its heap, which is where folds write.
+bool is_kept_elsewhere(Oid table);
+
 // Raises an error unless this kind of table can be maintained.
 void require_maintainable(Oid table);
 

@@ -5,6 +5,7 @@
 // Where LIMIT or DISTINCT ON chooses among ties, rows that differ may yet be right. They are if
 // they have the definition's sort keys, and each is among the rows that it chose from.
 #include "commands/verify.hpp"
+#include "analysis/definition/other_extensions.hpp"
 #include "capture/freshness.hpp"
 #include "catalog/lent_code.hpp"
 #include "commands/checks.hpp"
@@ -200,8 +201,10 @@ Differences compare(const LiveView& view, const Query* wanted, const Comparison&
                     Overlays& overlays, Snapshot snapshot) {
   ImageSorter sorter = make_sorter(columns);
   const auto run = [&](Query* query, char side) {
-    // An overlay asks for no rights, and would hide that the owner lacks one.
-    if (view.definition->denied == nullptr) overlays.apply(query, view.relid);
+    // An overlay asks for no rights, and would hide that the owner lacks one. Citus plans a read
+    // of a live view as a statement of its own, which passes the gate.
+    if (view.definition->denied == nullptr && !names_citus_table(query))
+      overlays.apply(query, view.relid);
     sorter.side = side;
     const char* text = debug_query_string != nullptr ? debug_query_string : "";
     PlannedStmt* plan = plan_verbatim(query, text);

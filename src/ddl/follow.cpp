@@ -154,8 +154,13 @@ void follow_view(Oid relid, const DdlEvents& notes) {
   const auto options = find_options_index(relid);
   if (!options) return;
   if (notes.relations.contains(relid)) follow_owner(*options);
-  if (get_rel_relkind(relid) == RELKIND_RELATION)
-    follow_table(relid, notes.redefined.contains(relid));
+  if (get_rel_relkind(relid) == RELKIND_RELATION) {
+    const auto is_its_own = [&](const auto& object) {
+      return relation_of(object.first, object.second) == relid;
+    };
+    follow_table(relid, notes.redefined.contains(relid),
+                 notes.relations.contains(relid) || std::ranges::any_of(notes.objects, is_its_own));
+  }
   const LiveView* view = find_live_view(relid);
   if (view == nullptr) return;
   // A view that is not running may be in the middle of a restore. Its next refresh revives it.

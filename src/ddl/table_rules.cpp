@@ -50,9 +50,10 @@ bool drop_orphaned_objects(Oid table) {
   return true;
 }
 
-void follow_table(Oid table, bool query_was_dropped) {
+void follow_table(Oid table, bool query_was_dropped, bool was_altered) {
   if (OidIsValid(holder_of(table))) {
-    require_maintainable(table);
+    // It may have become a hypertable unseen, which is no reason to refuse DDL on its sources.
+    if (was_altered || !is_kept_elsewhere(table)) require_maintainable(table);
     stated_query(table);
   } else if (query_was_dropped && drop_orphaned_objects(table)) {
     ereport(NOTICE, errmsg("table \"%s\" is no longer maintained", get_rel_name(table)),

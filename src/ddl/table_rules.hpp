@@ -7,7 +7,7 @@ namespace livemv {
 
 // Raises an error if a command has left the table unfit for its query, and releases the table if
 // the command has dropped that query.
-void follow_table(Oid table, bool query_was_dropped);
+void follow_table(Oid table, bool query_was_dropped, bool was_altered);
 
 // Raises an error if the view is or feeds a table that can reject rows and reads a deferred view.
 void require_prompt_feeders(const LiveView& view);

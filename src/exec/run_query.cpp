@@ -32,6 +32,18 @@ void execute(PlannedStmt* plan, const char* text, DestReceiver* receiver,
   end_execution(query);
 }
 
+void for_each_result(PlannedStmt* plan, FunctionRef<void(TupleTableSlot*)> visit) {
+  struct Receiver {
+    DestReceiver base;
+    FunctionRef<void(TupleTableSlot*)> visit;
+  } receiver{*None_Receiver, visit};
+  receiver.base.receiveSlot = [](TupleTableSlot* row, DestReceiver* self) {
+    reinterpret_cast<Receiver*>(self)->visit(row);
+    return true;
+  };
+  execute(plan, "", &receiver.base, nullptr);
+}
+
 Query* rewritten(const Query* select) {
   Query* query = copy(select);
   AcquireRewriteLocks(query, true, false);

@@ -14,6 +14,7 @@
 #include "analysis/definition/pool.hpp"
 #include "catalog/progress.hpp"
 #include "catalog/settings.hpp"
+#include "exec/run_query.hpp"
 #include "maintain/stages/stages.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/planner.hpp"
@@ -132,7 +133,12 @@ Delta* Evaluation::evaluate(InputId id, StoredRows& stored, bool may_recompute) 
 Delta& Evaluation::difference(InputId id, Query* query, StoredRows& stored) {
   recomputed_ = true;
   Delta& delta = *new_delta(id);
-  run({plan_verbatim(query), nullptr}, nullptr, [&](Row row) { return delta.add(row, 1), true; });
+  // Another extension's plan may need its executor hooks.
+  Scratch scratch;
+  for_each_result(plan_verbatim(query), [&](TupleTableSlot* row) {
+    count_row();
+    scratch.run([&] { delta.add(row_of(row), 1); });
+  });
   stored.scan(delta.sink());
   delta.seal();
   return delta;

@@ -68,6 +68,7 @@ KeptPlan PlanCache::get(const PlanKey& key, FunctionRef<Query*()> build) {
     });
   }
   for (const Oid relid : each<Oid>(entry.plan.statement->relationOids)) entry.watch->add(relid);
+  if (const auto rollback = key_of_rollback()) entry.watch->add(*rollback);
   entries_.emplace(key, entry);
   MemoryContextSetParent(entry.context, context_);
   return entry.plan;

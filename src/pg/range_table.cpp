@@ -88,6 +88,10 @@ int add_join_entry(Query* query, JoinType type) {
   return list_length(query->rtable);
 }
 
+List* values_of(const RangeTblEntry* entry) {
+  return entry->rtekind == RTE_VALUES ? entry->values_lists : NIL;
+}
+
 List* group_expressions([[maybe_unused]] const RangeTblEntry* entry) {
 #if PG_VERSION_NUM >= 180000
   return entry->groupexprs;

@@ -44,4 +44,7 @@ void forget_group_entry(Query* query);
 // Removes what records how a Var was spelled, and which outer joins null it.
 void clear_marks(Var* var);
 
+// The rows of a VALUES entry. Citus keeps numbers of its own in that field of other entries.
+List* values_of(const RangeTblEntry* entry);
+
 }  // namespace livemv

@@ -13,6 +13,9 @@
 namespace livemv {
 namespace {
 
+// The server no longer uses this value.
+constexpr QuerySource sealed_mark = QSRC_PARSER;
+
 void add_join_entries(Query* query, Node* node) {
   check_stack_depth();
   if (const FromExpr* from = as<FromExpr>(node)) {
@@ -131,7 +134,7 @@ class NullingMarker {
   void mark_entry(int index) {
     RangeTblEntry* entry = rte_at(levels_.back().query, index);
     for (const void* part : std::initializer_list<const void*>{
-             entry->subquery, entry->functions, entry->tablefunc, entry->values_lists,
+             entry->subquery, entry->functions, entry->tablefunc, values_of(entry),
              entry->tablesample, entry->joinaliasvars, entry->securityQuals,
              group_expressions(entry)}) {
       mark(as_node(part));
@@ -278,6 +281,7 @@ void reinforce_barrier(RangeTblEntry* entry) {
 
 void seal(Query* query) {
   *query = *copy(query);
+  query->querySource = sealed_mark;
   for_each_query(as_node(query), [](Query* level) {
     add_join_entries(level, as_node(level->jointree));
     waive_permissions(level);
@@ -292,5 +296,7 @@ void seal(Query* query) {
   for_each_query(as_node(query), [](Query* level) { add_group_entry(level); });
 #endif
 }
+
+bool is_sealed(const Query* query) { return query->querySource == sealed_mark; }
 
 }  // namespace livemv

@@ -12,6 +12,9 @@ namespace livemv {
 // nodes below the root are new afterwards.
 void seal(Query* query);
 
+// Whether seal() was given this root. The tree cannot be printed as SQL: its joins list no columns.
+bool is_sealed(const Query* query);
+
 // The planner merges a UNION ALL into its parent even if it is a security barrier, and then mixes
 // the outer conditions with the arms' own. This makes such an entry select from its UNION ALL, and
 // leaves any other alone. seal() does so for every entry.

@@ -22,7 +22,16 @@ size_t listener_count = 0;
 
 Bucket& bucket_of(Oid key) { return buckets[key % buckets.size()]; }
 
-void note_change(Oid key) {
+// The subtransactions whose keys were given out, in the transaction's memory.
+List* keyed_subtransactions = NIL;
+uint32 transaction_count = 0;
+Stamp last_transaction_ended = 0;
+
+Oid key_of_subtransaction(SubTransactionId id) {
+  return hash_combine(murmurhash32(transaction_count), murmurhash32(id)) | 1U << 31;
+}
+
+void stamp_key(Oid key) {
   ++now;
   if (key == every_key) {
     everything_changed = now;
@@ -30,6 +39,10 @@ void note_change(Oid key) {
     Bucket& bucket = bucket_of(key);
     bucket = {key, now, bucket.last_key == key ? bucket.others_changed : bucket.last_key_changed};
   }
+}
+
+void note_change(Oid key) {
+  stamp_key(key);
   for (const auto listener : std::span(listeners).first(listener_count)) listener(key);
 }
 
@@ -51,6 +64,33 @@ void start_listening() {
 }  // namespace
 
 Oid key_of_type(Oid type) { return GetSysCacheHashValue1(TYPEOID, ObjectIdGetDatum(type)); }
+
+std::optional<Oid> key_of_rollback() {
+  if (now == last_transaction_ended || !TransactionIdIsValid(GetTopTransactionIdIfAny())) {
+    return std::nullopt;
+  }
+  const SubTransactionId id = GetCurrentSubTransactionId();
+  if (keyed_subtransactions == NIL || llast_oid(keyed_subtransactions) != id) {
+    const InContext in_transaction(TopTransactionContext);
+    keyed_subtransactions = lappend_oid(keyed_subtransactions, id);
+  }
+  return key_of_subtransaction(id);
+}
+
+// Subtransactions are numbered as they start, so this one and those inside it end the list.
+void roll_back_keys(SubTransactionId id) {
+  while (keyed_subtransactions != NIL && llast_oid(keyed_subtransactions) >= id) {
+    stamp_key(key_of_subtransaction(llast_oid(keyed_subtransactions)));
+    keyed_subtransactions = list_delete_last(keyed_subtransactions);
+  }
+}
+
+void end_transaction_keys(XactEvent event) {
+  if (event != XACT_EVENT_COMMIT) roll_back_keys(TopSubTransactionId);
+  keyed_subtransactions = NIL;
+  ++transaction_count;
+  last_transaction_ended = now;
+}
 
 Stamp current_stamp() {
   if (now == 0) start_listening();

@@ -17,6 +17,15 @@ inline constexpr Oid any_code = ProcedureRelationId;
 // A type's key may equal a relation's OID, which only costs a false alarm.
 Oid key_of_type(Oid type);
 
+// For a plan that is being made. It changes if the current subtransaction is rolled back, or its
+// transaction is prepared. A rollback invalidates only what was changed, and a plan may depend on
+// the absence of a relation that it does not name. There is no key while the transaction cannot
+// have changed the catalogs.
+std::optional<Oid> key_of_rollback();
+// For the hooks. Neither allocates.
+void roll_back_keys(SubTransactionId id);
+void end_transaction_keys(XactEvent event);
+
 // The stamp grows with every invalidation.
 Stamp current_stamp();
 

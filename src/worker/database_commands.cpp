@@ -2,6 +2,7 @@
 //
 // We take the lock on the database that the command is about to take, which holds new workers at
 // the door, and then end the ones inside. Only a user who may run the command gets that far.
+#include "analysis/definition/other_extensions.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/settings.hpp"
 #include "catalog/wake.hpp"
@@ -14,7 +15,7 @@
 namespace livemv {
 namespace {
 
-// The databases whose livemv settings this transaction has changed, in its memory.
+// The databases whose workers' settings this transaction has changed, in its memory.
 List* reconfigured = NIL;
 
 const DefElem* find_option(const List* options, const char* name) {
@@ -86,8 +87,10 @@ void before_command(const Node* command) {
 // A worker reads its database's settings only when it connects.
 void after_setting(const AlterDatabaseSetStmt* command) {
   const char* name = command->setstmt->name;
-  if (name != nullptr && pg_strncasecmp(name, "livemv.", strlen("livemv.")) != 0) return;
+  const bool may_end_problem = name == nullptr || may_affect_compressed_reads(name);
+  if (!may_end_problem && pg_strncasecmp(name, "livemv.", strlen("livemv.")) != 0) return;
   const Oid database = get_database_oid(command->dbname, true);
+  if (may_end_problem && database == MyDatabaseId) wake_worker();
   const InContext transaction(TopTransactionContext);
   reconfigured = list_append_unique_oid(reconfigured, database);
 }

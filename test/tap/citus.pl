@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 
-use Nodes qw(start_node sql await);
+use Nodes qw(start_node sql error_of await);
 use Test::More;
 
 my $node = start_node('main');
@@ -88,6 +88,63 @@ INSERT INTO distributed_first SELECT 7, sum FROM $view RETURNING v - 8;
 ROLLBACK;
 SQL
 }
+
+# Citus prints the queries that it plans, joins and all.
+make_table($_) for qw(near far lookup);
+sql(<<'SQL');
+CREATE TABLE kept (id int PRIMARY KEY, total bigint);
+CREATE TABLE loose (id int, total bigint);
+CREATE MATERIALIZED VIEW counts WITH (livemv.maintenance = immediate) AS SELECT v, count(*) n FROM near GROUP BY v;
+CREATE MATERIALIZED VIEW joined WITH (livemv.maintenance = deferred)
+  AS SELECT id, sum(near.v + far.v) FROM near JOIN far USING (id) GROUP BY id;
+SELECT create_distributed_table('far', 'id'), create_reference_table('lookup');
+SQL
+await(q{SELECT stale_reason ~ 'an extension''s table' FROM livemv.status WHERE view = 'joined'::regclass},
+    'the worker recomputes a join whose table was distributed');
+is(sql('SET livemv.on_stale = serve; TABLE joined ORDER BY 1'), "1|2\n2|4", 'its stored rows');
+is(sql('INSERT INTO near VALUES (3, 2); INSERT INTO far VALUES (3, 5); SELECT sum FROM joined WHERE id = 3'), 7, 'its definition');
+for my $table (qw(kept loose)) {
+    is( sql(<<"SQL"), "\n1|1\n2|4\n0", "$table: a maintained table that joins one");
+SELECT livemv.maintain_table('$table', 'SELECT id, n * far.v AS total FROM counts JOIN far ON far.id = counts.v');
+SET livemv.on_stale = serve;
+TABLE $table ORDER BY 1;
+SELECT livemv.verify('$table');
+SQL
+}
+is(sql(q{BEGIN; INSERT INTO near VALUES (4, 1); SELECT livemv.verify('kept'); ROLLBACK}), 2, 'verify reads a view that lags');
+like(sql(q{SELECT livemv.explain_maintenance('joined')}), qr/floor.*an[ ]extension's[ ]table/xms, 'explain_maintenance');
+is(sql(q{SELECT count(*) FROM livemv.advise(ARRAY['SELECT near.v, sum(far.v) FROM near JOIN far USING (id) GROUP BY 1']) a
+         WHERE a::text ~ 'CREATE MATERIALIZED'}), 0, 'the advisor proposes nothing');
+
+# Each finds that three rows of near have v = 2, of which counts has stored two.
+my @shapes = (
+    'SELECT n FROM counts JOIN far ON far.id = counts.v WHERE counts.v = 2',
+    'SELECT n FROM counts JOIN far ON far.id = counts.v WHERE far.id = 2',
+    'SELECT max(n) FROM counts JOIN lookup ON lookup.id = counts.v',
+    'SELECT max(n) FROM counts LEFT JOIN lookup ON false',
+    'SELECT max(n) FROM counts WHERE true OR EXISTS (SELECT FROM far JOIN lookup USING (id))',
+    'SELECT max(n) FROM (SELECT v, count(*) n FROM near GROUP BY v) c JOIN far ON far.id = c.v',
+    'SELECT max(id) FROM far WHERE id IN (SELECT n FROM counts)',
+    'WITH c AS MATERIALIZED (SELECT id FROM far) SELECT max(n) FROM c JOIN counts ON v = id',
+    'SELECT n FROM counts WHERE v = 2 UNION ALL SELECT v FROM far WHERE id = 0',
+    'INSERT INTO far SELECT 9, n FROM counts WHERE v = 2 RETURNING v',
+    'UPDATE far SET v = n FROM counts WHERE counts.v = id AND id = 2 RETURNING far.v',
+    'INSERT INTO plain SELECT 9, n FROM counts JOIN far ON id = counts.v WHERE id = 2 RETURNING v');
+for my $shape (@shapes) {
+    for my $policy (qw(auto prefer-local prefer-distributed)) {
+        is(sql("SET citus.local_table_join_policy = '$policy'; BEGIN; INSERT INTO near VALUES (4, 2); $shape; ROLLBACK"),
+            3, "$policy: $shape");
+    }
+}
+
+sql('CREATE TABLE target (id int, v int)');
+my $maintain = q{SELECT livemv.maintain_table('%s', 'SELECT id, v FROM near')};
+like(error_of(sprintf $maintain, 'far'), qr/cannot[ ]be[ ]maintained/xms, 'a Citus table cannot be maintained');
+sql(sprintf $maintain, 'target');
+for my $kind (sort keys %conversions) {
+    like(error_of(sprintf $conversions{$kind}, 'target'), qr/ERROR/xms, "a maintained table cannot become $kind");
+}
+is(sql(q{INSERT INTO near VALUES (4, 8); SELECT sum(v), livemv.is_fresh('target') FROM target}), '13|t', 'and is still kept');
 
 sql(q{CREATE MATERIALIZED VIEW scheduled WITH (livemv.maintenance = manual, livemv.refresh_every = '1s')
         AS SELECT sum(v) FROM distributed_first;

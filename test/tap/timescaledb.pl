@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 
-use Nodes qw(start_node sql await);
+use Nodes qw(start_node sql error_of await);
 use Test::More;
 
 my $node = start_node('main', "max_worker_processes = 16\n");
@@ -56,6 +56,7 @@ my @changes = (
     sprintf($copy, 2),
     sprintf($copy, 120),
     'UPDATE readings SET v = v + 1 WHERE device = 1',
+    'MERGE INTO readings USING (VALUES (85)) s (d) ON day = d AND v < 0 WHEN NOT MATCHED THEN INSERT VALUES (d, 1, 1)',
     q{SELECT drop_chunks('readings', older_than => 10)},
     q{SELECT format('TRUNCATE %s', chunk(100)) \gexec},
     q{ALTER TABLE readings SET (timescaledb.compress, timescaledb.compress_segmentby = 'device')},
@@ -66,7 +67,6 @@ my @changes = (
     'DELETE FROM readings WHERE day BETWEEN 20 AND 29 AND device = 1',
     'DELETE FROM readings WHERE device = 0',
     q{SELECT format('DELETE FROM %s WHERE device = 2', chunk(70)) \gexec},
-    'MERGE INTO readings USING (VALUES (85)) s (d) ON day = d WHEN NOT MATCHED THEN INSERT VALUES (d, 1, 1)',
     "$direct INSERT INTO readings " . sprintf($rows, 30, 31),
     "$direct INSERT INTO readings " . sprintf($rows, 130, 131),
     $direct . sprintf($copy, 32),
@@ -118,7 +118,68 @@ SQL
 is(sql(q{SELECT sum, livemv.is_fresh('total') FROM total}),
     sql('SET livemv.rewrite = off; SELECT sum(v), true FROM readings'), 'a continuous aggregate as a source');
 
-sql('TRUNCATE readings; INSERT INTO readings VALUES (199, 1, 1)');
+sql('DROP MATERIALIZED VIEW one; TRUNCATE readings; INSERT INTO readings VALUES (199, 1, 1)');
 check('TRUNCATE');
+
+# Plans that are made while the chunks are decompressed name no table of compressed rows.
+sql(<<'SQL');
+CREATE TABLE marks (day int NOT NULL, device int, v int);
+SELECT create_hypertable('marks', by_range('day', 10));
+INSERT INTO marks SELECT i, i % 2, i FROM generate_series(0, 19) i;
+ALTER TABLE marks SET (timescaledb.compress, timescaledb.compress_segmentby = 'device');
+SELECT compress_chunk(c) FROM show_chunks('marks') c;
+CREATE MATERIALIZED VIEW lowest WITH (livemv.maintenance = immediate, livemv.fold_timeout = '1min')
+  AS SELECT device, min(v) FROM marks GROUP BY device;
+CREATE MATERIALIZED VIEW behind WITH (livemv.maintenance = manual, livemv.on_stale = compute) AS SELECT count(*) FROM marks;
+SQL
+my $decompress = q{SELECT FROM show_chunks('marks') c, decompress_chunk(c) d WHERE d IS NULL OR random() < 0};
+is(sql(<<"SQL"), "10\n10", 'a fold after a rollback to a savepoint');
+BEGIN;
+DELETE FROM marks WHERE device = 0 AND day < 10;
+SAVEPOINT outer_one; SAVEPOINT inner_one;
+$decompress;
+SELECT min FROM lowest WHERE device = 0;
+RELEASE inner_one; ROLLBACK TO outer_one;
+COMMIT;
+SET livemv.on_stale = serve;
+SELECT min FROM lowest WHERE device = 0;
+SQL
+is(sql("PREPARE p AS TABLE behind; BEGIN; $decompress; EXECUTE p; ROLLBACK; EXECUTE p"), "15\n15", 'a read after a rollback');
+
+sql(<<'SQL');
+CREATE TABLE events (day int NOT NULL);
+CREATE TABLE before (day int NOT NULL, n bigint);
+CREATE TABLE after (LIKE before);
+SELECT create_hypertable('before', by_range('day', 10));
+SQL
+my $by_day = 'SELECT day, count(*) n FROM events GROUP BY day';
+like(error_of("SELECT livemv.maintain_table('before', '$by_day')"), qr/TimescaleDB[ ]or[ ]Citus[ ]manages/xms, 'a hypertable cannot be maintained');
+sql("SELECT livemv.maintain_table('after', '$by_day')");
+is(sql(<<"SQL"), "t\nt\n1|2\n1|2\nTimescaleDB or Citus manages its rows", 'a maintained table that becomes one');
+SELECT livemv.is_fresh('after');
+SELECT created FROM create_hypertable('after', by_range('day', 10), create_default_indexes => false);
+INSERT INTO events VALUES (1), (1);
+ALTER TABLE events ADD note text;
+SET livemv.rewrite = force;
+$by_day;
+TABLE after;
+SELECT stale_reason FROM livemv.status WHERE view = 'after'::regclass;
+SQL
+sql(q{SELECT livemv.release_table('after')});
+
+sql(<<'SQL');
+CREATE TABLE totals (device int PRIMARY KEY, n bigint);
+SELECT livemv.maintain_table('totals', 'SELECT device, count(*) n FROM marks GROUP BY device');
+CREATE DATABASE restored;
+SQL
+my $dump = $node->basedir . '/dump';
+$node->command_ok([qw(pg_dump -Fc -f), $dump, 'postgres'], 'a dump');
+$node->safe_psql('restored', 'CREATE EXTENSION timescaledb; SELECT timescaledb_pre_restore()');
+$node->command_ok([qw(pg_restore --exit-on-error -d restored), $dump], 'its restore');
+my $stored = 'SET livemv.on_stale = serve; SELECT sum(n) FROM totals';
+is($node->safe_psql('restored', $stored), 15, 'a maintained table keeps the rows of the dump');
+$node->safe_psql('restored', 'SELECT timescaledb_post_restore()');
+ok($node->poll_query_until('restored', q{SELECT livemv.is_fresh('totals') AND livemv.is_fresh('lowest')}), 'the worker takes over');
+is($node->safe_psql('restored', "INSERT INTO marks VALUES (1, 1, 1); $stored"), 16, 'and writers fold');
 
 done_testing();

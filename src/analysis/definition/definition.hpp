@@ -71,6 +71,14 @@ struct Definition {
     refusal = refusal.value_or(Refusal{cause, hint});
   }
 
+  // What to call its unseen tables in a message.
+  const char* kind_of_unseen() const {
+    const auto is_foreign = [](Oid relid) {
+      return get_rel_relkind(relid) == RELKIND_FOREIGN_TABLE;
+    };
+    return std::ranges::any_of(unseen, is_foreign) ? "a foreign table" : "an extension's table";
+  }
+
   // What capture and maintenance work from. Changes are numbered by these sources.
   const Vector<Source>& inputs() const { return pooled ? pooled->sources : sources; }
   const Query* input_query() const { return pooled ? pooled->query : query; }

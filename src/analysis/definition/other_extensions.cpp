@@ -1,6 +1,8 @@
 #include "analysis/definition/other_extensions.hpp"
 
 #include "pg/catalogs.hpp"
+#include "pg/nodes.hpp"
+#include "pg/objects.hpp"
 
 namespace livemv {
 namespace {
@@ -32,6 +34,11 @@ bool is_extension_catalog(Oid table) {
              [&](const char* name) { return get_extension_oid(name, true) == owner; });
 }
 
+Oid timescale_catalog(const char* name) {
+  const Oid catalog = get_relname_relid(name, get_namespace_oid("_timescaledb_catalog", true));
+  return OidIsValid(catalog) && is_installed("timescaledb") ? catalog : InvalidOid;
+}
+
 bool holds_compressed_rows(Oid table) {
   return get_attnum(table, "_ts_meta_count") != InvalidAttrNumber && is_installed("timescaledb");
 }
@@ -59,14 +66,41 @@ bool hides_writes(const FormData_pg_class& relation) {
           holds_compressed_rows(relation.oid) || is_extension_catalog(relation.oid));
 }
 
+bool is_hypertable(const FormData_pg_class& table) {
+  const Oid catalog = timescale_catalog("hypertable");
+  const char* schema = get_namespace_name(table.relnamespace);
+  if (!OidIsValid(catalog) || schema == nullptr) return false;
+  const AttrNumber schema_column = get_attnum(catalog, "schema_name");
+  const AttrNumber name_column = get_attnum(catalog, "table_name");
+  if (get_atttype(catalog, schema_column) != NAMEOID ||
+      get_atttype(catalog, name_column) != NAMEOID) {
+    return false;
+  }
+  std::array<ScanKeyData, 2> keys{};
+  ScanKeyInit(keys.data(), schema_column, BTEqualStrategyNumber, F_NAMEEQ, CStringGetDatum(schema));
+  ScanKeyInit(&keys[1], name_column, BTEqualStrategyNumber, F_NAMEEQ, NameGetDatum(&table.relname));
+  Relation hypertables = table_open(catalog, AccessShareLock);
+  SysScanDesc scan =
+      systable_beginscan(hypertables, InvalidOid, false, SnapshotSelf, keys.size(), keys.data());
+  const bool found = systable_getnext(scan) != nullptr;
+  systable_endscan(scan);
+  table_close(hypertables, AccessShareLock);
+  return found;
+}
+
+std::optional<Oid> key_of_hypertables() {
+  const Oid proxy =
+      get_relname_relid("cache_inval_hypertable", get_namespace_oid("_timescaledb_cache", true));
+  return OidIsValid(proxy) ? std::optional(proxy) : std::nullopt;
+}
+
 bool may_be_chunk(const FormData_pg_class& relation) {
   return !relation.relispartition && has_superclass(relation.oid) && is_installed("timescaledb");
 }
 
 std::optional<Oid> chunk_compressed_into(Oid table) {
   if (!holds_compressed_rows(table)) return std::nullopt;
-  const Oid catalog =
-      get_relname_relid("compression_settings", get_namespace_oid("_timescaledb_catalog", true));
+  const Oid catalog = timescale_catalog("compression_settings");
   const AttrNumber chunk_column = get_attnum(catalog, "relid");
   const AttrNumber table_column = get_attnum(catalog, "compress_relid");
   if (get_atttype(catalog, chunk_column) != REGCLASSOID ||
@@ -100,10 +134,30 @@ bool compressed_reads_changed() {
   return true;
 }
 
+bool may_affect_compressed_reads(const char* setting) {
+  return pg_strncasecmp(setting, "timescaledb.", strlen("timescaledb.")) == 0;
+}
+
 bool needs_internal_triggers() { return is_installed("citus"); }
 
 bool changes_capture(std::string_view extension) {
   return extension == "citus" || extension == "timescaledb";
+}
+
+bool names_citus_table(const Query* query) {
+  static const bool is_preloaded = GetConfigOption("citus.version", true, false) != nullptr;
+  return is_preloaded && any_node(query, [](Node* node, int) {
+           const auto* entry = as<RangeTblEntry>(node);
+           if (entry == nullptr || entry->rtekind != RTE_RELATION) return false;
+           const auto row = relation_row(entry->relid);
+           return row && is_citus_table(*row);
+         });
+}
+
+void refuse_citus_tables(const Query* query) {
+  if (!names_citus_table(query)) return;
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("livemv cannot plan a changed form of a query that names a Citus table"));
 }
 
 bool is_distributed(const Plan* plan) {

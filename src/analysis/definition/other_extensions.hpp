@@ -13,6 +13,11 @@ bool hides_writes(const FormData_pg_class& relation);
 // the hypertable for triggers before it takes a shortcut in a chunk.
 bool may_be_chunk(const FormData_pg_class& relation);
 
+// TimescaleDB's queries skip the rows that a hypertable holds itself, even while it has no chunk.
+bool is_hypertable(const FormData_pg_class& table);
+// The relation that is invalidated when a table becomes one. The table itself may not be.
+std::optional<Oid> key_of_hypertables();
+
 // If the table holds a chunk's compressed rows, that chunk. It is invalid if TimescaleDB's catalog
 // does not say which.
 std::optional<Oid> chunk_compressed_into(Oid table);
@@ -22,10 +27,16 @@ std::optional<Oid> chunk_compressed_into(Oid table);
 bool skips_compressed_rows();
 // Whether the answer to that may have changed since it was last given.
 bool compressed_reads_changed();
+bool may_affect_compressed_reads(const char* setting);
 
 // Citus refuses to distribute a table with triggers, and copies those of other tables, unless they
 // are marked as internal.
 bool needs_internal_triggers();
+
+// Citus prints such a query as SQL, which is safe only for a tree that the parser made.
+bool names_citus_table(const Query* query);
+// For any other tree, before it is planned.
+void refuse_citus_tables(const Query* query);
 
 // Whether Citus runs the plan. It then plans each read of a local relation as a statement of its
 // own.

@@ -222,7 +222,7 @@ void forget_names(RangeTblEntry* entry, bool keeps_columns) {
   bare.functions = entry->functions;
   bare.funcordinality = entry->funcordinality;
   bare.tablefunc = entry->tablefunc;
-  bare.values_lists = entry->values_lists;
+  bare.values_lists = values_of(entry);
   bare.ctename = entry->ctename;
   bare.ctelevelsup = entry->ctelevelsup;
   bare.self_reference = entry->self_reference;

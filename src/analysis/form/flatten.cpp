@@ -221,7 +221,7 @@ void drop_unused_entries(Query* query) {
 void find_lateral_entries(Query* query) {
   for (RangeTblEntry* entry : each<RangeTblEntry>(query->rtable)) {
     const List* parts = list_of(entry->subquery, entry->functions, entry->tablefunc,
-                                entry->values_lists, entry->tablesample);
+                                values_of(entry), entry->tablesample);
     entry->lateral = tables_of(parts) != nullptr;
   }
 }

@@ -18,6 +18,7 @@
 #include "catalog/lent_code.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/statistics.hpp"
+#include "catalog/wake.hpp"
 #include "exec/run_query.hpp"
 #include "locking/fold_locks.hpp"
 #include "maintain/commit/difference.hpp"
@@ -98,7 +99,8 @@ RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
                           const FoldRequest& request, TableWrite& write) {
   const TimestampTz started = GetCurrentTimestamp();
   const std::optional<Method> method = request.method;
-  const bool as_written = request.as_written;
+  // Whoever keeps an unseen table may print the query as SQL. Such a view has only one stage.
+  const bool as_written = request.as_written || view.definition->has_foreign_table;
   Evaluation evaluation(prepared_for(view), pending);
   const Program& program = evaluation.program();
   RefreshCounts counts;
@@ -166,7 +168,12 @@ std::optional<int32> clear_doubts(const LiveView& view, const Journal& journal) 
 
 int32 check_keys(const LiveView& view, const Journal& journal, std::optional<int32> known_to_hold) {
   const Vector<SourceKey> keys = keys_among_sources(*view.definition);
-  bool broken = false;
+  // No trigger tells of a write that bypasses an unseen table's key.
+  bool broken = std::ranges::any_of(keys, [&](const SourceKey& key) {
+    const Definition& definition = *view.definition;
+    return definition.unseen.contains(definition.sources[key.child].relid) ||
+           definition.unseen.contains(definition.sources[key.parent].relid);
+  });
   for (const SourceKey& key : keys) {
     if (broken || known_to_hold == stamp_of(keys)) break;
     run_plan(plan_query(orphans_query(*view.definition, key)), nullptr, nullptr, [&](Row) {
@@ -202,6 +209,14 @@ Refreshed recompute(const LiveView& view, const Journal& journal, const FoldRequ
                     const char* drift, TableWrite& write) {
   if (!request.may_recompute) refuse_to_recompute(view);
   const std::optional<Method> method = request.method;
+  // The problem may be this connection's alone.
+  if (view.problem != nullptr && view.can.worker_folds && !IsBackgroundWorker) wake_worker();
+  if (view.is_table() && !view.populated && view.problem != nullptr && journal.is_open()) {
+    // A restore must succeed. The table keeps its dump's rows until someone can compute others.
+    journal.mark("it has not been computed since it was restored");
+    activate_holder(view.relid);
+    return {Method::merge, {}};
+  }
   if (view.has_constraints && view.problem != nullptr) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("maintained table %s cannot be refreshed: %s", view.name, view.problem));

@@ -29,7 +29,7 @@ bool reads_whole_subquery_row(const Query* query) {
 const char* Compiler::reason_for_floor() const {
   const Definition& definition = *program_.definition;
   if (definition.unstable != nullptr) return definition.unstable;
-  if (definition.has_foreign_table) return "it reads a foreign table";
+  if (definition.has_foreign_table) return psprintf("it reads %s", definition.kind_of_unseen());
   for (const Source& source : definition.sources) {
     if (source.opaque) return "it reads a system column or a whole row of a table";
   }

@@ -4,6 +4,7 @@
 // depends on this one's parameters, role or snapshot.
 #include "rewrite/gate/variants.hpp"
 
+#include "analysis/definition/other_extensions.hpp"
 #include "analysis/form/barrier.hpp"
 #include "analysis/form/safety.hpp"
 #include "pg/query.hpp"
@@ -128,6 +129,12 @@ void reroute(Query* statement, const GateDecision& decision) {
 PlannedStmt* make_plan(const Routes& routes, const Alternative* alternative,
                        const GateDecision& decision, bool backwards) {
   Query* query = copy(alternative != nullptr ? alternative->query : routes.statement);
+  if (names_citus_table(query)) {
+    // Citus left the statement to the server, since its tables are in a WHERE that is always true.
+    query = copy(bind_parameters(query, routes.bound ? decision.query->params : nullptr));
+    query->jointree->quals = eval_const_expressions(nullptr, query->jointree->quals);
+    refuse_citus_tables(query);
+  }
   reroute(query, decision);
   for_each_entry(query, [](RangeTblEntry* entry) {
     if (entry->rtekind == RTE_RELATION) LockRelationOid(entry->relid, entry->rellockmode);
@@ -168,6 +175,7 @@ void keep(Routes& routes, Variant variant, const GateDecision& decision) {
       variant.relations = list_append_unique_oid(variant.relations, relid);
     }
   }
+  if (const auto key = key_of_rollback()) variant.relations = lappend_oid(variant.relations, *key);
   variant.stamp = current_stamp();
   routes.variants = lappend(routes.variants, create<Variant>(variant));
 

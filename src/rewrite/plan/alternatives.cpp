@@ -5,6 +5,7 @@
 // The others record what the gate must check before it runs them: see Alternative in routes.hpp.
 #include "rewrite/plan/alternatives.hpp"
 
+#include "analysis/definition/other_extensions.hpp"
 #include "catalog/settings.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/errors.hpp"
@@ -190,6 +191,7 @@ const char* why_not_worth(const Alternative& alternative, const Routes& routes,
 planner_hook_type next_planner = standard_planner;
 
 Matches find_matches(const Query* statement, const PlanRequest& request) {
+  if (names_citus_table(statement)) return {};
   const Query* bound = bind_parameters(statement, request.parameters);
   // The matcher holds no lock on what it reads. Its proofs count only if nothing changed meanwhile.
   for (int attempt = 1;; ++attempt) {
@@ -245,6 +247,7 @@ void plan_alternatives(Routes& routes, const Matches& matches, const PlannedStmt
       alternative->functions = list_concat_unique_oid(alternative->functions, functions);
       routes.alternatives = lappend(routes.alternatives, alternative);
       routes.watched = list_concat_unique_oid(routes.watched, relations_of(alternative->plan));
+      if (const auto key = key_of_rollback()) routes.watched = lappend_oid(routes.watched, *key);
     }
   }
   list_sort(routes.alternatives, [](const ListCell* a, const ListCell* b) {

@@ -1,5 +1,6 @@
 #include "rewrite/plan/explain_rewrite.hpp"
 
+#include "analysis/definition/other_extensions.hpp"
 #include "catalog/candidates.hpp"
 #include "exec/run_query.hpp"
 #include "pg/query.hpp"
@@ -47,6 +48,7 @@ Query* analyze(const char* text, int* cursor_options) {
 // Why the matcher has said nothing of a view.
 const char* why_unseen(const LiveView& view, const Query* query, Oid table) {
   if (const char* reason = why_not_matching()) return reason;
+  if (names_citus_table(query)) return "Citus plans the statement";
   if (!view.options.rewrite) return "the view's rewrite option is false";
   if (candidate_set().find(view.relid) == nullptr) return "the view is not a candidate";
   if (const char* reason = why_never_used(view)) return reason;

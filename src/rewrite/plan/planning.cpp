@@ -10,6 +10,7 @@
 #include "catalog/options_index.hpp"
 #include "pg/planner.hpp"
 #include "pg/scoped.hpp"
+#include "pg/seal.hpp"
 #include "rewrite/gate/conditions.hpp"
 #include "rewrite/plan/statement.hpp"
 
@@ -112,6 +113,8 @@ bool inlines_live_view(const Query* query, const PlanRequest& request) {
 }  // namespace
 
 PlannedStmt* plan_without_routes(Query* query, const PlanRequest& request) {
+  // The advisor gets here, and so may a fold whose source has just been distributed.
+  if (is_sealed(query)) refuse_citus_tables(query);
   PlannedStmt* plan = nullptr;
   with_value(keeps_calls, keeps_calls || inlines_live_view(query, request),
              [&] { plan = plan_as_written(query, request); });
