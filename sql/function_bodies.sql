@@ -178,6 +178,15 @@ UPDATE rate SET r = 3;
 SELECT *, livemv.is_fresh('showing') FROM showing;
 REFRESH MATERIALIZED VIEW showing;
 
+-- A function that this connection has compiled follows the column that lends it a type.
+CREATE TABLE lender (x numeric(10, 1));
+CREATE FUNCTION seventh(x int) RETURNS numeric IMMUTABLE LANGUAGE plpgsql
+  AS 'DECLARE r public.lender.x%TYPE; BEGIN r := x / 7.0; RETURN r; END';
+CREATE MATERIALIZED VIEW borrowing WITH (livemv.maintenance = immediate) AS SELECT seventh(i) FROM t;
+TABLE borrowing;
+ALTER TABLE lender ALTER x TYPE numeric(10, 3);
+SELECT *, livemv.is_fresh('borrowing') FROM borrowing;
+
 -- JSON paths. A time of day is compared with one that has a zone by the zone's offset today.
 SELECT p, verdict(format('jsonb_path_exists_tz(s::jsonb, %s)', p)) FROM unnest(ARRAY[
   $$'$.at.datetime() < "2025-03-01".datetime()'$$, $$'$.a.datetime("YYYY") < $.b.datetime()'$$,

@@ -1,5 +1,6 @@
 // The event triggers. They load the library where it is not preloaded, in time for its hook to see
 // the command, and note what that hook is not told.
+#include "analysis/definition/function_body.hpp"
 #include "analysis/definition/other_extensions.hpp"
 #include "api/entry.hpp"
 #include "catalog/extension.hpp"
@@ -68,6 +69,27 @@ void after_missed_refresh(const RefreshMatViewStmt& statement) {
   outdate_readers(view);
 }
 
+// A connection that has compiled a function keeps the type that %TYPE then stood for, and would
+// compute a view's rows with that.
+void after_alter_table(const AlterTableStmt& statement) {
+  bool retypes = false;
+  for (const auto* command : each<AlterTableCmd>(statement.cmds)) {
+    retypes |= command->subtype == AT_AlterColumnType;
+  }
+  if (!retypes) return;
+  const Oid row_type = get_rel_type_id(relation_named(statement.relation));
+  Set<Oid> functions;
+  for (const Oid relid : enrolled_views()) {
+    const LiveView* view = find_live_view(relid);
+    if (view == nullptr || std::ranges::count(view->definition->types, row_type) == 0) continue;
+    functions.insert(view->definition->functions.begin(), view->definition->functions.end());
+    ddl_events().relations.insert(relid);
+  }
+  for (const Oid function : functions) {
+    if (may_borrow_type(function)) recompile_function(function);
+  }
+}
+
 void revisit_all_views() {
   for (const Oid view : enrolled_views()) {
     ddl_events().relations.insert(view);
@@ -80,6 +102,9 @@ void after_command(const Node* statement) {
   notice_unseen_writes();
   note_altered(statement);
   if (const auto* index = as<IndexStmt>(statement)) after_create_index(*index);
+  if (const auto* alter = as<AlterTableStmt>(statement)) {
+    with_borrowed_views([&] { after_alter_table(*alter); });
+  }
   if (const auto* refresh = as<RefreshMatViewStmt>(statement)) {
     if (statement == first_command && !settings::preloaded()) after_missed_refresh(*refresh);
   }

@@ -43,4 +43,13 @@ void require_not_in_use(Oid relid, const char* action) {
   relation_close(relation, NoLock);
 }
 
+void recompile_function(Oid function) {
+  Relation catalog = table_open(ProcedureRelationId, RowExclusiveLock);
+  if (HeapTuple row = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function))) {
+    CatalogTupleUpdate(catalog, &row->t_self, row);
+    CommandCounterIncrement();
+  }
+  table_close(catalog, RowExclusiveLock);
+}
+
 }  // namespace livemv

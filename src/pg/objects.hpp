@@ -18,4 +18,7 @@ void drop_object(Oid catalog, Oid object, DropBehavior behavior = DROP_RESTRICT)
 // Raises an error if a statement of this connection is using the relation, which is locked.
 void require_not_in_use(Oid relid, const char* action);
 
+// Makes every connection compile the function anew, by writing its catalog row again.
+void recompile_function(Oid function);
+
 }  // namespace livemv

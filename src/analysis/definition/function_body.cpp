@@ -340,4 +340,10 @@ Effects find_names_in_text(HeapTuple row, NameScope scope) {
   return has_text ? effects_of_text(row, scope, {}, false) : Effects();
 }
 
+bool may_borrow_type(Oid function) {
+  HeapTuple row = cached_row(PROCOID, function);
+  return row != nullptr && is_plpgsql(form_of<FormData_pg_proc>(row)) &&
+         strchr(text_column(PROCOID, row, Anum_pg_proc_prosrc), '%') != nullptr;
+}
+
 }  // namespace livemv

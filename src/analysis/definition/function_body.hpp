@@ -15,4 +15,7 @@ void add_bodies(Effects& effects, NameScope scope);
 // cannot reach the result too. The scope is the one inside the function.
 Effects find_names_in_text(HeapTuple row, NameScope scope);
 
+// Whether it may declare a variable with %TYPE. PL/pgSQL resolves that once in each connection.
+bool may_borrow_type(Oid function);
+
 }  // namespace livemv
