@@ -72,7 +72,7 @@ SELECT b, verdict_on(in_plpgsql(b)) FROM unnest(ARRAY[
   'FOR n IN SELECT g FROM generate_series(1, x) g LOOP raise := greatest(n, x); END LOOP',
   'SELECT u, u FROM unnest(ARRAY[x]) u INTO n, raise', 'n := x; n := f(n - 1)',
   'IF n IS DISTINCT FROM x THEN n := 1; END IF', 'RAISE DEBUG ''%'', clock_timestamp()',
-  'IF current_user = ''x'' THEN RAISE ''no''; ELSIF random() < 1 THEN PERFORM nextval(''counter''); END IF']) b
+  'IF current_user = ''x'' THEN RAISE LOG ''no''; ELSIF random() < 1 THEN PERFORM nextval(''counter''); END IF']) b
 WHERE verdict_on(in_plpgsql(b)) <> 'live';
 
 -- These are not.
@@ -91,7 +91,12 @@ SELECT b, verdict_on(in_plpgsql(b)) FROM unnest(ARRAY[
   'IF x > 5 THEN SELECT r INTO n FROM rate; END IF', 'n := r FROM rate',
   'PERFORM FROM rate; n := FOUND::int', 'EXECUTE ''SELECT 1'' INTO n',
   'IF current_user = ''x'' THEN RAISE NOTICE ''x''; ELSE n := 1; END IF',
-  'raise := random()']) b;
+  'raise := random()', 'IF current_user <> ''x'' THEN RAISE ''denied''; END IF', 'ASSERT current_user = ''x''']) b;
+
+-- Another name for a built-in function is judged as that one.
+CREATE FUNCTION fixed_now() RETURNS timestamptz IMMUTABLE LANGUAGE internal AS 'now';
+CREATE FUNCTION fixed_concat(text, VARIADIC text[]) RETURNS text IMMUTABLE LANGUAGE internal AS 'text_concat_ws';
+SELECT e, verdict(e) FROM unnest(ARRAY['fixed_now()', 'fixed_concat(s, s, s)']) e;
 
 -- The settings that a body reads are pinned, unless the function sets them.
 SELECT b, verdict_on(in_sql(b) || c, a) FROM (VALUES

@@ -1,7 +1,7 @@
 // Works from the tokens of the server's scanner, which SQL and PL/pgSQL share. It first drops the
-// statements of PL/pgSQL that cannot reach the result: RAISE, ASSERT, PERFORM, and an IF that holds
-// nothing else. It then goes over the rest once, keeping a state for each open parenthesis, to tell
-// a relation's name from a function's or a CTE's.
+// statements of PL/pgSQL that cannot reach the result: RAISE, PERFORM, and an IF that holds nothing
+// else and raises no error. It then goes over the rest once, keeping a state for each open
+// parenthesis, to tell a relation's name from a function's or a CTE's.
 #include "analysis/definition/body_text.hpp"
 
 #include "analysis/definition/built_ins.hpp"
@@ -125,7 +125,7 @@ class Tokens {
                         (second.kind == Token::Kind::string || (*this)[at + 2].is({";", "using"}) ||
                          second.is({"debug", "log", "info", "notice", "warning", "exception",
                                     "sqlstate", "using"}));
-    const bool discards = first.is({"perform", "assert"}) && !second.is({":=", "=", "[", "."});
+    const bool discards = first.is({"perform"}) && !second.is({":=", "=", "[", "."});
     return raises || discards ? find(at, {";"}) + 1 : at;
   }
 
@@ -135,6 +135,9 @@ class Tokens {
       const int from = at;
       if ((*this)[at].is({"elsif", "elseif"})) {
         at = find(at, {"then"}) + 1;
+      } else if ((*this)[at].is({"raise"}) &&
+                 !(*this)[at + 1].is({"debug", "log", "info", "notice", "warning"})) {
+        return start;  // its condition decides whether there is a result
       } else {
         at = (*this)[at].is({"else"}) ? at + 1 : past_idle_statement(at);
       }

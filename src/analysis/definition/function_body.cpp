@@ -285,6 +285,25 @@ Effects effects_of_text(HeapTuple row, NameScope scope, const Set<Oid>& passed_t
   return {.unstable = "a quote or a comment is not closed"};
 }
 
+// What a function in the language `internal` amounts to: a call of a built-in one, or null.
+Node* call_behind(HeapTuple row) {
+  const auto* function = form_of<FormData_pg_proc>(row);
+  if (function->prolang != INTERNALlanguageId || function->prokind != PROKIND_FUNCTION)
+    return nullptr;
+  const Oid built_in = fmgr_internal_function(text_column(PROCOID, row, Anum_pg_proc_prosrc));
+  if (function_row(built_in) == nullptr || get_func_nargs(built_in) != function->pronargs)
+    return nullptr;
+  List* arguments = NIL;
+  for (const Oid type : std::span(function->proargtypes.values, function->pronargs)) {
+    Param* argument = makeNode(Param);
+    argument->paramtype = type;
+    argument->paramtypmod = -1;
+    arguments = lappend(arguments, argument);
+  }
+  return as_node(makeFuncExpr(built_in, function->prorettype, arguments, InvalidOid, InvalidOid,
+                              COERCE_EXPLICIT_CALL));
+}
+
 Effects effects_of_body(HeapTuple row, NameScope scope, const Set<Oid>& passed_types) {
   const auto* function = form_of<FormData_pg_proc>(row);
   Effects effects;
@@ -292,6 +311,8 @@ Effects effects_of_body(HeapTuple row, NameScope scope, const Set<Oid>& passed_t
     effects = find_effects_in_body(as_node(stringToNode(parsed)));
   } else if (shows_its_body(function)) {
     effects = effects_of_text(row, scope, passed_types, is_plpgsql(function));
+  } else if (const Node* call = call_behind(row)) {
+    effects = find_effects_in_body(call);
   } else if (HeapTuple aggregate = cached_row(AGGFNOID, function->oid)) {
     const auto* form = form_of<FormData_pg_aggregate>(aggregate);
     for (const Oid support : {form->aggtransfn, form->aggfinalfn}) {
