@@ -58,6 +58,7 @@ class Log {
   explicit Log(Access access);
 
   bool is_open() const { return rows_.is_open(); }
+  bool is_in_default_tablespace() const { return rows_.is_in_default_tablespace(); }
 
   // A visitor's memory context is reset after each row. These return false if it ever did.
   using Visitor = FunctionRef<bool(const LogRow&)>;

@@ -1,6 +1,5 @@
 #include "capture/log_writer.hpp"
 #include "capture/journal_memo.hpp"
-#include "capture/log.hpp"
 #include "capture/log_records.hpp"
 #include "capture/own_changes.hpp"
 #include "capture/subscribers.hpp"
@@ -163,8 +162,7 @@ const char* why_not_log(const LiveView& view, const Journal& journal) {
   return "its log outgrew the cost of recomputing it";
 }
 
-void log_own_changes(const Map<Oid, Lag>& views) {
-  const Log log(Access::write);
+void log_own_changes(const Log& log, const Map<Oid, Lag>& views) {
   Scratch scratch(1);
   for_each_recorded_table([&](const CapturedTable& captured) {
     scratch.run([&] {

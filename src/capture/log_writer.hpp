@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/journal.hpp"
-#include "catalog/pace.hpp"
+#include "capture/log.hpp"
 
 namespace livemv {
 
@@ -11,6 +11,6 @@ namespace livemv {
 const char* why_not_log(const LiveView& view, const Journal& journal);
 
 // Writes each table's changes once for all of these views. The caller then settles their debts.
-void log_own_changes(const Map<Oid, Lag>& views);
+void log_own_changes(const Log& log, const Map<Oid, Lag>& views);
 
 }  // namespace livemv

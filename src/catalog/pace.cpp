@@ -33,7 +33,9 @@ const char* describe(Lag lag) {
     case Lag::serializable:
       return "a writer was SERIALIZABLE";
     case Lag::too_many_views:
-      return "a commit changed more views than its time or its locks allow";
+      return "a commit changed more views than max_locks_per_transaction lets it fold";
+    case Lag::out_of_time:
+      return "a commit had spent its time on other views";
     case Lag::new_label:
       return "an enum got a new label";
     case Lag::members:

@@ -24,6 +24,7 @@ enum class Lag : uint32 {
   contended,
   dear,
   long_log,
+  out_of_time,
 };
 const char* describe(Lag lag);
 

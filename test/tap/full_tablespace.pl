@@ -26,6 +26,8 @@ CREATE MATERIALIZED VIEW ${_}_view WITH (livemv.maintenance = $_, livemv.on_stal
   TABLESPACE small AS $definition
 SQL
 
+sql('ALTER MATERIALIZED VIEW livemv.log SET TABLESPACE small');
+
 sub fill_disk { return system("cat /dev/zero >$disk/filler 2>/dev/null"); }
 
 sub reads_are_right {

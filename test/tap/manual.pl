@@ -106,7 +106,7 @@ for my $page (sort keys %database) {
 }
 
 is( $primary->safe_psql('moving', 'SELECT view, maintenance FROM livemv.status ORDER BY view::text'),
-    "by_shop|deferred\ndaily|immediate\nimmv|immediate",
+    "by_shop|deferred\ndaily|auto\nimmv|immediate",
     'both moves end in a live view');
 is( $primary->safe_psql('maintenance',
         'SELECT aggregate FROM livemv.declared_aggregates WHERE in_force'),

@@ -25,6 +25,13 @@ CREATE TABLE kept (gone text, k int PRIMARY KEY, n bigint);
 ALTER TABLE kept DROP gone;
 SELECT livemv.maintain_table('kept', 'SELECT k, count(*) FROM t GROUP BY k');
 INSERT INTO t VALUES (1, 100), (5, 5);
+CREATE TABLE u (v int);
+CREATE MATERIALIZED VIEW behind WITH (livemv.maintenance = auto) AS SELECT sum(v) FROM u;
+CREATE MATERIALIZED VIEW further WITH (livemv.maintenance = deferred) AS SELECT count(*) FROM u;
+SET default_transaction_isolation = serializable;
+INSERT INTO u VALUES (1);
+SELECT livemv.refresh('behind');
+INSERT INTO u VALUES (2);
 SQL
 
 # Recent minor releases give every column an option, which an earlier minor release of a later
@@ -49,12 +56,14 @@ sub run { return $new->safe_psql('postgres', shift) }
 is(run('SELECT count, livemv.is_fresh($$by_hand$$) FROM by_hand'), '30|f', 'stale stays stale');
 is(run("SELECT pending FROM livemv.status WHERE view = 'lazy'::regclass"), 2, 'the log is kept');
 is(run(q{SELECT livemv.is_fresh('eager'), livemv.is_fresh('kept')}), 't|t', 'fresh stays fresh');
+is(run(q{SELECT pending, livemv.verify(view) FROM livemv.status WHERE view = 'behind'::regclass}),
+    '1|0', 'so is the position of a view that has folded a part of the log');
 run('INSERT INTO t VALUES (1, 7); DELETE FROM t WHERE k = 2');
 is(run("SELECT method FROM livemv.refresh('lazy')"), 'incremental', 'and can be folded');
 is(run("SELECT livemv.is_fresh(v), livemv.verify(v) FROM unnest('{eager, lazy, kept}'::regclass[]) v"),
     "t|0\nt|0\nt|0", 'maintenance goes on');
 
-run('DROP MATERIALIZED VIEW eager, lazy, by_hand; DROP TABLE kept');
+run('DROP MATERIALIZED VIEW eager, lazy, by_hand, behind, further; DROP TABLE kept');
 is( run(<<'SQL'), 0, 'upgraded views leave nothing behind');
 SELECT (SELECT count(*) FROM pg_class WHERE relname ~ '^livemv_')
      + (SELECT count(*) FROM pg_trigger WHERE tgname ~ '^livemv_')

@@ -110,9 +110,18 @@ my $first = sql('SELECT at FROM clock');
 eventually("at > '$first' FROM clock", 'max_staleness hastens a view that reads the clock');
 sql('DROP MATERIALIZED VIEW clock');
 
-# Each commit leaves an entry in the journal.
-sql('DO $$BEGIN FOR i IN 1..1000 LOOP INSERT INTO sale VALUES (i, i); COMMIT; END LOOP; END$$');
-eventually(q{count(*) > 0 FROM pg_stat_all_tables WHERE relname LIKE '%journal%' AND vacuum_count > 0},
-    'the worker vacuums a busy journal');
+# Views that hear nothing of another's backlog, and the log's space once nobody needs that.
+sql(<<'SQL');
+CREATE TABLE visit (page int, note text);
+CREATE MATERIALIZED VIEW pages WITH (livemv.maintenance = deferred, livemv.refresh_every = '1 hour') AS
+  SELECT page, max(note) FROM visit GROUP BY page;
+CREATE MATERIALIZED VIEW front WITH (livemv.maintenance = auto) AS SELECT count(*) FROM visit WHERE page = 0;
+INSERT INTO visit SELECT i, repeat('x', 1000) FROM generate_series(1, 5000) i;
+SQL
+eventually(q{folds > 1 FROM livemv.status_of('front')}, "a view is moved past another's backlog");
+my $size = q{pg_total_relation_size('livemv.log')};
+is(sql("SELECT $size > 4e6"), 't', 'which is still in the log');
+sql('DROP MATERIALIZED VIEW pages');
+eventually("$size < 1e6", 'the log gives back the space of a dropped view');
 
 done_testing();

@@ -141,12 +141,14 @@ void mark(const LiveView& view, const char* reason) {
 // Returns why the views need markers instead, or null. Only a log that may fail is worth a
 // subtransaction.
 const char* try_to_log(const Map<Oid, Lag>& views, bool may_fail) {
-  if (own_totals({}).bytes < few_bytes && !may_fail) {
-    log_own_changes(views);
+  const Log log(Access::write);
+  if (log.is_open() && log.is_in_default_tablespace() && !may_fail &&
+      own_totals({}).bytes < few_bytes) {
+    log_own_changes(log, views);
     return nullptr;
   }
-  const ErrorData* error =
-      attempt_until(halfway_to_timeout(GetCurrentTimestamp()), [&] { log_own_changes(views); });
+  const ErrorData* error = attempt_until(halfway_to_timeout(GetCurrentTimestamp()),
+                                         [&] { log_own_changes(log, views); });
   if (error == nullptr) return nullptr;
   return error->sqlerrcode == ERRCODE_QUERY_CANCELED ? describe(Lag::hurried)
                                                      : "its log could not be written";

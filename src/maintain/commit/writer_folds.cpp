@@ -93,7 +93,8 @@ class Folds {
     if (IsolationIsSerializable()) return Lag::serializable;
     if (view.definition->has_foreign_table) return Lag::deferred;
     if (const std::optional<Lag> why = why_writers_rest(view.relid)) return why;
-    if (folds_left_ <= 0 || (is_auto(view) && spent_ >= budget_)) return Lag::too_many_views;
+    if (folds_left_ <= 0) return Lag::too_many_views;
+    if (is_auto(view) && spent_ >= budget_) return Lag::out_of_time;
     if (const TimestampTz now = GetCurrentTimestamp(); now >= std::min(hurry_at_, timeout_of(view)))
       return now >= hurry_at_ ? Lag::hurried : Lag::slow;
     if (debt_to(view).must_recompute != nullptr && !can_recompute(view)) return Lag::dear;
