@@ -48,12 +48,12 @@ BEGIN
 END $$;
 SQL
 
-# The first call fills the caches. The server's own are swept now and then, and so rise and fall.
+# The first call fills the caches. Plans and the server's own are swept now and then, and so rise and fall.
 sub stays_flat {
     my ($procedure, $count) = @_;
     my $used = <<'SQL';
-SELECT sum(used_bytes) FILTER (WHERE name = 'CacheMemoryContext'),
-       sum(used_bytes) FILTER (WHERE name NOT IN ('CacheMemoryContext', 'PgStat Pending'))
+SELECT sum(used_bytes) FILTER (WHERE name IN ('CacheMemoryContext', 'livemv plan')),
+       sum(used_bytes) FILTER (WHERE name NOT IN ('CacheMemoryContext', 'livemv plan', 'PgStat Pending'))
 FROM pg_backend_memory_contexts
 SQL
     my $warm = int($count / 10);

@@ -61,8 +61,11 @@ fails_with($node, 'sparse_copy', q{COPY large FROM PROGRAM 'echo 9'},
 
 # A restore of the schema from a whole dump runs the REFRESH, and the rows may still come.
 sql('CREATE DATABASE halves');
-restore('halves', $_) for qw(--schema-only --data-only);
-is($node->safe_psql('halves', 'TABLE totals ORDER BY 1'), "1|16\n2|14", 'schema, then data');
+$node->safe_psql('sparse', 'INSERT INTO source VALUES (7)');
+command_ok([ 'pg_dump', '-Fc', '-f', "$folder/sparse", 'sparse' ], 'dump with a row');
+command_ok([ 'pg_restore', '--exit-on-error', '-d', 'halves', $_, "$folder/sparse" ], "restore $_")
+  for qw(--schema-only --data-only);
+is($node->safe_psql('halves', 'TABLE large'), 7, 'schema, then data');
 
 # No REFRESH runs. The first writer brings a table back, and rows loaded later are not doubled.
 restore('apart', '--schema-only', '-L', list_without_refresh());
