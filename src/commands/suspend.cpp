@@ -19,6 +19,7 @@
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/suspension.hpp"
+#include "catalog/triggers.hpp"
 #include "commands/lifecycle.hpp"
 #include "commands/migrations.hpp"
 #include "commands/new_rule.hpp"

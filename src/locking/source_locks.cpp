@@ -1,5 +1,6 @@
 #include "locking/source_locks.hpp"
 #include "catalog/load_view.hpp"
+#include "catalog/maintained_table.hpp"
 #include "pg/locks.hpp"
 
 namespace livemv {

@@ -12,6 +12,7 @@
 
 #include "analysis/definition/definition.hpp"
 #include "maintain/stages/stage.hpp"
+#include "pg/function_ref.hpp"
 
 namespace livemv {
 

@@ -2,6 +2,7 @@
 #include "analysis/proof/keys.hpp"
 #include "maintain/compile/lookups.hpp"
 #include "maintain/maintain.hpp"
+#include "pg/nodes.hpp"
 
 namespace livemv {
 namespace {

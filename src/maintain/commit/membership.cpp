@@ -13,6 +13,7 @@
 #include "maintain/commit/fold.hpp"
 #include "maintain/evaluation.hpp"
 #include "maintain/storage/apply.hpp"
+#include "pg/nodes.hpp"
 
 namespace livemv {
 namespace {
