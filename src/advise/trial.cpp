@@ -196,7 +196,7 @@ Trial try_sketch(const Sketch& sketch, const Vector<Member>& members, double sha
 
 Vector<Oid> views_answering(const Statement& statement) {
   Vector<Oid> views;
-  const ViewIndex* index = index_of(candidate_set());
+  const ViewIndex* index = complete_index_for(statement.query);
   if (index == nullptr) return views;
   const auto objection = [](Oid relid) -> const char* {
     const LiveView* view = find_live_view(relid);

@@ -86,7 +86,7 @@ LIVEMV_ENTRY(livemv_update_candidates) {
     const LiveView* view = owned(relid) ? find_live_view(relid) : nullptr;
     if (view != nullptr) analyze_again(*view);
   }
-  PG_RETURN_INT32(static_cast<int32>(candidate_set().members.size()));
+  PG_RETURN_INT32(static_cast<int32>(all_candidates().size()));
 }
 
 LIVEMV_ENTRY(livemv_refresh_candidate) {
@@ -102,9 +102,9 @@ LIVEMV_ENTRY(livemv_invalidate_candidate) {
 LIVEMV_ENTRY(livemv_candidates) {
   ResultRows rows(fcinfo);
   AcceptInvalidationMessages();
-  for (const Candidate& candidate : candidate_set().members) {
+  for (const Oid relid : all_candidates()) {
     CHECK_FOR_INTERRUPTS();
-    const LiveView* view = find_live_view(candidate.relid);
+    const LiveView* view = find_live_view(relid);
     if (view == nullptr || (!PG_ARGISNULL(0) && !reads(*view, PG_GETARG_OID(0)))) continue;
     rows.add({view->relid, sources_of(*view), readiness(*view)});
   }

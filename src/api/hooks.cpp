@@ -31,6 +31,7 @@
 #include "rewrite/gate/gate.hpp"
 #include "rewrite/gate/locked_tables.hpp"
 #include "rewrite/gate/table_copy.hpp"
+#include "rewrite/plan/budget.hpp"
 #include "rewrite/plan/planning.hpp"
 #include "worker/worker.hpp"
 
@@ -42,6 +43,7 @@ ExecutorStart_hook_type next_start = standard_ExecutorStart;
 ExecutorEnd_hook_type next_end = standard_ExecutorEnd;
 ExecutorCheckPerms_hook_type next_rights_check = nullptr;
 get_relation_info_hook_type next_relation_info = nullptr;
+set_join_pathlist_hook_type next_join_paths = nullptr;
 object_access_hook_type next_object_access = nullptr;
 needs_fmgr_hook_type next_function_lookup = nullptr;
 fmgr_hook_type next_function_call = nullptr;
@@ -134,10 +136,17 @@ bool on_rights_check(List* range_table, Rest... rest) {
 
 void on_relation_info(PlannerInfo* planner, Oid relid, bool is_parent, RelOptInfo* relation) {
   count_planned_locks(relid, relation);
+  count_planned_relation();
   refuse_if_foreign(relid);
   guard_indexes(relid, relation);
   if (next_relation_info != nullptr) next_relation_info(planner, relid, is_parent, relation);
   advise::add_imagined_index(planner, relid, is_parent, relation);
+}
+
+void on_join_paths(PlannerInfo* planner, RelOptInfo* join, RelOptInfo* outer, RelOptInfo* inner,
+                   JoinType type, JoinPathExtraData* extra) {
+  count_planned_join();
+  if (next_join_paths != nullptr) next_join_paths(planner, join, outer, inner, type, extra);
 }
 
 void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* extra) {
@@ -195,6 +204,7 @@ void install_hooks() {
   chain(ProcessUtility_hook, next_utility, on_utility);
   chain(ExecutorCheckPerms_hook, next_rights_check, on_rights_check);
   chain(get_relation_info_hook, next_relation_info, on_relation_info);
+  chain(set_join_pathlist_hook, next_join_paths, on_join_paths);
   chain(object_access_hook, next_object_access, on_object_access);
   chain(needs_fmgr_hook, next_function_lookup, on_function_lookup);
   chain(fmgr_hook, next_function_call, on_function_call);

@@ -2,18 +2,21 @@
 //   - the table of withdrawn views is invalidated, which is how every change is announced;
 //   - a member, or a plain view that it reads, is invalidated and turns out to have changed;
 //   - a member that is about to be used is not what the set remembers (confirm_candidate).
+// When a table is invalidated, the set keeps its members, but is no longer complete for that table.
 #include "catalog/candidates.hpp"
 
 #include "catalog/config_table.hpp"
-#include "pg/watch.hpp"
+#include "catalog/dependents.hpp"
+#include "pg/catalogs.hpp"
+#include "pg/errors.hpp"
 
 namespace livemv {
 namespace {
 
-// The last answers of may_have_candidates. Relations share the slots.
+// The last answers of count_views_naming. Relations share the slots.
 struct Readers {
   Oid relid;
-  bool any;
+  int count;
   Stamp stamp;
 };
 std::array<Readers, 4093> readers{};
@@ -52,59 +55,61 @@ bool describes(const Candidate* member, const LiveView* view) {
          member->refused == view->definition->refusal.has_value();
 }
 
-void add_member(CandidateSet& set, const LiveView& view) {
-  const InContext in_set(set.context);
-  const Definition& definition = *view.definition;
-  set.members.push_back({view.relid, definition.fingerprint, definition.refusal.has_value()});
-  if (definition.refusal) set.refused.push_back(view.relid);
-  set.watchers[view.relid].push_back(view.relid);
-  for (const Source& source : definition.sources) set.sources.insert(source.relid);
-  for (const Oid relid : definition.relations) {
-    if (get_rel_relkind(relid) == RELKIND_VIEW) set.watchers[relid].push_back(view.relid);
-  }
-}
-
-void fill(CandidateSet& set) {
-  if (!OidIsValid(announcer())) return;
+// None if the table of withdrawn views is locked, or is not installed.
+std::optional<Set<std::string_view>> withdrawn_keys() {
   const auto rows = withdrawn_views.read();
-  set.provisional = !rows;
-  if (!rows) return;
-  Set<std::string_view> withdrawn;
-  for (const ConfigTable::Row& row : *rows) withdrawn.insert(row[0]);
-
-  Vector<Oid> views = all_live_views();
-  std::ranges::sort(views);
-  for (const Oid relid : views) {
-    CHECK_FOR_INTERRUPTS();
-    const LiveView* view = find_live_view(relid);
-    if (view != nullptr && view->options.rewrite && !withdrawn.contains(key_of(view->id))) {
-      add_member(set, *view);
-    }
-  }
+  if (!rows) return std::nullopt;
+  Set<std::string_view> keys;
+  for (const ConfigTable::Row& row : *rows) keys.insert(row[0]);
+  return keys;
 }
 
-void rebuild() {
+bool is_candidate(const LiveView* view, const Set<std::string_view>& withdrawn) {
+  return view != nullptr && view->options.rewrite && !withdrawn.contains(key_of(view->id));
+}
+
+void add_member(CandidateSet& set, const LiveView& view) {
+  const Definition& definition = *view.definition;
+  Vector<Oid> watched{view.relid};
+  for (const Oid relid : definition.relations) {
+    if (get_rel_relkind(relid) == RELKIND_VIEW) watched.push_back(relid);
+  }
+  const InContext in_set(set.context);
+  for (const Oid relid : watched) set.watchers[relid].push_back(view.relid);
+  if (definition.refusal) set.refused.push_back(view.relid);
+  for (const Source& source : definition.sources) set.sources.insert(source.relid);
+  set.members[view.relid] = {definition.fingerprint, definition.refusal.has_value()};
+  set.arrivals.push_back(view.relid);
+}
+
+void add_readers(CandidateSet& set, Oid table, const Set<std::string_view>& withdrawn) {
+  check_stack_depth();
+  const Stamp before = current_stamp();
+  for (const Oid relid : materialized_views_over(table)) {
+    CHECK_FOR_INTERRUPTS();
+    if (set.find(relid) != nullptr) continue;
+    const LiveView* view = find_live_view(relid);
+    if (!is_candidate(view, withdrawn)) continue;
+    add_member(set, *view);
+    add_readers(set, relid, withdrawn);
+  }
+  set.completed_at[table] = before;
+}
+
+void start_again() {
   if (current != nullptr) MemoryContextSetParent(current->context, TopTransactionContext);
   current = nullptr;
   outdated = false;
   checked_at = current_stamp();
-
-  // It belongs to the transaction until it is whole, so that an error leaks nothing.
-  MemoryContext context = create_context(CurTransactionContext, "livemv candidates");
-  CandidateSet* set = nullptr;
-  {
-    const InContext in_set(context);
-    set = create<CandidateSet>();
-  }
-  fill(*set);
-  MemoryContextSetParent(context, CacheMemoryContext);
-  if (current != nullptr) MemoryContextSetParent(current->context, TopTransactionContext);
-  current = set;
+  const InContext in_set(create_context(CacheMemoryContext, "livemv candidates"));
+  current = create<CandidateSet>();
 }
 
 void recheck(const CandidateSet& set, const Vector<Oid>& views) {
   for (const Oid relid : views) {
-    if (!outdated && !describes(set.find(relid), find_live_view(relid))) outdated = true;
+    if (outdated) return;
+    const LiveView* view = find_live_view(relid);
+    if (!describes(set.find(relid), view)) outdated = true;
   }
 }
 
@@ -117,8 +122,13 @@ bool clear_withdrawal(uint64 id) {
 }  // namespace
 
 const Candidate* CandidateSet::find(Oid view) const {
-  const auto found = std::ranges::lower_bound(members, view, {}, &Candidate::relid);
-  return found != members.end() && found->relid == view ? &*found : nullptr;
+  const auto found = members.find(view);
+  return found != members.end() ? &found->second : nullptr;
+}
+
+bool CandidateSet::is_complete_for(Oid table) const {
+  const auto found = completed_at.find(table);
+  return found != completed_at.end() && !changed_since(found->second, table);
 }
 
 void announce_candidate(const LiveView& view) {
@@ -131,35 +141,69 @@ void announce_candidate(const LiveView& view) {
   CommandCounterIncrement();
 }
 
-bool may_have_candidates(Oid relid) {
-  if (relid < FirstNormalObjectId) return false;
+int count_views_naming(Oid relid) {
   Readers& known = readers[relid % readers.size()];
-  const bool is_source = current != nullptr && current->sources.contains(relid);
   if (known.relid == relid && !is_announced_since(known.stamp) &&
-      ((known.any && is_source) || !changed_since(known.stamp, relid))) {
-    return known.any;
-  }
+      !changed_since(known.stamp, relid))
+    return known.count;
   const Stamp before = current_stamp();
-  const bool any = OidIsValid(announcer()) && OidIsValid(first_live_view_reading(relid));
-  known = {relid, any, before};
-  // A restore makes views live without announcing them.
-  if (any && !is_source) outdated = true;
-  return any;
+  Set<Oid> rules;
+  if (OidIsValid(announcer())) {
+    scan_rows<FormData_pg_depend>(
+        DependRelationId, DependReferenceIndexId,
+        {{Anum_pg_depend_refclassid, RelationRelationId}, {Anum_pg_depend_refobjid, relid}},
+        [&](const FormData_pg_depend& row) {
+          if (row.classid == RewriteRelationId) rules.insert(row.objid);
+        });
+  }
+  known = {relid, static_cast<int>(rules.size()), before};
+  return known.count;
 }
 
-const CandidateSet& candidate_set() {
+bool may_have_candidates(Oid relid) {
+  if (relid < FirstNormalObjectId || count_views_naming(relid) == 0) return false;
+  const CandidateSet& set = candidate_set();
+  return set.sources.contains(relid) || !set.is_complete_for(relid);
+}
+
+CandidateSet& candidate_set() {
   if (const CandidateSet* set = current; set != nullptr && !outdated) {
     const Stamp now = current_stamp();
     outdated = is_announced_since(checked_at);
+    Vector<Oid> doubtful = set->refused;
     for (auto watched = set->watchers.begin(); now != checked_at && watched != set->watchers.end();
          ++watched) {
-      if (changed_since(checked_at, watched->first)) recheck(*set, watched->second);
+      if (changed_since(checked_at, watched->first))
+        doubtful.insert(doubtful.end(), watched->second.begin(), watched->second.end());
     }
-    recheck(*set, set->refused);
+    recheck(*set, doubtful);
     if (set == current) checked_at = now;
   }
-  if (current == nullptr || outdated || current->provisional) rebuild();
+  if (current == nullptr || outdated) start_again();
   return *current;
+}
+
+void complete_for(CandidateSet& set, Oid table) {
+  const auto withdrawn = withdrawn_keys();
+  if (!withdrawn) return;
+  // An error halfway could leave a member whose own readers are never added.
+  bool is_whole = false;
+  with_cleanup(
+      [&] {
+        add_readers(set, table, *withdrawn);
+        is_whole = true;
+      },
+      [&] { outdated = outdated || !is_whole; });
+}
+
+Vector<Oid> all_candidates() {
+  Vector<Oid> views;
+  const auto withdrawn = withdrawn_keys();
+  for (const Oid relid : withdrawn ? all_live_views() : Vector<Oid>()) {
+    if (is_candidate(find_live_view(relid), *withdrawn)) views.push_back(relid);
+  }
+  std::ranges::sort(views);
+  return views;
 }
 
 bool confirm_candidate(const CandidateSet& set, const LiveView& view) {

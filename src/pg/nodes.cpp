@@ -1,13 +1,17 @@
 #include "pg/nodes.hpp"
 
+#include "pg/steps.hpp"
+
 namespace livemv {
 namespace {
 
 bool call_walker(Node* node, void* walker) {
+  take_steps(1);
   return node != nullptr && (*static_cast<Walker*>(walker))(node);
 }
 
 Node* call_mutator(Node* node, void* mutator) {
+  take_steps(3);  // the server also copies the node
   return node != nullptr ? (*static_cast<Mutator*>(mutator))(node) : nullptr;
 }
 

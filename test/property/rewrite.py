@@ -99,13 +99,18 @@ class Session:
             with self.prepared(sql, plan) as statement:
                 got = self.answer(statement)
                 explained = str(self.execute(f"EXPLAIN (VERBOSE) {statement}").fetchall())
-                if counts["queries"] % 8 == 0:
-                    self.connection.execute("SELECT livemv.explain_rewrite(%s)", [sql])
+                verdicts = ""
+                if counts["queries"] % 8 == 0 or "Live View" not in explained:
+                    verdicts = str(self.connection.execute(
+                        "SELECT livemv.explain_rewrite(%s)", [sql]).fetchall())
         except psycopg.Error as error:
             return f"error: {error}"
         counts["queries"] += 1
         counts["rewritten"] += bool(re.search(r"\bview\d", explained))
         counts["guarded"] += bool(re.search(r"costly\(+view\d", explained))
+        # Under force, this means that only the search which sieves no view out has found a match.
+        if "likely to be cheaper" in verdicts:
+            return f"a match was missed: {verdicts}"
         if got[0] != wanted[0]:
             return f"columns: {got[0]}, expected {wanted[0]}"
         if got[1] != wanted[1]:

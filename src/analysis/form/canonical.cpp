@@ -6,9 +6,12 @@
 #include "pg/memory.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
+#include "pg/scoped.hpp"
 
 namespace livemv {
 namespace {
+
+bool skips_sublinks = false;  // see without_canonical_sublinks
 
 // Orders operands, constants last. A collision only costs a match.
 uint64 rank_of(const Node* expr) {
@@ -277,7 +280,7 @@ Node* canonical_step(Node* node) {
   if (auto* logic = as<BoolExpr>(node)) {
     return logic->boolop == NOT_EXPR ? canonical_negation(logic) : canonical_junction(logic);
   }
-  if (IsA(node, SubLink)) return anonymous(node);
+  if (IsA(node, SubLink)) return skips_sublinks ? node : anonymous(node);
   if (auto* list = as<ScalarArrayOpExpr>(node); list != nullptr && as_array_comparison(list)) {
     list->args = list_of(bare_operand(nth<Node>(list->args, 0)), nth<Node>(list->args, 1));
   } else if (auto* test = as<NullTest>(node); test != nullptr && !test->argisrow) {
@@ -290,6 +293,10 @@ Node* canonical_step(Node* node) {
 
 Node* canonical(const void* expr) {
   return unlabelled(bottom_up(expr, false, [](Node* node) { return canonical_step(node); }));
+}
+
+void without_canonical_sublinks(FunctionRef<void()> work) {
+  with_value(skips_sublinks, true, work);
 }
 
 bool same_entry(const RangeTblEntry* entry, const RangeTblEntry* other) {

@@ -14,6 +14,10 @@ Node* canonical_step(Node* node);
 // The canonical form of a whole expression, subqueries included, without the labels at its top.
 Node* canonical(const void* expr);
 
+// Inside `work`, sublinks are left as they are written. That saves a copy of each whole subquery,
+// where there is nothing to compare them with.
+void without_canonical_sublinks(FunctionRef<void()> work);
+
 // Whether two range table entries, or two CTEs, give the same rows whatever their aliases.
 bool same_entry(const RangeTblEntry* entry, const RangeTblEntry* other);
 bool same_cte(const CommonTableExpr* cte, const CommonTableExpr* other);

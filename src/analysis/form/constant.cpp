@@ -3,6 +3,7 @@
 #include "analysis/form/expression.hpp"
 #include "analysis/form/safety.hpp"
 #include "pg/errors.hpp"
+#include "pg/steps.hpp"
 
 namespace livemv {
 namespace {
@@ -48,6 +49,7 @@ Node* fold_call(Node* node) {
       contain_mutable_functions(node)) {
     return node;
   }
+  take_steps(2 * microsecond);
   Node* result = node;
   const auto evaluate = [&] {
     result = as_node(evaluate_expr(as_expr(node), type, exprTypmod(node), exprCollation(node)));

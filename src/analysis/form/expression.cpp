@@ -4,12 +4,14 @@
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
 #include "pg/sql_json.hpp"
+#include "pg/steps.hpp"
 
 namespace livemv {
 namespace {
 
 std::optional<Comparison> compare_with(Oid op, const List* arguments, Oid collation) {
   if (list_length(arguments) != 2) return std::nullopt;
+  take_steps(2);
   Node* left = nth<Node>(arguments, 0);
   Oid type = InvalidOid;
   Oid right_type = InvalidOid;
@@ -155,6 +157,12 @@ bool is_true(const void* expr) {
   const Const* constant = as<Const>(expr);
   return constant != nullptr && constant->consttype == BOOLOID && !constant->constisnull &&
          DatumGetBool(constant->constvalue);
+}
+
+int64 count_nodes(const void* tree) {
+  int64 count = 0;
+  any_node(tree, [&](Node*, int) { return ++count, false; });
+  return count;
 }
 
 Node* unlabelled(const void* expr) {

@@ -40,6 +40,7 @@ List* operands_of(const Node* node);
 // A copy of a sublink's test, with the subquery's `outputs` in place of their placeholders.
 Node* test_over(const Node* test, const List* outputs);
 bool is_true(const void* expr);
+int64 count_nodes(const void* tree);
 
 // These take lists of expressions as sets.
 inline bool is_subset(const List* part, const List* all) { return !list_difference(part, all); }

@@ -10,6 +10,7 @@
 #include "pg/clauses.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
+#include "pg/steps.hpp"
 
 namespace livemv {
 namespace {
@@ -254,11 +255,12 @@ void flatten_below(Node* node, int& budget) {
 void flatten_level(Query* query, int& budget) {
   check_stack_depth();
   CHECK_FOR_INTERRUPTS();
+  if (out_of_steps()) return;
   inline_ctes(query, budget);
   walk_query(
       query, [&](Node* part) { return flatten_below(part, budget), false; },
       QTW_IGNORE_JOINALIASES);
-  if (query->commandType != CMD_SELECT) return;
+  if (query->commandType != CMD_SELECT || out_of_steps()) return;
 
   if (resolve_vars(query, orient_joins(query)) == nullptr) {
     compute_virtual_columns(query);

@@ -26,7 +26,8 @@ namespace livemv {
 // twice if any condition is risky. From 16 on, a Var still refers to a join if it is the whole row
 // of one that an outer join nulls; that entry keeps its columns.
 //
-// Constants are not folded. It takes no lock. seal() the result before planning it.
+// Constants are not folded. It takes no lock. seal() the result before planning it. A caller
+// that limits the steps must discard the result if they have run out.
 Query* flatten(const Query* query);
 
 }  // namespace livemv

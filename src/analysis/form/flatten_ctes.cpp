@@ -7,6 +7,7 @@
 #include "pg/clauses.hpp"
 #include "pg/memory.hpp"
 #include "pg/range_table.hpp"
+#include "pg/steps.hpp"
 
 namespace livemv {
 namespace {
@@ -62,7 +63,7 @@ bool can_inline(const Query* query, const CommonTableExpr* cte, size_t reference
   int64 size = 0;
   any_node(body, [&](Node*, int) { return ++size > budget; });
   const int64 added = size * static_cast<int64>(references - 1);
-  if (added > budget) return false;
+  if (added > budget || !can_take_steps(added)) return false;
   budget -= static_cast<int>(added);
   return true;
 }
@@ -80,7 +81,7 @@ Vector<CommonTableExpr*> shared_ctes(const Query* statement) {
 
 void inline_ctes(Query* query, int& budget) {
   // Last first, since a CTE reads only those before it.
-  for (int i = list_length(query->cteList) - 1; i >= 0; --i) {
+  for (int i = list_length(query->cteList) - 1; i >= 0 && !out_of_steps(); --i) {
     CHECK_FOR_INTERRUPTS();
     auto* cte = nth<CommonTableExpr>(query->cteList, i);
     const Vector<Reference> references = references_to(cte, query);

@@ -7,13 +7,15 @@
 // 3. It is an AND whose parts can each be proved, or an OR of which one arm must hold.
 // 4. It holds in each case of a known OR or IN list. This is exponential, and so is bounded.
 //
-// "False" always means "not proved". A proof that uses a NOT NULL notes the table in the scope.
+// "False" always means "not proved", which is also the answer once the steps have run out
+// (pg/steps.hpp). A proof that uses a NOT NULL notes the table in the scope.
 #include "analysis/proof/facts.hpp"
 
 #include "analysis/aggregate/weighting.hpp"
 #include "analysis/proof/keys.hpp"
 #include "analysis/time/clock.hpp"
 #include "pg/query.hpp"
+#include "pg/steps.hpp"
 
 namespace livemv {
 namespace {
@@ -21,6 +23,57 @@ namespace {
 // Bounds on the proof by cases, which is exponential.
 constexpr int max_splits = 2;
 constexpr int max_cases = 32;
+
+// How many tests the server's prover sees in a condition. It takes apart only short arrays.
+int64 count_tests(const void* condition) {
+  constexpr int longest_array = 100;
+  check_stack_depth();
+  if (const auto* list = as<ScalarArrayOpExpr>(condition)) {
+    const Const* values = as<Const>(lsecond(list->args));
+    if (values == nullptr || values->constisnull) return 1;
+    ArrayType* array = DatumGetArrayTypeP(values->constvalue);
+    const int length = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+    return length <= longest_array ? length : 1;
+  }
+  const BoolExpr* logic = as<BoolExpr>(condition);
+  const List* parts = logic != nullptr ? logic->args : as<List>(condition);
+  int64 count = parts == NIL ? 1 : 0;
+  for (const Node* part : each<Node>(parts)) count += count_tests(part);
+  return count;
+}
+
+// The server's prover may compare every test of one side with every test of the other. It cannot be
+// stopped, and the operators that it calls may run statements of their own.
+bool ask_server(decltype(predicate_implied_by) prover, List* goals, List* premises) {
+  constexpr int steps_for_pair = 4;
+  bool answer = false;
+  if (try_to_take_steps(steps_for_pair * count_tests(goals) * count_tests(premises)))
+    without_step_limit([&] { answer = prover(goals, premises, false); });
+  return answer;
+}
+
+bool server_proves(const void* goal, List* premises) {
+  return ask_server(predicate_implied_by, list_of(goal), premises);
+}
+
+bool server_refutes(List* conditions, List* premises) {
+  return ask_server(predicate_refuted_by, conditions, premises);
+}
+
+// Whether a known OR has only arms of this one. Canonical arms are sorted, so one pass tells.
+bool has_narrower_or(const List* conditions, const Node* goal) {
+  if (!is_orclause(goal)) return false;
+  for (const Node* condition : each<Node>(conditions)) {
+    if (!is_orclause(condition)) continue;
+    const List* known = cast<BoolExpr>(condition)->args;
+    int found = 0;
+    for (const Node* arm : each<Node>(cast<BoolExpr>(goal)->args)) {
+      take_steps(1);
+      if (equal(arm, list_nth(known, found)) && ++found == list_length(known)) return true;
+    }
+  }
+  return false;
+}
 
 bool is_text(Oid type) { return type == TEXTOID || type == VARCHAROID; }
 
@@ -159,15 +212,29 @@ Var* Scope::column(int table, AttrNumber attno) const {
 Facts::Facts(Scope* scope, Relids present, const List* conditions)
     : scope_(scope), present_(present) {
   for (Node* condition : each<Node>(conditions)) {
+    if (out_of_steps()) return;
     conditions_ = list_concat(conditions_, conjuncts(as_condition(livemv::canonical(condition))));
   }
   learn_integer_ranges();
+  List* others = NIL;  // than equalities of two columns, which substitution makes TRUE
   for (Node* condition : each<Node>(conditions_)) {
     const std::optional<Comparison> comparison = as_comparison(condition);
-    if (comparison && comparison->strategy == BTEqualStrategyNumber) learn_equality(*comparison);
+    const bool equates = comparison && comparison->strategy == BTEqualStrategyNumber;
+    if (equates) learn_equality(*comparison);
+    if (!equates || !IsA(comparison->left, Var) || !IsA(comparison->right, Var))
+      others = lappend(others, condition);
   }
   clauses_ = list_copy(conditions_);
-  for (Node* condition : each<Node>(conditions_)) {
+  const auto may_change = [&](Node* node, int) {
+    const auto has_node = [&](const Class& known) { return list_member(known.members, node); };
+    if (IsA(node, NullTest) || IsA(node, CoalesceExpr) || IsA(node, Aggref)) return true;
+    if (IsA(node, Const) || IsA(node, List)) return false;
+    take_steps(std::ssize(equal_));
+    return std::ranges::any_of(equal_, has_node);
+  };
+  for (Node* condition : each<Node>(others)) {
+    if (out_of_steps()) return;
+    if (!any_node(condition, may_change)) continue;
     Node* substituted = canonical(condition);
     if (!is_true(substituted) && !equal(substituted, condition)) {
       clauses_ = lappend(clauses_, substituted);
@@ -184,6 +251,7 @@ void Facts::learn_integer_ranges() {
       bounds.push_back(*bound);
   }
   for (const Comparison& low : bounds) {
+    if (!can_take_steps(std::ssize(bounds))) return;
     for (const Comparison& high : bounds) {
       if (low.strategy != BTGreaterEqualStrategyNumber ||
           high.strategy != BTLessEqualStrategyNumber || !equal(low.left, high.left)) {
@@ -204,6 +272,7 @@ void Facts::learn_integer_ranges() {
 }
 
 void Facts::learn_equality(const Comparison& equality) {
+  if (!can_take_steps(microsecond + std::ssize(equal_))) return;
   if (contain_volatile_functions(as_node(list_of(equality.left, equality.right)))) return;
   const auto unite = [](Vector<Class>& classes, const Comparison& pair) {
     Class united{list_of(pair.left, pair.right), pair.family, pair.collation};
@@ -274,6 +343,7 @@ bool Facts::are_equal(const Node* one, const Node* other) const {
 
 Node* Facts::substitute(Node* node) const {
   if (IsA(node, Const)) return node;
+  take_steps(std::ssize(identical_));
   for (const Class& known : identical_) {
     if (!list_member(known.members, node)) continue;
     Node* chosen = representative(known.members);
@@ -285,6 +355,7 @@ Node* Facts::substitute(Node* node) const {
 Node* Facts::simplify_comparison(Node* node) const {
   const std::optional<Comparison> comparison = as_comparison(node);
   if (!comparison) return node;
+  take_steps(3 * std::ssize(equal_));
   const auto first_equal = [&](Node* operand) {
     for (const Class& known : equal_) {
       if (IsA(operand, Const) || known.family != comparison->family ||
@@ -319,7 +390,7 @@ Node* Facts::simplify_comparison(Node* node) const {
 
 Node* Facts::canonical(const void* expr) const {
   return unlabelled(bottom_up(expr, false, [&](Node* node) {
-    if (!is_value(node)) return node;
+    if (!is_value(node) || out_of_steps()) return node;
     node = simplify_comparison(canonical_step(fold_call(node)));
     if (const NullTest* test = as<NullTest>(node); test && !test->argisrow && not_null(test->arg)) {
       return makeBoolConst(test->nulltesttype == IS_NOT_NULL, false);
@@ -339,8 +410,7 @@ bool Facts::not_null(const void* expr) const {
   Node* node = unlabelled(expr);
   if (const Const* constant = as<Const>(node)) return !constant->constisnull;
   if (is_near_now(node)) return true;
-  if (conditions_ != NIL &&
-      predicate_implied_by(list_of(make_null_test(node, IS_NOT_NULL)), conditions_, false)) {
+  if (conditions_ != NIL && server_proves(make_null_test(node, IS_NOT_NULL), conditions_)) {
     return true;
   }
   if (const Var* var = as<Var>(node)) {
@@ -367,20 +437,21 @@ bool Facts::not_null(const void* expr) const {
 }
 
 bool Facts::implies(const void* condition) const {
-  return proves(as_condition(livemv::canonical(condition)), max_splits);
+  return !out_of_steps() && proves(as_condition(livemv::canonical(condition)), max_splits);
 }
 
 bool Facts::refutes(const List* conditions) const {
-  return predicate_refuted_by(Facts(scope_, present_, conditions).conditions_, clauses_, false);
+  return server_refutes(Facts(scope_, present_, conditions).conditions_, clauses_);
 }
 
 bool Facts::proves(Node* goal, int splits) const {
   CHECK_FOR_INTERRUPTS();
-  if (list_member(conditions_, goal)) return true;
+  if (!can_take_steps(list_length(conditions_))) return false;
+  if (list_member(conditions_, goal) || has_narrower_or(conditions_, goal)) return true;
   Node* substituted = canonical(goal);
   if (is_true(substituted)) return true;
-  if (predicate_implied_by(list_of(substituted), clauses_, false) ||
-      (!equal(substituted, goal) && predicate_implied_by(list_of(goal), clauses_, false)) ||
+  if (server_proves(substituted, clauses_) ||
+      (!equal(substituted, goal) && server_proves(goal, clauses_)) ||
       has_longer_prefix(clauses_, substituted)) {
     return true;
   }
@@ -405,7 +476,7 @@ bool Facts::proves_disjunction(const BoolExpr* goal) const {
   }
   if (list_length(assumed) == list_length(conditions_)) return false;
   const Facts otherwise(scope_, present_, assumed);
-  return predicate_refuted_by(otherwise.clauses_, otherwise.clauses_, false) ||
+  return server_refutes(otherwise.clauses_, otherwise.clauses_) ||
          otherwise.proves(any_of(goal->args), 0);
 }
 
@@ -425,7 +496,7 @@ bool Facts::proves_by_cases(Node* goal, int splits) const {
     for (Node* each_case : each<Node>(cases)) {
       const Facts narrower(scope_, present_, lappend(list_copy(others), each_case));
       if (!narrower.proves(goal, deeper) &&
-          !predicate_refuted_by(list_of(livemv::canonical(each_case)), others, false)) {
+          !server_refutes(list_of(livemv::canonical(each_case)), others)) {
         return false;
       }
     }

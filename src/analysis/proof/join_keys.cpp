@@ -29,6 +29,7 @@ Vector<ForeignKey> references_between(const RangeTblEntry* child, const RangeTbl
 }
 
 bool equates(const Node* condition, const Var* from, const Var* to) {
+  if (!bms_is_member(to->varno, tables_of(condition))) return false;
   const std::optional<Comparison> equality = as_comparison(canonical(condition));
   return equality && equality->strategy == BTEqualStrategyNumber &&
          equality->family == default_family(to->vartype) &&
@@ -150,11 +151,13 @@ List* Lookup::not_null_tests(const Facts& facts) const {
 
 std::optional<Lookup> find_lookup(Scope& scope, int table, Relids children,
                                   const List* conditions) {
-  const Facts facts(&scope, nullptr, conditions);
+  std::optional<Facts> facts;  // needed only if no condition equates the columns directly
   for (int child = -1; (child = bms_next_member(children, child)) >= 0;) {
     if (child == table) continue;
     for (const ForeignKey& key : references_between(scope.entry(child), scope.entry(table))) {
-      if (auto lookup = follow(scope, key, child, table, &facts, conditions)) return lookup;
+      if (auto lookup = follow(scope, key, child, table, nullptr, conditions)) return lookup;
+      if (!facts) facts.emplace(&scope, nullptr, conditions);
+      if (auto lookup = follow(scope, key, child, table, &*facts, conditions)) return lookup;
     }
   }
   return std::nullopt;

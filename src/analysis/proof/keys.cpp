@@ -2,6 +2,8 @@
 
 #include "analysis/definition/inheritance.hpp"
 #include "pg/catalogs.hpp"
+#include "pg/steps.hpp"
+#include "pg/watch.hpp"
 
 namespace livemv {
 namespace {
@@ -118,9 +120,7 @@ ForeignKey read_foreign_key(HeapTuple row) {
           {operators.begin(), operators.begin() + count}};
 }
 
-}  // namespace
-
-Vector<UniqueKey> unique_keys(Oid relid, bool inherit) {
+Vector<UniqueKey> read_unique_keys(Oid relid, bool inherit) {
   Vector<UniqueKey> keys;
   if (!keys_hold(relid, inherit)) return keys;
   bool has_primary = false;
@@ -144,7 +144,7 @@ Vector<UniqueKey> unique_keys(Oid relid, bool inherit) {
   return keys;
 }
 
-Vector<ForeignKey> foreign_keys(Oid relid, bool inherit) {
+Vector<ForeignKey> read_foreign_keys(Oid relid, bool inherit) {
   Vector<ForeignKey> keys;
   if (!keys_hold(relid, inherit)) return keys;
   for (HeapTuple row : rows_with(ConstraintRelationId, ConstraintRelidTypidNameIndexId,
@@ -164,7 +164,47 @@ Vector<ForeignKey> foreign_keys(Oid relid, bool inherit) {
   return keys;
 }
 
+// What `read` gives for a table, remembered until anything at all is invalidated. A search asks for
+// the same keys again and again, and each reading scans several catalogs.
+template <class Key>
+Vector<Key> remembered(Oid relid, bool inherit, Vector<Key> (*read)(Oid, bool)) {
+  using Known = Map<std::pair<Oid, bool>, Vector<Key>>;
+  static MemoryContext context = create_context(CacheMemoryContext, "livemv keys");
+  static Known* known = nullptr;
+  static Stamp known_at = 0;
+
+  take_steps(microsecond / 2);
+  const Stamp before = current_stamp();
+  if (known_at == before) {
+    if (const auto found = known->find({relid, inherit}); found != known->end())
+      return found->second;
+  }
+  Vector<Key> keys;
+  without_step_limit([&] { keys = read(relid, inherit); });
+  if (current_stamp() != before) return keys;
+
+  const InContext in_cache(context);
+  if (std::exchange(known_at, 0) != before) {
+    MemoryContextReset(context);
+    known = create<Known>();
+  }
+  known->emplace(std::pair{relid, inherit}, Vector<Key>(keys));
+  known_at = before;
+  return keys;
+}
+
+}  // namespace
+
+Vector<UniqueKey> unique_keys(Oid relid, bool inherit) {
+  return remembered(relid, inherit, read_unique_keys);
+}
+
+Vector<ForeignKey> foreign_keys(Oid relid, bool inherit) {
+  return remembered(relid, inherit, read_foreign_keys);
+}
+
 bool is_not_null(Oid relid, bool inherit, AttrNumber attno) {
+  take_steps(microsecond / 2);
   if (attno <= 0 || !has_valid_not_null(relid, attno)) return false;
   const char* name = get_attname(relid, attno, true);
   return name != nullptr && std::ranges::all_of(family_of(relid, inherit).tables, [&](Oid table) {
@@ -184,10 +224,10 @@ bool equal_is_identical(Oid type, int32 typmod, Oid collation) {
   if (type == INT4RANGEOID || type == INT8RANGEOID || type == DATERANGEOID) return true;
   if (!OidIsValid(collation) && type_is_collatable(type)) return false;
 
-  const Oid opclass = GetDefaultOpClass(type, BTREE_AM_OID);
-  if (!OidIsValid(opclass)) return false;
-  const Oid input = get_opclass_input_type(opclass);
-  const Oid test = get_opfamily_proc(get_opclass_family(opclass), input, input, BTEQUALIMAGE_PROC);
+  const TypeCacheEntry* entry = lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY);
+  if (!OidIsValid(entry->btree_opf)) return false;
+  const Oid input = entry->btree_opintype;
+  const Oid test = get_opfamily_proc(entry->btree_opf, input, input, BTEQUALIMAGE_PROC);
   return OidIsValid(test) &&
          DatumGetBool(OidFunctionCall1Coll(test, collation, ObjectIdGetDatum(input)));
 }

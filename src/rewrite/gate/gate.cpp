@@ -245,13 +245,12 @@ class Gate {
     if (++routes_->replans == 2) ResetPlanCache();
     const PlanRequest request{query_.sourceText, routes_->cursor_options,
                               routes_->bound ? query_.params : nullptr};
-    routes_ = make_routes(routes_->statement, routes_->cursor_options, routes_->bound);
+    const Routes* old = routes_;
+    routes_ = make_routes(old->statement, decision_.written, old->cursor_options, old->bound);
+    routes_->planning_steps = old->planning_steps;
     decision_.owns_plan = true;
     PushActiveSnapshot(query_.snapshot);
-    with_callers_code([&] {
-      plan_alternatives(*routes_, find_matches(routes_->statement, request), decision_.written,
-                        request);
-    });
+    with_callers_code([&] { add_alternatives(*routes_, decision_.written, request); });
     PopActiveSnapshot();
   }
 

@@ -91,7 +91,7 @@ Query* copy_if_key_check(const Query* query) {
 }
 
 void keep_key_check(PlannedStmt* plan, Query* check) {
-  if (routes_of(plan) == nullptr) attach_routes(plan, make_routes(check, 0, false));
+  if (routes_of(plan) == nullptr) attach_routes(plan, make_routes(check, plan, 0, false));
 }
 
 void fold_locked_tables(QueryDesc* query, int flags) {

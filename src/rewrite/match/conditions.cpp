@@ -113,6 +113,7 @@ bool require_presence(Draft& draft, const Presence& presence) {
 }
 
 bool check_view_conditions(Draft& draft, const List* premises) {
+  if (draft.pairing.view->from->conditions == NIL) return true;
   const Facts asked = facts_of(draft, list_concat_copy(premises, draft.pairing.policies));
   for (Node* condition : each<Node>(draft.pairing.view->from->conditions)) {
     if (asked.implies(condition)) continue;
@@ -320,6 +321,7 @@ bool match_conditions(Draft& draft) {
     known = list_concat_copy(pairing.policies, draft.covered_conditions);
   }
   const Facts covered = facts_of(draft, known);
+  const int known_of_covered = list_length(known);
 
   pending = list_concat(pending, others);
   apply_in_passes(draft, pending, known, draft.filters);
@@ -334,7 +336,8 @@ bool match_conditions(Draft& draft) {
   for (const Presence& presence : pairing.presences) {
     if (!require_presence(draft, presence)) return false;
   }
-  draft.inside = create<Translator>(draft, facts_of(draft, known));
+  draft.inside = create<Translator>(
+      draft, list_length(known) == known_of_covered ? covered : facts_of(draft, known));
   draft.above = draft.is_nullable()
                     ? create<Translator>(draft, covered.above_outer_join(pairing.covered),
                                          Translator::Mode::nullable)

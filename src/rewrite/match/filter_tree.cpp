@@ -13,20 +13,17 @@
 #include "analysis/proof/keys.hpp"
 #include "pg/clauses.hpp"
 #include "pg/query.hpp"
+#include "pg/steps.hpp"
 
 namespace livemv {
 namespace {
 
+using match::column_bit;
+using match::Columns;
 using match::Effort;
+using match::includes;
 using match::IndexedView;
 using match::Pin;
-
-// A set of columns. Those from 63 on share a bit.
-using Columns = uint64;
-
-Columns column_bit(AttrNumber attno) { return Columns{1} << std::clamp<int>(attno, 0, 63); }
-
-bool includes(Columns all, Columns some) { return (some & ~all) == 0; }
 
 struct Shape {
   bool grouped;
@@ -177,15 +174,15 @@ struct ViewIndex {
   Map<Oid, Branch> tables;
 };
 
-ViewIndex* build_view_index(std::span<const LiveView* const> views) {
-  auto* index = create<ViewIndex>();
+ViewIndex* build_view_index(std::span<const LiveView* const> views, ViewIndex* index) {
+  if (index == nullptr) index = create<ViewIndex>();
   for (const LiveView* view : views) {
     CHECK_FOR_INTERRUPTS();
     const Query* query = copy(view->definition->query);
     const Outline outline(query);
     const auto* indexed = create<IndexedView>(view->relid, query, pinned_zone(*view),
                                               view->definition->unstable != nullptr, outline.tables,
-                                              outline.pins(query));
+                                              outline.pins(query), match::offers_of(query));
     for (const Oid table : Set<Oid>(outline.tables.begin(), outline.tables.end())) {
       const auto [position, is_new] = index->tables.try_emplace(table);
       Branch& branch = position->second;
@@ -206,13 +203,16 @@ RangeTblEntry* match::entry_for(const IndexedView& indexed) {
                                   : subquery_entry(copy(indexed.query));
 }
 
-Vector<const IndexedView*> match::views_for(const ViewIndex& index, const Query* query,
-                                            bool duplicates_matter, Effort effort) {
-  Vector<const IndexedView*> found;
+namespace {
+
+// Visits the views that the tree keeps, once for each table that they share with the query, until
+// `visit` returns true.
+bool any_view_for(const ViewIndex& index, const Query* query, bool duplicates_matter, Effort effort,
+                  FunctionRef<bool(const IndexedView*)> visit) {
   const bool by_columns = effort == Effort::promising && reads_one_table(query);
   if (by_columns) {
     const auto branch = index.tables.find(rte_at(query, 1)->relid);
-    if (branch == index.tables.end() || looks_up_one_row(query, branch->second)) return found;
+    if (branch == index.tables.end() || looks_up_one_row(query, branch->second)) return false;
   }
   const Outline outline(query, effort == Effort::everything);
   const Columns tested =
@@ -232,20 +232,37 @@ Vector<const IndexedView*> match::views_for(const ViewIndex& index, const Query*
   };
 
   std::optional<Vector<Pin>> pins;
-  for (const Oid table : outline.tables) {
+  for (const Oid table : Set<Oid>(outline.tables.begin(), outline.tables.end())) {
     const auto branch = index.tables.find(table);
     if (branch == index.tables.end()) continue;
     for (const auto& [shape, views] : branch->second.shapes) {
       if (!fits(shape)) continue;
       if (!pins) pins = effort == Effort::everything ? Vector<Pin>() : outline.pins(query);
+      take_steps(std::ssize(views) / 2);
       for (const IndexedView* indexed : views) {
-        if (!conflict(indexed->pins, *pins)) found.push_back(indexed);
+        if (!conflict(indexed->pins, *pins) && visit(indexed)) return true;
       }
     }
   }
-  std::ranges::sort(found, {}, &IndexedView::view);
-  found.erase(std::unique(found.begin(), found.end()), found.end());
+  return false;
+}
+
+}  // namespace
+
+Vector<const IndexedView*> match::views_for(const ViewIndex& index, const Query* query,
+                                            bool duplicates_matter, Effort effort) {
+  static uint64 calls = 0;
+  ++calls;
+  Vector<const IndexedView*> found;
+  any_view_for(index, query, duplicates_matter, effort, [&](const IndexedView* indexed) {
+    if (std::exchange(indexed->last_listed, calls) != calls) found.push_back(indexed);
+    return false;
+  });
   return found;
+}
+
+bool match::has_views_for(const ViewIndex& index, const Query* statement, Effort effort) {
+  return any_view_for(index, statement, true, effort, [](const IndexedView*) { return true; });
 }
 
 }  // namespace livemv

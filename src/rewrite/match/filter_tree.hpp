@@ -3,6 +3,7 @@
 
 #include "pg/nodes.hpp"
 #include "rewrite/match/match.hpp"
+#include "rewrite/match/sieve.hpp"
 
 namespace livemv::match {
 
@@ -21,6 +22,8 @@ struct IndexedView {
   bool unstable;
   Vector<Oid> tables;
   Vector<Pin> pins;
+  Offers* offers = nullptr;        // null if the sieve cannot judge it
+  mutable uint64 last_listed = 0;  // by which call of views_for, which lists each view once
 };
 
 // The range table entry through which a substitute reads the view's rows.
@@ -35,5 +38,6 @@ enum class Effort {
 // Reads the query in place, and allocates next to nothing when the answer is empty.
 Vector<const IndexedView*> views_for(const ViewIndex& index, const Query* query,
                                      bool duplicates_matter, Effort effort);
+bool has_views_for(const ViewIndex& index, const Query* statement, Effort effort);
 
 }  // namespace livemv::match

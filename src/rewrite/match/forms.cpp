@@ -13,6 +13,7 @@
 #include "pg/clauses.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
+#include "pg/steps.hpp"
 
 namespace livemv::match {
 namespace {
@@ -236,17 +237,25 @@ std::optional<Rewritten> with_bare_left_joins(const Block& block) {
   return Rewritten{with_joins(query, *from), {}, scope.relied_on};
 }
 
-std::optional<Rewritten> solve(const Problem& problem, bool split, int& attempts) {
+std::optional<Rewritten> solve(const Problem& problem, bool split) {
+  MemoryContext caller = CurrentMemoryContext;
   std::optional<Rewritten> found;
-  for_each_pairing(problem, [&](Pairing& pairing) {
-    if (--attempts < 0) return true;
+  const auto try_pairing = [&](Pairing& pairing) {
     Query* result =
         drop_unpaired_tables(pairing) && align_joins(pairing) && gather_policies(pairing)
             ? write_substitute(pairing, split)
             : nullptr;
-    if (result != nullptr)
-      found = Rewritten{result, {}, pairing.scope.relied_on, pairing.scope.key_checked};
-    return result != nullptr;
+    // What a step made of a search that was cut short is not to be trusted.
+    if (result == nullptr || out_of_steps()) return out_of_steps();
+    const InContext in_caller(caller);
+    found = Rewritten{copy(result), {}, pairing.scope.relied_on, pairing.scope.key_checked};
+    return true;
+  };
+  const auto search = [&] { for_each_pairing(problem, try_pairing); };
+  Scratch().run([&] {
+    has_sublink(problem.view->query) ? search() : without_canonical_sublinks(search);
+    const char*& reason = problem.diagnosis->reason;
+    if (reason != nullptr) reason = MemoryContextStrdup(caller, reason);
   });
   return found;
 }

@@ -22,7 +22,7 @@ std::optional<Rewritten> with_bare_left_joins(const Block& block);
 std::optional<Rewritten> with_view_subqueries(const Block& block, const Block& view,
                                               const IndexedView& indexed);
 
-// The first pairing that works. The search stops when `attempts` has counted down to zero.
-std::optional<Rewritten> solve(const Problem& problem, bool split, int& attempts);
+// The first pairing that works. Those that fail leave no garbage.
+std::optional<Rewritten> solve(const Problem& problem, bool split);
 
 }  // namespace livemv::match

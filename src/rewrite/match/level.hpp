@@ -22,13 +22,18 @@ struct Level {
   bool is_rewritten = false;     // this very level is the result of one
 };
 
-// Holds what one statement's levels share: the prepared views, the verdicts and a budget.
+struct Forms;
+
+// Holds what one statement's levels share: the prepared views, the verdicts and the budget.
 class LevelMatcher {
  public:
-  LevelMatcher(const MatchRequest& request, Effort effort);
+  LevelMatcher(const MatchRequest& request, Effort effort, Budget& budget);
 
   Vector<Rewritten> match(const Level& level);
-  void report(const Vector<const IndexedView*>& shortlist) const;
+  void report() const;
+
+  // Whether there are steps to spare for bettering a match. The caller must give up if not.
+  bool can_spare_steps();
 
  private:
   struct View {
@@ -37,15 +42,26 @@ class LevelMatcher {
     bool matched = false;
   };
 
+  // A view that has passed the sieve at one level.
+  struct Prospect {
+    const IndexedView* indexed;
+    Share split;  // what a split match asks of it
+    bool try_whole;
+    bool try_split;
+    double rows_saved;
+  };
+
+  Vector<Prospect> prospects_for(const Level& level, Vector<Forms>& forms) const;
   View& prepare(const IndexedView& indexed);
-  std::optional<Rewritten> match_view(const Level& level, const Vector<Block*>& forms,
-                                      const IndexedView& indexed, bool split);
+  std::optional<Rewritten> match_view(const Level& level, Vector<Forms>& forms, Prospect& prospect,
+                                      bool split);
 
   const MatchRequest& request_;
   Effort effort_;
+  Budget& budget_;
+  int64 steps_reserved_;  // for what is not merely bettering a match
   Set<Oid> untouchable_;  // the relations that the statement writes or locks
   Map<Oid, View*> views_;
-  int attempts_left_;
 };
 
 }  // namespace livemv::match

@@ -9,8 +9,9 @@
 //
 //  1. filter_tree.cpp keeps the view, because it reads `sale` and the query groups. Most statements
 //     end here, with no view and no copy made.
-//  2. This file flattens the statement and visits each level. level.cpp asks the caller whether it
-//     objects to the view, and forms.cpp makes both into blocks (analysis/form/block.hpp).
+//  2. This file flattens the statement and visits each level, which forms.cpp makes into a block
+//     (analysis/form/block.hpp). sieve.cpp finds that the view has `store` and sums up `qty`, and
+//     that a key may drop `product`. level.cpp then asks the caller whether it objects to the view.
 //  3. pairing.cpp pairs the view's `sale` with the query's. The view now "covers" that table. Its
 //     `product` has no partner, and the query's `store` will be joined on top.
 //  4. unpaired.cpp drops `product` from the view: by the foreign key, each sale joins exactly one.
@@ -36,7 +37,7 @@
 // step 7 starts again with its table joined back by a unique key. If step 8 cannot prove the view's
 // conditions, a second pass has union.cpp take the missing rows from the sources. If step 3 finds
 // other joins or subqueries than the view's, forms.cpp and nested.cpp offer the level in other
-// forms.
+// forms. Every step counts its work against the statement's budget, and fails once that is spent.
 #include "rewrite/match/match.hpp"
 
 #include "analysis/form/barrier.hpp"
@@ -45,6 +46,7 @@
 #include "pg/catalogs.hpp"
 #include "pg/clauses.hpp"
 #include "pg/query.hpp"
+#include "pg/steps.hpp"
 #include "rewrite/match/forms.hpp"
 
 namespace livemv {
@@ -57,6 +59,10 @@ using match::Rewritten;
 constexpr size_t max_alternatives = 5;
 constexpr size_t max_continued = 2;  // of a level's matches, how many are looked at again
 constexpr int max_views_in_turn = 4;
+
+constexpr int64 most_steps = 1000000 * microsecond;
+constexpr size_t least_memory_limit = size_t{64} << 20;
+constexpr int64 steps_to_copy_node = 3;
 
 // A place in a query that holds a subquery: a FROM item, a CTE, a sublink or a set operation's arm.
 struct Slot {
@@ -153,12 +159,16 @@ class StatementMatcher {
   // Returns the rewritings of a level, those that seem to read the least first.
   Vector<Rewritten> alternatives(const Level& level) {
     check_stack_depth();
+    if (MemoryContextMemAllocated(CurrentMemoryContext, false) > memory_limit_) steps_left = -1;
+    if (out_of_steps()) return {};
     Vector<Rewritten> found = list_length(level.views_used) < max_views_in_turn
                                   ? levels_.match(level)
                                   : Vector<Rewritten>();
     keep_lightest(found, max_alternatives);
     const size_t continued = std::min(found.size(), level.views_used == NIL ? max_continued : 1);
-    for (size_t i = 0; i < continued; ++i) {
+    Vector<Rewritten> by_subqueries;
+    add_from_subqueries(level, by_subqueries);
+    for (size_t i = 0; i < continued && (i == 0 || levels_.can_spare_steps()); ++i) {
       const List* used = lappend_oid(list_copy(level.views_used), found[i].views[0]);
       Vector<Rewritten> further =
           alternatives({found[i].query, level.duplicates_matter, used, true});
@@ -166,12 +176,36 @@ class StatementMatcher {
       further[0].rest_on(found[i]);
       found.push_back(further[0]);
     }
-    add_from_subqueries(level, found);
+    found.insert(found.end(), by_subqueries.begin(), by_subqueries.end());
     keep_lightest(found, max_alternatives);
     return found;
   }
 
  private:
+  struct Searched {
+    Level level;
+    int64 size;
+    Vector<Rewritten> found;
+  };
+
+  // A rewritten level mostly has the subqueries that it had as written. Searching them again for
+  // each way to rewrite each level above them would take exponential time.
+  Vector<Rewritten> alternatives_of_subquery(const Level& level) {
+    const int64 size = count_nodes(level.query);
+    for (const Searched& known : level.views_used != NIL
+                                     ? std::span(searched_.data(), searched_.size())
+                                     : std::span<Searched>()) {
+      if (!can_take_steps(known.size == size ? size : 1)) return {};
+      if (known.size == size && known.level.duplicates_matter == level.duplicates_matter &&
+          equal(known.level.query, level.query)) {
+        return known.found;
+      }
+    }
+    Vector<Rewritten> found = alternatives(level);
+    if (level.views_used == NIL) searched_.push_back({level, size, found});
+    return found;
+  }
+
   // Adds the level with only its subqueries rewritten: each by its best alternative, each by its
   // second best, and so on, and then one subquery at a time.
   void add_from_subqueries(const Level& level, Vector<Rewritten>& found) {
@@ -179,16 +213,20 @@ class StatementMatcher {
     size_t most = 0;
     for (const Slot& slot : slots_of(level.query)) {
       const Query* subquery = slot.outputs_matter ? *slot.query : without_outputs(*slot.query);
-      choices.push_back(alternatives({subquery, slot.duplicates_matter, level.views_used}));
+      choices.push_back(
+          alternatives_of_subquery({subquery, slot.duplicates_matter, level.views_used}));
       most = std::max(most, choices.back().size());
     }
-    for (size_t rank = 0; rank < most; ++rank) {
+    // Only the best way to rewrite a level once more is kept.
+    const auto wants_more = [&] { return level.views_used == NIL && levels_.can_spare_steps(); };
+    for (size_t rank = 0; rank < most && (rank == 0 || wants_more()); ++rank) {
       found.push_back(with_choices(level.query, choices, rank, [](size_t) { return true; }));
     }
     const auto has_choice = [](const Vector<Rewritten>& choice) { return !choice.empty(); };
     if (std::ranges::count_if(choices, has_choice) < 2) return;
     for (size_t only = 0, added = 0; only < choices.size() && added < max_alternatives; ++only) {
       if (choices[only].empty()) continue;
+      if (!wants_more()) return;
       found.push_back(
           with_choices(level.query, choices, 0, [&](size_t slot) { return slot == only; }));
       ++added;
@@ -197,6 +235,7 @@ class StatementMatcher {
 
   Rewritten with_choices(const Query* query, const Vector<Vector<Rewritten>>& choices, size_t rank,
                          FunctionRef<bool(size_t)> is_chosen) {
+    take_steps(steps_to_copy_node * count_nodes(query));
     Rewritten result{copy(query)};
     const Vector<Slot> slots = slots_of(result.query);
     for (size_t i = 0; i < slots.size(); ++i) {
@@ -224,6 +263,9 @@ class StatementMatcher {
   match::LevelMatcher& levels_;
   const Query* statement_;
   std::optional<bool> is_risky_;
+  Vector<Searched> searched_;  // the subqueries of the statement as written
+  size_t memory_limit_ = MemoryContextMemAllocated(CurrentMemoryContext, false) +
+                         std::max(work_mem_bytes(), least_memory_limit);
 };
 
 [[maybe_unused]] bool has_same_columns(const Query* query, const Query* other) {
@@ -237,23 +279,41 @@ class StatementMatcher {
   return list_length(outputs_of(query)) == list_length(wanted);
 }
 
-Effort effort_for(const MatchRequest& request) {
-  if (request.verdicts != nullptr) return Effort::everything;
+Effort effort_of_setting() {
   return settings::rewrite() == settings::Rewrite::force ? Effort::possible : Effort::promising;
 }
 
 }  // namespace
 
+Budget Budget::largest() { return {most_steps, PG_INT64_MAX, PG_INT64_MAX}; }
+
+bool may_have_substitutes(const Query* statement, const ViewIndex& index) {
+  return statement->commandType != CMD_UTILITY &&
+         match::has_views_for(index, statement, effort_of_setting());
+}
+
 Vector<Substitute> find_substitutes(const MatchRequest& request) {
   Vector<Substitute> substitutes;
-  if (request.statement->commandType == CMD_UTILITY) return substitutes;
-  const Effort effort = effort_for(request);
-  const auto shortlist = match::views_for(*request.index, request.statement, true, effort);
-  if (shortlist.empty()) return substitutes;
+  const Effort effort = request.verdicts != nullptr ? Effort::everything : effort_of_setting();
+  if (request.statement->commandType == CMD_UTILITY ||
+      !match::has_views_for(*request.index, request.statement, effort)) {
+    return substitutes;
+  }
+  Budget largest = Budget::largest();
+  Budget& budget = request.budget != nullptr ? *request.budget : largest;
+  match::LevelMatcher levels(request, effort, budget);
+  const Query* statement = nullptr;
+  Vector<Rewritten> alternatives;
+  const uint64 refused_before = steps_refused;
+  budget.spent = with_step_limit(budget.search, [&] {
+    if (can_take_steps(2 * steps_to_copy_node * count_nodes(request.statement)))
+      statement = normal_form(request.statement);
+    alternatives = StatementMatcher(levels, statement).alternatives({statement});
+    budget.has_ended_search |= out_of_steps() || steps_refused != refused_before;
+  });
+  budget.spent = std::min(budget.spent, budget.search);
 
-  const Query* statement = normal_form(request.statement);
-  match::LevelMatcher levels(request, effort);
-  for (const Rewritten& found : StatementMatcher(levels, statement).alternatives({statement})) {
+  for (const Rewritten& found : alternatives) {
     Query* query = copy(found.query);
     guard_barriers(query);
     Assert(query->commandType != CMD_SELECT || has_same_columns(query, statement));
@@ -265,7 +325,7 @@ Vector<Substitute> find_substitutes(const MatchRequest& request) {
                            {found.relied_on.begin(), found.relied_on.end()},
                            {found.key_checked.begin(), found.key_checked.end()}});
   }
-  if (request.verdicts != nullptr) levels.report(shortlist);
+  if (request.verdicts != nullptr) levels.report();
   return substitutes;
 }
 

@@ -22,10 +22,25 @@ struct Verdict {
   const char* reason;  // names the column, predicate or table
 };
 
-// An immutable index over some views: the filter tree. It copies what it needs, so it
-// outlives the LiveView entries, and lives in the memory context in which it was built.
+// An index over some views: the filter tree. It copies what it needs, so it outlives the LiveView
+// entries, and lives in the memory context in which it was built.
 struct ViewIndex;
-ViewIndex* build_view_index(std::span<const LiveView* const> views);
+// Adds the views to `index`, or to a new one. An index is of no use after an error.
+ViewIndex* build_view_index(std::span<const LiveView* const> views, ViewIndex* index = nullptr);
+
+// The steps (pg/steps.hpp) that a statement may spend on its views.
+struct Budget {
+  int64 search;  // on matching
+  int64 total;   // on matching, and on planning the matches
+  int64 spare;   // once it has spent these, it no longer tries to better a match that it has
+  int64 spent = 0;
+  bool has_ended_search = false;  // something was left untried
+
+  // For `force`, the advisor and the reasons of explain_rewrite. No other budget is larger.
+  static Budget largest();
+};
+
+inline constexpr const char* out_of_budget = "the planning budget ended the search";
 
 // The OID for a view that does not exist. A substitute reads it as a tuplestore with no rows.
 inline constexpr Oid imagined_view = FirstNormalObjectId - 1;
@@ -37,10 +52,16 @@ struct MatchRequest {
   // Returns why it cannot be used here, or null.
   FunctionRef<const char*(Oid view)> objection;
   Vector<Verdict>* verdicts = nullptr;  // when set, gets one for every view on the query's tables
+  Budget* budget = nullptr;             // or else the largest
+  // Whether a view that matches cannot be read for now, so that the search should go on.
+  bool (*is_stale)(Oid view) = [](Oid) { return false; };
 };
 
+// False if no view can match. It copies nothing.
+bool may_have_substitutes(const Query* statement, const ViewIndex& index);
+
 // A bounded number of alternatives, the most promising first, for the planner's costs to choose
-// among. Very cheap when no view can match.
+// among.
 Vector<Substitute> find_substitutes(const MatchRequest& request);
 
 }  // namespace livemv

@@ -8,13 +8,11 @@
 #include "analysis/form/flatten.hpp"
 #include "pg/clauses.hpp"
 #include "pg/query.hpp"
+#include "pg/steps.hpp"
 #include "rewrite/match/forms.hpp"
 
 namespace livemv::match {
 namespace {
-
-// The most pairings that are tried for one level and one view.
-constexpr int max_attempts = 200;
 
 // False unless one operator combines all the arms.
 bool collect_arms(const Query* query, const Node* node, List*& arms) {
@@ -84,6 +82,7 @@ class Nesting {
       for (int table = 1; is_open(wanted) && table <= list_length(block.query->rtable); ++table) {
         const RangeTblEntry* entry = rte_at(block.query, table);
         if (!is_open(entry) || bms_is_member(table, taken)) continue;
+        if (out_of_steps()) return std::nullopt;
         const bool is_same = same_entry(entry, wanted);
         const std::optional<Rewritten> selection =
             is_same ? std::nullopt : select_from(entry->subquery, wanted->subquery);
@@ -102,7 +101,7 @@ class Nesting {
     }
     if (result.query == nullptr || !can_move_up(result.query, filtered)) return std::nullopt;
     result.query = flatten(result.query);
-    return result;
+    return out_of_steps() ? std::nullopt : std::optional(result);
   }
 
  private:
@@ -132,7 +131,7 @@ class Nesting {
         const std::optional<Rewritten> adapted = adapt(*form, *definition);
         if (adapted) form = make_block(adapted->query);
         std::optional<Rewritten> found =
-            form != nullptr ? solve({form, true, &inner, definition, &silent}, false, attempts_)
+            form != nullptr ? solve({form, true, &inner, definition, &silent}, false)
                             : std::nullopt;
         if (!found || !only_filters(found->query) || list_length(found->query->rtable) != 1)
           continue;
@@ -156,14 +155,14 @@ class Nesting {
     for (Query* arm : each<Query>(arms)) {
       const int choices = operation->op == SETOP_EXCEPT ? 1 : list_length(unused);
       int i = 0;
-      for (; i < choices && attempts_ > 0; ++i) {
+      for (; i < choices && !out_of_steps(); ++i) {
         const std::optional<Rewritten> found = select_from(arm, nth<Query>(unused, i));
         if (!found || (common && !equal(shape_of(common->query), shape_of(found->query)))) continue;
         if (!common) common = found;
         common->rest_on(*found);
         break;
       }
-      if (i == choices || attempts_ <= 0) return std::nullopt;
+      if (i == choices || out_of_steps()) return std::nullopt;
       unused = list_delete_nth_cell(unused, i);
     }
     common->query->rtable = list_of(subquery_entry(copy(view)));
@@ -174,7 +173,6 @@ class Nesting {
   }
 
   const IndexedView& indexed_;
-  int attempts_ = max_attempts;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "rewrite/match/pairing.hpp"
 
 #include "pg/query.hpp"
+#include "pg/steps.hpp"
 
 namespace livemv::match {
 namespace {
@@ -76,7 +77,8 @@ class Search {
         view_(view),
         visit_(visit),
         view_tables_(members_of(problem.view->from->all_tables())),
-        query_tables_(members_of(problem.query->from->all_tables())),
+        all_query_tables_(problem.query->from->all_tables()),
+        query_tables_(members_of(all_query_tables_)),
         offset_(list_length(problem.query->query->rtable)),
         scope_{problem.query->query->rtable, {}, {}} {
     for (int i = 0; i <= list_length(view->rtable); ++i) numbers_.push_back(offset_ + i);
@@ -116,10 +118,28 @@ class Search {
 
   std::span<const int> numbers() const { return {numbers_.data(), numbers_.size()}; }
 
+  bool passes_sieve(int table, int partner) const {
+    const Sieve* sieve = problem_.sieve;
+    if (sieve == nullptr) return true;
+    if (!sieve->may_have_columns(table, partner, all_query_tables_)) return false;
+    if (sieve->may_have_rows(table, partner)) return true;
+    problem_.diagnosis->may_lack_rows = true;
+    return false;
+  }
+
+  // Only a whole pairing shows which of the query's joins the view must have the columns for.
+  bool may_have_join_columns() const {
+    return problem_.sieve == nullptr || std::ranges::all_of(view_tables_, [&](int table) {
+             return numbers_[table] > offset_ ||
+                    problem_.sieve->may_have_columns(table, numbers_[table], covered_);
+           });
+  }
+
   bool can_pair(int table, int partner) const {
     const RangeTblEntry* entry = rte_at(view_, table);
     if (bms_is_member(partner, covered_) || !is_same_kind(entry, query_entry(partner)))
       return false;
+    if (!passes_sieve(table, partner)) return false;
     if (entry->lateral) entry = rte_at(cast<Query>(renumber(holding(entry), numbers())), 1);
     const char* reason = why_not_same(entry, query_entry(partner));
     if (reason == nullptr && entry->rtekind != RTE_RELATION &&
@@ -160,7 +180,8 @@ class Search {
   bool extend(size_t position, int drops) {
     CHECK_FOR_INTERRUPTS();
     check_stack_depth();
-    if (position == view_tables_.size()) return finish();
+    if (!can_take_steps(std::ssize(query_tables_))) return true;
+    if (position == view_tables_.size()) return may_have_join_columns() && finish();
     const int table = view_tables_[position];
     const bool must_drop = static_cast<int>(view_tables_.size() - position) == drops;
     for (const int partner : must_drop ? Vector<int>() : query_tables_) {
@@ -178,7 +199,8 @@ class Search {
       covered_ = bms_del_member(covered_, partner);
       numbers_[table] = offset_ + table;
     }
-    return drops > 0 && extend(position + 1, drops - 1);
+    const bool may_drop = problem_.sieve == nullptr || problem_.sieve->may_drop(table);
+    return drops > 0 && may_drop && extend(position + 1, drops - 1);
   }
 
   bool give_up() const {
@@ -207,6 +229,7 @@ class Search {
   const Query* view_;
   FunctionRef<bool(Pairing&)> visit_;
   Vector<int> view_tables_;
+  Relids all_query_tables_;
   Vector<int> query_tables_;
   int offset_;           // an unpaired table's number is its own plus this
   Vector<int> numbers_;  // by the view's own numbers

@@ -18,6 +18,7 @@ struct Diagnosis {
   MatchStep step = MatchStep::shape;
   const char* reason = nullptr;
   Cause cause = Cause::other;
+  bool may_lack_rows = false;  // an attempt failed in a way that a split match might not
 
   // Records a reason if this attempt got furthest, and returns false. `format` has a %s if there is
   // a subject, which is an expression or a range table entry.
@@ -32,6 +33,7 @@ struct Problem {
   const IndexedView* indexed;
   const Block* view;
   Diagnosis* diagnosis;
+  const Sieve* sieve = nullptr;  // null if every pairing is to be tried
 };
 
 struct Pairing {

@@ -1,6 +1,7 @@
 // Tries the ways to read one view for one pairing, cheapest first: each of its layouts; with no
 // table joined back, then with those whose columns were missed; without grouping again, then with.
 #include "pg/query.hpp"
+#include "pg/steps.hpp"
 #include "rewrite/match/draft.hpp"
 
 namespace livemv::match {
@@ -134,7 +135,10 @@ Query* finish(Draft& draft, Grouping grouping) {
 }
 
 Query* write(Draft& draft) {
-  if (!match_conditions(draft)) return nullptr;
+  if (!match_conditions(draft)) {
+    draft.pairing.diagnosis->may_lack_rows = true;
+    return nullptr;
+  }
   const size_t filters = draft.filters.size();
   for (const Grouping grouping : groupings_for(draft)) {
     if (Query* result = finish(draft, grouping)) return result;
@@ -153,6 +157,7 @@ Query* write_with_join_backs(Pairing& pairing, const Layout& layout, bool split)
   Relids tried = split || !gains_from_join_back(pairing) ? bms_copy(pairing.covered) : nullptr;
   Vector<int> missed;
   for (;;) {
+    if (out_of_steps()) return nullptr;
     JoinGroup* from = pairing.from->clone();
     Draft draft{pairing,
                 layout,

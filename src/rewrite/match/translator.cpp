@@ -5,6 +5,8 @@
 //     round(price * qty / 3, 1) + store   becomes   round(gross / 3, 1) + 6
 #include "rewrite/match/draft.hpp"
 
+#include "pg/steps.hpp"
+
 namespace livemv::match {
 namespace {
 
@@ -18,6 +20,12 @@ bool only_compares(const Node* node, const Node* operand) {
   comparison = as_array_comparison(node);
   return comparison && operand == comparison->left &&
          same_equality(comparison->collation, exprCollation(operand));
+}
+
+// A user's type may be a domain over boolean.
+bool may_be_condition(const void* expr) {
+  const Oid type = exprType(as_node(expr));
+  return type == BOOLOID || type >= FirstNormalObjectId;
 }
 
 bool is_narrower(const Node* expr, const Node* other) {
@@ -77,8 +85,11 @@ Node* Translator::stored(const void* expr, Kind kind) const {
   }
   if (mode_ == Mode::verbatim) return nullptr;
   Node* wanted = nullptr;
+  const bool is_condition =
+      IsA(expr, BoolExpr) || (IsA(expr, OpExpr) && exprType(as_node(expr)) == BOOLOID);
   for (size_t i = 0; i < columns.size(); ++i) {
-    if (!fits(columns[i])) continue;
+    // A condition may be long, and is worth making canonical only for a column that holds one.
+    if (!fits(columns[i]) || (is_condition && !may_be_condition(columns[i].definition))) continue;
     if (wanted == nullptr) wanted = facts_.canonical(expr);
     if (canonical_[i] == nullptr) canonical_[i] = facts_.canonical(columns[i].definition);
     if (equal(canonical_[i], wanted)) return conform(columns[i].stored, expr);
@@ -158,6 +169,7 @@ Node* Translator::whole_buckets(const Node* bound) const {
 
 Node* Translator::translate(const void* expr, Use use) const {
   CHECK_FOR_INTERRUPTS();
+  if (!can_take_steps(std::ssize(draft_->layout.columns))) return nullptr;
   Node* node = as_node(expr);
   if (!bms_overlap(tables_of(node), draft_->pairing.covered)) return node;
   if (!is_value(node)) return by_operands(node);

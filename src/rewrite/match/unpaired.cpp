@@ -6,6 +6,7 @@
 #include "analysis/aggregate/weighting.hpp"
 #include "analysis/proof/join_keys.hpp"
 #include "pg/clauses.hpp"
+#include "pg/steps.hpp"
 #include "rewrite/match/draft.hpp"
 
 namespace livemv::match {
@@ -48,7 +49,8 @@ bool drop_looked_up(Pairing& pairing, JoinGroup& group, int table) {
   const std::optional<Lookup> lookup =
       find_lookup(pairing.scope, table, group.tables, group.conditions);
   if (!lookup) return false;
-  const Facts facts(&pairing.scope, nullptr, group.conditions);
+  const bool is_direct = list_length(lookup->conditions) == list_length(lookup->referenced);
+  const Facts facts(&pairing.scope, nullptr, is_direct ? lookup->conditions : group.conditions);
   const auto by_referencing_columns = [&](const void* tree) {
     return replace_nodes(tree, [&](Node* node, int depth) -> Node* {
       for (int i = 0; depth == 0 && i < list_length(lookup->referenced); ++i) {
@@ -61,7 +63,14 @@ bool drop_looked_up(Pairing& pairing, JoinGroup& group, int table) {
       return nullptr;
     });
   };
-  const auto list = [&](const List* nodes) { return as<List>(by_referencing_columns(nodes)); };
+  const auto list = [&](const List* nodes) {
+    List* result = NIL;
+    for (Node* node : each<Node>(nodes)) {
+      const bool reads_table = bms_is_member(table, tables_of(node));
+      result = lappend(result, reads_table ? by_referencing_columns(node) : node);
+    }
+    return result;
+  };
 
   Block& view = *pairing.view;
   JoinGroup* from = view.from->clone();
@@ -146,6 +155,7 @@ bool drop_unpaired_tables(Pairing& pairing) {
     CHECK_FOR_INTERRUPTS();
     Relids unpaired = bms_difference(pairing.view->from->all_tables(), pairing.covered);
     if (bms_is_empty(unpaired)) return true;
+    if (out_of_steps()) return false;
     if (!drop_one(pairing) && !narrow_to_covered(pairing)) {
       return pairing.reject(
           MatchStep::tables,

@@ -14,21 +14,21 @@ struct PlanRequest {
   Vector<Verdict>* verdicts = nullptr;  // for explain_rewrite; a view's last one counts
 };
 
-struct Matches {
-  Vector<Substitute> substitutes;
-  List* waiting = NIL;     // as in Routes
+// Whether a search could find a substitute. `tables` are those that may have candidates.
+bool is_worth_searching(const Query* statement, const List* tables, const PlanRequest& request);
+
+struct SearchOutcome {
   List* considered = NIL;  // the relations whose change may give another outcome
-  Stamp stamp = 0;
-  bool provisional = false;  // the catalogs were in flux, so the plan should not be kept for long
+  // The catalogs were in flux, or not every candidate was known, so the plan should not be kept for
+  // long.
+  bool provisional = false;
 };
 
-// Finds the statement's substitutes among the candidate views. It leaves no lock behind.
-Matches find_matches(const Query* statement, const PlanRequest& request);
-
-// Puts into `routes` the substitutes that are worth running instead of `written`. It leaves no lock
-// behind either: the gate locks the one that it takes.
-void plan_alternatives(Routes& routes, const Matches& matches, const PlannedStmt* written,
-                       const PlanRequest& request);
+// Matches the routes' statement with the candidate views, and puts into `routes` the substitutes
+// that are worth running instead of `written`. It leaves no lock behind: the gate locks the one
+// that it takes.
+SearchOutcome add_alternatives(Routes& routes, const PlannedStmt* written,
+                               const PlanRequest& request);
 
 // Plans one way to answer a statement.
 PlannedStmt* plan_stand_in(Query* query, const PlannedStmt* written, const PlanRequest& request);

@@ -50,7 +50,9 @@ const char* why_unseen(const LiveView& view, const Query* query, Oid table) {
   if (const char* reason = why_not_matching()) return reason;
   if (names_citus_table(query)) return "Citus plans the statement";
   if (!view.options.rewrite) return "the view's rewrite option is false";
-  if (candidate_set().find(view.relid) == nullptr) return "the view is not a candidate";
+  CandidateSet& set = candidate_set();
+  if (!set.is_complete_for(table)) complete_for(set, table);
+  if (set.find(view.relid) == nullptr) return "the view is not a candidate";
   if (const char* reason = why_never_used(view)) return reason;
   const char* name = quote_identifier(get_rel_name(table));
   if (query->resultRelation > 0 && rte_at(query, query->resultRelation)->relid == table) {

@@ -1,8 +1,9 @@
 // Plans a statement. Every statement comes through here, so it first surveys the range tables, and
 // one that reads no live view and no candidate's source goes straight to the planner.
 //
-// Any other is matched, and planned as written. Its alternatives are planned too, and attached to
-// that plan as routes. The gate chooses among them at each execution, when freshness is known.
+// Any other is planned as written, which sets its budget, and is then matched. Its alternatives are
+// planned too, and attached to that plan as routes. The gate chooses among them at each execution,
+// when freshness is known.
 #include "rewrite/plan/planning.hpp"
 
 #include "analysis/definition/other_extensions.hpp"
@@ -12,6 +13,7 @@
 #include "pg/scoped.hpp"
 #include "pg/seal.hpp"
 #include "rewrite/gate/conditions.hpp"
+#include "rewrite/plan/budget.hpp"
 #include "rewrite/plan/statement.hpp"
 
 namespace livemv {
@@ -29,14 +31,14 @@ struct Survey {
     if (can_be_live(entry->relkind) && find_live_view(entry->relid) != nullptr) {
       named = list_append_unique_oid(named, entry->relid);
     }
-    if (matching && !has_source && entry->relkind != RELKIND_VIEW) {
-      has_source = may_have_candidates(entry->relid);
+    if (matching && entry->relkind != RELKIND_VIEW && may_have_candidates(entry->relid)) {
+      sources = list_append_unique_oid(sources, entry->relid);
     }
   }
 
   bool matching = why_not_matching() == nullptr;
   List* named = NIL;
-  bool has_source = false;
+  List* sources = NIL;  // the tables that may have candidates
   bool has_function = false;
 };
 
@@ -47,17 +49,30 @@ PlannedStmt* plan_as_written(Query* query, const PlanRequest& request) {
   return plan(query, request.text, request.cursor_options, request.parameters);
 }
 
-void depend_on(PlannedStmt* plan, const Matches& matches) {
-  plan->relationOids = list_concat_unique_oid(plan->relationOids, matches.considered);
-  plan->transientPlan |= matches.provisional && TransactionIdIsNormal(TransactionXmin);
+struct Planned {
+  PlannedStmt* plan = nullptr;
+  int64 steps = 0;
+};
+
+Planned plan_and_count(Query* query, const PlanRequest& request) {
+  Planned planned;
+  planned.steps = count_planning([&] { planned.plan = plan_as_written(query, request); });
+  return planned;
 }
 
-void add_routes(PlannedStmt* plan, Query* statement, List* named, const Matches& matches,
+void add_routes(const Planned& written, Query* statement, List* named, bool searches,
                 const PlanRequest& request) {
+  PlannedStmt* plan = written.plan;
   if (is_distributed(plan->planTree)) return;
-  Routes* routes = make_routes(statement, request.cursor_options, request.parameters != nullptr);
+  Routes* routes =
+      make_routes(statement, plan, request.cursor_options, request.parameters != nullptr);
   routes->named = named;
-  plan_alternatives(*routes, matches, plan, request);
+  routes->planning_steps = written.steps;
+  if (searches) {
+    const SearchOutcome outcome = add_alternatives(*routes, plan, request);
+    plan->relationOids = list_concat_unique_oid(plan->relationOids, outcome.considered);
+    plan->transientPlan |= outcome.provisional && TransactionIdIsNormal(TransactionXmin);
+  }
   if (routes->named == NIL && routes->alternatives == NIL && routes->waiting == NIL) return;
 
   for (const Alternative* alternative : each<Alternative>(routes->alternatives)) {
@@ -79,16 +94,15 @@ void add_routes(PlannedStmt* plan, Query* statement, List* named, const Matches&
 // Only the finished plan shows what the bodies of inlined functions read.
 PlannedStmt* plan_with_functions(Query* query, const PlanRequest& request) {
   Query* statement = copy(query);
-  PlannedStmt* plan = plan_as_written(query, request);
+  const Planned written = plan_and_count(query, request);
   Survey survey;
-  for (const RangeTblEntry* entry : each<RangeTblEntry>(plan->rtable)) survey.add(entry);
-  if (survey.named == NIL && !survey.has_source) return plan;
+  for (const RangeTblEntry* entry : each<RangeTblEntry>(written.plan->rtable)) survey.add(entry);
+  if (survey.named == NIL && survey.sources == NIL) return written.plan;
 
   inline_functions(statement, request.parameters);
-  const Matches matches = survey.has_source ? find_matches(statement, request) : Matches();
-  depend_on(plan, matches);
-  add_routes(plan, statement, survey.named, matches, request);
-  return plan;
+  const bool searches = is_worth_searching(statement, survey.sources, request);
+  add_routes(written, statement, survey.named, searches, request);
+  return written.plan;
 }
 
 bool keeps_calls = false;
@@ -127,15 +141,13 @@ PlannedStmt* plan_statement(Query* query, const PlanRequest& request) {
   Survey survey;
   for_each_entry(query, [&](RangeTblEntry* entry) { survey.add(entry); });
   if (survey.has_function) return plan_with_functions(query, request);
-  if (survey.named == NIL && !survey.has_source) return plan_as_written(query, request);
+  const bool searches = is_worth_searching(query, survey.sources, request);
+  if (survey.named == NIL && !searches) return plan_as_written(query, request);
 
-  const Matches matches = survey.has_source ? find_matches(query, request) : Matches();
-  const bool routed = survey.named != NIL || !matches.substitutes.empty() || matches.waiting != NIL;
-  Query* statement = routed ? copy(query) : nullptr;  // the planner scribbles on its input
-  PlannedStmt* plan = plan_as_written(query, request);
-  depend_on(plan, matches);
-  if (routed) add_routes(plan, statement, survey.named, matches, request);
-  return plan;
+  Query* statement = copy(query);  // the planner scribbles on its input
+  const Planned written = plan_and_count(query, request);
+  add_routes(written, statement, survey.named, searches, request);
+  return written.plan;
 }
 
 bool must_stay_a_call(Oid function) { return keeps_calls && get_func_retset(function); }

@@ -22,6 +22,7 @@ void copy_routes(ExtensibleNode* target, const ExtensibleNode* source) {
   to.bound = from.bound;
   to.written_cost = from.written_cost;
   to.written_total = from.written_total;
+  to.planning_steps = from.planning_steps;
   to.named = list_copy(from.named);
   for (const Alternative* alternative : each<Alternative>(from.alternatives)) {
     to.alternatives = lappend(to.alternatives, copy_alternative(*alternative));
@@ -66,12 +67,15 @@ const CustomScanMethods carrier_methods = {
 
 void register_routes() { RegisterExtensibleNodeMethods(&routes_methods); }
 
-Routes* make_routes(Query* statement, int cursor_options, bool bound) {
+Routes* make_routes(Query* statement, const PlannedStmt* written, int cursor_options, bool bound) {
   auto* routes = create<Routes>();
   routes->node = {T_ExtensibleNode, routes_name};
   routes->statement = statement;
   routes->cursor_options = cursor_options;
   routes->bound = bound;
+  routes->written_cost = cost_of(written->planTree, cursor_options);
+  routes->written_total = written->planTree->total_cost;
+  routes->stamp = current_stamp();
   return routes;
 }
 
@@ -107,6 +111,12 @@ List* relations_of(const PlannedStmt* plan) {
   list_sort(relations, list_oid_cmp);
   list_deduplicate_oid(relations);
   return relations;
+}
+
+Cost cost_of(const Plan* plan, int cursor_options) {
+  const bool in_part = (cursor_options & CURSOR_OPT_FAST_PLAN) != 0;
+  const double fraction = in_part ? cursor_tuple_fraction : 1.0;
+  return plan->startup_cost + (fraction * (plan->total_cost - plan->startup_cost));
 }
 
 }  // namespace livemv

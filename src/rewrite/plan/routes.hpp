@@ -25,13 +25,14 @@ struct Routes {
 
   Query* statement;  // as written
   int cursor_options;
-  bool bound;          // planned for one set of parameter values
-  Cost written_cost;   // comparable with the alternatives'
-  Cost written_total;  // the top node's own total cost
-  List* named;         // the live views that the statement reads by name
-  List* alternatives;  // cheapest first
-  List* waiting;       // views that match, but were locked or pinned to other settings
-  List* watched;       // the relations on which the last two depend
+  bool bound;            // planned for one set of parameter values
+  Cost written_cost;     // comparable with the alternatives'
+  Cost written_total;    // the top node's own total cost
+  int64 planning_steps;  // that the planner took for it
+  List* named;           // the live views that the statement reads by name
+  List* alternatives;    // cheapest first
+  List* waiting;         // views that match, but were locked or pinned to other settings
+  List* watched;         // the relations on which the last two depend
   Stamp stamp;
 
   // Filled in by executions, and not copied.
@@ -41,7 +42,10 @@ struct Routes {
 
 void register_routes();
 
-Routes* make_routes(Query* statement, int cursor_options, bool bound);
+Routes* make_routes(Query* statement, const PlannedStmt* written, int cursor_options, bool bound);
+
+// What the planner minimizes: a cursor is expected to be read only in part.
+Cost cost_of(const Plan* plan, int cursor_options);
 
 // Leaves the routes in the plan, as a subplan that nothing calls.
 void attach_routes(PlannedStmt* plan, Routes* routes);
