@@ -4,6 +4,7 @@
 #include "capture/inline_capture.hpp"
 #include "capture/journal_memo.hpp"
 #include "capture/own_changes.hpp"
+#include "capture/writes_under_way.hpp"
 #include "catalog/config_table.hpp"
 #include "catalog/progress.hpp"
 #include "catalog/settings.hpp"
@@ -66,6 +67,7 @@ void start_plan(QueryDesc* query, int flags) {
   watch_execution(query, flags);
   next_start(query, flags);
   capture_inline(query);
+  note_executor(query);
 }
 
 void on_start(QueryDesc* query, int flags) {
@@ -79,7 +81,10 @@ void on_start(QueryDesc* query, int flags) {
   if ((flags & EXEC_FLAG_EXPLAIN_ONLY) == 0) follow_targets(query);
 }
 
-void on_end(QueryDesc* query) { end_watched_execution(query, next_end); }
+void on_end(QueryDesc* query) {
+  forget_executor(query);
+  end_watched_execution(query, next_end);
+}
 
 // Runs any command, and takes the extra steps that rewriting needs around those that run queries or
 // change the names of sources.
@@ -177,6 +182,7 @@ void on_transaction_event(XactEvent event, void* /*argument*/) {
     restart_reconfigured_workers(event);
     forget_own_changes();
     end_transaction_keys(event);
+    forget_all_executors();
     send_wakeup(event);
   }
 }
@@ -187,6 +193,7 @@ void on_savepoint_event(SubXactEvent event, SubTransactionId id, SubTransactionI
     roll_back_heap_swaps(id);
     roll_back_ddl_events(id);
     roll_back_keys(id);
+    forget_executors_since(id);
   }
   follow_savepoint(event, id);
 }

@@ -4,6 +4,7 @@
 #include "capture/pending.hpp"
 #include "capture/source_keys.hpp"
 #include "capture/source_versions.hpp"
+#include "capture/writes_under_way.hpp"
 #include "catalog/settings.hpp"
 
 namespace livemv {

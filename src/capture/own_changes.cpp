@@ -3,7 +3,6 @@
 #include "capture/change_buffer.hpp"
 #include "capture/outdate.hpp"
 #include "capture/subscribers.hpp"
-#include "pg/locks.hpp"
 
 namespace livemv {
 namespace {
@@ -233,26 +232,6 @@ void for_each_owed(Oid view, std::optional<int> source,
   });
 }
 
-// A row is written before it is captured or its trigger is queued, and the WHEN conditions of other
-// triggers run in between. So do those of every table in a TRUNCATE.
-bool may_be_between_write_and_capture(Oid relid) {
-  const bool may_truncate = holds_lock(relid, AccessExclusiveLock);
-  if (!may_truncate && !holds_lock(relid, RowExclusiveLock)) return false;
-  Relation table = RelationIdGetRelation(relid);
-  if (table == nullptr) return false;
-  const TriggerDesc* triggers = table->trigdesc;
-  const auto has_condition = [](const Trigger& trigger) {
-    return TRIGGER_FOR_AFTER(trigger.tgtype) && trigger.tgqual != nullptr;
-  };
-  const bool is_between =
-      table->rd_refcnt > 1 &&
-      (may_truncate ||
-       (triggers != nullptr &&
-        std::ranges::any_of(std::span(triggers->triggers, triggers->numtriggers), has_condition)));
-  RelationClose(table);
-  return is_between;
-}
-
 void roll_back(const Savepoint& savepoint) {
   Assert(savepoint.position <= current->buffer.end() &&
          savepoint.undo_size <= current->undo.size());
@@ -434,17 +413,6 @@ OwnChanges count_own_changes(Oid view, std::span<uint64> counts) {
 
 bool sees_own_changes(Snapshot snapshot) {
   return current == nullptr || !current->last_write || *current->last_write < snapshot->curcid;
-}
-
-bool has_uncaptured_writes(const LiveView& view) {
-  if (!TransactionIdIsValid(GetTopTransactionIdIfAny())) return false;
-  if (IsParallelWorker()) return true;  // only the leader knows
-  for (const Source& source : view.definition->sources) {
-    for (const Oid table : source.tables) {
-      if (AfterTriggerPendingOnRel(table) || may_be_between_write_and_capture(table)) return true;
-    }
-  }
-  return false;
 }
 
 void follow_savepoint(SubXactEvent event, SubTransactionId id) {

@@ -77,8 +77,6 @@ OwnChanges count_own_changes(Oid view, std::span<uint64> counts);
 
 // Whether a snapshot of this transaction sees every write that has been captured.
 bool sees_own_changes(Snapshot snapshot);
-// Whether a source has been written by a statement whose triggers are still to fire.
-bool has_uncaptured_writes(const LiveView& view);
 
 void follow_savepoint(SubXactEvent event, SubTransactionId id);
 void forget_own_changes();

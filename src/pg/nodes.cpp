@@ -16,8 +16,8 @@ Node* call_mutator(Node* node, void* mutator) {
 }
 
 // PostgreSQL 15 declares its callbacks without parameters.
-template <class Result>
-auto callback(Result (*function)(Node*, void*)) {
+template <class Result, class Visited>
+auto callback(Result (*function)(Visited*, void*)) {
 #if PG_VERSION_NUM >= 160000
   return function;
 #else
@@ -58,6 +58,11 @@ bool walk_children(const void* node, Walker walker) {
 
 bool walk_query(const Query* query, Walker walker, int flags) {
   return query_tree_walker(const_cast<Query*>(query), callback(call_walker), &walker, flags);
+}
+
+bool walk_plan_state(PlanState* node, Walker walker) {
+  const auto call = +[](PlanState* child, void* to) { return call_walker(as_node(child), to); };
+  return planstate_tree_walker(node, callback(call), &walker);
 }
 
 Node* mutate_children(const void* node, Mutator mutator) {

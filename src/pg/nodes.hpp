@@ -148,6 +148,7 @@ using Walker = FunctionRef<bool(Node*)>;  // true stops the walk
 using Mutator = FunctionRef<Node*(Node*)>;
 bool walk_children(const void* node, Walker walker);
 bool walk_query(const Query* query, Walker walker, int flags = 0);
+bool walk_plan_state(PlanState* node, Walker walker);
 Node* mutate_children(const void* node, Mutator mutator);
 Query* mutate_query(Query* query, Mutator mutator, int flags = 0);
 

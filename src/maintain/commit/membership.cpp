@@ -9,6 +9,7 @@
 
 #include "capture/freshness.hpp"
 #include "capture/subscribers.hpp"
+#include "capture/writes_under_way.hpp"
 #include "catalog/settings.hpp"
 #include "maintain/commit/fold.hpp"
 #include "maintain/evaluation.hpp"

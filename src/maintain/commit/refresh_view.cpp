@@ -1,6 +1,7 @@
 // A refresh that someone asked for, as opposed to a writer's fold.
 #include "capture/log_trim.hpp"
 #include "capture/own_changes.hpp"
+#include "capture/writes_under_way.hpp"
 #include "catalog/load_view.hpp"
 #include "catalog/progress.hpp"
 #include "catalog/settings.hpp"

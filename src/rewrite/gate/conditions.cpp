@@ -1,6 +1,7 @@
 #include "rewrite/gate/conditions.hpp"
 
 #include "capture/source_keys.hpp"
+#include "capture/writes_under_way.hpp"
 #include "catalog/settings.hpp"
 #include "catalog/trust.hpp"
 #include "pg/catalogs.hpp"
@@ -131,11 +132,8 @@ const char* why_not_now(const Alternative& alternative, const QueryDesc* query) 
       return psprintf("permission denied for function %s", get_func_name(function));
     }
   }
-  for (const Oid table : each<Oid>(alternative.key_checked)) {
-    if (AfterTriggerPendingOnRel(table)) {
-      return psprintf("a foreign key of \"%s\" may still have to be checked", get_rel_name(table));
-    }
-  }
+  if (const std::optional<Oid> table = table_with_unchecked_keys(alternative.key_checked))
+    return psprintf("a foreign key of \"%s\" may still have to be checked", get_rel_name(*table));
   // A key is checked against the latest rows. One that was free there may be taken in the snapshot.
   for (const Oid table : each<Oid>(own_writes_may_break_keys() ? alternative.constrained : NIL)) {
     if (holds_lock(table, RowExclusiveLock)) {
