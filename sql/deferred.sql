@@ -42,7 +42,7 @@ ANALYZE visit;
 SELECT live('nth', 'SELECT guest, id, rank() OVER (PARTITION BY guest ORDER BY id) FROM visit', 'deferred');
 CREATE INDEX ON nth (guest);
 INSERT INTO visit SELECT -i, i FROM generate_series(1, 100) i;
-SELECT route('SELECT * FROM nth WHERE guest = 7'), route('SELECT * FROM nth');
+SELECT route('SELECT * FROM nth WHERE guest = (SELECT 7)'), route('SELECT * FROM nth');
 DROP TABLE visit CASCADE;
 
 -- The transaction's own changes go the same way.

@@ -16,6 +16,16 @@ void rest(Oid view, Counter until, int64 spent, int64 factor) {
   set_counter(view, until, GetCurrentTimestamp() + length);
 }
 
+struct SlowRead {
+  Counter time;
+  Counter until;
+};
+
+SlowRead slow_read(bool narrowed) {
+  return narrowed ? SlowRead{Counter::slow_narrowed_read_time, Counter::slow_narrowed_read_until}
+                  : SlowRead{Counter::slow_read_time, Counter::slow_read_until};
+}
+
 }  // namespace
 
 const char* describe(Lag lag) {
@@ -64,6 +74,7 @@ void add_pending(Oid view, PendingTotals logged) {
 void clear_pending(Oid view) {
   set_counter(view, Counter::pending_changes, 0);
   set_counter(view, Counter::pending_bytes, 0);
+  for (const bool narrowed : {false, true}) set_counter(view, slow_read(narrowed).until, 0);
 }
 
 int64 recomputation_time(Oid view) { return time_of(view, Counter::recomputation_time); }
@@ -95,5 +106,15 @@ void end_writers_rest(Oid view) {
 void rest_worker(Oid view, int64 spent) { rest(view, Counter::worker_rests_until, spent, 4); }
 
 TimestampTz worker_rests_until(Oid view) { return time_of(view, Counter::worker_rests_until); }
+
+void note_slow_compensation(Oid view, bool narrowed, int64 spent) {
+  set_counter(view, slow_read(narrowed).time, spent);
+  rest(view, slow_read(narrowed).until, spent, 20);
+}
+
+int64 recent_compensation_time(Oid view, bool narrowed) {
+  const TimestampTz until = time_of(view, slow_read(narrowed).until);
+  return until != 0 && until > GetCurrentTimestamp() ? time_of(view, slow_read(narrowed).time) : 0;
+}
 
 }  // namespace livemv

@@ -51,4 +51,10 @@ void end_writers_rest(Oid view);
 void rest_worker(Oid view, int64 spent);
 TimestampTz worker_rests_until(Oid view);
 
+// A reader has spent so long on compensating, with a result or without. That is remembered for
+// twenty times as long, or until the next fold. It is zero otherwise. Reads with conditions
+// are remembered apart, since a slow read of the whole view says little of them.
+void note_slow_compensation(Oid view, bool narrowed, int64 spent);
+int64 recent_compensation_time(Oid view, bool narrowed);
+
 }  // namespace livemv

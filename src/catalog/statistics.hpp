@@ -20,6 +20,10 @@ enum class Counter {
   strikes,
   writers_rest_until,
   writers_rest_for,
+  slow_read_time,
+  slow_read_until,
+  slow_narrowed_read_time,
+  slow_narrowed_read_until,
   worker_rests_until
 };
 

@@ -9,6 +9,10 @@
 //
 // A stage may give up at any point, if going on would cost more than recomputing it. Its delta is
 // then all its new rows less all its stored ones, so the stages after it notice no difference.
+//
+// For a reader with conditions, each input has a filter, and its delta holds exactly the changes to
+// the rows that pass. Its other rows may be read in either state, since no wanted row depends on
+// them.
 #include "maintain/evaluation.hpp"
 
 #include "analysis/definition/pool.hpp"
@@ -56,6 +60,17 @@ Evaluation::~Evaluation() {
   for (Delta* delta : deltas_) std::destroy_at(delta);
 }
 
+void Evaluation::narrow(const Vector<DeltaFilter>& filters) {
+  Assert(filters.size() == inputs_.size());
+  for (size_t i = 0; i < filters.size(); ++i) {
+    if (!filters[i].is_empty()) inputs_[i].filter = &filters[i];
+  }
+}
+
+const DeltaFilter& Evaluation::filter(InputId input) const {
+  return inputs_[input].filter != nullptr ? *inputs_[input].filter : no_filter_;
+}
+
 uint64 Evaluation::change_count(InputId input) const {
   const Input& state = inputs_[input];
   if (state.delta != nullptr) return state.delta->size();
@@ -76,17 +91,21 @@ bool Evaluation::is_reached(InputId stage) const {
 
 bool Evaluation::is_unreferenced(const Query* query, int leaf) {
   const Vector<Reference>& references = prepared_.references;
+  // The proof is about all the changes to the two tables, whatever a filter has left of them.
+  const auto is_unchanged = [&](InputId child) {
+    return (inputs_[child].filter != nullptr ? pending_->count(child) : change_count(child)) == 0;
+  };
   const bool is_proved =
       std::any_of(references.begin(), references.end(), [&](const Reference& reference) {
         return reference.query == query && reference.parent_leaf == leaf &&
-               change_count(reference.child) == 0;
+               is_unchanged(reference.child);
       });
   if (!is_proved || !pending_->keys_hold(prepared_.keys)) return false;
-  bool came = false;
-  bool went = false;
-  delta(*program().input_of(rte_at(query, leaf))).scan([&](Row /*row*/, int64 weight) {
-    (weight > 0 ? came : went) = true;
-  });
+  const InputId parent = *program().input_of(rte_at(query, leaf));
+  Delta& changes = delta(parent);
+  bool came = inputs_[parent].dropped_addition;
+  bool went = inputs_[parent].dropped_removal;
+  changes.scan([&](Row /*row*/, int64 weight) { (weight > 0 ? came : went) = true; });
   return came != went;
 }
 
@@ -127,7 +146,17 @@ Delta* Evaluation::evaluate(InputId id, StoredRows& stored, bool may_recompute) 
     stored.scan(delta->sink());
   }
   delta->seal();
-  return inputs_[id].delta = delta;
+  return inputs_[id].delta = filtered(id, delta);
+}
+
+Delta* Evaluation::filtered(InputId input, Delta* whole) {
+  if (inputs_[input].filter == nullptr) return whole;
+  Delta* part = new_delta(input);
+  whole->scan([&](Row row, int64 weight) {
+    if (inputs_[input].filter->passes(row)) part->add(row, weight);
+  });
+  part->seal();
+  return part;
 }
 
 Delta& Evaluation::difference(InputId id, Query* query, StoredRows& stored) {
@@ -168,6 +197,15 @@ void Evaluation::stream(InputId input, RowSink sink) {
 }
 
 void Evaluation::derive(InputId input, RowSink sink) {
+  Input& state = inputs_[input];
+  if (state.filter == nullptr) return derive_unfiltered(input, sink);
+  derive_unfiltered(input, [&](Row row, int64 weight) {
+    if (state.filter->passes(row)) return sink(row, weight);
+    (weight > 0 ? state.dropped_addition : state.dropped_removal) = true;
+  });
+}
+
+void Evaluation::derive_unfiltered(InputId input, RowSink sink) {
   check_stack_depth();
   const Input& state = inputs_[input];
   if (change_count(input) == 0) return;

@@ -6,6 +6,7 @@
 #include "maintain/maintain.hpp"
 #include "maintain/prepared.hpp"
 #include "maintain/stages/delta.hpp"
+#include "maintain/stages/filter.hpp"
 #include "maintain/storage/stored_rows.hpp"
 
 namespace livemv {
@@ -20,6 +21,10 @@ class Evaluation {
   ~Evaluation();
   Evaluation(const Evaluation&) = delete;
   Evaluation& operator=(const Evaluation&) = delete;
+
+  // Keeps only the rows of each input's delta that pass its filter. They come from narrow_inputs,
+  // and must outlive the evaluation.
+  void narrow(const Vector<DeltaFilter>& filters);
 
   // Whether a stored stage has anything to do.
   bool is_reached(InputId stage) const;
@@ -42,6 +47,9 @@ class Evaluation {
 
   const Program& program() const { return prepared_.program; }
   Prepared& prepared() const { return prepared_; }
+
+  // The rows of an input that are wanted.
+  const DeltaFilter& filter(InputId input) const;
 
   // Whether a foreign key proves that the change to this leaf joins nothing.
   bool is_unreferenced(const Query* query, int leaf);
@@ -83,10 +91,16 @@ class Evaluation {
     Delta* delta = nullptr;
     Delta* inherited = nullptr;
     bool is_registered = false;
+    const DeltaFilter* filter = nullptr;
+    // Whether the filter has dropped a row that came, and one that went.
+    bool dropped_addition = false;
+    bool dropped_removal = false;
   };
 
   Delta* new_delta(InputId input);
+  Delta* filtered(InputId input, Delta* whole);
   void derive(InputId input, RowSink sink);
+  void derive_unfiltered(InputId input, RowSink sink);
   void offer_delta(InputId input);
   RangeTblEntry* current_entry(InputId input) const;
   bool reads_source(InputId stage) const;
@@ -97,6 +111,7 @@ class Evaluation {
   const PendingChanges* pending_;
   MemoryContext context_ = CurrentMemoryContext;
   Vector<Input> inputs_;
+  DeltaFilter no_filter_;
   Vector<Delta*> deltas_;
   Set<InputId> overlaid_;
   uint32 overlay_set_ = 0;

@@ -46,24 +46,39 @@ Tuplestorestate* begin_reader_store();
 
 TupleDesc hidden_columns();  // of Overlay::hidden
 
-// Computes the overlay of a view whose standing is `pending`, and writes nothing. There is none if
-// that raised an error, would wait for a lock, or costs more than computing the definition. The
-// result lives in the current memory context and resource owner, and the caller ends both
-// tuplestores.
-//
-// `substitutes` says that the statement does not name the view, and so must not fail because of it.
-// There is then no overlay either if it would use some of temp_file_limit, or too many locks.
-std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot,
-                                  bool substitutes = false);
+struct OverlayRequest {
+  // These are harmless_conditions with no parameters. The overlay is right only for the rows that
+  // pass them: of the others, it may show any that are stored.
+  const List* conditions = NIL;
+  // What the statement would cost without the overlay. Compensation gives up once it has taken
+  // about that long, plus the allowance.
+  std::optional<Cost> budget;
+  // The statement does not name the view, and so must not fail because of it. There is then no
+  // overlay if it would use some of temp_file_limit, or too many locks.
+  bool substitutes = false;
+};
 
-// An estimate of what compensate() would cost, in the planner's units.
-Cost compensation_cost(const LiveView& view, Snapshot snapshot);
+// Computes the overlay of a view whose standing is `pending`, and writes nothing. There is none if
+// that raised an error, would wait for a lock, overran the budget, or costs more than computing the
+// definition. The result lives in the current memory context and resource owner, and the caller
+// ends both tuplestores.
+std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot,
+                                  const OverlayRequest& request = {});
+
+// An estimate of what compensate() would cost, in the planner's units. It reads no change.
+Cost compensation_cost(const LiveView& view, const OverlayRequest& request = {});
+
+// What a time in microseconds is worth in those units.
+constexpr double microseconds_per_cost = 5;
 
 // A subquery with the relation's columns that reads its stored rows through an overlay. The
-// planner can push conditions into it and use the relation's indexes. If `guarded`, only leakproof
-// conditions are tested on rows that are gone, and only those can use an index. Where a query may
-// read whole rows, put it in place with read_subquery_instead.
-Query* overlay_query(Oid relid, bool guarded = false);
+// planner can push conditions into it and use the relation's indexes. Where a query may read whole
+// rows, put it in place with read_subquery_instead.
+//
+// If `guarded`, only leakproof conditions are tested on rows that are gone, and only those can use
+// an index. `conditions` must then include the request's, since rows that fail them may be gone
+// too.
+Query* overlay_query(Oid relid, bool guarded = false, const List* conditions = NIL);
 
 // Gives the executor the overlay that overlay_query(relid) reads.
 void register_overlay(QueryEnvironment* environment, Oid relid, const Overlay& overlay);

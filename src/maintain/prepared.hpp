@@ -26,6 +26,7 @@ struct Prepared {
   Vector<Reference> references;
   int32 keys = 0;  // the stamp of the foreign keys among the sources
   bool may_drift = false;
+  bool has_compensated = false;  // so the plans that a reader needs are probably made
   PlanCache plans;
   Map<const Query*, Projection*> projections;
   Vector<Set<InputId>> overlay_sets;  // numbered, for the plans' keys

@@ -10,7 +10,7 @@ from random import Random
 import psycopg
 
 from _definitions import CANONICAL, Definitions, Relation
-from _sources import Sources, Step
+from _sources import LITERALS, Sources, Step
 
 MODES = ["immediate"] * 6 + ["deferred"] * 3 + ["manual"]
 RESET = ["DROP SCHEMA IF EXISTS scenario CASCADE", "CREATE SCHEMA scenario",
@@ -47,6 +47,22 @@ class View:
         return [f"CREATE MATERIALIZED VIEW {self.name} AS {self.relation.sql.replace('@', '')}",
                 f"SELECT livemv.enable('{self.name}', maintenance => '{self.mode}',"
                 " on_stale => 'compute')"]
+
+    def conditions(self, seed: str) -> list[str]:
+        """WHERE clauses that a read pushes into the pending changes."""
+        random = Random(f"{self.relation.sql}/{seed}")
+        columns = [v for v in self.relation.columns if v.kind in LITERALS and v.kind != "json"]
+
+        def comparison() -> str:
+            column = random.choice(columns)
+            one, other = random.choices(LITERALS[column.kind], k=2)
+            operator = random.choice(["=", "=", "=", "<", ">=", "<>"])
+            return random.choice([f"{column.sql} {operator} {one}",
+                                  f"{one} {operator} {column.sql}",
+                                  f"{column.sql} IN ({one}, {other}, NULL)"])
+
+        return [" WHERE " + " AND ".join(comparison() for _ in range(count))
+                for count in (1, 1, 2) if columns]
 
     def query(self, suffix: str = "") -> str:
         columns = (CANONICAL[v.kind].format(v.sql) if v.loose else v.sql
@@ -150,6 +166,8 @@ class Runner:
 
     def notice(self, notice: psycopg.errors.Diagnostic) -> None:
         message = notice.message_primary or ""
+        if message.startswith("livemv: reading the sources"):
+            self.counts[f"reads that met error {message[-5:]}"] += 1
         if message.startswith("livemv: recomputing"):
             self.counts[re.sub(r'"?(scenario\.)?\b[vt][0-9]+\w*"?|[0-9]+', "_", message)] += 1
             # No other generated definition can raise an error, so the engine has healed a fault.
@@ -184,11 +202,15 @@ class Runner:
             self.script[-1] = f"-- raises {state}\n{self.script[-1]}"
             self.counts["statements rejected by PostgreSQL"] += 1
 
-    def compare(self, view: View, what: str, setting: str, value: str, suffix: str = "") -> None:
-        want = self.rows(view.query("_definition"))
-        probe = [f"SET {setting} = {value}", view.query(suffix),
+    def compare(self, view: View, what: str, setting: str, value: str, suffix: str = "",
+                where: str = "") -> None:
+        # OFFSET keeps the server from testing one spelling of a key in place of the group's.
+        truth = view.query("_definition") if not where else view.query().replace(
+            f" FROM {view.name}", f" FROM (TABLE {view.name}_definition OFFSET 0) d{where}")
+        want = self.rows(truth)
+        probe = [f"SET {setting} = {value}", view.query(suffix) + where,
                  f"SET {setting} = {'off' if setting == 'livemv.rewrite' else 'DEFAULT'}"]
-        self.script += [f"{sql};" for sql in probe + [view.query("_definition")]]
+        self.script += [f"{sql};" for sql in probe + [truth]]
         self.connection.execute(probe[0])
         got = self.rows(probe[1])
         self.connection.execute(probe[2])
@@ -198,6 +220,12 @@ class Runner:
         del self.script[-4:]
         self.counts["comparisons"] += 1
         self.counts["comparisons with rows"] += bool(want)
+
+    def compare_pending(self, view: View, what: str, step: Step) -> None:
+        self.compare(view, what, "livemv.on_stale", "compute")
+        for where in view.conditions(step.sql):
+            self.compare(view, f"{what}, narrowed", "livemv.on_stale", "compute", where=where)
+            self.counts["comparisons with conditions"] += 1
 
     def require(self, sql: str, what: str, why: str = "SELECT ''") -> None:
         self.script.append(f"{sql};")
@@ -230,7 +258,7 @@ class Runner:
                 self.compare(view, "stored rows", "livemv.on_stale", "serve")
                 self.check_spellings(view)
             else:
-                self.compare(view, "read of a stale view", "livemv.on_stale", "compute")
+                self.compare_pending(view, "read of a stale view", step)
             # Spellings that are equal give a definition more right results than verify can tell.
             if view.name in current and not any(v.loose for v in view.relation.columns):
                 self.require(f"SELECT livemv.verify('{view.name}') = 0", "verify")
@@ -241,7 +269,7 @@ class Runner:
             self.check_committed(step)
         elif status == psycopg.pq.TransactionStatus.INTRANS and step.kind == "read":
             for view in self.scenario.views:
-                self.compare(view, "read after own writes", "livemv.on_stale", "compute")
+                self.compare_pending(view, "read after own writes", step)
         if self.hidden_errors:
             raise Failure("recomputed after an error", self.hidden_errors[0])
 

@@ -137,4 +137,10 @@ bool is_grouped(const Query* query) {
          });
 }
 
+bool is_plain(const Query* query) {
+  return !is_grouped(query) && query->windowClause == NIL && !query->hasDistinctOn &&
+         query->setOperations == nullptr && !has_limit(query) &&
+         !expression_returns_set(as_node(query->targetList));
+}
+
 }  // namespace livemv

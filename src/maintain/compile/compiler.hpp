@@ -79,6 +79,8 @@ Query* rows_of(const Query* query);
 void read_only(Query* query, RangeTblEntry* leaf);
 // Also where a step has added an aggregate, and hasAggs is not set yet.
 bool is_grouped(const Query* query);
+// Whether each of its rows comes from one row of its FROM.
+bool is_plain(const Query* query);
 // count > 0, for an int8.
 Expr* is_positive(const Expr* count);
 

@@ -74,13 +74,6 @@ void append(Conditions& to, const Conditions& more) {
   to.insert(to.end(), more.begin(), more.end());
 }
 
-// Whether each of its rows comes from one row of its FROM.
-bool is_plain(const Query* query) {
-  return !is_grouped(query) && query->windowClause == NIL && !query->hasDistinctOn &&
-         query->setOperations == nullptr && !has_limit(query) &&
-         !expression_returns_set(as_node(query->targetList));
-}
-
 class ProbeFinder {
  public:
   explicit ProbeFinder(const Program& program) : program_(program) {}

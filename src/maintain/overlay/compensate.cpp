@@ -1,8 +1,13 @@
 // Runs a view's program for a reader: each stored stage's delta becomes an overlay, through which
 // the later stages read it. A lagging view upstream is one more input with an overlay.
+//
+// The work runs under a deadline, since no estimate knows how many rows a change will join. A run
+// that was slow is remembered, and compensation_cost then keeps the next readers from paying again.
 #include "capture/freshness.hpp"
+#include "catalog/settings.hpp"
 #include "locking/fold_locks.hpp"
 #include "maintain/evaluation.hpp"
+#include "maintain/overlay/narrowing.hpp"
 #include "pg/deadline.hpp"
 #include "pg/lock_budget.hpp"
 #include "pg/locks.hpp"
@@ -97,10 +102,16 @@ class Compensation {
   }
 
   // Fills `overlay` and sets `delta` to the view's, if it has one. Returns false if it cannot.
-  bool run(const LiveView& view, const Overlay& overlay, Delta*& delta) {
+  bool run(const LiveView& view, const DeltaFilter& wanted, const Overlay& overlay, Delta*& delta) {
     check_stack_depth();
+    const Vector<DeltaFilter>* filters = nullptr;
+    if (!wanted.is_empty()) {
+      as_owner(view, [&] {
+        filters = create<Vector<DeltaFilter>>(narrow_inputs(prepared_for(view).program, wanted));
+      });
+    }
     for (const Oid upstream : view.upstream) {
-      if (!compensate_upstream(upstream)) return false;
+      if (!compensate_upstream(upstream, wanted_of(upstream, view, filters))) return false;
     }
     const Journal journal(view, Access::peek);
     if (!journal.is_open()) return false;
@@ -109,6 +120,7 @@ class Compensation {
     bool done = false;
     run_as_owner(view, [&] {
       evaluations_.push_back(create<Evaluation>(prepared_for(view), &pending));
+      if (filters != nullptr) evaluations_.back()->narrow(*filters);
       done = inherit(*evaluations_.back()) && evaluate(*evaluations_.back(), overlay, delta);
     });
     // A source may have been truncated or rewritten before its lock was taken.
@@ -118,20 +130,41 @@ class Compensation {
  private:
   struct Upstream {
     Overlay overlay;
+    bool is_narrowed;
     Delta* delta = nullptr;
   };
 
   Overlay new_overlay() { return overlays_.emplace_back(empty_overlay()); }
 
-  bool compensate_upstream(Oid relid) {
+  // The filter on the rows of a view upstream, in that view's own columns.
+  static DeltaFilter wanted_of(Oid upstream, const LiveView& view,
+                               const Vector<DeltaFilter>* filters) {
+    const auto& inputs = view.definition->inputs();
+    DeltaFilter wanted;
+    if (filters == nullptr || std::ranges::count(inputs, upstream, &Source::relid) != 1)
+      return wanted;
+    const auto source = std::ranges::find(inputs, upstream, &Source::relid);
+    for (ColumnComparison comparison : (*filters)[source - inputs.begin()].comparisons()) {
+      comparison.column = source->columns[comparison.column] - 1;
+      wanted.add(comparison);
+    }
+    return wanted;
+  }
+
+  // A view that is reached in a second way is computed whole, and so at most twice.
+  bool compensate_upstream(Oid relid, const DeltaFilter& wanted) {
     const LiveView* view = find_live_view(relid);
-    if (view == nullptr || view->on_stale() == OnStale::serve || upstream_.contains(relid))
-      return true;
+    if (view == nullptr || view->on_stale() == OnStale::serve) return true;
+    if (const auto known = upstream_.find(relid); known != upstream_.end()) {
+      if (!known->second.is_narrowed) return true;
+      upstream_.erase(known);
+      return compensate_upstream(relid, {});
+    }
     lock_relation(relid, AccessShareLock);
     const Standing standing = freshness(*view, GetActiveSnapshot()).standing;
     if (standing != Standing::pending) return standing == Standing::fresh;
-    Upstream upstream{new_overlay()};
-    if (!run(*view, upstream.overlay, upstream.delta)) return false;
+    Upstream upstream{new_overlay(), !wanted.is_empty()};
+    if (!run(*view, wanted, upstream.overlay, upstream.delta)) return false;
     upstream_.emplace(relid, upstream);
     return true;
   }
@@ -181,13 +214,26 @@ class Compensation {
   Vector<Evaluation*> evaluations_;
 };
 
+// A connection's first run compiles the view and plans its stages, which later ones do not.
+TimestampTz deadline_for(std::optional<Cost> budget, TimestampTz start, bool is_warm) {
+  const TimestampTz latest = halfway_to_timeout(start);
+  if (!budget) return latest;
+  const auto time =
+      static_cast<int64>(std::min<double>(*budget * microseconds_per_cost, USECS_PER_DAY));
+  return std::min(latest, start + time + settings::allowance() * (is_warm ? 1 : 6));
+}
+
 }  // namespace
 
 Tuplestorestate* begin_reader_store() {
   return tuplestore_begin_heap(false, false, reader_memory());
 }
 
-std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot, bool substitutes) {
+std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot,
+                                  const OverlayRequest& request) {
+  const bool substitutes = request.substitutes;
+  const bool is_warm = view.prepared != nullptr && view.prepared->has_compensated;
+  const TimestampTz start = GetCurrentTimestamp();
   LastingOverlay result;
   bool done = false;
   const auto run = [&] {
@@ -195,11 +241,13 @@ std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot, bool 
     LockBudget budget{substitutes ? most_partition_locks() : SIZE_MAX, {}};
     Delta* delta = nullptr;
     with_value(work_mem, reader_memory(), [&] {
-      within_lock_budget(budget, [&] { done = Compensation().run(view, result.overlay, delta); });
+      within_lock_budget(budget, [&] {
+        done = Compensation().run(view, DeltaFilter(request.conditions), result.overlay, delta);
+      });
     });
     if (substitutes && result.takes_from_query()) done = false;
   };
-  const ErrorData* error = attempt_until(halfway_to_timeout(GetCurrentTimestamp()), [&] {
+  const ErrorData* error = attempt_until(deadline_for(request.budget, start, is_warm), [&] {
     PushActiveSnapshot(snapshot);
     // The overlay holds its values whole, so the query needs no lock on where they came from.
     releasing_locks([&] { without_waiting([&] { Scratch().run(run); }); });
@@ -211,7 +259,13 @@ std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot, bool 
     ereport(DEBUG1, errmsg_internal("livemv: reading the sources of %s after an error: %s",
                                     view.name, unpack_sql_state(error->sqlerrcode)));
   }
-  if (done && error == nullptr) return result.keep();
+  done = done && error == nullptr;
+  // A tenth of the allowance is not worth remembering, nor is the time that it took to warm up.
+  const int64 excess = GetCurrentTimestamp() - start - settings::allowance() / 10;
+  if (excess > 0 && request.budget && (is_warm || !done))
+    note_slow_compensation(view.relid, request.conditions != NIL, excess);
+  if (done && view.prepared != nullptr) view.prepared->has_compensated = true;
+  if (done) return result.keep();
   result.discard();
   return std::nullopt;
 }

@@ -44,7 +44,7 @@ TupleDesc hidden_columns() {
   return columns;
 }
 
-Query* overlay_query(Oid relid, bool guarded) {
+Query* overlay_query(Oid relid, bool guarded, const List* conditions) {
   Query* stored = select_all(relation_entry(relid, false));
   const int width = list_length(stored->targetList);
   add_output(stored, makeVar(1, SelfItemPointerAttributeNumber, TIDOID, -1, InvalidOid, 0));
@@ -58,7 +58,8 @@ Query* overlay_query(Oid relid, bool guarded) {
   Query* query = select_all(subquery_entry(union_all(list_of(stored, added))));
   if (guarded) {
     Var* tid = copy(cast<Var>(nth<TargetEntry>(stored->targetList, width)->expr));
-    rte_at(stored, 1)->securityQuals = list_of(is_not_hidden(relid, tid));
+    List* tests = lappend(copy(conditions), is_not_hidden(relid, tid));
+    rte_at(stored, 1)->securityQuals = list_of(make_ands_explicit(tests));
   } else {
     add_condition(query,
                   is_not_hidden(relid, column_of(query, 1, static_cast<AttrNumber>(width + 1))));

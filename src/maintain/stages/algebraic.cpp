@@ -115,6 +115,10 @@ class AlgebraicStage final : public StageKind {
     groups.finish();
   }
 
+  DeltaFilter filter_for_queries(const Stage& stage, const DeltaFilter& wanted) const override {
+    return wanted.on_key(stage);
+  }
+
   Explanation explain(const Program&, const Stage&, InputId) const override {
     return {Explanation::algebraic,
             can_lose_extreme(how_)

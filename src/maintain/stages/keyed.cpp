@@ -128,10 +128,12 @@ void recompute_slices(const StageRun& run, const Keyed& how, const SliceKey& sli
     spellings->lost_a_row |= weight < 0;
     spellings->compare(sliced, group.key, row);
   };
+  const DeltaFilter wanted = run.evaluation.filter(run.id).on_key_alone(stage);
+  const auto add_key = [&](Row key, int64 weight) {
+    if (wanted.passes(key)) keys.add(key, weight, absorb);
+  };
   for (const Probe& probe : how.probes) {
-    linear_change(
-        run.evaluation, probe.query, [&](Row key, int64 weight) { keys.add(key, weight, absorb); },
-        probe.leaf);
+    linear_change(run.evaluation, probe.query, add_key, probe.leaf);
     if (!slices.are_affordable(keys.size())) return;
   }
 
@@ -185,6 +187,10 @@ class KeyedStage final : public StageKind {
     } else {
       recompute_slices(run, how_, slice_key(run));
     }
+  }
+
+  DeltaFilter filter_for_queries(const Stage& stage, const DeltaFilter& wanted) const override {
+    return !stage.key.empty() && is_plain(stage.queries.front()) ? wanted : wanted.on_key(stage);
   }
 
   Explanation explain(const Program& program, const Stage& stage, InputId input) const override {

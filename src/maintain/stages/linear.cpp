@@ -109,6 +109,10 @@ class LinearStage final : public StageKind {
       linear_change(run.evaluation, branch, run.delta.sink());
   }
 
+  DeltaFilter filter_for_queries(const Stage&, const DeltaFilter& wanted) const override {
+    return wanted;
+  }
+
   Explanation explain(const Program&, const Stage&, InputId) const override {
     return linear_explanation;
   }

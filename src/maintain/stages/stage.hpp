@@ -11,6 +11,7 @@ namespace livemv {
 
 class Delta;
 class Evaluation;
+class DeltaFilter;
 class StoredRows;
 struct Program;
 struct Stage;
@@ -64,6 +65,9 @@ class StageKind {
   virtual void change(const StageRun& run) = 0;
   // Adds all the stage's rows to `run.delta`. Unless overridden, they are those of its queries.
   virtual void recompute(const StageRun& run);
+  // A reader wants only the stage's rows that pass a filter. Returns the part of it that could be
+  // added to the WHERE of the stage's queries with no effect on those rows. An empty one is safe.
+  virtual DeltaFilter filter_for_queries(const Stage& stage, const DeltaFilter& wanted) const = 0;
   virtual Explanation explain(const Program& program, const Stage& stage, InputId input) const = 0;
 
   const StageTraits traits;

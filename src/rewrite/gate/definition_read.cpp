@@ -67,6 +67,14 @@ void compute_definition(const LiveView& view, Snapshot snapshot, const List* con
   PopActiveSnapshot();
 }
 
+Cost cost_of_computing(const LiveView& view, Snapshot snapshot, const List* conditions) {
+  Cost cost = 0;
+  PushActiveSnapshot(snapshot);
+  as_owner(view, [&] { cost = plan_definition(view, conditions)->planTree->total_cost; });
+  PopActiveSnapshot();
+  return cost;
+}
+
 bool must_read_sources() { return IsolationIsSerializable() && !(XactReadOnly && XactDeferrable); }
 
 }  // namespace livemv

@@ -15,6 +15,9 @@ bool can_inline(const LiveView& view);
 void compute_definition(const LiveView& view, Snapshot snapshot, const List* conditions,
                         Tuplestorestate* rows);
 
+// What the planner puts on compute_definition.
+Cost cost_of_computing(const LiveView& view, Snapshot snapshot, const List* conditions);
+
 // Whether the server must see what this transaction depends on. It finds the conflicts among
 // SERIALIZABLE transactions by the rows that they read and write, and their writers write no view.
 bool must_read_sources();

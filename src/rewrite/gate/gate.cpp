@@ -8,8 +8,13 @@
 // Say `daily` is deferred, and three orders are in its log. "SELECT sum(total) FROM orders" carries
 // one alternative, "SELECT sum(revenue) FROM daily". The gate locks daily, finds it pending,
 // computes the overlay of those three rows, and runs the alternative with daily read through it.
+//
+// An overlay is computed before the executor starts, and only for the rows that pass the reader's
+// conditions. Its budget is the cost of the route that the statement would otherwise take. If it
+// overruns that, the statement takes that route after all.
 #include "rewrite/gate/gate.hpp"
 
+#include "analysis/form/safety.hpp"
 #include "capture/freshness.hpp"
 #include "capture/own_changes.hpp"
 #include "catalog/candidates.hpp"
@@ -36,6 +41,16 @@ namespace {
 constexpr Cost cheap_overlay = 200;
 
 constexpr const char* sources_are_cheaper = "%s, and the sources are cheaper than compensating";
+
+bool is_forced() { return settings::rewrite() == settings::Rewrite::force; }
+
+Cost cost_since(TimestampTz start) {
+  return static_cast<double>(GetCurrentTimestamp() - start) / microseconds_per_cost;
+}
+
+bool has_overrun(Cost spent, Cost budget) {
+  return spent >= budget + static_cast<double>(settings::allowance()) / microseconds_per_cost;
+}
 
 bool is_excused(const LiveView& view, const Freshness& state) {
   return view.options.max_staleness && state.since && !state.own_changes &&
@@ -86,12 +101,22 @@ class Gate {
     if (!std::exchange(rights_checked_, true)) check_plan_rights(decision_.written);
   }
 
-  std::optional<Overlay> overlay_of(const LiveView& view, bool substitutes = false) {
-    if (IsInParallelMode()) return std::nullopt;
+  // Gives the read its overlay, or returns false. `statement` is the one that will read it.
+  bool add_overlay(Read& read, const Query* statement, OverlayRequest request) {
+    const LiveView* view = find_live_view(read.view);
+    if (view == nullptr || IsInParallelMode()) return false;
     check_rights();
-    const std::optional<Overlay> overlay = compensate(view, query_.snapshot, substitutes);
-    if (overlay) decision_.stores.insert(decision_.stores.end(), {overlay->hidden, overlay->added});
-    return overlay;
+    if (is_forced()) request.budget.reset();
+    const std::optional<Overlay> overlay = compensate(*view, query_.snapshot, request);
+    if (!overlay) return false;
+    decision_.stores.insert(decision_.stores.end(), {overlay->hidden, overlay->added});
+    read.overlay = *overlay;
+    // Stored rows that fail the conditions may be gone, and must not meet the reader's other code.
+    read.skips_overlay = tuplestore_tuple_count(overlay->hidden) == 0 &&
+                         tuplestore_tuple_count(overlay->added) == 0 &&
+                         !needs_stored_rows(statement, read.view) &&
+                         (request.conditions == NIL || !may_react_to_rows(statement));
+    return true;
   }
 
   void route_named(Oid relid) {
@@ -139,39 +164,52 @@ class Gate {
               errhint("Refresh the view, or set livemv.on_stale to \"compute\" or \"serve\"."));
     }
     if (state.standing == Standing::pending && !must_read_sources()) {
-      if (const std::optional<Read> direct = cheaper_definition(view, state.reason)) return *direct;
-      if (const std::optional<Overlay> overlay = overlay_of(view)) {
-        return {view.relid, Route::compensated, state.reason, false, false, *overlay};
-      }
+      return read_pending(view, state.reason);
     }
     return read_definition(view, state.reason);
   }
 
-  // A statement that wants a few of the view's rows may get them from the sources' indexes.
-  std::optional<Read> cheaper_definition(const LiveView& view, const char* reason) {
-    // The trial's plan would leave out what it costs to read a view upstream that lags too.
-    const auto lags = [&](Oid relid) {
-      const LiveView* upstream = find_live_view(relid);
-      return upstream != nullptr &&
-             freshness(*upstream, query_.snapshot).standing != Standing::fresh;
-    };
-    if (!can_inline(view) || IsInParallelMode() || std::ranges::any_of(view.upstream, lags))
-      return std::nullopt;
-    const Cost overlay = compensation_cost(view, query_.snapshot);
-    if (overlay < cheap_overlay) return std::nullopt;
-    bool is_cheaper = false;
+  // A statement that wants a few of the view's rows may get them sooner from the sources' indexes.
+  Read read_pending(const LiveView& view, const char* reason) {
+    Read read{view.relid, Route::compensated, reason};
+    const List* conditions = read.conditions = conditions_on(view);
+    Cost overlay = compensation_cost(view, {conditions});
+    if (overlay < cheap_overlay) {
+      const TimestampTz start = GetCurrentTimestamp();
+      if (add_overlay(read, routes_->statement, {conditions, cheap_overlay})) return read;
+      overlay = cost_since(start);
+      // If it did not run out of time, more time will not help.
+      if (is_forced() || !has_overrun(overlay, cheap_overlay)) return read_definition(view, reason);
+    }
+    const std::optional<Cost> definition = definition_cost(view, conditions);
+    if (definition && *definition < overlay)
+      return read_definition(view, psprintf(sources_are_cheaper, reason));
+    if (add_overlay(read, routes_->statement, {conditions, definition})) return read;
+    return read_definition(view, reason);
+  }
+
+  // What read_definition would add to the cost of the statement, if that can be planned now.
+  std::optional<Cost> definition_cost(const LiveView& view, const List* conditions) {
+    if (IsInParallelMode()) return std::nullopt;
+    std::optional<Cost> cost;
     const auto weigh = [&] {
       const LiveView* locked = lock_definition(view);
-      if (locked == nullptr || !can_inline(*locked)) return;
-      const Cost cost = plan_for(*routes_, nullptr, decision_, false)->planTree->total_cost;
-      is_cheaper = cost < decision_.written->planTree->total_cost + overlay;
+      if (locked == nullptr) return;
+      cost = can_inline(*locked)
+                 ? plan_for(*routes_, nullptr, decision_, false)->planTree->total_cost -
+                       decision_.written->planTree->total_cost
+                 : cost_of_computing(*locked, query_.snapshot, conditions);
     };
     // The trial waits for no lock, keeps none, and fails nobody.
-    decision_.reads.push_back({view.relid, Route::inlined, reason});
+    decision_.reads.push_back({view.relid, Route::inlined, nullptr});
     attempt([&] { releasing_locks([&] { without_waiting(weigh); }); });
     decision_.reads.pop_back();
-    if (!is_cheaper) return std::nullopt;
-    return read_definition(view, psprintf(sources_are_cheaper, reason));
+    // Its plan reads the stored rows of a view upstream, which may lag too.
+    for (const Oid relid : view.upstream) {
+      const LiveView* upstream = find_live_view(relid);
+      if (cost && upstream != nullptr) *cost += compensation_cost(*upstream);
+    }
+    return cost;
   }
 
   // All of a view's entries get the same rows, those in another view's definition too.
@@ -180,9 +218,13 @@ class Gate {
       const LiveView* named = other != view.relid ? find_live_view(other) : nullptr;
       if (named != nullptr && !named->upstream.empty()) return NIL;
     }
+    return conditions_in(routes_->statement, view.relid);
+  }
+
+  List* conditions_in(const Query* statement, Oid view) const {
     List* conditions = NIL;
-    for (Node* condition : each<Node>(harmless_conditions_on(
-             bind_parameters(routes_->statement, query_.params), view.relid))) {
+    for (Node* condition :
+         each<Node>(harmless_conditions_on(bind_parameters(statement, query_.params), view))) {
       if (!any_node(condition, [](Node* node, int) { return IsA(node, Param); }))
         conditions = lappend(conditions, condition);
     }
@@ -291,15 +333,12 @@ class Gate {
       return nullptr;
     }
     if (state.standing != Standing::pending) return state.reason;
-    option.reads.push_back({relid, Route::compensated, state.reason});
-    if (settings::rewrite() != settings::Rewrite::force) {
-      option.cost += compensation_cost(*view, query_.snapshot);
-    }
-    return worth_running(option.cost) ? nullptr : psprintf(sources_are_cheaper, state.reason);
-  }
-
-  bool worth_running(Cost cost) const {
-    return settings::rewrite() == settings::Rewrite::force || cost < routes_->written_cost;
+    Read& read = option.reads.emplace_back(Read{relid, Route::compensated, state.reason});
+    read.conditions = conditions_in(option.alternative->query, relid);
+    if (is_forced()) return nullptr;
+    option.cost += compensation_cost(*view, {read.conditions, {}, true});
+    return option.cost < routes_->written_cost ? nullptr
+                                               : psprintf(sources_are_cheaper, state.reason);
   }
 
   std::optional<Option> open(const Alternative& alternative) {
@@ -321,17 +360,21 @@ class Gate {
     return option;
   }
 
-  bool compute_overlays(Option& option) {
+  // All the overlays that the statement tries, from `start` on, share one budget.
+  bool compute_overlays(Option& option, TimestampTz start) {
+    const Query* statement = option.alternative->query;
+    const auto is_late = [&] {
+      return !is_forced() && has_overrun(cost_since(start), routes_->written_cost);
+    };
     for (Read& read : option.reads) {
       if (read.route != Route::compensated) continue;
-      const LiveView* view = find_live_view(read.view);
-      const std::optional<Overlay> overlay =
-          view != nullptr ? overlay_of(*view, true) : std::nullopt;
-      if (!overlay) {
-        pass_over(read.view, psprintf("%s, and cannot be compensated", read.reason));
-        return false;
-      }
-      read.overlay = *overlay;
+      const OverlayRequest request{read.conditions, routes_->written_cost - cost_since(start),
+                                   true};
+      if (!is_late() && add_overlay(read, statement, request)) continue;
+      pass_over(read.view, psprintf(is_late() ? "%s, and compensating overran its budget"
+                                              : "%s, and cannot be compensated",
+                                    read.reason));
+      return false;
     }
     return true;
   }
@@ -364,8 +407,9 @@ class Gate {
     std::ranges::sort(options, {}, &Option::cost);
 
     const Alternative* chosen = nullptr;
+    const TimestampTz start = options.empty() ? 0 : GetCurrentTimestamp();
     for (Option& option : options) {
-      if (chosen == nullptr && compute_overlays(option)) {
+      if (chosen == nullptr && compute_overlays(option, start)) {
         chosen = option.alternative;
         take(option);
       } else {

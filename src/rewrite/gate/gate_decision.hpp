@@ -16,13 +16,20 @@ enum class Route : uint8 {
 };
 
 struct Read {
+  // Whether the plan reads something else in the view's place.
+  bool is_detour() const {
+    return route != Route::stored && route != Route::refused && !skips_overlay;
+  }
+
   Oid view;
   Route route;
   const char* reason;
   bool fresh = false;
   bool substituted = false;
+  const List* conditions = NIL;  // the overlay is right for the rows that pass these
   Overlay overlay{};
   Tuplestorestate* rows = nullptr;  // of Route::computed
+  bool skips_overlay = false;       // it is empty, so the plan reads the stored rows directly
 };
 
 // A decision lives in a memory context of its own, which ends with the execution.

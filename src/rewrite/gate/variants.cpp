@@ -34,7 +34,7 @@ struct Variant {
 List* detours_of(const GateDecision& decision) {
   List* detours = NIL;
   for (const Read& read : decision.reads) {
-    if (read.route == Route::stored || read.route == Route::refused) continue;
+    if (!read.is_detour()) continue;
     detours = lappend_oid(lappend_oid(detours, read.view), static_cast<Oid>(read.route));
   }
   return detours;
@@ -78,15 +78,15 @@ struct Detour {
 
 void replace_entry(const Detour& detour, const GateDecision& decision, bool guarded) {
   const Read& read = *detour.read;
+  const List* conditions = harmless_conditions(detour.query, detour.rtindex);
   Query* rows = nullptr;
   if (read.route == Route::inlined) {
     const Definition& definition = *find_live_view(read.view)->definition;
     rows = copy(definition.query);
     guarded = guarded || risky_outputs(rows) != nullptr || has_risky_condition(rows);
-    if (guarded)
-      rows = narrowed(rows, definition, harmless_conditions(detour.query, detour.rtindex));
+    if (guarded) rows = narrowed(rows, definition, conditions);
   } else {
-    rows = read.route == Route::compensated ? overlay_query(read.view, guarded)
+    rows = read.route == Route::compensated ? overlay_query(read.view, guarded, conditions)
                                             : computed_query(read.view);
   }
   seal(rows);
@@ -111,8 +111,7 @@ void reroute(Query* statement, const GateDecision& decision) {
       const RangeTblEntry* entry = rte_at(query, index);
       if (entry->rtekind != RTE_RELATION || entry->rellockmode != AccessShareLock) continue;
       const Read* read = decision.find(entry->relid);
-      if (read == nullptr || read->route == Route::stored || read->route == Route::refused)
-        continue;
+      if (read == nullptr || !read->is_detour()) continue;
       require_plain_columns(query, index);
       found.push_back({query, index, read});
     }
