@@ -37,6 +37,26 @@ void drop_object(Oid catalog, Oid object, DropBehavior behavior) {
   CommandCounterIncrement();
 }
 
+void analyze_relation(Oid relid) {
+  VacuumParams parameters{};
+  parameters.options = VACOPT_ANALYZE | VACOPT_SKIP_LOCKED;
+  parameters.log_min_duration = -1;
+  with_snapshot([&] { analyze_rel(relid, nullptr, &parameters, NIL, true, nullptr); });
+  CommandCounterIncrement();
+}
+
+void rewrite_relation(Oid relid) {
+  ClusterParams parameters{};
+  with_snapshot([&] {
+#if PG_VERSION_NUM >= 180000
+    cluster_rel(table_open(relid, NoLock), InvalidOid, &parameters);
+#else
+    cluster_rel(relid, InvalidOid, &parameters);
+#endif
+  });
+  CommandCounterIncrement();
+}
+
 void require_not_in_use(Oid relid, const char* action) {
   Relation relation = relation_open(relid, NoLock);
   CheckTableNotInUse(relation, action);

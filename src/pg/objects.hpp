@@ -15,6 +15,12 @@ void enable_trigger_always(Oid table, const char* name);
 // Drops an object as part of another command: no event trigger fires.
 void drop_object(Oid catalog, Oid object, DropBehavior behavior = DROP_RESTRICT);
 
+// ANALYZE, in this transaction. It does nothing if the relation is locked.
+void analyze_relation(Oid relid);
+
+// VACUUM FULL, in this transaction. The caller holds ACCESS EXCLUSIVE.
+void rewrite_relation(Oid relid);
+
 // Raises an error if a statement of this connection is using the relation, which is locked.
 void require_not_in_use(Oid relid, const char* action);
 

@@ -11,6 +11,7 @@
 #include "maintain/commit/fold.hpp"
 #include "maintain/prepared.hpp"
 #include "maintain/private_errors.hpp"
+#include "maintain/storage/space.hpp"
 #include "pg/errors.hpp"
 
 namespace livemv {
@@ -94,6 +95,7 @@ Refreshed lock_and_refresh(Oid relid, Method method) {
       result = fold_or_merge(view);
     } else {
       discard_prepared(view);
+      if (method == Method::swap) empty_stages(view);
       result = fold(view, {Fold::recompute, method});
     }
   });
@@ -105,6 +107,8 @@ Refreshed lock_and_refresh(Oid relid, Method method) {
       debt.must_recompute = "it was refreshed during a write to a source";
     });
   }
+  analyze_grown_stages(view);
+  if (method == Method::swap) compact_journal(view);
   return result;
 }
 
