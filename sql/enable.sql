@@ -124,7 +124,7 @@ CALL livemv.enable_concurrently('means', maintenance => 'immediate');
 UPDATE orders SET total = 1 WHERE id = 15;
 SELECT livemv.is_fresh('means'), livemv.verify('means');
 
--- The floor is announced once.
+-- A floor over a few rows is no reason to warn.
 CREATE MATERIALIZED VIEW ranked AS SELECT id, rank() OVER (ORDER BY total) FROM orders;
 \set VERBOSITY terse
 SELECT livemv.enable('ranked');

@@ -67,3 +67,26 @@ COMMENT ON FUNCTION livemv.policy_of IS 'what maintenance => ''auto'' does with 
 CREATE OR REPLACE VIEW livemv.status AS
   SELECT *, livemv.policy_of(live.view) AS policy
   FROM livemv.live_views() AS live (view), livemv.status_of(live.view);
+
+-- A function gains columns only by being made anew. The server's own error would advise CASCADE,
+-- which this command does not have.
+DO $$
+DECLARE
+  dependents text;
+BEGIN
+  DROP FUNCTION livemv.explain_maintenance(regclass);
+EXCEPTION WHEN dependent_objects_still_exist THEN
+  GET STACKED DIAGNOSTICS dependents = PG_EXCEPTION_DETAIL;
+  RAISE dependent_objects_still_exist USING
+    MESSAGE = 'cannot update livemv while other objects depend on livemv.explain_maintenance',
+    DETAIL = dependents,
+    HINT = 'The function gains columns. Drop those objects, update, and create them again as they were.';
+END $$;
+
+CREATE FUNCTION livemv.explain_maintenance(view regclass)
+  RETURNS TABLE (
+    source regclass, strategy text, reason text, missing_indexes text[], typical_rows bigint,
+    worst_rows bigint, helpful_indexes text[])
+  LANGUAGE c STABLE STRICT ROWS 5 AS 'MODULE_PATHNAME', 'livemv_explain_maintenance';
+COMMENT ON FUNCTION livemv.explain_maintenance IS
+  'how a change to each source reaches a materialized view, live or not, and how many rows it reads';

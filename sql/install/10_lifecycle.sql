@@ -39,10 +39,12 @@ COMMENT ON FUNCTION livemv.verify IS
   'how many rows differ between a view''s definition and its stored rows plus pending changes';
 
 CREATE FUNCTION livemv.explain_maintenance(view regclass)
-  RETURNS TABLE (source regclass, strategy text, reason text, missing_indexes text[])
+  RETURNS TABLE (
+    source regclass, strategy text, reason text, missing_indexes text[], typical_rows bigint,
+    worst_rows bigint, helpful_indexes text[])
   LANGUAGE c STABLE STRICT ROWS 5 AS 'MODULE_PATHNAME', 'livemv_explain_maintenance';
 COMMENT ON FUNCTION livemv.explain_maintenance IS
-  'how a change to each source reaches a materialized view, live or not';
+  'how a change to each source reaches a materialized view, live or not, and how many rows it reads';
 
 CREATE FUNCTION livemv.live_views() RETURNS SETOF regclass
   LANGUAGE c STABLE ROWS 20 AS 'MODULE_PATHNAME', 'livemv_live_views';

@@ -38,7 +38,7 @@ const char* remarks_on(const Proposal& proposal, const WriteCost& cost) {
   const Sketch& sketch = proposal.best().sketch;
   StringInfoData text;
   initStringInfo(&text);
-  appendStringInfo(&text, "%s, because %s", name_of(cost.maintenance), cost.reason);
+  appendStringInfoString(&text, cost.reason);
   for (const char* name : analyze_sketch(sketch).settings) {
     appendStringInfo(&text, "; it serves connections whose %s is %s", name,
                      quote_literal_cstr(GetConfigOption(name, false, false)));
@@ -93,10 +93,10 @@ Advice advice_to_create(const Proposal& proposal, const char* name) {
   const WriteCost cost = write_cost_of(trial);
   const char* sql = psprintf(
       "%sCREATE MATERIALIZED VIEW %s AS\n %s;\n"
-      "%sSELECT livemv.enable(%s, maintenance => '%s');\n"
+      "%sSELECT livemv.enable(%s);\n"
       "ANALYZE %s;",
       source_indexes_of(proposal), name, definition_of(trial.sketch), indexes_of(trial, name),
-      quote_literal_cstr(name), name_of(cost.maintenance), name);
+      quote_literal_cstr(name), name);
   Advice advice{.kind = "create",
                 .view = name,
                 .sql = sql,

@@ -26,10 +26,6 @@ constexpr double few_values = 32;
 constexpr Cost most_counting_cost = 5000;
 constexpr size_t most_counted_rows = 250000;
 
-// Values of pg_statistic.stakind.
-constexpr int common_values_kind = 1;
-constexpr int histogram_kind = 2;
-
 HeapTuple statistics_of(const RangeTblEntry* table, const Var* column) {
   if (table->rtekind != RTE_RELATION) return nullptr;
   for (const bool inherited : {table->inh, false}) {
@@ -44,7 +40,7 @@ HeapTuple statistics_of(const RangeTblEntry* table, const Var* column) {
 Vector<Datum> known_values(const RangeTblEntry* table, const Var* column) {
   Vector<Datum> values;
   HeapTuple row = statistics_of(table, column);
-  for (const int kind : {common_values_kind, histogram_kind}) {
+  for (const int kind : {STATISTIC_KIND_MCV, STATISTIC_KIND_HISTOGRAM}) {
     AttStatsSlot slot;
     if (row != nullptr && get_attstatsslot(&slot, row, kind, InvalidOid, ATTSTATSSLOT_VALUES))
       values.insert(values.end(), slot.values, slot.values + slot.nvalues);

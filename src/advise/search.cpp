@@ -5,11 +5,15 @@
 // If many views are left, later rounds merge the pair that loses the least, by its keys or as
 // grouping sets, again and again. If there are still too many, those that serve one statement are
 // left out, the least valuable first.
+//
+// No round puts a statement into a view that is much dearer to maintain than its own. While such a
+// view has changes pending, every read of it pays for all of its aggregates.
 #include "advise/search.hpp"
 
 #include "advise/merge.hpp"
 #include "advise/prune.hpp"
 #include "advise/single.hpp"
+#include "advise/writers.hpp"
 
 namespace livemv::advise {
 namespace {
@@ -26,6 +30,10 @@ constexpr std::array later_rounds{Round{0.5, Merge::sets}, Round{0, Merge::sets}
 constexpr size_t few_views = 5;
 // A merge may not grow a grouping past this share of the rows that it groups.
 constexpr double max_share_of_rows = 0.8;
+// A merged view may read so many rows for a write, or this many times what any member's own would.
+constexpr double few_rows_per_write = 100;
+constexpr double max_growth_per_write = 2;
+
 template <class T>
 void erase_if(Vector<T>& items, auto test) {
   items.erase(std::remove_if(items.begin(), items.end(), test), items.end());
@@ -52,6 +60,20 @@ void rank(Vector<Proposal>& proposals) {
   proposals.swap(ranked);
 }
 
+// None if the estimate fails, as the sketch's trial would.
+std::optional<double> rows_per_write_of(const Sketch& sketch) {
+  std::optional<double> rows;
+  attempt_as(sketch.role, [&] { rows = usual_rows_per_write(sketch); });
+  return rows;
+}
+
+bool is_too_dear(const Sketch& sketch, const Vector<Member>& members) {
+  const double least =
+      std::ranges::min_element(members, {}, &Member::own_rows_per_write)->own_rows_per_write;
+  const std::optional<double> rows = rows_per_write_of(sketch);
+  return !rows || *rows > std::max(few_rows_per_write, max_growth_per_write * least);
+}
+
 // Adds the merge of two forms, if it answers all the members. Returns false if it does not match.
 bool add_form(Proposal& result, const Trial& host, const Trial& guest, Merge how, double share) {
   const std::optional<Sketch> merged = merge(host.sketch, guest.sketch, how);
@@ -59,8 +81,10 @@ bool add_form(Proposal& result, const Trial& host, const Trial& guest, Merge how
   const Trial trial = try_sketch(*merged, result.members, share);
   const double most_rows =
       std::max(max_share_of_rows * trial.size.joined, std::min(host.size.rows, guest.size.rows));
-  if (trial.failure == nullptr && (how != Merge::keys || trial.size.rows <= most_rows))
+  if (trial.failure == nullptr && (how != Merge::keys || trial.size.rows <= most_rows) &&
+      !is_too_dear(trial.sketch, result.members)) {
     result.forms.push_back(trial);
+  }
   return trial.matched;
 }
 
@@ -73,6 +97,7 @@ Proposal combine(const Proposal& one, const Proposal& other, Round round) {
       result.members.push_back(member);
     } else {
       same->best_saving = std::max(same->best_saving, member.best_saving);
+      same->own_rows_per_write = std::min(same->own_rows_per_write, member.own_rows_per_write);
     }
   }
   for (const Trial& first : one.forms) {
@@ -184,6 +209,8 @@ void leave_out_down_to(size_t enough, Vector<Proposal>& proposals) {
 
 Vector<Proposal> propose(const Vector<Statement*>& statements) {
   Vector<Proposal> proposals = propose_singly(statements);
+  for (Proposal& proposal : proposals)
+    proposal.members[0].own_rows_per_write = rows_per_write_of(proposal.best().sketch).value_or(0);
   Set<const char*> helped;
   for (const Statement* statement : statements) {
     if (statement->problem == nullptr) helped.insert(statement->text);

@@ -10,7 +10,8 @@ namespace livemv::advise {
 // A statement that a view is meant for.
 struct Member {
   Statement* statement;
-  double best_saving;  // the share of its cost that a view of its own saves
+  double best_saving;             // the share of its cost that a view of its own saves
+  double own_rows_per_write = 0;  // what that view would read for a write
 };
 
 struct Trial {

@@ -214,12 +214,20 @@ LIVEMV_ENTRY(livemv_explain_maintenance) {
 
   const Definition& definition = *analyze_view(view);
   if (definition.refusal) {
-    rows.add({std::optional<Oid>(), "refused", definition.refusal->cause, text_array({})});
+    const std::optional<int64> none;
+    rows.add(
+        {none, "refused", definition.refusal->cause, text_array({}), none, none, text_array({})});
     PG_RETURN_VOID();
   }
-  for (const Strategy& strategy : explain_strategies(definition)) {
-    rows.add(
-        {strategy.source, strategy.name, strategy.reason, text_array(strategy.missing_indexes)});
+  for (const Strategy& strategy : estimate_strategies(definition)) {
+    const WriteEstimate& estimate = strategy.rows;
+    const auto shown = [&](double count) {
+      return estimate.lacks_rights ? std::nullopt
+                                   : std::optional(static_cast<int64>(std::min(count, 1e18)));
+    };
+    rows.add({strategy.source, strategy.name, strategy.reason, text_array(strategy.missing_indexes),
+              shown(estimate.typical), shown(estimate.worst),
+              text_array(estimate.helpful_indexes)});
   }
   PG_RETURN_VOID();
 }

@@ -87,19 +87,38 @@ void require_room(const LiveView& view) {
   if (const auto refusal = passed_limit(view)) refuse(view.relid, refusal->cause, refusal->hint);
 }
 
-void warn_of_floor(const LiveView& view) {
-  const Vector<Strategy> strategies = explain_strategies(*view.definition);
-  const auto is_floor = [](const Strategy& strategy) {
-    return strcmp(strategy.name, "floor") == 0;
-  };
-  if (strategies.empty() || !std::ranges::all_of(strategies, is_floor)) return;
-  ereport(WARNING,
-          errmsg("every change to its sources recomputes all of live view \"%s\"",
-                 get_rel_name(view.relid)),
-          errdetail("%s", as_sentence(strategies.front().reason)),
-          view.options.maintenance == Maintenance::immediate && !view.has_constraints
-              ? errhint("With maintenance => 'deferred', writers do not wait for that.")
-              : 0);
+// Who pays for a dear fold, and what to do about it.
+const char* hint_for_dear_writes(const LiveView& view, const WriteEstimate& rows) {
+  const char* mode =
+      "Writers leave what is dear to the background worker, but reads of the view "
+      "pay for it until the worker is done.";
+  if (must_keep_up(view)) {
+    mode = "Writers wait for that, because a table with constraints or triggers must keep up.";
+  } else if (view.can.mode == Maintenance::immediate) {
+    mode = settings::preloaded()
+               ? "Writers wait for that. With maintenance => 'auto', the background worker takes "
+                 "what is dear."
+               : "Writers wait for that, because no background worker runs.";
+  } else if (view.can.mode == Maintenance::deferred) {
+    mode = "The background worker does that, but reads of the view pay for it until it is done.";
+  }
+  if (rows.helpful_indexes.empty()) return mode;
+  return psprintf("%s An index would help: %s.", mode, rows.helpful_indexes.front());
+}
+
+void warn_of_dear_writes(const LiveView& view) {
+  const Vector<Strategy> strategies = estimate_strategies(*view.definition);
+  const auto dearest = std::ranges::max_element(strategies, {}, [](const Strategy& one) {
+    return std::pair(one.rows.worst, one.rows.typical);
+  });
+  if (dearest == strategies.end() || dearest->rows.worst <= many_rows_per_write) return;
+  ereport(
+      WARNING,
+      errmsg("one write to \"%s\" may read many rows to maintain live view \"%s\"",
+             get_rel_name(dearest->source), get_rel_name(view.relid)),
+      errdetail("A changed row reads about %.0f rows, and %.0f at worst. The strategy is %s: %s.",
+                dearest->rows.typical, dearest->rows.worst, dearest->name, dearest->reason),
+      errhint("%s", hint_for_dear_writes(view, dearest->rows)));
 }
 
 // Writers take turns at the fold lock. That costs little unless commits are slow or writers are
@@ -114,12 +133,12 @@ void warn_of_turns(const LiveView& view, int writers) {
           waits_for_standby
               ? errdetail("Each holds the view's lock while it waits for a synchronous standby.")
               : errdetail("%d transactions were writing to one of its sources at once.", writers),
-          errhint("With maintenance => 'deferred', writers do not wait for each other."));
+          errhint("With maintenance => 'auto', writers do not wait for each other."));
 }
 
 void warn_of_costs(const LiveView& view, int writers) {
   if (!view.can.follows_writes) return;
-  if (view.options.maintenance != Maintenance::manual) warn_of_floor(view);
+  if (view.can.mode != Maintenance::manual) warn_of_dear_writes(view);
   if (view.options.maintenance == Maintenance::immediate && !view.has_constraints)
     warn_of_turns(view, writers);
 }

@@ -25,14 +25,27 @@ struct Refreshed {
 // both swap if the view is unpopulated. The caller has checked rights.
 Refreshed refresh_live_view(Oid relid, Method method);
 
+// The rows of the sources and of the view's own storage that a fold reads for one changed row.
+struct WriteEstimate {
+  double typical = 0;  // if the row's keys are of median frequency
+  double worst = 0;    // if they are the most common, and it takes away an extreme or a kept row
+  Vector<const char*> helpful_indexes;  // as CREATE INDEX statements, the best first
+  bool lacks_rights = false;  // guesses stand in for statistics that the current role may not see
+};
+
+// A fold that reads more rows than this takes longer than the few milliseconds of a commit.
+constexpr double many_rows_per_write = 10'000;
+
 // How one source's changes reach a view.
 struct Strategy {
   Oid source;
   const char* name;  // "linear", "algebraic", "keyed" or "floor": the costliest stage on the way
   const char* reason;
   Vector<const char*> missing_indexes;  // as CREATE INDEX statements
+  WriteEstimate rows;                   // only from estimate_strategies
 };
 Vector<Strategy> explain_strategies(const Definition& definition);
+Vector<Strategy> estimate_strategies(const Definition& definition);
 
 // What turns a view's stored rows into its definition's, in one snapshot.
 struct Overlay {

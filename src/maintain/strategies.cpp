@@ -2,6 +2,8 @@
 #include "analysis/proof/keys.hpp"
 #include "maintain/compile/lookups.hpp"
 #include "maintain/maintain.hpp"
+#include "maintain/source_statistics.hpp"
+#include "maintain/write_estimate.hpp"
 #include "pg/nodes.hpp"
 
 namespace livemv {
@@ -25,18 +27,12 @@ Explanation costliest_step(const Program& program, InputId source) {
 
 // Null if there is one already.
 const char* missing_index(Oid table, const Vector<AttrNumber>& attnos) {
-  StringInfoData columns;
-  initStringInfo(&columns);
+  List* keys = NIL;
   for (const AttrNumber attno : attnos) {
     if (has_index_on(table, attno)) return nullptr;
-    if (!OidIsValid(GetDefaultOpClass(get_atttype(table, attno), BTREE_AM_OID))) continue;
-    appendStringInfo(&columns, "%s%s", columns.len > 0 ? ", " : "",
-                     quote_identifier(get_attname(table, attno, false)));
+    keys = lappend(keys, makeVar(1, attno, get_atttype(table, attno), -1, InvalidOid, 0));
   }
-  if (columns.len == 0 || get_rel_relkind(table) == RELKIND_FOREIGN_TABLE) return nullptr;
-  const char* schema = get_namespace_name(get_rel_namespace(table));
-  return psprintf("CREATE INDEX ON %s (%s)",
-                  quote_qualified_identifier(schema, get_rel_name(table)), columns.data);
+  return index_statement(table, keys);
 }
 
 void add_missing_indexes(const Program& program, const IndexLookup& lookup, Strategy& strategy) {
@@ -57,10 +53,7 @@ void add_missing_indexes(const Program& program, const IndexLookup& lookup, Stra
   }
 }
 
-}  // namespace
-
-Vector<Strategy> explain_strategies(const Definition& definition) {
-  const Program program = compile(definition);
+Vector<Strategy> strategies_of(const Program& program) {
   Vector<Strategy> strategies;
   for (InputId source = 0; source < program.source_count(); ++source) {
     const Explanation step = costliest_step(program, source);
@@ -71,6 +64,20 @@ Vector<Strategy> explain_strategies(const Definition& definition) {
     if (program.is_source(lookup.input))
       add_missing_indexes(program, lookup, strategies[lookup.input]);
   }
+  return strategies;
+}
+
+}  // namespace
+
+Vector<Strategy> explain_strategies(const Definition& definition) {
+  return strategies_of(compile(definition));
+}
+
+Vector<Strategy> estimate_strategies(const Definition& definition) {
+  const Program program = compile(definition);
+  Vector<Strategy> strategies = strategies_of(program);
+  const Vector<WriteEstimate> estimates = estimate_writes(program);
+  for (size_t i = 0; i < strategies.size(); ++i) strategies[i].rows = estimates[i];
   return strategies;
 }
 

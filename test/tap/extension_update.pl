@@ -135,6 +135,12 @@ unlike(ask('written', $query), qr/stored|compensated/xms, 'nothing is rewritten'
 like(($node->psql('written', q{SELECT livemv.enable('best')}))[2],
     qr/ERROR:.*ALTER[ ]EXTENSION[ ]livemv[ ]UPDATE/xms, 'no view is enabled');
 
+ask('written', q{CREATE VIEW costs AS SELECT * FROM livemv.explain_maintenance('by_kind')});
+like(($node->psql('written', 'ALTER EXTENSION livemv UPDATE'))[2],
+    qr/cannot[ ]update[ ]livemv.*view[ ]\S*costs[ ]depends.*HINT:[^\n]*Drop[ ]those/xms,
+    'the update names a view that depends on a function which it replaces');
+ask('written', 'DROP VIEW costs');
+
 my $open = $node->background_psql('written');
 $open->query('SET client_min_messages = error; INSERT INTO events VALUES (1, 100)');
 ask($_, 'ALTER EXTENSION livemv UPDATE') for qw(written updated cleaned);

@@ -99,6 +99,7 @@ class AlgebraicStage final : public StageKind {
   explicit AlgebraicStage(const Algebraic& how)
       : StageKind({.id = KindId::algebraic,
                    .runs_slices = can_lose_extreme(how),
+                   .groups_rows = true,
                    .cost_per_recomputed_row = 0.01}),
         how_(how) {}
 

@@ -201,7 +201,7 @@ class KeyedStage final : public StageKind {
         return {Explanation::floor, "no condition ties its rows to the rows that they affect"};
       }
     }
-    return {Explanation::keyed, how_.reason};
+    return {Explanation::keyed, how_.reason, &how_.probes};
   }
 
  private:

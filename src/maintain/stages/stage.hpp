@@ -13,6 +13,7 @@ class Delta;
 class Evaluation;
 class DeltaFilter;
 class StoredRows;
+struct Probe;
 struct Program;
 struct Stage;
 
@@ -37,6 +38,8 @@ struct StageTraits {
   Vector<Query*> joins;
   // Whether it runs its query for one value of its key at a time, which wants an index too.
   bool runs_slices = false;
+  // Whether it has a row for each key of its query's rows, and not those rows themselves.
+  bool groups_rows = false;
   Cost cost_per_change = 0.25;
   // What a recomputation spends on each row of the stage's queries, on top of their plan.
   Cost cost_per_recomputed_row = 0.04;
@@ -46,6 +49,7 @@ struct StageTraits {
 struct Explanation {
   enum Effort { linear, algebraic, keyed, floor } effort;  // from the cheapest
   const char* reason;
+  const Vector<Probe>* probes = nullptr;  // how a `keyed` stage with a key finds its slices
 };
 
 // One turn of a stored stage. Its inputs are in their new state, and `stored` is in the old.
