@@ -317,6 +317,13 @@ class AlternativePlanner {
   Set<Oid> views_;       // that those read
 };
 
+bool saves_half(const Routes& routes) {
+  for (const Alternative* alternative : each<Alternative>(routes.alternatives)) {
+    if (alternative->cost <= routes.written_cost / 2) return true;
+  }
+  return false;
+}
+
 void sort_by_cost(List* alternatives) {
   list_sort(alternatives, [](const ListCell* a, const ListCell* b) {
     const Cost left = static_cast<Alternative*>(lfirst(a))->cost;
@@ -373,7 +380,7 @@ SearchOutcome add_alternatives(Routes& routes, const PlannedStmt* written,
   routes.stamp = matches.stamp;
   AlternativePlanner planner(routes, estimate, request);
   planner.plan(matches, *budget);
-  if (routes.alternatives == NIL && !planner.views().empty() && budget->has_ended_search) {
+  if (budget->has_ended_search && !planner.views().empty() && !saves_half(routes)) {
     budget = budget_for_second_search(estimate, *budget);
     const Matches more = find_matches(statement, nullptr, *budget);
     planner.plan(more, *budget);

@@ -3,8 +3,8 @@
 // statement that gains nothing by them takes at most about twice its time.
 //
 // Most of a budget is for finding one match. Bettering it gets a small part, which grows slowly:
-// the second best view seldom wins, and a wide join is dear to plan again. Only if the planner
-// finds the first match dearer than the sources is there a second, wider search.
+// the second best view seldom wins, and a wide join is dear to plan again. There is a second, wider
+// search only if the planner finds that the first has not halved the cost.
 //
 // All the figures are steps and estimates, so a statement gets the same plan on any machine.
 #include "rewrite/plan/budget.hpp"

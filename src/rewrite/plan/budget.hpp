@@ -24,7 +24,7 @@ struct WrittenPlan {
 // None if no search could pay for itself.
 std::optional<Budget> budget_for(const WrittenPlan& written);
 
-// For a search that was cut short, and whose matches were all dearer than the sources.
+// For a search that was cut short, and whose matches save little or nothing.
 Budget budget_for_second_search(const WrittenPlan& written, const Budget& first);
 
 // A guess at the steps that planning a substitute will take.
