@@ -106,7 +106,7 @@ CREATE TABLE tills (id int);
 CREATE FUNCTION sold() RETURNS bigint STABLE LANGUAGE plpgsql
   AS 'BEGIN RETURN (SELECT count(*) FROM public.sales); END';
 CREATE MATERIALIZED VIEW hidden AS SELECT id, sold() FROM tills;
-SELECT livemv.enable('hidden', refresh_every => '1 hour');
+SELECT livemv.enable('hidden', 'immediate', refresh_every => '1 hour');
 SQL
 is(sql('INSERT INTO tills VALUES (1); SELECT id FROM hidden'),
     1, 'a fold does not open a remote transaction during a commit');
