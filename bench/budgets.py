@@ -19,7 +19,7 @@ def tables(rows: int) -> str:
 
 
 def p99_beside_batch(database: Database, batch: str, seconds: float) -> float:
-    """Milliseconds, of one-row inserts 2 ms apart, until the batch has ended and `seconds` passed."""
+    """In milliseconds, of one-row inserts that go on for the batch and at least `seconds`."""
     def run_batch() -> None:
         with connect(database.name) as other:
             other.execute(batch)
@@ -50,8 +50,7 @@ def writer_beside_batch(scale: Scale) -> Iterator[Figure]:
 def wal_per_insert(database: Database, count: int) -> float:
     start = database.value("SELECT pg_current_wal_insert_lsn()::text")
     database.run(f"""DO $$ BEGIN
-                       FOR i IN 1..{count} LOOP INSERT INTO facts VALUES (i, i % 10); COMMIT; END LOOP;
-                     END $$""")
+        FOR i IN 1..{count} LOOP INSERT INTO facts VALUES (i, i % 10); COMMIT; END LOOP; END $$""")
     return float(database.value(f"SELECT pg_current_wal_insert_lsn() - '{start}'")) / count
 
 
@@ -61,9 +60,9 @@ def wal_of_many_views(scale: Scale) -> Iterator[Figure]:
     with pair("deferred", "deferred", tables(scale.of(10_000))) as (twenty, one):
         for side, count in (twenty, 20), (one, 1):
             for n in range(count):
-                side.add_view(f"v{n}", f"SELECT kind, sum(id + {n}) AS total FROM facts GROUP BY kind",
-                              refresh_every="1 hour")
+                definition = f"SELECT kind, sum(id + {n}) AS total FROM facts GROUP BY kind"
+                side.add_view(f"v{n}", definition, refresh_every="1 hour")
         result = compare(scale.rounds, lambda: wal_per_insert(twenty, scale.of(2000)),
                          lambda: wal_per_insert(one, scale.of(2000)))
-    yield Figure("WAL of a commit, 20 deferred views / one", result.ratios, result.describe("bytes"),
-                 must=2, lower_is_better=True)
+    yield Figure("WAL of a commit, 20 deferred views / one", result.ratios,
+                 result.describe("bytes"), must=2, lower_is_better=True)

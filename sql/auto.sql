@@ -84,6 +84,18 @@ SELECT live('more_0', 'SELECT sum(1 / (k - 7)) FROM t'), live('more_x', 'SELECT 
 INSERT INTO t VALUES (7, 0);
 SELECT view, stale_reason, last_error FROM livemv.status WHERE NOT fresh;
 SELECT sum(differing(view)) FROM livemv.status WHERE fresh;
+CALL count_xids() \gset failing_
+SELECT :failing_used < 12 AS level;
+DROP TABLE t CASCADE;
+
+-- Tables with constraints share one too.
+CREATE TABLE t (k int, pause int);
+DO $$ BEGIN FOR i IN 1..20 LOOP
+  EXECUTE format('CREATE TABLE checked_%s (n bigint CHECK (n < 9))', i);
+  PERFORM livemv.maintain_table('checked_' || i, 'SELECT count(*) FROM t');
+END LOOP; END $$;
+CALL count_xids() \gset checked_
+SELECT :checked_used <= :one_used + 2 AS level, (TABLE checked_20);
 DROP TABLE t CASCADE;
 
 -- The views share one deadline. Once the first has spent it, the others are not tried.

@@ -53,9 +53,29 @@ SELECT *, wrong() FROM pending;
 -- The log cannot be emptied or read.
 REFRESH MATERIALIZED VIEW livemv.log;
 SELECT livemv.refresh('livemv.log');
+DROP INDEX livemv.log_order;
 SELECT records FROM livemv.log;
 SELECT wrong();
 DROP TABLE t CASCADE;
+
+-- The rows of a view that is dropped go too, even behind a backlog that is still needed.
+CREATE TABLE t (a int, b int);
+SELECT live('of_a', 'SELECT sum(a) FROM t', 'deferred'), live('of_b', 'SELECT sum(b) FROM t', 'deferred'),
+       live('by_hand', 'SELECT count(*) FROM t', 'manual');
+INSERT INTO t VALUES (0, 0);
+DO $$ BEGIN FOR i IN 1..300 LOOP UPDATE t SET a = i; COMMIT; END LOOP; END $$;
+UPDATE t SET b = 1;
+-- Meanwhile the other views do not read that backlog to learn that they lag.
+BEGIN;
+SELECT rows_read('livemv.log') AS before \gset
+SELECT livemv.is_fresh('of_b'), livemv.is_fresh('by_hand');
+SELECT rows_read('livemv.log') - :before < 100 AS read_little;
+COMMIT;
+SET livemv.worker = off;
+DROP MATERIALIZED VIEW of_b;
+TABLE logged;
+DROP TABLE t CASCADE;
+TABLE logged;
 
 -- A large value that an update leaves alone stays where it is.
 CREATE TABLE docs (id int, status int, body text);

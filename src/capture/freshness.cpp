@@ -77,21 +77,27 @@ void examine_foreign_tables(const LiveView& view, const Entry& refreshed, Findin
   }
 }
 
-// Reads only each source's first few rows. The rest were committed after the last of those began.
+// Reads only each source's first few rows. Those that follow were committed after the last of them
+// began. Behind a long run of other views' rows, it is enough that the view has something pending.
 void examine_log(const LiveView& view, const Journal& journal, Snapshot snapshot, bool failed,
                  Findings& findings) {
   constexpr int most_rows = 8;
+  constexpr int most_rows_of_others = 64;
   const Log log(Access::peek);
-  if (!log.is_open()) return findings.stale("its log is missing or locked");
+  if (!log.serves(snapshot)) return findings.stale("the log is locked, or was rewritten");
   const LogPosition position(journal.position(snapshot));
+  bool is_pending = pending_totals(view.relid).changes > 0;
   for (const Source& source : view.definition->inputs()) {
     int rows = 0;
+    int others = 0;
     log.scan_unseen(log_key(source), position, snapshot, [&](const LogRow& row) {
       const Listener* listener = row.listener(view.relid);
-      if (listener == nullptr) return true;
-      const bool is_last = ++rows == most_rows;
-      findings.add({standing_with_changes(view), describe(failed ? Lag::failed : listener->why),
-                    is_last ? row.began : row.at});
+      is_pending |= listener != nullptr;
+      const bool is_last =
+          listener != nullptr ? ++rows == most_rows : ++others >= most_rows_of_others && is_pending;
+      const Lag why = failed ? Lag::failed : (listener != nullptr ? listener->why : Lag::deferred);
+      if (listener != nullptr || is_last)
+        findings.add({Standing::pending, describe(why), is_last ? row.began : row.at});
       return !is_last;
     });
   }
@@ -117,7 +123,7 @@ void examine_journal(const LiveView& view, Snapshot snapshot, Drift drift, Findi
   };
   if (!refreshed) {
     journal.scan_state(snapshot, examine);
-    examine_log(view, journal, snapshot, failed, findings);
+    if (view.can.takes_changes) examine_log(view, journal, snapshot, failed, findings);
   }
   if (const char* fault = fault_in_refresh(view, refreshed)) return findings.stale(fault);
   if (drift == Drift::ignored) return;

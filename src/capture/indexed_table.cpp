@@ -1,6 +1,7 @@
 #include "capture/indexed_table.hpp"
 #include "exec/heap_writer.hpp"
 #include "exec/index_scan.hpp"
+#include "pg/catalogs.hpp"
 #include "pg/nodes.hpp"
 
 namespace livemv {
@@ -38,11 +39,11 @@ IndexedTable::~IndexedTable() {
 
 bool IndexedTable::is_open() const {
   if (table_ != nullptr) return index_ != nullptr;
-  const bool write = access_ == Access::write;
-  const LOCKMODE mode = write ? RowExclusiveLock : AccessShareLock;
-  table_ = open_if_free(relid_, mode, write);
+  const bool wait = access_ == Access::write;
+  const LOCKMODE mode = access_ != Access::peek ? RowExclusiveLock : AccessShareLock;
+  table_ = open_if_free(relid_, mode, wait);
   if (table_ == nullptr) return false;
-  index_ = open_if_free(valid_index(table_), mode, write);
+  index_ = open_if_free(valid_index(table_), mode, wait);
   return index_ != nullptr;
 }
 
@@ -55,6 +56,13 @@ Relation IndexedTable::table() const {
 
 bool IndexedTable::is_in_default_tablespace() const {
   return !OidIsValid(table()->rd_rel->reltablespace) && !OidIsValid(index_->rd_rel->reltablespace);
+}
+
+bool IndexedTable::is_newer_than(Snapshot snapshot) const {
+  return std::ranges::any_of(std::array{table(), index_}, [&](Relation relation) {
+    HeapTuple row = cached_row(RELOID, RelationGetRelid(relation));
+    return row == nullptr || XidInMVCCSnapshot(HeapTupleHeaderGetXmin(row->t_data), snapshot);
+  });
 }
 
 bool IndexedTable::find(Snapshot snapshot, std::span<ScanKeyData> keys,
@@ -77,13 +85,13 @@ bool IndexedTable::find(Snapshot snapshot, std::span<ScanKeyData> keys,
 }
 
 void IndexedTable::insert(Row row) const {
-  Assert(access_ == Access::write);
+  Assert(access_ != Access::peek);
   HeapWriter heap(table());
   heap.index(row, heap.insert(row), Reindex::all, index_, row);
 }
 
 bool IndexedTable::remove(ItemPointerData tid, Snapshot snapshot) const {
-  Assert(access_ == Access::write);
+  Assert(access_ != Access::peek);
   TM_FailureData failure;
   return table_tuple_delete(table(), &tid, GetCurrentCommandId(true), snapshot, InvalidSnapshot,
                             false, &failure, false) != TM_BeingModified;

@@ -7,7 +7,8 @@
 namespace livemv {
 
 enum class Access {
-  peek,   // waits for no lock, and keeps none
+  peek,  // waits for no lock, and keeps none
+  write_if_free,
   write,  // waits, which only the relation's VACUUM or REINDEX can cause
 };
 
@@ -22,6 +23,9 @@ class IndexedTable {
   bool is_open() const;
   Relation table() const;
   bool is_in_default_tablespace() const;
+  // Whether it or its index may have been rewritten since the snapshot was taken. On a standby that
+  // can take away rows which the snapshot needs, and cancels no query.
+  bool is_newer_than(Snapshot snapshot) const;
 
   // Visits rows in the index's order while `visit` returns true, and returns whether it always did.
   // It takes no predicate lock, which would conflict with every writer of a source.

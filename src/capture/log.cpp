@@ -75,7 +75,15 @@ const Listener* LogRow::listener(Oid view) const {
 
 Log::Log(Access access) : rows_(find_extension().value_or(Extension{}).log, access) {}
 
+bool Log::serves(Snapshot snapshot) const {
+  return is_open() && !(IsMVCCSnapshot(snapshot) && snapshot->takenDuringRecovery &&
+                        rows_.is_newer_than(snapshot));
+}
+
 bool Log::scan(std::span<ScanKeyData> keys, Snapshot snapshot, Visitor visit) const {
+  if (!serves(snapshot))
+    ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+            errmsg("livemv.log is locked, or was rewritten"));
   Scratch scratch;
   return rows_.find(snapshot, keys, [&](TupleTableSlot* slot) {
     bool goes_on = true;

@@ -58,6 +58,9 @@ class Log {
   explicit Log(Access access);
 
   bool is_open() const { return rows_.is_open(); }
+  // Whether it is open, and has every row that the snapshot should see. A scan raises an error if
+  // not.
+  bool serves(Snapshot snapshot) const;
   bool is_in_default_tablespace() const { return rows_.is_in_default_tablespace(); }
 
   // A visitor's memory context is reset after each row. These return false if it ever did.

@@ -1,4 +1,5 @@
 #include "capture/log_trim.hpp"
+#include "capture/freshness.hpp"
 #include "capture/log.hpp"
 
 namespace livemv {
@@ -37,16 +38,40 @@ class Audiences {
     const LiveView* view = find_live_view(relid);
     if (view == nullptr) {
       position.end = UINT64_MAX;
-    } else if (const Journal journal(*view, Access::peek); journal.is_open()) {
-      position = LogPosition(journal.position(GetActiveSnapshot()));
-      if (holds_markers_ && journal.hold(EntryKind::marker))
+    } else if (const Journal journal(*view, holds_markers_ ? Access::write_if_free : Access::peek);
+               journal.is_open()) {
+      position = LogPosition(journal.position(&oldest_));
+      if (holds_markers_ && journal.hold(EntryKind::marker)) {
+        keep_age(*view, journal);
         position = LogPosition(GetActiveSnapshot());
+      }
     }
     UnlockRelationOid(relid, RowShareLock);
     return position;
   }
 
+  // The rows that are about to go may be older than the marker, and max_staleness counts from them.
+  static void keep_age(const LiveView& view, const Journal& journal) {
+    std::optional<Entry> marker = journal.first(SnapshotSelf, EntryKind::marker);
+    const TimestampTz since = own_freshness(view, GetActiveSnapshot()).since.value_or(0);
+    if (!marker || marker->at <= since) return;
+    marker->at = since;
+    journal.add(*marker);
+  }
+
+  // This transaction's snapshots all see its deletions, so each must see the positions that
+  // allowed them. The worker has no snapshot but its latest.
+  static SnapshotData seen_by_all() {
+    SnapshotData oldest = *GetActiveSnapshot();
+    if (MyBackendType == B_BG_WORKER && !IsolationUsesXactSnapshot()) return oldest;
+    oldest.xmin = oldest.xmax = MyProc->xmin;
+    oldest.xcnt = oldest.subxcnt = 0;
+    oldest.suboverflowed = false;
+    return oldest;
+  }
+
   bool holds_markers_;
+  mutable SnapshotData oldest_ = seen_by_all();
   MemoryContext context_ = CurrentMemoryContext;
   Map<Oid, LogPosition> positions_;
 };
@@ -83,16 +108,15 @@ bool trails_log(const LiveView& view) {
   return !is_pending && others > many_rows;
 }
 
-// What is left lies at the start of each source's rows, so a run of needed ones ends its turn.
-void sweep_log() {
-  const Log log(Access::write);
+void sweep_log(Sweep sweep) {
+  const Log log(Access::write_if_free);
   Audiences audiences(true);
   int64 source = 0;
   for (bool done = !log.is_open(); !done; ++source) {
     int needed = 0;
     done = log.scan_from(source, GetActiveSnapshot(), [&](const LogRow& row) {
       if (std::exchange(source, row.source) != row.source) needed = 0;
-      if (!audiences.have_passed(row)) return ++needed <= many_rows;
+      if (!audiences.have_passed(row)) return sweep == Sweep::whole || ++needed <= many_rows;
       log.remove(row, GetActiveSnapshot());
       needed = 0;
       return true;

@@ -12,8 +12,13 @@ void pass_log(const LiveView& view, const Journal& journal);
 // Whether the view has nothing pending, but each look at its log steps over many rows of others.
 bool trails_log(const LiveView& view);
 
+enum class Sweep {
+  quick,  // a run of rows that are needed ends the turn of their source
+  whole,
+};
+
 // Deletes what folds have left, in the active snapshot: rows that two views passed at the same
 // time, and those of views that are gone or have a marker.
-void sweep_log();
+void sweep_log(Sweep sweep);
 
 }  // namespace livemv

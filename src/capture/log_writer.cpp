@@ -2,7 +2,9 @@
 #include "capture/journal_memo.hpp"
 #include "capture/log_records.hpp"
 #include "capture/own_changes.hpp"
+#include "capture/pending.hpp"
 #include "capture/subscribers.hpp"
+#include "catalog/settings.hpp"
 
 namespace livemv {
 namespace {
@@ -34,9 +36,22 @@ uint64 largest_useful_log(const LiveView& view) {
   return std::max(bytes, small_log_bytes);
 }
 
-bool is_outgrown(const LiveView& view) {
-  const uint64 logged = pending_totals(view.relid).bytes;
-  if ((logged + own_totals(view.relid).bytes) / small_log_bytes == logged / small_log_bytes)
+uint64 logged_bytes(const LiveView& view, const Journal& journal) {
+  if (settings::preloaded()) return pending_totals(view.relid).bytes;
+  // With no running totals, one transaction in many reads the log.
+  uint64 bytes = 0;
+  const auto add = [&](const LogRow& row) {
+    bytes += toast_raw_datum_size(PointerGetDatum(row.records)) + row_overhead;
+    return true;
+  };
+  const bool reads = murmurhash32(GetTopTransactionId()) % 64 == 0 && journal.is_open();
+  return reads && scan_log(view, journal, GetActiveSnapshot(), add) ? bytes : 0;
+}
+
+bool is_outgrown(const LiveView& view, const Journal& journal) {
+  const uint64 logged = logged_bytes(view, journal);
+  const uint64 weighed_at = settings::preloaded() ? logged : 0;
+  if ((logged + own_totals(view.relid).bytes) / small_log_bytes == weighed_at / small_log_bytes)
     return false;
   Vector<uint64> counts(view.definition->inputs().size());
   const uint64 own = count_own_changes(view.relid, {counts.data(), counts.size()}).bytes;
@@ -157,7 +172,7 @@ const char* why_not_log(const LiveView& view, const Journal& journal) {
   if (commits == 0 && journal.is_open() && journal.hold(EntryKind::marker))
     return "a source has changed";
   commits = (commits + 1) % 16;
-  if (debt_to(view).moves_members || !is_outgrown(view)) return nullptr;
+  if (debt_to(view).moves_members || !is_outgrown(view, journal)) return nullptr;
   commits = 0;
   return "its log outgrew the cost of recomputing it";
 }

@@ -13,9 +13,9 @@ const char* fault_in_refresh(const LiveView& view, const std::optional<Entry>& r
 }
 
 bool scan_log(const LiveView& view, const Journal& journal, Snapshot snapshot, Log::Visitor visit) {
-  if (!view.can.has_stages || recall_journal(view.journal, snapshot)) return true;
+  if (!view.can.takes_changes || recall_journal(view.journal, snapshot)) return true;
   const Log log(Access::peek);
-  if (!log.is_open()) return false;
+  if (!log.serves(snapshot)) return false;
   log.scan_pending(view, LogPosition(journal.position(snapshot)), snapshot, visit);
   return true;
 }

@@ -38,7 +38,7 @@ bool is_too_large(TupleDesc columns, Row row);
 // Replaces pointers to values that are stored out of line with the values, except those `is_left`.
 //
 // A change keeps the pointer to a value that its update left alone, and whoever needs the value
-// fetches it. That raises an error if the value has since been deleted and vacuumed, and the view
+// fetches it. That raises an error if the value has since been deleted and pruned, and the view
 // is then recomputed.
 void fetch_toasted(
     TupleDesc columns, const RowBuffer& row,

@@ -209,6 +209,9 @@ bool enroll(Oid view, std::span<const OptionChange> changes, FunctionRef<void()>
   readmit_candidate(live);
   announce_candidate(live);
   wake_worker();
+  // Nobody looks in the log for such a view, but an older snapshot may have rows there.
+  if (stored && new_mode && !live.can.takes_changes)
+    amend_debt(view, [](Debt& debt) { debt.new_generation = true; });
   if (new_mode) warn_of_costs(live, writers);
   warn_of_trouble(live);
   return had_problem || new_journal;

@@ -9,6 +9,7 @@
 
 #include "capture/freshness.hpp"
 #include "capture/journal.hpp"
+#include "capture/log_trim.hpp"
 #include "capture/outdate.hpp"
 #include "capture/own_changes.hpp"
 #include "catalog/candidates.hpp"
@@ -16,6 +17,7 @@
 #include "catalog/extension.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
+#include "catalog/settings.hpp"
 #include "catalog/side_relation.hpp"
 #include "catalog/statistics.hpp"
 #include "catalog/triggers.hpp"
@@ -226,7 +228,6 @@ void bury(const GoneView& gone) {
   const auto options = find_options_index(gone.relid);
   if (options && options->enrollment.id == gone.id) return;  // the drop was rolled back
   if (!options) forget_counters(gone.relid);
-  wake_worker();  // the log may hold rows for it
   if (find_extension() && views_with_id(gone.id).empty()) forget_candidate(gone.id);
   drop_remains(gone.relid, gone.id, gone.owner);
 }
@@ -256,6 +257,9 @@ void follow(const DdlEvents& notes) {
       release(notes.relinked, false);
     }
     for (const GoneView& gone : notes.gone) bury(gone);
+    // The log may hold rows for the views that are gone.
+    if (!notes.gone.empty())
+      settings::preloaded() && settings::worker() ? wake_worker() : sweep_log(Sweep::whole);
   });
   MemoryContextDelete(context);
   // The notes that were made meanwhile record only the work above.

@@ -50,6 +50,8 @@ bool before_trigger_drop(const List* name) {
 bool before_relation_drop(const RangeVar* name, bool concurrent) {
   const Oid relid = RangeVarGetRelid(name, NoLock, true);
   if (!OidIsValid(relid)) return parse_object_name(name->relname).has_value();
+  if (is_log(IndexGetRelation(relid, true)))
+    refuse_if_ours(IndexGetRelation(relid, true), "drop the index of");
   if (concurrent) refuse_if_ours(relid, "concurrently drop");
   const Oid view = view_served_by(relid).value_or(InvalidOid);
   if (!OidIsValid(view) || !acts_as_owner(GetUserId(), view)) return false;

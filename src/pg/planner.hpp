@@ -1,7 +1,7 @@
 // The one way into the server's planner for the queries that livemv makes.
 //
 // Other extensions set up state in their planner hooks that their path hooks need, and such a hook
-// may be outside ours. So every plan is made through planner(), with a mark that lets our hook pass.
+// may be outside ours. So every plan is made through planner(), with a mark for our hook.
 #pragma once
 
 #include "pg/server.hpp"

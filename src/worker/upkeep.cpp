@@ -53,24 +53,20 @@ VacuumStmt* command_for(Oid relid, bool is_planned) {
   const int64 dead = statistic(pg_stat_get_dead_tuples, relid);
   const int64 threshold = base_threshold + live / 5;
   // Truncation takes ACCESS EXCLUSIVE for a moment, so it is for a relation that is mostly empty.
-  const bool shrinks =
-      dead > live && pages_of(relid) + pages_of(toast_of(relid)) > few_pages + live;
+  const bool shrinks = (dead > live || is_log(relid)) &&
+                       pages_of(relid) + pages_of(toast_of(relid)) > few_pages + live;
   const bool analyzes = is_planned && statistic(pg_stat_get_mod_since_analyze, relid) > threshold;
   if (dead <= threshold && !shrinks) return analyzes ? command_on(relid, false, {}) : nullptr;
   return command_on(relid, true, {option("truncate", shrinks), option("analyze", analyzes)});
 }
 
-// VACUUM gives back no page of an index, nor any before the last row. VACUUM FULL does, and keeps
-// writers waiting only while it reads a log that has few rows.
+// VACUUM gives back no page of an index. VACUUM FULL does, and is quick once the log itself is
+// small.
 VacuumStmt* command_to_compact(Oid log) {
-  const int64 rows =
-      statistic(pg_stat_get_live_tuples, log) + statistic(pg_stat_get_dead_tuples, log);
   BlockNumber pages = 0;
   for (const Oid index : indexes_of(log)) pages += pages_of(index);
-  const bool is_quick = rows < few_pages && pages_of(log) < 8 * few_pages;
-  return is_quick && pages + pages_of(log) > few_pages + rows
-             ? command_on(log, true, {option("full", true)})
-             : nullptr;
+  const bool is_due = pages > few_pages && pages_of(log) + pages_of(toast_of(log)) <= few_pages;
+  return is_due ? command_on(log, true, {option("full", true)}) : nullptr;
 }
 
 // `choose` runs in a transaction. It sets what the worker is seen to do, and gives the commands.
@@ -109,7 +105,10 @@ void tidy_side_relations(Oid view) {
 }
 
 void tidy_log() {
-  if (const ErrorData* error = try_transaction([] { sweep_log(); });
+  static TimestampTz next_whole_sweep = 0;
+  const Sweep sweep = GetCurrentTimestamp() >= next_whole_sweep ? Sweep::whole : Sweep::quick;
+  if (sweep == Sweep::whole) next_whole_sweep = GetCurrentTimestamp() + USECS_PER_MINUTE;
+  if (const ErrorData* error = try_transaction([&] { sweep_log(sweep); });
       error != nullptr && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE) {
     log_failure(error, "sweep the log");
   }

@@ -1,9 +1,9 @@
-"""Random views on skewed data, random statements, and the rows that each reads with and without them.
+"""Random views on skewed data, and the rows that random statements read with and without them.
 
-Two schemas hold the same tables, and only one has views. Each statement runs in both, and its commit
-counts. The budgets are of time and not of rows, so the worst ratio of one statement is only
-reported. What must hold is that the queries read at most twice the rows between them, and that writes
-do not go on reading a large share of the tables.
+Two schemas hold the same tables, and only one has views. Each statement runs in both, and its
+commit counts. The budgets are of time and not of rows, so the worst ratio of one statement is only
+reported. What must hold is that the queries read at most twice the rows between them, and that
+writes do not go on reading a large share of the tables.
 """
 
 import argparse

@@ -51,6 +51,17 @@ reads($max, 500, qr/maxima,[ ]stored/xms, 'immediate');
 change(q{SELECT livemv.refresh('sums')});
 reads($sum, 3520, qr/sums,[ ]stored/xms, 'folded');
 
+# A rewrite of the log freezes its rows, and cancels no query of a standby.
+my $old = $standby->background_psql('postgres');
+is($old->query_safe("BEGIN ISOLATION LEVEL REPEATABLE READ; $sum"), 3520, 'an old snapshot');
+change('INSERT INTO orders VALUES (1, 5); VACUUM FULL livemv.log');
+is($old->query_safe($sum), 3520, 'does not see the later rows of a log that was rewritten');
+$old->quit;
+reads($sum, 3525, qr/sums,[ ]compensated/xms, 'a new one reads that log');
+
+change('BEGIN ISOLATION LEVEL SERIALIZABLE; INSERT INTO orders VALUES (1, -5); COMMIT');
+reads($max, 500, qr/maxima,[ ]compensated/xms, 'an auto view that a writer left behind');
+
 change(q{SELECT livemv.invalidate_candidate('sums')});
 reads($sum, 3520, qr/\A(?!.*sums)/xms, 'withdrawn');
 my (undef, undef, $error) = $standby->psql('postgres', q{SELECT livemv.refresh_candidate('sums')});

@@ -124,4 +124,24 @@ is(sql("SELECT $size > 4e6"), 't', 'which is still in the log');
 sql('DROP MATERIALIZED VIEW pages');
 eventually("$size < 1e6", 'the log gives back the space of a dropped view');
 
+# A sweep takes the log rows of a view with a marker, and keeps their age.
+sql(<<'SQL');
+CREATE TABLE aged AS SELECT 1 AS v;
+CREATE MATERIALIZED VIEW bounded WITH (livemv.maintenance = deferred, livemv.refresh_every = '1 hour') AS
+  SELECT sum(v) FROM aged;
+INSERT INTO aged VALUES (2);
+SQL
+my $logged_by = sql('SELECT now()');
+sql('TRUNCATE aged');
+eventually(q{count(*) = 0 FROM livemv.log WHERE source / 2 = 'aged'::regclass::bigint}, 'a marker frees the log');
+is(sql("SELECT now() - lag < '$logged_by' FROM livemv.status_of('bounded')"), 't', 'and the lag stays');
+
+# A writer does not wait long for the log.
+my $holder = $node->background_psql('postgres');
+$holder->query_safe('BEGIN; REINDEX TABLE livemv.log');
+is(sql(q{INSERT INTO sale VALUES (1, 1); SELECT stale_reason FROM livemv.status_of('hourly')}) ne q{},
+    1, 'a write passes a locked log');
+$holder->quit;
+eventually(current('soon'), 'and its views catch up');
+
 done_testing();

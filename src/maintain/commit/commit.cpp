@@ -20,6 +20,8 @@ namespace livemv {
 namespace {
 
 constexpr int most_rounds = 100;
+// The worker may lock the log for this long to shrink it, and a marker would cost a recomputation.
+constexpr int log_wait_milliseconds = 200;
 // To log less than this takes no time to speak of.
 constexpr uint64 few_bytes = 64 << 10;
 
@@ -41,10 +43,14 @@ bool has_source_elsewhere(const LiveView& view) {
   });
 }
 
+bool is_stored_apart(const LiveView& view, const Journal& journal) {
+  return !journal.is_in_default_tablespace() || has_source_elsewhere(view);
+}
+
 // Adds what a snapshot must see if it sees this commit. Only a journal that is stored apart is
 // worth the subtransaction.
 void write_or_revoke(const LiveView& view, const Journal& journal, FunctionRef<void()> write) {
-  if (journal.is_in_default_tablespace() && !has_source_elsewhere(view)) return write();
+  if (!is_stored_apart(view, journal)) return write();
   ErrorData* error = attempt(write);
   if (error == nullptr) return;
   ereport(LOG, errmsg("livemv could not write the journal of %s: %s", view.name, error->message));
@@ -107,19 +113,7 @@ void announce_collision(const LiveView& view) {
 // Folds the views that must keep up. A table's triggers can defer others, open cursors and write
 // to any source, as at the start of a commit, so this goes round until none has fired.
 void keep_up(XactEvent event, Map<Oid, Lag>& left) {
-  for (int round = 1;; ++round) {
-    bool fired = false;
-    visit_creditors([&](const LiveView& view) {
-      if (!must_keep_up(view) || view.definition->has_foreign_table || !is_foldable(&view) ||
-          left.contains(view.relid) || !debt_to(view).has_news()) {
-        return;
-      }
-      without_others_code([&] {
-        if (const std::optional<Lag> why = fold_or_fail(view.relid)) left.emplace(view.relid, *why);
-      });
-      fired |= view.has_constraints;
-    });
-    if (!fired) return;
+  for (int round = 1; fold_or_fail(left); ++round) {
     if (round == most_rounds) {
       ereport(ERROR, errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
               errmsg("triggers of maintained tables keep changing those tables' sources"),
@@ -133,22 +127,45 @@ void keep_up(XactEvent event, Map<Oid, Lag>& left) {
   }
 }
 
-void mark(const LiveView& view, const char* reason) {
-  const Journal journal(view, Access::write);
-  if (journal.is_open()) write_or_revoke(view, journal, [&] { journal.mark(reason); });
+// Markers that may not fit share a subtransaction, unless one of them does not.
+void mark(const Map<Oid, const char*>& reasons) {
+  const auto for_each = [&](FunctionRef<void(const LiveView&, const Journal&, const char*)> visit) {
+    for (const auto& [relid, reason] : reasons) {
+      const LiveView* view = find_live_view(relid);
+      if (view == nullptr) continue;
+      if (const Journal journal(*view, Access::write); journal.is_open())
+        visit(*view, journal, reason);
+    }
+  };
+  bool may_fail = false;
+  if (reasons.size() > 1) {
+    for_each([&](const LiveView& view, const Journal& journal, const char*) {
+      may_fail |= is_stored_apart(view, journal);
+    });
+  }
+  const auto mark_all = [&] {
+    for_each(
+        [](const LiveView&, const Journal& journal, const char* reason) { journal.mark(reason); });
+  };
+  if (may_fail && attempt(mark_all) == nullptr) return;
+  for_each([](const LiveView& view, const Journal& journal, const char* reason) {
+    write_or_revoke(view, journal, [&] { journal.mark(reason); });
+  });
 }
 
-// Returns why the views need markers instead, or null. Only a log that may fail is worth a
-// subtransaction.
+// Returns why the views need markers instead, or null. Only a log that may fail, or is locked, is
+// worth a subtransaction.
 const char* try_to_log(const Map<Oid, Lag>& views, bool may_fail) {
-  const Log log(Access::write);
-  if (log.is_open() && log.is_in_default_tablespace() && !may_fail &&
-      own_totals({}).bytes < few_bytes) {
+  if (const Log log(Access::write_if_free); !may_fail && own_totals({}).bytes < few_bytes &&
+                                            log.is_open() && log.is_in_default_tablespace()) {
     log_own_changes(log, views);
     return nullptr;
   }
-  const ErrorData* error = attempt_until(halfway_to_timeout(GetCurrentTimestamp()),
-                                         [&] { log_own_changes(log, views); });
+  const ErrorData* error = attempt_until(halfway_to_timeout(GetCurrentTimestamp()), [&] {
+    const Log log(Access::write);
+    with_lock_timeout(log_wait_milliseconds, [&] { log.is_open(); });
+    log_own_changes(log, views);
+  });
   if (error == nullptr) return nullptr;
   return error->sqlerrcode == ERRCODE_QUERY_CANCELED ? describe(Lag::hurried)
                                                      : "its log could not be written";
@@ -157,6 +174,7 @@ const char* try_to_log(const Map<Oid, Lag>& views, bool may_fail) {
 // Logs for, or marks, every view that still has news, and pays what else is owed.
 void leave_behind(XactEvent event, const Map<Oid, Lag>& left) {
   Map<Oid, Lag> logged;
+  Map<Oid, const char*> marked;
   bool may_fail = false;
   visit_creditors([&](const LiveView& view) {
     note_in_journal(view);
@@ -167,7 +185,10 @@ void leave_behind(XactEvent event, const Map<Oid, Lag>& left) {
     const char* reason = reason_to_mark(view);
     if (reason == nullptr) reason = debt_to(view).must_recompute;
     if (reason == nullptr) reason = why_not_log(view, Journal(view, Access::write));
-    if (reason != nullptr) return mark(view, reason);
+    if (reason != nullptr) {
+      marked.emplace(view.relid, reason);
+      return;
+    }
     logged.emplace(view.relid, left.contains(view.relid) ? left.at(view.relid) : Lag::deferred);
     may_fail = may_fail || has_source_elsewhere(view);
   });
@@ -177,8 +198,9 @@ void leave_behind(XactEvent event, const Map<Oid, Lag>& left) {
     // DDL may have changed the view since it was looked at.
     const char* reason =
         view != nullptr && failure == nullptr ? debt_to(*view).must_recompute : failure;
-    if (view != nullptr && reason != nullptr) mark(*view, reason);
+    if (reason != nullptr) marked.emplace(relid, reason);
   }
+  mark(marked);
   for (const Oid relid : creditors()) settle_changes(relid);
 }
 

@@ -266,6 +266,7 @@ Refreshed fold_or_recompute(const LiveView& view, const FoldRequest& request, co
   const Journal journal(view, Access::write);
   std::optional<Refreshed> result;
   if (request.what == Fold::changes) {
+    if (request.waits) Log(Access::write).is_open();
     push_latest_snapshot();
     const PendingChanges pending(view, journal, GetActiveSnapshot());
     const char* reason = pending.must_recompute();

@@ -1,5 +1,5 @@
 // All of a commit's folds run in one subtransaction, and so take one transaction ID. If one raises
-// an error, all are undone, and the views are taken again one by one.
+// an error, all are undone and done again, with that view recomputed or left out.
 //
 // Time is counted from the start of the commit, and never afresh for each view.
 //   - An immediate view waits for its lock and folds, until its fold_timeout has passed.
@@ -35,12 +35,59 @@ constexpr uint64 short_log = 256;
 constexpr uint64 short_log_if_immediate = 10'000;
 // The most that a write is taken to have cost for each change, so that idle time does not count.
 constexpr int64 microseconds_per_change = 10;
+// Writers rest from an `auto` view as if its fold had taken at least this long.
+constexpr int64 shortest_miss = 3000;
 // An immediate view whose fold fails sooner than this is always tried again.
 constexpr int64 quick_failure = 100'000;
 
 // A recomputation would need as many locks, and as much memory and disk.
 bool is_shortage(const ErrorData* error) {
   return error->sqlerrcode == ERRCODE_OUT_OF_MEMORY || error->sqlerrcode == ERRCODE_DISK_FULL;
+}
+
+// For a view that must_keep_up. Returns whether it was still one to fold.
+bool lock_and_fold(Oid relid, const FoldRequest& request) {
+  lock_for_fold(relid);
+  if (!is_foldable(find_live_view(relid))) return false;  // as DDL may have left it while we waited
+  if (request.what == Fold::recompute) prepare_storage(relid);
+  fold(*find_live_view(relid), request);
+  return true;
+}
+
+bool must_wait_after(const ErrorData* error) {
+  return error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE && !is_rejection(error);
+}
+
+// Nobody can use a new label until the command that adds it has committed.
+bool has_new_label(const ErrorData* error) {
+  return error->sqlerrcode == ERRCODE_UNSAFE_NEW_ENUM_VALUE_USAGE;
+}
+
+// Fails the commit, unless another way of folding the view may succeed.
+void give_up_unless_passing(const LiveView& view, ErrorData* error) {
+  discard_prepared(view);
+  if (must_wait_after(error) || has_new_label(error) || is_worth_recomputing_after(view, error))
+    return;
+  with_private_errors(GetUserId(), view, [&] { ReThrowError(error); });
+}
+
+std::optional<Lag> fold_with_retries(const LiveView& view) {
+  bool folded = false;
+  ErrorData* error = attempt([&] { folded = lock_and_fold(view.relid, {.waits = false}); });
+  if (error != nullptr && must_wait_after(error)) {
+    // Whoever truncates or alters a source will want the fold lock, so wait for it without that.
+    discard_prepared(view);
+    lock_relations_read_by(view);
+    error = attempt([&] { folded = lock_and_fold(view.relid, {}); });
+  }
+  if (error != nullptr) {
+    give_up_unless_passing(view, error);
+    if (has_new_label(error)) return Lag::new_label;
+    with_private_errors(GetUserId(), view, [&] {
+      folded = lock_and_fold(view.relid, {Fold::recompute, Method::merge});
+    });
+  }
+  return folded ? std::nullopt : std::optional(Lag::busy);
 }
 
 bool is_auto(const LiveView& view) { return view.can.mode == Maintenance::automatic; }
@@ -52,23 +99,22 @@ class Folds {
   void run() {
     bool any = false;
     visit_creditors([&](const LiveView& view) { any |= is_due(view); });
-    if (!any) return;
-    const int folds = folds_left_;
-    const ErrorData* error = attempt_with_deadlines([&] {
-      visit_creditors([&](const LiveView& view) {
-        if (is_due(view)) take_turn(view, Fold::changes);
+    for (const int folds = folds_left_; any; folds_left_ = folds) {
+      const TimestampTz began = GetCurrentTimestamp();
+      const ErrorData* error = attempt_with_deadlines([&] {
+        visit_creditors([&](const LiveView& view) {
+          if (is_due(view))
+            take_turn(view, recomputing_.contains(view.relid) ? Fold::recompute : Fold::changes);
+        });
       });
-    });
-    if (error == nullptr) return;
-
-    const Turn failed = end_turn();
-    folds_left_ = folds;
-    visit_creditors([&](const LiveView& view) {
-      if (view.relid == failed.view) return recover(view, failed, error);
-      if (!is_due(view)) return;
-      const ErrorData* own = attempt_with_deadlines([&] { take_turn(view, Fold::changes); });
-      if (own != nullptr) recover(view, end_turn(), own);
-    });
+      const Turn turn = end_turn();
+      const LiveView* failed = error != nullptr ? find_live_view(turn.view) : nullptr;
+      if (failed == nullptr) return;
+      // The folds that were undone are a part of what its error cost.
+      const int64 waited = turn.locked_at - turn.began;
+      recover(*failed, turn, error,
+              turn.is_auto ? turn.spent : GetCurrentTimestamp() - began - waited);
+    }
   }
 
  private:
@@ -163,19 +209,20 @@ class Folds {
   void rest(const Turn& turn, Lag why) const {
     const int64 allowance = settings::allowance();
     if (turn.spent < std::min(turn.is_auto ? allowance / 100 : allowance, quick_failure)) return;
-    rest_writers(turn.view, why,
-                 turn.is_auto ? std::clamp(turn.spent, allowance, 10 * allowance) : turn.spent);
+    rest_writers(
+        turn.view, why,
+        turn.is_auto ? std::min(std::max(turn.spent, shortest_miss), 10 * allowance) : turn.spent);
   }
 
-  void recover(const LiveView& view, Turn turn, const ErrorData* error) {
+  void recover(const LiveView& view, Turn turn, const ErrorData* error, int64 spent) {
     if (turn.locked_at != 0) discard_prepared(view);
-    if (debt_to(view).must_recompute == nullptr && can_recompute(view) && !is_shortage(error) &&
-        is_worth_recomputing_after(view, error)) {
-      error = attempt_with_deadlines([&] { take_turn(view, Fold::recompute); });
-      if (error == nullptr) return;
-      turn.spent += end_turn().spent;
-      discard_prepared(view);
+    const auto earlier = recomputing_.find(view.relid);
+    if (earlier == recomputing_.end() && debt_to(view).must_recompute == nullptr &&
+        can_recompute(view) && !is_shortage(error) && is_worth_recomputing_after(view, error)) {
+      recomputing_.emplace(view.relid, spent);
+      return;
     }
+    turn.spent = spent + (earlier != recomputing_.end() ? earlier->second : 0);
     const Lag why = lag_after(view, turn, error);
     left_[view.relid] = why;
     if (why == Lag::busy || why == Lag::hurried || turn.locked_at == 0) return;
@@ -205,6 +252,7 @@ class Folds {
   int64 spent_ = 0;  // of that budget
   int folds_left_ = most_folds_in_commit();
   LockBudget locks_{most_partition_locks(), {}};
+  Map<Oid, int64> recomputing_;  // the views whose changes failed to fold, and the time that took
   Turn turn_;
 };
 
@@ -234,39 +282,38 @@ void visit_creditors(FunctionRef<void(const LiveView&)> visit) {
   }
 }
 
-std::optional<Lag> fold_or_fail(Oid relid) {
-  lock_for_writer(relid);
-  const LiveView* view = find_live_view(relid);
-  if (view == nullptr) return std::nullopt;
-  if (view->has_constraints && !may_defer_triggers(*view)) stop_deferring();
-
-  std::optional<Lag> left_because = Lag::busy;
-  const auto lock_and_fold = [&](const FoldRequest& request) {
-    lock_for_fold(relid);
-    const LiveView* now = find_live_view(relid);  // as DDL may have left it while we waited
-    if (!is_foldable(now)) return;
-    view = now;
-    if (request.what == Fold::recompute) prepare_storage(relid);
-    fold(*find_live_view(relid), request);
-    left_because.reset();
+bool fold_or_fail(Map<Oid, Lag>& left) {
+  const auto is_due = [&](const LiveView& view) {
+    return must_keep_up(view) && !view.definition->has_foreign_table && is_foldable(&view) &&
+           !left.contains(view.relid) && debt_to(view).has_news();
   };
-  ErrorData* error = attempt([&] { lock_and_fold({.waits = false}); });
-  if (error != nullptr && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE && !is_rejection(error)) {
-    // Whoever truncates or alters a source will want the fold lock, so wait for it without that.
-    discard_prepared(*view);
-    lock_relations_read_by(*view);
-    error = attempt([&] { lock_and_fold({}); });
-  }
-  if (error == nullptr) return left_because;
+  const LiveView* last = nullptr;
+  visit_creditors([&](const LiveView& view) { last = is_due(view) ? &view : last; });
+  if (last == nullptr) return false;
 
-  discard_prepared(*view);
-  // Nobody can use a new label until the command that adds it has committed.
-  if (error->sqlerrcode == ERRCODE_UNSAFE_NEW_ENUM_VALUE_USAGE) return Lag::new_label;
-  with_private_errors(GetUserId(), *view, [&] {
-    if (!is_worth_recomputing_after(*view, error)) ReThrowError(error);
-    lock_and_fold({Fold::recompute, Method::merge});
+  bool fired = false;
+  const auto fold_each = [&](FunctionRef<std::optional<Lag>(const LiveView&)> fold_one) {
+    visit_creditors([&](const LiveView& known) {
+      if (!is_due(known)) return;
+      lock_for_writer((last = &known)->relid);
+      const LiveView* view = find_live_view(known.relid);
+      if (view == nullptr) return;
+      without_others_code([&] {
+        if (view->has_constraints && !may_defer_triggers(*view)) stop_deferring();
+        if (const std::optional<Lag> why = fold_one(*view)) left.emplace(view->relid, *why);
+      });
+      fired |= view->has_constraints;
+    });
+  };
+  ErrorData* error = attempt([&] {
+    fold_each([](const LiveView& view) {
+      return lock_and_fold(view.relid, {.waits = false}) ? std::nullopt : std::optional(Lag::busy);
+    });
   });
-  return left_because;
+  if (error == nullptr) return fired;
+  give_up_unless_passing(*last, error);
+  fold_each([](const LiveView& view) { return fold_with_retries(view); });
+  return fired;
 }
 
 void fold_in_time(XactEvent event, Map<Oid, Lag>& left) { Folds(event, left).run(); }

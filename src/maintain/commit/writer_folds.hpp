@@ -1,4 +1,4 @@
-// The folds that a writer does as it commits. Each gives why it left its view behind, if it did.
+// The folds that a writer does as it commits. `left` gets each view that stays behind, and why.
 #pragma once
 
 #include "catalog/live_view.hpp"
@@ -13,8 +13,9 @@ bool is_foldable(const LiveView* view);
 // add debts to views that rank higher.
 void visit_creditors(FunctionRef<void(const LiveView&)> visit);
 
-// For a view that must_keep_up. It waits for as long as it takes, and fails the commit if it must.
-std::optional<Lag> fold_or_fail(Oid relid);
+// Folds the views that must_keep_up. It waits for as long as that takes, and fails the commit if it
+// must. Returns whether it may have fired triggers.
+bool fold_or_fail(Map<Oid, Lag>& left);
 
 // Folds the other views that have news, as far as the commit's time and locks allow. Nothing in it
 // fails the commit, short of a cancel.

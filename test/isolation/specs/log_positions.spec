@@ -40,6 +40,8 @@ session reader
 step snapshot { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT; }
 step read { SELECT (TABLE one) AS one, (TABLE two) AS two, (TABLE own) AS own; }
 step lagging { SELECT view, pending, stale_reason FROM livemv.status WHERE NOT fresh ORDER BY view::text; }
+step fold_one_too { SELECT method FROM livemv.refresh('one'); }
+step read_two { TABLE two; }
 step end { COMMIT; }
 
 # The earlier transaction commits after a fold that saw the later one.
@@ -49,6 +51,9 @@ permutation early_write early_prepare late_write fold_one fold_own early_finish 
 
 # An old snapshot keeps its position, and the rows that have since been deleted.
 permutation late_write snapshot fold_one fold_two late_write lagging read end read
+
+# Nor does it delete a row that another view has passed only since it was taken.
+permutation late_write snapshot fold_two fold_one_too read_two end
 
 # A writer logs while the view is being folded, and the next one folds that too.
 permutation begin fold_own late_write lagging commit read late_write lagging read
