@@ -210,7 +210,8 @@ Refreshed recompute(const LiveView& view, const Journal& journal, const FoldRequ
   if (!request.may_recompute) refuse_to_recompute(view);
   const std::optional<Method> method = request.method;
   // The problem may be this connection's alone.
-  if (view.problem != nullptr && view.can.worker_folds && !IsBackgroundWorker) wake_worker();
+  if (view.problem != nullptr && view.can.worker_folds && MyBackendType != B_BG_WORKER)
+    wake_worker();
   if (view.is_table() && !view.populated && view.problem != nullptr && journal.is_open()) {
     // A restore must succeed. The table keeps its dump's rows until someone can compute others.
     journal.mark("it has not been computed since it was restored");
