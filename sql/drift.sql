@@ -95,7 +95,7 @@ DROP TABLE t, kept CASCADE;
 CREATE TABLE t AS SELECT 'SELECT 1' AS s;
 CREATE TABLE rate AS SELECT 1 AS r;
 CREATE FUNCTION run(text, bool = false, bool = true, text = '') RETURNS xml
-  IMMUTABLE STRICT PARALLEL SAFE LANGUAGE internal AS 'query_to_xml';
+  IMMUTABLE STRICT PARALLEL SAFE LANGUAGE c AS 'livemv_test', 'hidden_query';
 CREATE FUNCTION wrapped(s text) RETURNS text IMMUTABLE LANGUAGE plpgsql
   AS $$ BEGIN RETURN s || public.run('TABLE public.rate')::text; END $$;
 INSERT INTO cases VALUES ('sometimes', 'SELECT run(s)::text AS x FROM t'),
