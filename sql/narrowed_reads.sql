@@ -10,7 +10,8 @@ INSERT INTO sales SELECT i, (1 + i / 2 % 100) * (i % 2), i % 7 FROM generate_ser
 CREATE INDEX ON sales (shop);
 ANALYZE shops, sales;
 
-CREATE FUNCTION lagging(name text, definition text) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION lagging(name text, definition text) RETURNS void LANGUAGE plpgsql
+SET client_min_messages = error AS $$
 BEGIN
   EXECUTE format('CREATE MATERIALIZED VIEW %I AS %s', name, definition);
   PERFORM livemv.enable(name, maintenance => 'deferred');

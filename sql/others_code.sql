@@ -141,12 +141,15 @@ DROP TABLE app.c;
 SET ROLE regress_app;
 CREATE TABLE app.c (k int, s text);
 CREATE FUNCTION five() RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 5';
-CREATE FUNCTION fifty() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN app.ten() * five(); END';
+CREATE FUNCTION fifty() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 50; END';
 CREATE FUNCTION length(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN five() + $1; END';
 CREATE FUNCTION called() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN length(1); END';
 CREATE FUNCTION inlined(k int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT k + length(2)';
 CREATE UNIQUE INDEX ON app.c (app.double(k));
 CREATE INDEX ON app.c (k) WHERE k > fifty();
+-- From 17 on an index is built under a search_path that lacks five().
+CREATE OR REPLACE FUNCTION fifty() RETURNS int IMMUTABLE LANGUAGE plpgsql
+  AS 'BEGIN RETURN app.ten() * five(); END';
 CREATE INDEX ON app.c (k) WHERE k > length(k);
 INSERT INTO app.c VALUES (1), (2);
 RESET ROLE;

@@ -8,6 +8,9 @@ namespace {
 // So many rows of other views are not worth stepping over.
 constexpr int many_rows = 64;
 
+// The worker goes on to read nothing in a snapshot older than the active one.
+bool has_one_snapshot() { return MyBackendType == B_BG_WORKER && !IsolationUsesXactSnapshot(); }
+
 // Tells which log rows are needed no more.
 class Audiences {
  public:
@@ -60,10 +63,10 @@ class Audiences {
   }
 
   // This transaction's snapshots all see its deletions, so each must see the positions that
-  // allowed them. The worker has no snapshot but its latest.
+  // allowed them.
   static SnapshotData seen_by_all() {
     SnapshotData oldest = *GetActiveSnapshot();
-    if (MyBackendType == B_BG_WORKER && !IsolationUsesXactSnapshot()) return oldest;
+    if (has_one_snapshot()) return oldest;
     oldest.xmin = oldest.xmax = MyProc->xmin;
     oldest.xcnt = oldest.subxcnt = 0;
     oldest.suboverflowed = false;
@@ -110,7 +113,7 @@ bool trails_log(const LiveView& view) {
 
 void sweep_log(Sweep sweep) {
   const Log log(Access::write_if_free);
-  Audiences audiences(true);
+  Audiences audiences(has_one_snapshot());
   int64 source = 0;
   for (bool done = !log.is_open(); !done; ++source) {
     int needed = 0;

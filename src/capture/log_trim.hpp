@@ -18,7 +18,7 @@ enum class Sweep {
 };
 
 // Deletes what folds have left, in the active snapshot: rows that two views passed at the same
-// time, and those of views that are gone or have a marker.
+// time, and those of views that are gone or, if the worker asks, have a marker.
 void sweep_log(Sweep sweep);
 
 }  // namespace livemv

@@ -232,6 +232,15 @@ void bury(const GoneView& gone) {
   drop_remains(gone.relid, gone.id, gone.owner);
 }
 
+// The log may hold rows for views that are gone.
+void free_log() {
+  if (settings::preloaded() && settings::worker()) return wake_worker();
+  CommandCounterIncrement();
+  PushCopiedSnapshot(GetLatestSnapshot());
+  sweep_log(Sweep::whole);
+  PopActiveSnapshot();
+}
+
 void release(const Set<Oid>& tables, bool wait_for_lock) {
   for (const Oid table : tables) {
     if (!relation_row(table)) continue;
@@ -257,9 +266,7 @@ void follow(const DdlEvents& notes) {
       release(notes.relinked, false);
     }
     for (const GoneView& gone : notes.gone) bury(gone);
-    // The log may hold rows for the views that are gone.
-    if (!notes.gone.empty())
-      settings::preloaded() && settings::worker() ? wake_worker() : sweep_log(Sweep::whole);
+    if (!notes.gone.empty()) free_log();
   });
   MemoryContextDelete(context);
   // The notes that were made meanwhile record only the work above.

@@ -235,14 +235,14 @@ class Gate {
   // Partitions are left to the planner, which locks only those that it cannot prune.
   static const LiveView* lock_definition(const LiveView& known) {
     const LiveView* view = &known;
-    for (bool settled = false; !settled;) {
+    for (bool is_locked = false; !is_locked;) {
       const Definition& locked = *view->definition;
       for (const Oid relid : locked.relations) {
         if (!get_rel_relispartition(relid)) lock_relation(relid, AccessShareLock);
       }
       for (const Source& source : locked.sources) lock_relation(source.relid, AccessShareLock);
       view = find_live_view(known.relid);
-      settled = view == nullptr || view->definition->relations == locked.relations;
+      is_locked = view == nullptr || view->definition->relations == locked.relations;
     }
     return view;
   }
