@@ -114,7 +114,7 @@ LIVEMV_ENTRY(livemv_candidates) {
 LIVEMV_ENTRY(livemv_explain_rewrite) {
   ResultRows rows(fcinfo);
   with_callers_code([&] {
-    for (const Explanation& row : explain_rewrite(text_to_cstring(PG_GETARG_TEXT_PP(0))))
+    for (const ViewVerdict& row : explain_rewrite(text_to_cstring(PG_GETARG_TEXT_PP(0))))
       rows.add({row.view, row.used, row.reason});
   });
   PG_RETURN_VOID();

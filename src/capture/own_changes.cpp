@@ -222,8 +222,10 @@ void for_each_owed(Oid view, std::optional<int> source,
                    FunctionRef<void(const Record&, const CapturedTable&, const Subscriber&)> f) {
   for_each_table_of(view, [&](const Recorded& table, uint64 from) {
     const CapturedTable& captured = *table.captured;
-    for (const Subscriber& subscriber :
-         std::ranges::equal_range(captured.subscribers, view, {}, &Subscriber::view)) {
+    const Vector<Subscriber>& all = captured.subscribers;
+    for (auto found = std::ranges::lower_bound(all, view, {}, &Subscriber::view);
+         found != all.end() && found->view == view; ++found) {
+      const Subscriber& subscriber = *found;
       if (!subscriber.recorded || source.value_or(subscriber.source) != subscriber.source) continue;
       scan_records(captured, from, [&](const Record& record) {
         if ((subscriber.wanted & record.changed) != 0) f(record, captured, subscriber);

@@ -96,7 +96,8 @@ class KnownReferences {
   }
 
   int count(Relation table) const {
-    return static_cast<int>(std::ranges::equal_range(tables_, table).size());
+    const auto [first, last] = std::equal_range(tables_.begin(), tables_.end(), table);
+    return static_cast<int>(last - first);
   }
 
  private:

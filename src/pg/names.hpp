@@ -10,7 +10,7 @@ struct NameScope {
   Oid role;
   std::string_view search_path;  // ends in a zero byte
 
-  auto operator<=>(const NameScope&) const = default;
+  auto operator<=>(const NameScope&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 NameScope current_name_scope();

@@ -63,8 +63,8 @@ const char* why_unseen(const LiveView& view, const Query* query, Oid table) {
       name);
 }
 
-Map<Oid, Explanation> views_on(const Query* query, const List* tables) {
-  Map<Oid, Explanation> explanations;
+Map<Oid, ViewVerdict> views_on(const Query* query, const List* tables) {
+  Map<Oid, ViewVerdict> explanations;
   for (const Oid table : each<Oid>(tables)) {
     for (const Oid relid : live_views_reading(table)) {
       if (const LiveView* view = find_live_view(relid)) {
@@ -75,7 +75,7 @@ Map<Oid, Explanation> views_on(const Query* query, const List* tables) {
   return explanations;
 }
 
-void add_gate_outcome(Map<Oid, Explanation>& explanations, PlannedStmt* plan, const char* text) {
+void add_gate_outcome(Map<Oid, ViewVerdict>& explanations, PlannedStmt* plan, const char* text) {
   QueryDesc* query = describe_execution(plan, text, None_Receiver);
   if (GateDecision* decision = pass_gate(query, EXEC_FLAG_EXPLAIN_ONLY)) {
     for (const Read& read : decision->passed_over) {
@@ -93,7 +93,7 @@ void add_gate_outcome(Map<Oid, Explanation>& explanations, PlannedStmt* plan, co
 
 }  // namespace
 
-Vector<Explanation> explain_rewrite(const char* text) {
+Vector<ViewVerdict> explain_rewrite(const char* text) {
   int cursor_options = CURSOR_OPT_PARALLEL_OK;
   Query* query = analyze(text, &cursor_options);
   List* tables = NIL;
@@ -105,7 +105,7 @@ Vector<Explanation> explain_rewrite(const char* text) {
   check_plan_rights(plan);
 
   // A view's reason comes from the last step that saw it: the catalog, the matcher or the gate.
-  Map<Oid, Explanation> explanations =
+  Map<Oid, ViewVerdict> explanations =
       views_on(query, list_concat_unique_oid(tables, relations_of(plan)));
   for (const Verdict& verdict : verdicts) {
     const char* reason =
@@ -114,7 +114,7 @@ Vector<Explanation> explain_rewrite(const char* text) {
   }
   add_gate_outcome(explanations, plan, text);
 
-  Vector<Explanation> result;
+  Vector<ViewVerdict> result;
   for (const auto& [view, explanation] : explanations) result.push_back(explanation);
   return result;
 }

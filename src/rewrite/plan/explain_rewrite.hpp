@@ -4,7 +4,7 @@
 
 namespace livemv {
 
-struct Explanation {
+struct ViewVerdict {
   Oid view;
   bool used;
   const char* reason;
@@ -12,6 +12,6 @@ struct Explanation {
 
 // Plans a statement and takes it to the gate, in the current snapshot, without running it. There is
 // an explanation for each live view on its tables, by OID. The caller needs the statement's rights.
-Vector<Explanation> explain_rewrite(const char* text);
+Vector<ViewVerdict> explain_rewrite(const char* text);
 
 }  // namespace livemv
