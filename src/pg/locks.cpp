@@ -83,12 +83,12 @@ bool holds_lock(const LOCKTAG& tag, LOCKMODE mode) {
 Set<Oid> locked_relations() {
   Set<Oid> relations;
 #ifdef USE_ASSERT_CHECKING
-  HASH_SEQ_STATUS scan;
-  hash_seq_init(&scan, GetLockMethodLocalHash());
-  while (const auto* lock = static_cast<LOCALLOCK*>(hash_seq_search(&scan))) {
-    if (lock->nLocks > 0 && lock->tag.lock.locktag_type == LOCKTAG_RELATION)
-      relations.insert(lock->tag.lock.locktag_field2);
+  const LockData* all = GetLockStatusData();
+  for (const LockInstanceData& lock : std::span(all->locks, all->nelements)) {
+    if (lock.pid == MyProcPid && lock.locktag.locktag_type == LOCKTAG_RELATION)
+      relations.insert(lock.locktag.locktag_field2);
   }
+  pfree(all->locks);
 #endif
   return relations;
 }

@@ -88,14 +88,18 @@ def write(seed: int, deadline: float) -> int:
         db.execute("SET livemv.rewrite = off; SET deadlock_timeout = '20ms'")
         db.execute(f"SET livemv.debug_shortcuts = {seed % 2 == 0}")
         while time.monotonic() < deadline or not committed:
+            level = dice.choice(LEVELS)
             try:
                 with db.transaction():
-                    db.execute(f"SET TRANSACTION ISOLATION LEVEL {dice.choice(LEVELS)}")
+                    db.execute(f"SET TRANSACTION ISOLATION LEVEL {level}")
                     for _ in range(dice.randint(1, 3)):
                         db.execute(statement(dice))
                 committed += 1
             except REFUSALS:
                 pass
+            except errors.ForeignKeyViolation:
+                # The server checks a key in the transaction's snapshot, which may lack an account.
+                assert level != "READ COMMITTED"
             check(db)
     return committed
 
