@@ -239,7 +239,7 @@ class Sketcher {
                keep_ != Keep::conditions && !algebra_of(call)) {
       add_keys(call->args);
       if (call->aggfilter != nullptr) lift_all(list_of(call->aggfilter));
-    } else if (const Expr* parts = algebra_of(call) ? nullptr : decompose(call)) {
+    } else if (const Expr* parts = roll_up(call, as_expr(call)) ? nullptr : decompose(call)) {
       add_aggregates(parts);
     } else {
       Scope scope{block_.query->rtable, {}, {}};

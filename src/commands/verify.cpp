@@ -5,6 +5,7 @@
 // Where LIMIT or DISTINCT ON chooses among ties, rows that differ may yet be right. They are if
 // they have the definition's sort keys, and each is among the rows that it chose from.
 #include "commands/verify.hpp"
+#include "analysis/aggregate/algebra.hpp"
 #include "analysis/definition/other_extensions.hpp"
 #include "capture/freshness.hpp"
 #include "catalog/lent_code.hpp"
@@ -198,7 +199,7 @@ class Overlays {
 };
 
 Differences compare(const LiveView& view, const Query* wanted, const Comparison& columns,
-                    Overlays& overlays, Snapshot snapshot) {
+                    Overlays& overlays, Snapshot snapshot, bool exact_floats) {
   ImageSorter sorter = make_sorter(columns);
   const auto run = [&](Query* query, char side) {
     // An overlay asks for no rights, and would hide that the owner lacks one. Citus plans a read
@@ -213,7 +214,8 @@ Differences compare(const LiveView& view, const Query* wanted, const Comparison&
     PopActiveSnapshot();
   };
   as_owner(view, [&] {
-    run(rewritten_for_owner(wanted), '+');
+    Query* rewritten = rewritten_for_owner(wanted);
+    run(exact_floats ? cast<Query>(with_exact_floats(rewritten)) : rewritten, '+');
     if (!view.populated) return;
     Query* stored = select_all(relation_entry(view.relid, false));
     seal(stored);
@@ -224,15 +226,18 @@ Differences compare(const LiveView& view, const Query* wanted, const Comparison&
   return differences;
 }
 
-int64 count_wrong_rows(const LiveView& view, Overlays& overlays, Snapshot snapshot) {
+int64 count_wrong_rows(const LiveView& view, Overlays& overlays, Snapshot snapshot,
+                       bool exact_floats) {
   const Query* stated = view.definition->stated;
   const Vector<Freedom> freedoms = freedoms_of(view.definition->query);
   const Comparison all(freedoms.begin(), freedoms.end());
-  const int64 differences = compare(view, stated, all, overlays, snapshot).total();
+  const auto differences_from = [&](const Query* wanted, const Comparison& columns) {
+    return compare(view, wanted, columns, overlays, snapshot, exact_floats);
+  };
+  const int64 differences = differences_from(stated, all).total();
   const std::optional<Ties> ties = differences > 0 ? ties_of(stated) : std::nullopt;
-  if (!ties || compare(view, stated, ties->sort_keys, overlays, snapshot).total() > 0)
-    return differences;
-  return compare(view, ties->candidates, all, overlays, snapshot).extra > 0 ? differences : 0;
+  if (!ties || differences_from(stated, ties->sort_keys).total() > 0) return differences;
+  return differences_from(ties->candidates, all).extra > 0 ? differences : 0;
 }
 
 int64 verify(const LiveView& view, Snapshot snapshot) {
@@ -240,7 +245,11 @@ int64 verify(const LiveView& view, Snapshot snapshot) {
   // If the view cannot be compensated, readers run the definition, so no stored row is part of an
   // answer. The comparison still runs, to raise the definition's errors.
   const bool is_unused = view.definition->denied == nullptr && overlays.cannot_compensate(view);
-  const int64 differences = count_wrong_rows(view, overlays, snapshot);
+  int64 differences = count_wrong_rows(view, overlays, snapshot, false);
+  // Where floats cancel, the server's own sum is far from the exact one that a stage keeps.
+  const Query* query = view.definition->query;
+  if (differences > 0 && view.can.has_stages && !equal(with_exact_floats(query), query))
+    differences = std::min(differences, count_wrong_rows(view, overlays, snapshot, true));
   overlays.end();
   return is_unused ? 0 : differences;
 }

@@ -39,6 +39,8 @@ struct Row {
   bool idempotent = false;   // duplicates change nothing
   bool counts = false;       // lifts every row to 1, and gives 0 over none
   bool is_spread = false;    // does not roll up, and is only for an argument of any size
+  bool rounds = false;
+  Oid finish = InvalidOid;  // the server's final function, for a mean or a variance of floats
 };
 
 constexpr Row int8_sum(Oid aggregate, Function widen, bool counts = false) {
@@ -70,7 +72,31 @@ constexpr Row numeric_spread(Oid aggregate, Function decode) {
           .is_spread = true};
 }
 
+constexpr Row of_floats(Oid aggregate, Function widen, Function decode, Oid finish = InvalidOid) {
+  const bool needs_squares = OidIsValid(finish) && finish != F_FLOAT8_AVG;
+  return {.aggregate = aggregate,
+          .widen = widen,
+          .lift = needs_squares ? "float_spread_lift" : "float_sum_lift",
+          .merge = "float_merge",
+          .negate = "float_negate",
+          .decode = decode,
+          .rounds = true,
+          .finish = finish};
+}
+
+// The server adds up reals as doubles, except in their sum.
+#define LIVEMV_FLOATS(AGGREGATE, RESULT, decode)                    \
+  of_floats(F_##AGGREGATE##_FLOAT8, {}, decode, F_FLOAT8_##RESULT), \
+      of_floats(F_##AGGREGATE##_FLOAT4, F_FLOAT8_FLOAT4, decode, F_FLOAT8_##RESULT)
 constexpr std::array rows{
+    of_floats(F_SUM_FLOAT8, {}, "float_sum"),
+    LIVEMV_FLOATS(AVG, AVG, "float_avg"),
+    LIVEMV_FLOATS(VAR_SAMP, VAR_SAMP, "float_var_samp"),
+    LIVEMV_FLOATS(VARIANCE, VAR_SAMP, "float_var_samp"),
+    LIVEMV_FLOATS(VAR_POP, VAR_POP, "float_var_pop"),
+    LIVEMV_FLOATS(STDDEV_SAMP, STDDEV_SAMP, "float_stddev_samp"),
+    LIVEMV_FLOATS(STDDEV, STDDEV_SAMP, "float_stddev_samp"),
+    LIVEMV_FLOATS(STDDEV_POP, STDDEV_POP, "float_stddev_pop"),
     numeric_spread(F_VAR_SAMP_NUMERIC, "numeric_var_samp"),
     numeric_spread(F_VARIANCE_NUMERIC, "numeric_var_samp"),
     numeric_spread(F_VAR_POP_NUMERIC, "numeric_var_pop"),
@@ -107,6 +133,7 @@ constexpr std::array rows{
     Row{.aggregate = F_BIT_OR_BIT, .merge = F_BITOR, .idempotent = true},
     Row{.aggregate = F_BIT_XOR_BIT, .merge = F_BITXOR},
 };
+#undef LIVEMV_FLOATS
 
 // How the statistics of one input type are made from sums.
 struct Moments {
@@ -162,6 +189,7 @@ bool has_exact_squares(const Aggref* call) {
 const Row* row_of(const Aggref* call) {
   const auto* row = std::ranges::find(rows, call->aggfnoid, &Row::aggregate);
   if (row == rows.end() || (row->is_spread && has_exact_squares(call))) return nullptr;
+  if (row->rounds && call->aggorder != NIL) return nullptr;  // the order decides the last digits
   return row->idempotent || call->aggdistinct == NIL ? row : nullptr;
 }
 
@@ -198,7 +226,29 @@ Algebra from_row(const Row& row, const Aggref* call) {
           over_states(row.negate, 1),
           over_states(row.decode, 1),
           row.counts ? int8_constant(0) : null_result(call),
-          false};
+          false,
+          InvalidOid,
+          row.rounds};
+}
+
+// Null stands for a NULL. `spread` is the result of the call that `spread_row` describes.
+Expr* float_moments(const void* count, const void* total, bool is_mean,
+                    const void* spread = nullptr, const Row* spread_row = nullptr) {
+  const Oid finish = spread_row != nullptr ? spread_row->finish : InvalidOid;
+  const bool sample = finish == F_FLOAT8_VAR_SAMP || finish == F_FLOAT8_STDDEV_SAMP;
+  const bool root = finish == F_FLOAT8_STDDEV_POP || finish == F_FLOAT8_STDDEV_SAMP;
+  return as_expr(
+      call_function(Function("float_moments").resolve(),
+                    list_of(count, total, makeBoolConst(is_mean, false),
+                            spread != nullptr ? spread : makeNullConst(FLOAT8OID, -1, InvalidOid),
+                            makeBoolConst(sample, false), makeBoolConst(root, false))));
+}
+
+Aggref* sum_as_doubles(const Row& row, const Aggref* call) {
+  Aggref* sum = call_aggregate(
+      F_SUM_FLOAT8, list_of(apply(row.widen, nth<Expr>(arguments_of(call), 0))), call->aggfilter);
+  sum->agglevelsup = call->agglevelsup;
+  return sum;
 }
 
 Expr* spread(const Moments& row, const Aggref* call, bool sample, bool root) {
@@ -234,7 +284,8 @@ std::optional<Algebra> algebra_of(const Aggref* call) {
         nullptr,
         nullptr,
         null_result(call),
-        true};
+        true,
+        form_of<FormData_pg_aggregate>(required_row(AGGFNOID, call->aggfnoid))->aggsortop};
   }
   return declared_algebra(call);
 }
@@ -243,6 +294,10 @@ Expr* decompose(const Aggref* call) {
   const Oid aggregate = call->aggfnoid;
   if (aggregate == F_AVG_INTERVAL) {
     return mean(call, F_INTERVAL_DIV, as_expr(call_sibling(call, F_SUM_INTERVAL)), F_FLOAT8_INT8);
+  }
+  if (const Row* row = row_of(call); row != nullptr && row->finish == F_FLOAT8_AVG) {
+    return apply(row->finish,
+                 float_moments(call_sibling(call, F_COUNT_ANY), sum_as_doubles(*row, call), false));
   }
   for (const Moments& row : moments) {
     if (aggregate == row.average) {
@@ -259,7 +314,7 @@ Expr* decompose(const Aggref* call) {
 
 Expr* roll_up(const Aggref* call, Expr* partial) {
   const Row* row = row_of(call);
-  if (row != nullptr && row->is_spread) return nullptr;
+  if (row != nullptr && (row->is_spread || OidIsValid(row->finish))) return nullptr;
   if (row != nullptr && OidIsValid(row->roll_up)) {
     Expr* total = apply(row->narrow, call_aggregate(row->roll_up, list_of(partial)));
     return row->counts ? or_else(total, int8_constant(0)) : total;
@@ -271,9 +326,43 @@ Expr* roll_up(const Aggref* call, Expr* partial) {
   return declared_roll_up(call, partial);
 }
 
+// The groups' states are combined as those of parallel workers are.
+Expr* roll_up_moments(const Aggref* call, FunctionRef<Node*(const Aggref*)> partial_of) {
+  const Row* row = row_of(call);
+  if (row == nullptr || !OidIsValid(row->finish)) return nullptr;
+  const bool is_mean = row->finish == F_FLOAT8_AVG;
+  const Node* count = partial_of(call_sibling(call, F_COUNT_ANY));
+  const Node* sum = partial_of(sum_as_doubles(*row, call));
+  const Node* mean =
+      partial_of(call_sibling(call, row->widen.exists() ? F_AVG_FLOAT4 : F_AVG_FLOAT8));
+  const Node* spread = nullptr;
+  const auto* stored = std::ranges::find_if(rows, [&](const Row& other) {
+    return !is_mean && OidIsValid(other.finish) && other.finish != F_FLOAT8_AVG &&
+           other.widen.oid == row->widen.oid &&
+           (spread = partial_of(call_sibling(call, other.aggregate))) != nullptr;
+  });
+  if (count == nullptr || (sum == nullptr && mean == nullptr) || (!is_mean && spread == nullptr))
+    return nullptr;
+  const Expr* state = float_moments(count, sum != nullptr ? sum : mean, sum == nullptr, spread,
+                                    is_mean ? nullptr : stored);
+  return apply(row->finish, merge_all(state, F_FLOAT8_COMBINE));
+}
+
+Node* with_exact_floats(const void* tree) {
+  return replace_nodes(tree, [](Node* node, int /*depth*/) -> Node* {
+    const Aggref* call = as<Aggref>(node);
+    const Row* row = call != nullptr ? row_of(call) : nullptr;
+    if (row == nullptr || !row->rounds) return nullptr;
+    Aggref* states = merge_all(from_row(*row, call).lift, row->merge.resolve());
+    states->agglevelsup = call->agglevelsup;
+    return as_node(apply(row->decode, states));
+  });
+}
+
 bool depends_on_order(const Aggref* call) {
   // These sort their own input.
   if (call->aggkind != AGGKIND_NORMAL || call->aggdistinct != NIL) return false;
+  if (const Row* row = row_of(call)) return row->rounds;
   return !algebra_of(call) && decompose(call) == nullptr;
 }
 

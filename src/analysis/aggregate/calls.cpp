@@ -76,6 +76,13 @@ Aggref* call_sibling(const Aggref* call, Oid aggregate) {
   return sibling;
 }
 
+Aggref* merge_all(const Expr* states, Oid merge, Oid collation) {
+  const Const* function =
+      makeConst(OIDOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(merge), false, true);
+  return call_aggregate(own_function("merge_all"), list_of(states, function), nullptr, collation,
+                        exprType(as_node(states)));
+}
+
 List* arguments_of(const Aggref* call) {
   List* arguments = NIL;
   for (TargetEntry* argument : each<TargetEntry>(call->args)) {

@@ -22,6 +22,9 @@ Aggref* call_aggregate(Oid aggregate, const List* arguments, const Expr* filter 
 // Another aggregate over the same rows and arguments as `call`, DISTINCT included.
 Aggref* call_sibling(const Aggref* call, Oid aggregate);
 
+// livemv.merge_all: the aggregate that merges these states with a function.
+Aggref* merge_all(const Expr* states, Oid merge, Oid collation = InvalidOid);
+
 // The arguments of a call, without those that only its ORDER BY reads.
 List* arguments_of(const Aggref* call);
 

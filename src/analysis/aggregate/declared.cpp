@@ -258,11 +258,7 @@ Expr* declared_roll_up(const Aggref* call, Expr* partial) {
   if (!declaration || OidIsValid(declaration->decode)) return nullptr;
   // A group in which no row counted holds `empty`. Only an initial state is sure to be neutral.
   if (declaration->empty != nullptr && OidIsValid(declaration->lift)) return nullptr;
-  Const* merge = makeConst(OIDOID, -1, InvalidOid, sizeof(Oid),
-                           ObjectIdGetDatum(declaration->merge), false, true);
-  Aggref* merged = call_aggregate(own_function("merge_all"), list_of(partial, merge), nullptr,
-                                  call->inputcollid, call->aggtype);
-  return or_else(as_expr(merged),
+  return or_else(as_expr(merge_all(partial, declaration->merge, call->inputcollid)),
                  constant_from(declaration->empty, call->aggtype, call->aggcollid));
 }
 

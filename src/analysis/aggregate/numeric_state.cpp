@@ -297,7 +297,7 @@ LIVEMV_FUNCTION(livemv_numeric_spread_lift) {
   const Datum value = NumericGetDatum(PG_GETARG_NUMERIC(0));
   const int16 kind = kind_of(value);
   const WideNumber finite = kind >= 0 ? widened(value) : WideNumber();
-  return write_spread(finite, finite.squared(), lift(number(0), kind));
+  return write_spread(finite, finite.times(finite), lift(number(0), kind));
 }
 
 LIVEMV_FUNCTION(livemv_numeric_spread_merge) {

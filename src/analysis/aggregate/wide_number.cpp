@@ -14,14 +14,21 @@ constexpr int negative_sign = 0x4000;
 
 }  // namespace
 
-WideNumber::WideNumber(bool is_negative, int weight, std::span<const uint16> digits)
+template <int Base>
+Wide<Base>::Wide(bool is_negative, int weight, std::span<const uint16> digits)
     : lowest_(weight + 1 - static_cast<int32>(digits.size())),
       digits_(digits.rbegin(), digits.rend()) {
   if (is_negative) *this = negated();
 }
 
+template <int Base>
+Wide<Base>::Wide(int64 value, int place) : lowest_(place), digits_{value} {
+  carry();
+}
+
 // Takes digits of any size and sign.
-void WideNumber::carry() {
+template <int Base>
+void Wide<Base>::carry() {
   int64 rest = 0;
   for (size_t i = 0; i < digits_.size() || rest != 0; ++i) {
     if (i == digits_.size()) digits_.push_back(0);
@@ -43,10 +50,11 @@ void WideNumber::carry() {
   digits_.erase(digits_.begin(), first);
 }
 
-WideNumber WideNumber::plus(const WideNumber& other) const {
-  WideNumber sum;
+template <int Base>
+Wide<Base> Wide<Base>::plus(const Wide& other) const {
+  Wide sum;
   sum.lowest_ = std::min(lowest_, other.lowest_);
-  for (const WideNumber* term : {this, &other}) {
+  for (const Wide* term : {this, &other}) {
     const size_t shift = term->lowest_ - sum.lowest_;
     sum.digits_.resize(std::max(sum.digits_.size(), shift + term->digits_.size()));
     for (size_t i = 0; i < term->digits_.size(); ++i) sum.digits_[shift + i] += term->digits_[i];
@@ -55,28 +63,41 @@ WideNumber WideNumber::plus(const WideNumber& other) const {
   return sum;
 }
 
-WideNumber WideNumber::negated() const {
-  WideNumber result = *this;
+template <int Base>
+Wide<Base> Wide<Base>::negated() const {
+  Wide result = *this;
   for (int64& digit : result.digits_) digit = -digit;
   return result;
 }
 
-WideNumber WideNumber::squared() const {
-  WideNumber square;
-  square.lowest_ = 2 * lowest_;
-  square.digits_.resize(2 * digits_.size());
-  const std::span digits(digits_.data(), digits_.size());
-  for (size_t i = 0; i < digits.size(); ++i) {
-    if (digits[i] == 0) continue;
+template <int Base>
+Wide<Base> Wide<Base>::times(const Wide& other) const {
+  Wide product;
+  product.lowest_ = lowest_ + other.lowest_;
+  product.digits_.resize(digits_.size() + other.digits_.size());
+  const std::span digits(other.digits_.data(), other.digits_.size());
+  for (size_t i = 0; i < digits_.size(); ++i) {
+    const int64 factor = digits_[i];
+    if (factor == 0) continue;
     CHECK_FOR_INTERRUPTS();
-    int64* place = &square.digits_[i];
-    for (const int64 digit : digits) *place++ += digit * digits[i];
+    int64* place = &product.digits_[i];
+    for (const int64 digit : digits) *place++ += digit * factor;
   }
-  square.carry();
-  return square;
+  product.carry();
+  return product;
 }
 
-void WideNumber::store(StringInfo bytes) const {
+template <int Base>
+std::pair<double, int> Wide<Base>::approximated() const {
+  const int first = std::max(static_cast<int>(digits_.size()) - 6, 0);
+  double leading = 0;
+  for (int64 i = std::ssize(digits_) - 1; i >= first; --i)
+    leading = leading * base + static_cast<double>(digits_[i]);
+  return {leading, lowest_ + first};
+}
+
+template <int Base>
+void Wide<Base>::store(StringInfo bytes) const {
   const Header header{lowest_, static_cast<int32>(digits_.size())};
   const Vector<int16> digits(digits_.begin(), digits_.end());
   appendBinaryStringInfo(bytes, reinterpret_cast<const char*>(&header), sizeof(header));
@@ -85,7 +106,8 @@ void WideNumber::store(StringInfo bytes) const {
                          static_cast<int>(digits.size() * sizeof(int16)));
 }
 
-std::optional<WideNumber> WideNumber::load(std::span<const char>& bytes) {
+template <int Base>
+std::optional<Wide<Base>> Wide<Base>::load(std::span<const char>& bytes) {
   Header header{};
   if (bytes.size() < sizeof(header)) return std::nullopt;
   memcpy(&header, bytes.data(), sizeof(header));
@@ -95,7 +117,7 @@ std::optional<WideNumber> WideNumber::load(std::span<const char>& bytes) {
       bytes.size() / sizeof(int16) < static_cast<size_t>(header.count)) {
     return std::nullopt;
   }
-  WideNumber number;
+  Wide number;
   number.lowest_ = header.lowest;
   number.digits_.resize(header.count);
   for (int64& digit : number.digits_) {
@@ -108,7 +130,8 @@ std::optional<WideNumber> WideNumber::load(std::span<const char>& bytes) {
   return number;
 }
 
-void WideNumber::send(StringInfo message, int scale) const {
+template <int Base>
+void Wide<Base>::send(StringInfo message, int scale) const {
   const int64 count = std::ssize(digits_);
   const int64 weight = count > 0 ? lowest_ + count - 1 : 0;
   const int64 sign = count > 0 && digits_.back() < 0 ? negative_sign : 0;
@@ -116,6 +139,9 @@ void WideNumber::send(StringInfo message, int scale) const {
     send_integer(message, field, sizeof(int32));
   for (int64 i = count - 1; i >= 0; --i) send_integer(message, std::abs(digits_[i]), sizeof(int16));
 }
+
+template class Wide<WideNumber::base>;
+template class Wide<WideBinary::base>;
 
 void send_integer(StringInfo message, int64 value, int size) {
   while (--size >= 0) appendStringInfoChar(message, static_cast<char>(value >> (8 * size)));

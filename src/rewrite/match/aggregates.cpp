@@ -234,6 +234,12 @@ Node* rewrite_aggregate(Draft& draft, Grouping grouping, const Aggref* call,
     if (grouping.one_row) merged->aggdistinct = NIL;
     if (Expr* total = roll_up(merged, as_expr(partial))) return as_node(total);
   }
+  const auto partial_of = [&](const Aggref* other) {
+    const auto not_null = [&](Node* expr) { return draft.inside->facts().not_null(expr); };
+    return partials.of(simplest_call(other, not_null));
+  };
+  if (Expr* total = grouping.regroups ? roll_up_moments(call, partial_of) : nullptr)
+    return as_node(total);
   if (Aggref* plain = without_needless_distinct(draft, call)) {
     if (Node* result = over(as_node(plain))) return result;
   }
