@@ -20,7 +20,8 @@ from . import report
 from .database import connect
 from .harness import BENCHMARKS, Failure, Figure, Scale, Unavailable
 
-MODULES = ["writers", "budgets", "bulk", "refresh", "readers", "planning", "lagging", "unions"]
+MODULES = ["writers", "shapes", "budgets", "bulk", "refresh", "readers", "planning", "lagging",
+           "unions"]
 
 FULL = Scale(data=1, rounds=5, seconds=2)
 QUICK = Scale(data=0.1, rounds=3, seconds=1)

@@ -101,11 +101,11 @@ class Database:
         self.settle()
         self.run("RESET ALL", "SET livemv.rewrite = off", "SET livemv.on_stale = serve")
         for view, definition in self.views.items():
-            columns = self.connection.execute(f"{definition} LIMIT 0").description or []
+            columns = self.connection.execute(f"SELECT * FROM ({definition}) d LIMIT 0").description or []
             stored = f"SELECT {', '.join(column.name for column in columns)} FROM {view}"
             wrong = self.value(f"""
-                SELECT count(*) FROM (({stored} EXCEPT ALL {definition})
-                                      UNION ALL ({definition} EXCEPT ALL {stored})) differences
+                SELECT count(*) FROM (({stored} EXCEPT ALL ({definition}))
+                                      UNION ALL (({definition}) EXCEPT ALL {stored})) differences
             """)
             require(wrong == 0, f"{wrong} rows of {self.kind} view {view} are wrong")
         self.run("RESET ALL")

@@ -305,7 +305,7 @@ FROM livemv.advise(ARRAY[
   'SELECT count(*) FROM parcels WHERE sent_at > statement_timestamp()',
   'SELECT left(extra::text, $1), count(*) FROM parcels GROUP BY 1',
   'SELECT percentile_disc($1::float8[]) WITHIN GROUP (ORDER BY id) FROM parcels',
-  'SELECT date_trunc($1, sent_at), sum(kilos) FROM parcels GROUP BY 1',
+  'SELECT date_trunc($1, sent_at), sum(kilos::real) FROM parcels GROUP BY 1',
   'SELECT count(*) FROM generate_series(1, 5)', 'SELECT count(*) FROM pg_class',
   'SELECT sum(a) FROM scratch']);
 SELECT count(*) FROM parcels;

@@ -38,7 +38,7 @@ SELECT after_hidden('DELETE FROM t WHERE k = 0');
 SELECT after_hidden('UPDATE t SET id = id + 10, n = -n');
 
 -- Pending changes that only a recomputation can account for.
-SELECT live('paths', $$WITH RECURSIVE p (id) AS (SELECT id FROM t UNION SELECT id / 2 FROM p)
+SELECT live('paths', $$WITH RECURSIVE p (id) AS (SELECT id FROM t UNION SELECT DISTINCT id / 2 FROM p)
                        TABLE p$$, 'deferred');
 DELETE FROM t WHERE id = 6;
 SET client_min_messages = notice;

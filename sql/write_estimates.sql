@@ -67,12 +67,12 @@ INSERT INTO shapes (shape, written, definition) VALUES
   ('sum', '%s', 'SELECT shop, sum(total) FROM %s GROUP BY 1'),
   ('max', '%s', 'SELECT shop, max(total) FROM %s GROUP BY 1'),
   ('median', '%s', 'SELECT shop, percentile_disc(0.5) WITHIN GROUP (ORDER BY total) FROM %s GROUP BY 1'),
-  ('window', '%s', 'SELECT id, rank() OVER (PARTITION BY shop ORDER BY total) FROM %s'),
+  ('window', '%s', 'SELECT id, sum(total) OVER (PARTITION BY shop ORDER BY abs(id - 12100) DESC) FROM %s'),
   ('join, fact', '%s', 'SELECT name, sum(total) FROM %s JOIN shops s ON s.id = shop GROUP BY 1'),
   ('join, dimension', 'shops', 'SELECT name, sum(total) FROM %s JOIN shops s ON s.id = shop GROUP BY 1'),
   ('left join', '%s', 'SELECT s.id, o.total FROM shops s LEFT JOIN %s o ON s.id = shop'),
   ('subquery', '%s', 'SELECT id, (SELECT sum(total) FROM %s WHERE shop = s.id) FROM shops s'),
-  ('floor over groups', '%s', 'SELECT shop, rank() OVER (ORDER BY sum(total)) FROM %s GROUP BY 1');
+  ('floor over groups', '%s', 'SELECT shop, ntile(4) OVER (ORDER BY sum(total)) FROM %s GROUP BY 1');
 SELECT shape, t AS table, c.*
 FROM shapes, unnest('{even,skewed,bare}'::text[]) WITH ORDINALITY t (t, m),
      compare(format(definition, t), format(written, t)::regclass,

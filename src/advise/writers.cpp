@@ -7,9 +7,6 @@
 namespace livemv::advise {
 namespace {
 
-// From the cheapest.
-constexpr std::array<std::string_view, 4> strategies{"linear", "algebraic", "keyed", "floor"};
-
 int64 total_of(const Source& source, std::initializer_list<PGFunction> counters) {
   int64 total = 0;
   for (const Oid table : source.tables) {
@@ -30,7 +27,7 @@ int64 writes_to(const Source& source) {
 // A stage that is recomputed by key pays for its hot key on that key's every write. The worst case
 // of any other is an extreme that leaves, or a write to one row of a joined table.
 double usual_rows(const Strategy& strategy) {
-  return strategy.name == strategies[2] ? strategy.rows.worst : strategy.rows.typical;
+  return strategy.name == std::string_view("keyed") ? strategy.rows.worst : strategy.rows.typical;
 }
 
 const char* who_folds(const WriteCost& cost, double worst) {
@@ -49,7 +46,7 @@ const char* who_folds(const WriteCost& cost, double worst) {
 WriteCost write_cost_of(const Trial& trial) {
   const Definition& definition = analyze_sketch(trial.sketch);
   WriteCost cost{.writes = writes_to(definition)};
-  const auto* costliest = strategies.begin();
+  const auto* costliest = strategy_names.begin();
   double weights = 0;
   double worst = 0;
   for (const Strategy& strategy : estimate_strategies(definition)) {
@@ -58,12 +55,12 @@ WriteCost write_cost_of(const Trial& trial) {
     weights += weight;
     cost.rows_per_write += weight * strategy.rows.typical;
     worst = std::max(worst, strategy.rows.worst);
-    costliest = std::max(costliest, std::ranges::find(strategies, strategy.name));
+    costliest = std::max(costliest, std::ranges::find(strategy_names, strategy.name));
     cost.missing_indexes.insert(cost.missing_indexes.end(), strategy.missing_indexes.begin(),
                                 strategy.missing_indexes.end());
   }
   cost.rows_per_write /= std::max(weights, 1.0);
-  cost.strategy = std::min(costliest, &strategies.back())->data();
+  cost.strategy = std::min(costliest, &strategy_names.back())->data();
   cost.reason = who_folds(cost, worst);
   return cost;
 }

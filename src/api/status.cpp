@@ -20,9 +20,6 @@
 namespace livemv {
 namespace {
 
-// The strategies are listed from cheapest to costliest.
-constexpr std::array<std::string_view, 4> strategy_names{"linear", "algebraic", "keyed", "floor"};
-
 template <std::integral T>
 std::optional<Datum> interval_of(std::optional<T> microseconds) {
   if (!microseconds) return std::nullopt;

@@ -243,8 +243,8 @@ Oid create_side_index(const LiveView& view, Oid relid, const char* label, const 
   statement->tableSpace =
       get_tablespace_name(OidIsValid(tablespace) ? tablespace : MyDatabaseTableSpace);
   for (const Node* key : each<Node>(keys)) {
-    auto* element = makeNode(IndexElem);
-    element->expr = copy(key);
+    IndexElem* element = IsA(key, IndexElem) ? copy(cast<IndexElem>(key)) : makeNode(IndexElem);
+    if (element->expr == nullptr) element->expr = copy(key);
     element->indexcolname = pstrdup("key");
     statement->indexParams = lappend(statement->indexParams, element);
   }

@@ -25,7 +25,7 @@ Oid table_of_rows(Oid type);
 void drop_side_relations_holding(Oid table);
 
 // An index on the view or on one of its side relations. Its label is unique within the view.
-// `keys` are Vars or expressions over range table entry 1.
+// `keys` are Vars or expressions over range table entry 1, or IndexElems that give those an order.
 Oid find_side_index(const LiveView& view, Oid relid, const char* label);
 Oid create_side_index(const LiveView& view, Oid relid, const char* label, const char* method,
                       const List* keys);

@@ -87,4 +87,22 @@ RowBuffer copy_row(TupleDesc columns, Row row, int width, MemoryContext context)
   return result;
 }
 
+HeldRow::~HeldRow() {
+  for (MemoryContext context : contexts_) {
+    if (context != nullptr) MemoryContextDelete(context);
+  }
+}
+
+void HeldRow::hold(Row row) {
+  if (spared_ > 0) {
+    --spared_;
+    row_ = copy_row(columns_, row, width_, parent_);
+    return;
+  }
+  std::swap(contexts_[0], contexts_[1]);
+  if (contexts_[0] == nullptr) contexts_[0] = create_context(parent_, "livemv row");
+  MemoryContextReset(contexts_[0]);
+  row_ = copy_row(columns_, row, width_, contexts_[0]);
+}
+
 }  // namespace livemv

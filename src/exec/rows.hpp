@@ -61,10 +61,37 @@ TupleDesc with_columns(TupleDesc columns, std::initializer_list<Oid> types);
 bool same_image(Datum left, Datum right, int16 length, bool by_value);
 uint32 hash_image(Datum value, int16 length, bool by_value);
 bool same_image(TupleDesc columns, int column, Row left, Row right);
+inline bool same_images(TupleDesc columns, int first, int end, Row left, Row right) {
+  while (first < end && same_image(columns, first, left, right)) ++first;
+  return first == end;
+}
 
 // A detoasted copy in `context`.
 Datum copy_value(Datum value, int16 length, bool by_value, MemoryContext context);
 // The same for a row's first `width` columns.
 RowBuffer copy_row(TupleDesc columns, Row row, int width, MemoryContext context);
+
+// A copy of one row at a time, for a loop that must remember a row and use no more memory.
+class HeldRow {
+ public:
+  HeldRow(TupleDesc columns, int width) : columns_(columns), width_(width) {}
+  ~HeldRow();
+  HeldRow(const HeldRow&) = delete;
+  HeldRow& operator=(const HeldRow&) = delete;
+
+  // The row may be made of the one that is held.
+  void hold(Row row);
+  void clear() { row_.reset(); }
+  explicit operator bool() const { return row_.has_value(); }
+  Row operator*() const { return *row_; }
+
+ private:
+  TupleDesc columns_;
+  int width_;
+  MemoryContext parent_ = CurrentMemoryContext;
+  std::array<MemoryContext, 2> contexts_{};  // the first has the row, after the first few
+  int spared_ = 2 * few_rows;
+  std::optional<Row> row_;
+};
 
 }  // namespace livemv

@@ -31,6 +31,8 @@ namespace {
 constexpr uint64 small_change = 1000;
 // This is about what the planner charges for scanning one row.
 constexpr double cost_per_changed_row = 0.02;
+// Work that costs less than this is never worth weighing either.
+constexpr Cost negligible_cost = 1000;
 
 }  // namespace
 
@@ -95,13 +97,12 @@ bool Evaluation::is_unreferenced(const Query* query, int leaf) {
   const auto is_unchanged = [&](InputId child) {
     return (inputs_[child].filter != nullptr ? pending_->count(child) : change_count(child)) == 0;
   };
-  const bool is_proved =
-      std::any_of(references.begin(), references.end(), [&](const Reference& reference) {
-        return reference.query == query && reference.parent_leaf == leaf &&
-               is_unchanged(reference.child);
-      });
-  if (!is_proved || !pending_->keys_hold(prepared_.keys)) return false;
-  const InputId parent = *program().input_of(rte_at(query, leaf));
+  const auto proof = std::ranges::find_if(references, [&](const Reference& reference) {
+    return reference.query == query && reference.parent_leaf == leaf &&
+           is_unchanged(reference.child);
+  });
+  if (proof == references.end() || !pending_->keys_hold(prepared_.keys)) return false;
+  const InputId parent = proof->parent;
   Delta& changes = delta(parent);
   bool came = inputs_[parent].dropped_addition;
   bool went = inputs_[parent].dropped_removal;
@@ -215,7 +216,10 @@ void Evaluation::derive_unfiltered(InputId input, RowSink sink) {
     return;
   }
   Assert(!program().is_stored(input));
-  for (const Query* branch : program().stage(input).queries) linear_change(*this, branch, sink);
+  const Stage& stage = program().stage(input);
+  for (const Query* branch : stage.queries) linear_change(*this, branch, sink);
+  if (stage.padding != nullptr)
+    linear_change(*this, stage.padding, [&](Row row, int64 weight) { sink(row, -weight); });
 }
 
 Delta& Evaluation::delta(InputId input) {
@@ -234,19 +238,14 @@ QueryEnvironment* Evaluation::environment() {
   return environment_;
 }
 
-RangeTblEntry* Evaluation::delta_entry(InputId input) {
-  Delta& changes = delta(input);
-  // A plan is kept for a whole size class, so it is made for that class and not for this delta.
-  const double rows = std::exp2(3 * size_class(changes.size()));
-  return tuplestore_entry(prepared_.inputs[input].delta_name, changes.weighted_shape(), rows);
+// A plan is kept for a whole size class, so it is made for that class and not for this delta.
+RangeTblEntry* NamedDelta::entry() const {
+  return tuplestore_entry(name, rows->weighted_shape(), std::exp2(3 * size_class(rows->size())));
 }
 
-void Evaluation::offer_delta(InputId input) {
-  if (std::exchange(inputs_[input].is_registered, true)) return;
-  Delta& changes = delta(input);
+void Evaluation::offer(const char* name, TupleDesc columns, Tuplestorestate* rows) {
   const InContext scope(context_);
-  register_tuplestore(environment(), prepared_.inputs[input].delta_name, changes.weighted_shape(),
-                      changes.tuplestore());
+  register_tuplestore(environment(), name, columns, rows);
 }
 
 void Evaluation::read_through(InputId input, const Overlay& overlay) {
@@ -316,22 +315,21 @@ KeptPlan Evaluation::plan(PlanKey key, FunctionRef<Query*()> build) {
 }
 
 void Evaluation::run(KeptPlan plan, ParamListInfo parameters, FunctionRef<bool(Row)> visit,
-                     std::span<const InputId> deltas) {
+                     std::span<const NamedDelta> deltas) {
   Assert(maintaining());
   const auto count_and_visit = [&](Row row) { return count_row(), visit(row); };
-  const auto is_in_memory = [&](InputId input) { return delta(input).is_in_memory(); };
+  const auto is_in_memory = [](const NamedDelta& delta) { return delta.rows->is_in_memory(); };
   if (plan.pipeline != nullptr && settings::shortcuts() && overlaid_.empty() &&
       std::ranges::all_of(deltas, is_in_memory)) {
     const auto named_rows = [&](const char* name, FunctionRef<void(Row)> each_row) {
-      const auto named = std::ranges::find_if(deltas, [&](InputId input) {
-        return strcmp(prepared_.inputs[input].delta_name, name) == 0;
-      });
+      const auto named = std::ranges::find_if(
+          deltas, [&](const NamedDelta& delta) { return strcmp(delta.name, name) == 0; });
       Assert(named != deltas.end());
-      delta(*named).scan_weighted(each_row);
+      named->rows->scan_weighted(each_row);
     };
     return plan.pipeline->run(parameters, named_rows, count_and_visit);
   }
-  for (const InputId input : deltas) offer_delta(input);
+  for (const auto& [name, rows] : deltas) offer(name, rows->weighted_shape(), rows->tuplestore());
   run_plan(plan.statement, parameters, environment_, count_and_visit);
 }
 
@@ -341,14 +339,20 @@ void Evaluation::run_whole(InputId stage, RowSink sink) {
 }
 
 // The query is planned afresh, since a kept plan knows the tables' sizes as they were.
-double Evaluation::recomputation_cost(InputId stage) {
-  double cost = 0;
+Cost Evaluation::recomputation_cost(InputId stage) {
+  std::optional<Cost>& cost = inputs_[stage].recomputation_cost;
+  if (cost) return *cost;
   Scratch().run([&] {
     const Plan* whole = plan_query(whole_query(stage))->planTree;
     const Cost per_row = program().stage(stage).kind->traits.cost_per_recomputed_row;
     cost = whole->total_cost + per_row * whole->plan_rows;
   });
-  return cost;
+  return *cost;
+}
+
+bool Evaluation::can_afford(InputId stage, Cost cost) {
+  if (!gave_up && cost >= negligible_cost) gave_up = cost > 2 * recomputation_cost(stage);
+  return !gave_up;
 }
 
 }  // namespace livemv

@@ -14,6 +14,15 @@ namespace livemv {
 // 0 for up to 4 rows, 1 for up to 32, 2 for up to 256, and so on.
 inline uint32 size_class(uint64 rows) { return std::bit_width(std::max<uint64>(rows, 1) - 1) / 3; }
 
+// Signed rows that a plan reads by name.
+struct NamedDelta {
+  const char* name;
+  Delta* rows;
+
+  // An entry that reads them, and has the weight after their own columns.
+  RangeTblEntry* entry() const;
+};
+
 class Evaluation {
  public:
   // With no `pending`, every stage is recomputed.
@@ -59,8 +68,9 @@ class Evaluation {
   // These two give an input's change. Only delta() is sure to have netted it.
   void stream(InputId input, RowSink sink);
   Delta& delta(InputId input);
-  // An entry that reads delta(input), and has the weight after the input's own columns.
-  RangeTblEntry* delta_entry(InputId input);
+  NamedDelta named_delta(InputId input) {
+    return {prepared_.inputs[input].delta_name, &delta(input)};
+  }
   // A copy of the query whose leaves read their inputs as they are now. Where `other` returns an
   // entry for a leaf, that is read instead.
   Query* instantiate(const Query* query,
@@ -68,12 +78,13 @@ class Evaluation {
   Query* instantiate(const Query* query) const;
 
   KeptPlan plan(PlanKey key, FunctionRef<Query*()> build);
-  // `deltas` are the inputs whose delta_entry the plan reads.
+  // `deltas` are those that the plan reads. It may also read the rows that were last offered.
   void run(KeptPlan plan, ParamListInfo parameters, FunctionRef<bool(Row)> visit,
-           std::span<const InputId> deltas = {});
+           std::span<const NamedDelta> deltas = {});
+  void offer(const char* name, TupleDesc columns, Tuplestorestate* rows);
   void run_whole(InputId stage, RowSink sink);  // gives the rows of whole_query(stage)
-  // What the planner would put on recomputing a stored stage and comparing the result.
-  double recomputation_cost(InputId stage);
+  // Gives up, and returns false, if a stage's turn would cost twice as much as recomputing it.
+  bool can_afford(InputId stage, Cost cost);
 
   // Notes that equal keys with different images, such as 1.0 and 1.00, have met in one group.
   void note_collision(TupleDesc columns, int column) {
@@ -90,7 +101,7 @@ class Evaluation {
   struct Input {
     Delta* delta = nullptr;
     Delta* inherited = nullptr;
-    bool is_registered = false;
+    std::optional<Cost> recomputation_cost;
     const DeltaFilter* filter = nullptr;
     // Whether the filter has dropped a row that came, and one that went.
     bool dropped_addition = false;
@@ -101,7 +112,8 @@ class Evaluation {
   Delta* filtered(InputId input, Delta* whole);
   void derive(InputId input, RowSink sink);
   void derive_unfiltered(InputId input, RowSink sink);
-  void offer_delta(InputId input);
+  // What the planner would put on recomputing a stored stage and comparing the result.
+  Cost recomputation_cost(InputId stage);
   RangeTblEntry* current_entry(InputId input) const;
   bool reads_source(InputId stage) const;
   QueryEnvironment* environment();

@@ -36,10 +36,14 @@ struct WriteEstimate {
 // A fold that reads more rows than this takes longer than the few milliseconds of a commit.
 constexpr double many_rows_per_write = 10'000;
 
+// From the cheapest.
+inline constexpr std::array<std::string_view, 6> strategy_names{"linear",    "algebraic", "ordered",
+                                                                "recursive", "keyed",     "floor"};
+
 // How one source's changes reach a view.
 struct Strategy {
   Oid source;
-  const char* name;  // "linear", "algebraic", "keyed" or "floor": the costliest stage on the way
+  const char* name;  // of the costliest stage on the way
   const char* reason;
   Vector<const char*> missing_indexes;  // as CREATE INDEX statements
   WriteEstimate rows;                   // only from estimate_strategies

@@ -14,12 +14,13 @@ namespace {
 
 constexpr size_t most_plans = 1500;
 
-// Random reads are cheap for a fold, since the rows that it looks up are nearly always cached.
+// Random reads are cheap for a fold, since the rows that it looks up are nearly always cached. A
+// join is planned as a whole, so that it can start from a delta wherever that stands.
 constexpr std::initializer_list<SettingValue> planner_settings{
     {"random_page_cost", "1.1"},
     {"jit", "off"},
-    {"join_collapse_limit", "11"},
-    {"from_collapse_limit", "11"},
+    {"join_collapse_limit", "64"},
+    {"from_collapse_limit", "64"},
 };
 
 void lock_plan(const PlannedStmt* plan) {
@@ -98,13 +99,15 @@ void run_plan(PlannedStmt* plan, ParamListInfo parameters, QueryEnvironment* env
 
 void register_tuplestore(QueryEnvironment* environment, const char* name, TupleDesc columns,
                          Tuplestorestate* rows) {
-  unregister_ENR(environment, name);
-  auto* relation = create<EphemeralNamedRelationData>();
-  relation->md.name = pstrdup(name);
+  EphemeralNamedRelation relation = get_ENR(environment, name);
+  if (relation == nullptr) {
+    relation = create<EphemeralNamedRelationData>();
+    relation->md.name = pstrdup(name);
+    relation->md.enrtype = ENR_NAMED_TUPLESTORE;
+    register_ENR(environment, relation);
+  }
   relation->md.tupdesc = columns;
-  relation->md.enrtype = ENR_NAMED_TUPLESTORE;
   relation->reldata = rows;
-  register_ENR(environment, relation);
 }
 
 }  // namespace livemv

@@ -10,6 +10,8 @@
 
 namespace livemv {
 
+class WideJoin;
+
 struct PreparedInput {
   TupleDesc columns;
   RowKey image;
@@ -29,6 +31,7 @@ struct Prepared {
   bool has_compensated = false;  // so the plans that a reader needs are probably made
   PlanCache plans;
   Map<const Query*, Projection*> projections;
+  Map<const Query*, const WideJoin*> wide_joins;
   Vector<Set<InputId>> overlay_sets;  // numbered, for the plans' keys
   Watch watch;
   SubTransactionId running_in = InvalidSubTransactionId;  // still set after an ERROR in a run

@@ -3,14 +3,19 @@
 #include "pg/query.hpp"
 
 namespace livemv {
+namespace {
+
+const char* name_of_stage(InputId id) { return psprintf("stage %d", id); }
+
+}  // namespace
 
 InputId Program::add(Stage stage) {
   const InputId id = input_count();
-  for (const Query* query : stage.queries) {
-    for_each_leaf(query, [&](RangeTblEntry*, InputId input) { stage.inputs.insert(input); });
-  }
+  const auto note = [&](RangeTblEntry*, InputId input) { stage.inputs.insert(input); };
+  for (const Query* query : stage.queries) for_each_leaf(query, note);
+  for_each_leaf(stage.padding, note);
   Assert(stage.inputs.empty() || *stage.inputs.rbegin() < id);
-  stage.name = psprintf("stage %d", id);
+  stage.name = name_of_stage(id);
   placeholders[stage.name] = id;
   stages.push_back(std::move(stage));
   return id;
@@ -18,6 +23,15 @@ InputId Program::add(Stage stage) {
 
 RangeTblEntry* Program::leaf_for(InputId stage) const {
   return tuplestore_entry(this->stage(stage).name, this->stage(stage).columns, 0);
+}
+
+RangeTblEntry* Program::leaf_for_next(TupleDesc columns) const {
+  return tuplestore_entry(name_of_stage(input_count()), columns, 0);
+}
+
+bool Program::is_optional(const RangeTblEntry* entry) const {
+  const std::optional<InputId> input = input_of(entry);
+  return input && !is_source(*input) && stage(*input).padding != nullptr;
 }
 
 std::optional<InputId> Program::input_of(const RangeTblEntry* entry) const {

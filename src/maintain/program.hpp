@@ -39,7 +39,9 @@ struct Program {
 
   // A leaf is a range table entry that stands for an input: a source's own, or this placeholder.
   RangeTblEntry* leaf_for(InputId stage) const;
+  RangeTblEntry* leaf_for_next(TupleDesc columns) const;  // for a stage that reads itself
   std::optional<InputId> input_of(const RangeTblEntry* entry) const;
+  bool is_optional(const RangeTblEntry* entry) const;  // whether it is a stage that has `padding`
   // These two look at every depth of the tree.
   void for_each_leaf(const void* tree, FunctionRef<void(RangeTblEntry*, InputId)> visit) const;
   bool has_leaf(const void* tree) const;

@@ -12,6 +12,7 @@
 #include "maintain/query_reads.hpp"
 
 #include "analysis/form/join_tree.hpp"
+#include "analysis/proof/monotone.hpp"
 #include "maintain/compile/compiler.hpp"
 #include "maintain/compile/in_subqueries.hpp"
 #include "pg/query.hpp"
@@ -257,12 +258,6 @@ class QueryReads::Join {
   RowsRead reads_;
 };
 
-std::optional<int64> constant_count(const Node* count) {
-  const std::optional<int64> value =
-      count != nullptr ? integer_value(without_widening(count)) : std::nullopt;
-  return value >= 0 ? value : std::nullopt;
-}
-
 QueryReads::QueryReads(const Program& program)
     : program_(program), side_indexes_(lookups_of(program)) {
   for (const Source& source : program.definition->inputs()) sources_.emplace_back(source);
@@ -274,7 +269,9 @@ double QueryReads::rows_of(InputId input) {
   const Stage& stage = program_.stage(input);
   double rows = 0;
   for (const Query* query : stage.queries) rows += whole(query).result.count;
-  if (stage.kind->traits.groups_rows) rows = count_keys(stage.queries.front(), stage.key, {rows});
+  if (const std::optional<int64> most = stage.kind->traits.rows_per_key)
+    rows = std::min(
+        rows, static_cast<double>(*most) * count_keys(stage.queries.front(), stage.key, {rows}));
   return rows_[input] = rows;
 }
 
@@ -287,7 +284,8 @@ Frequencies QueryReads::stage_frequencies(InputId input, AttrNumber attno) {
   Frequencies result{0, 0, 0, 0};
   if (is_key && stage.key_is_unique && stage.key.size() == 1) {
     result = Frequencies::even(rows);
-  } else if (stage.kind->traits.groups_rows && !is_key) {
+  } else if (attno > list_length(stage.queries.front()->targetList) ||
+             (stage.kind->traits.rows_per_key == 1 && !is_key)) {
     result = guess_frequencies(TupleDescAttr(stage.columns, attno - 1)->atttypid, rows);
   } else {
     for (const Query* query : stage.queries) {
@@ -334,7 +332,9 @@ Vector<double> QueryReads::shares(InputId input, const Search& search, bool is_a
   for (const Binding& binding : search.bindings) {
     Frequencies key = frequencies(input, binding.expr);
     if (key.is_guess) key = Frequencies::even(std::max(key.distinct, binding.values));
-    if (binding.by == Binding::constant) {
+    if (binding.by == Binding::first) {
+      shares.push_back(1 / most_rows);
+    } else if (binding.by == Binding::constant) {
       shares.push_back(key.highest);
     } else if (is_average || search.is_whole) {
       shares.push_back((1 - key.nulls) / std::max(key.distinct, binding.values));
@@ -357,20 +357,33 @@ double QueryReads::matches(InputId input, const Search& search) {
   return std::min(first * found(false) + (search.lookups - first) * found(true), most_rows);
 }
 
+// A slice reads a bucket as a range of its column, unless the bucket itself has an index.
+Node* QueryReads::indexed_part(InputId input, const Binding& binding) const {
+  const Var* column = binding.by == Binding::slice ? ranged_column(binding.expr) : nullptr;
+  if (column == nullptr || (program_.is_source(input) &&
+                            sources_[input].missing_indexes(list_of(binding.expr)).empty() &&
+                            !contain_mutable_functions(binding.expr)))
+    return binding.expr;
+  return as_node(column);
+}
+
 // What one lookup in a source or a stored stage reads.
 double QueryReads::rows_read(InputId input, const Search& search, const Vector<double>& shares) {
   double rows = rows_of(input);
   List* keys = NIL;
+  int sorted_by = -1;
   for (const Binding& binding : search.bindings) {
-    const Var* column = as<Var>(binding.expr);
+    const Var* column = as<Var>(indexed_part(input, binding));
     const auto serves = [&](const IndexLookup& index) {
       return index.input == input && std::ranges::count(index.columns, column->varattno - 1) > 0;
     };
     if (column != nullptr && std::ranges::any_of(side_indexes_, serves))
       rows *= shares[list_length(keys)];
-    keys = lappend(keys, binding.expr);
+    if (binding.by == Binding::first) sorted_by = list_length(keys);
+    keys = lappend(keys, indexed_part(input, binding));
   }
-  return std::max(program_.is_source(input) ? sources_[input].rows_read(keys, shares) : rows, 1.0);
+  return std::max(
+      program_.is_source(input) ? sources_[input].rows_read(keys, shares, sorted_by) : rows, 1.0);
 }
 
 RowsRead QueryReads::look_up(InputId input, const Search& search) {
@@ -391,8 +404,13 @@ RowsRead QueryReads::look_up(InputId input, const Search& search) {
   reads.rows = std::min({by_lookups, search.runs * rows_of(input), most_rows});
 
   List* keys = NIL;
-  for (const Binding& binding : search.bindings) {
-    if (binding.by != Binding::constant) keys = lappend(keys, binding.expr);
+  for (const bool is_last : {false, true}) {
+    for (const Binding& binding : search.bindings) {
+      Node* key = indexed_part(input, binding);
+      if (binding.by != Binding::constant &&
+          is_last == (key != binding.expr || binding.by == Binding::first))
+        keys = list_append_unique(keys, key);
+    }
   }
   const double spared = reads.rows - matches(input, search);
   if (program_.is_source(input) && keys != NIL && spared > 0)
@@ -418,10 +436,15 @@ QueryWork QueryReads::slices(const Query* query, const Columns& key, double coun
 }
 
 // An index gives the first rows in its order for what as many lookups of one row would cost.
-RowsRead QueryReads::first_rows(const Query* query, double count) {
+RowsRead QueryReads::first_rows(const Query* query, const Columns& key) {
+  Search search{{}, static_cast<double>(constant_count(query->limitCount).value_or(1))};
+  for (const int column : key)
+    search.bindings.push_back({output_at(query, column), Binding::slice});
+  if (query->sortClause == NIL) return {search.lookups};
   Node* first =
       get_sortgroupclause_expr(nth<SortGroupClause>(query->sortClause, 0), query->targetList);
-  return Join(*this, query, {{{first, Binding::join, most_rows}}, count}).run().reads;
+  search.bindings.push_back({first, Binding::first});
+  return Join(*this, query, search).run().reads;
 }
 
 double QueryReads::count_keys(const Query* query, const Columns& key, const RowSet& rows) {

@@ -34,9 +34,6 @@ struct QueryWork {
   RowSet result;
 };
 
-// The value of a LIMIT or an OFFSET, if it is a constant.
-std::optional<int64> constant_count(const Node* count);
-
 class QueryReads {
  public:
   explicit QueryReads(const Program& program);
@@ -51,8 +48,8 @@ class QueryReads {
   QueryWork whole(const Query* query);
   QueryWork from_rows(const Query* query, int leaf, const RowSet& rows);
   QueryWork slices(const Query* query, const Columns& key, double count);
-  // What an ORDER BY ... LIMIT over one input reads to find its first `count` rows.
-  RowsRead first_rows(const Query* query, double count);
+  // What an ORDER BY ... LIMIT over one input reads for one value of some outputs.
+  RowsRead first_rows(const Query* query, const Columns& key);
 
   // How many values these outputs have among some of the query's rows.
   double count_keys(const Query* query, const Columns& key, const RowSet& rows);
@@ -60,7 +57,7 @@ class QueryReads {
  private:
   // An expression that is required to have some value.
   struct Binding {
-    enum By { join, slice, constant };
+    enum By { join, slice, constant, first };
     Node* expr;
     By by;
     double values = 1;  // how many there are on the other side of a join
@@ -78,6 +75,7 @@ class QueryReads {
   Frequencies stage_frequencies(InputId input, AttrNumber attno);
   Vector<double> shares(InputId input, const Search& search, bool is_average);
   double matches(InputId input, const Search& search);
+  Node* indexed_part(InputId input, const Binding& binding) const;
   double rows_read(InputId input, const Search& search, const Vector<double>& shares);
   RowsRead look_up(InputId input, const Search& search);
 

@@ -226,7 +226,8 @@ std::optional<Frequencies> SourceStatistics::frequencies(const Node* key) {
   return result;
 }
 
-double SourceStatistics::rows_read(const List* keys, const Vector<double>& shares) const {
+double SourceStatistics::rows_read(const List* keys, const Vector<double>& shares,
+                                   int sorted_by) const {
   double total = 0;
   double most_picked = 0;
   for (const Part& part : parts_) {
@@ -240,6 +241,7 @@ double SourceStatistics::rows_read(const List* keys, const Vector<double>& share
     double least = part.rows;
     for (const KnownIndex& index : part.indexes) {
       const Vector<int> prefix = usable_prefix(index.keys, own);
+      if (list_length(keys) > 1 && !prefix.empty() && prefix.front() == sorted_by) continue;
       double found = part.rows;
       for (const int i : prefix) {
         found *= shares[i] * (picks_part(part, nth<Node>(keys, i)) ? rows_ / part.rows : 1);

@@ -33,8 +33,9 @@ class SourceStatistics {
   bool has_hidden_statistics() const { return is_hidden_; }
 
   // The rows that are read to find those with given values of the keys. `shares` has the share of
-  // the rows that each key lets through.
-  double rows_read(const List* keys, const Vector<double>& shares) const;
+  // the rows that each key lets through. The key at `sorted_by`, if any, only has the rows sorted,
+  // and so helps only after another.
+  double rows_read(const List* keys, const Vector<double>& shares, int sorted_by) const;
 
   // The CREATE INDEX statements that give the source an index that starts with all of the keys.
   Vector<const char*> missing_indexes(const List* keys) const;

@@ -9,8 +9,6 @@
 namespace livemv {
 namespace {
 
-constexpr std::array effort_names{"linear", "algebraic", "keyed", "floor"};
-
 Explanation costliest_step(const Program& program, InputId source) {
   std::optional<Explanation> costliest;
   Set<InputId> reached{source};
@@ -58,7 +56,7 @@ Vector<Strategy> strategies_of(const Program& program) {
   for (InputId source = 0; source < program.source_count(); ++source) {
     const Explanation step = costliest_step(program, source);
     strategies.push_back(
-        {program.source(source).relid, effort_names[step.effort], step.reason, {}});
+        {program.source(source).relid, strategy_names[step.effort].data(), step.reason, {}});
   }
   for (const IndexLookup& lookup : lookups_of(program)) {
     if (program.is_source(lookup.input))

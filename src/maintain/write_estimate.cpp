@@ -2,7 +2,9 @@
 // that they read. Each stage's Explanation says what it does with a change:
 //
 //   linear      joins it, and finds the stored rows that leave
-//   algebraic   reads a row for each group; at worst an extreme leaves, and the group is read again
+//   algebraic   reads a row for each group; at worst an extreme leaves, and is looked for
+//   ordered     reads a few neighbours, or a partition whose rows it alters; at worst it refills
+//   recursive   joins it for one round of the recursion, or at worst for three
 //   keyed       finds the keys by its probes, and reads their slices, both stored and anew
 //   floor       reads all its inputs and all its stored rows
 //
@@ -13,6 +15,7 @@
 #include "maintain/query_reads.hpp"
 #include "maintain/stages/stages.hpp"
 #include "maintain/storage/row_key.hpp"
+#include "maintain/storage/row_order.hpp"
 
 namespace livemv {
 namespace {
@@ -61,13 +64,19 @@ class WriteWalk {
       const Explanation step = stage.kind->explain(program_, stage, input);
       switch (step.effort) {
         case Explanation::linear:
-          add(total, joined(id, input, change->second));
+          add(total, linear(id, input, change->second));
           break;
         case Explanation::algebraic:
-          add(total, grouped(id, change->second));
+          add(total, grouped(id, step, change->second));
+          break;
+        case Explanation::ordered:
+          add(total, ordered(id, step, change->second));
+          break;
+        case Explanation::recursive:
+          add(total, derived(id, input, change->second));
           break;
         case Explanation::keyed:
-          add(total, stage.key.empty() ? limited(id) : probed(id, step, input, change->second));
+          add(total, probed(id, step, input, change->second));
           break;
         case Explanation::floor:
           return recomputed(id);
@@ -76,19 +85,55 @@ class WriteWalk {
     return total;
   }
 
-  QueryWork joined(InputId id, InputId input, const RowSet& change) {
+  QueryWork joined(const Vector<Query*>& queries, InputId input, const RowSet& change) {
     QueryWork total;
-    for (const Query* query : program_.stage(id).queries) {
+    for (const Query* query : queries) {
       for (int leaf = 1; leaf <= list_length(query->rtable); ++leaf) {
         if (program_.input_of(rte_at(query, leaf)) == input)
           add(total, queries_.from_rows(query, leaf, change));
       }
     }
+    return total;
+  }
+
+  QueryWork linear(InputId id, InputId input, const RowSet& change) {
+    QueryWork total = joined(program_.stage(id).queries, input, change);
     if (program_.is_stored(id)) total.reads.rows += total.result.count;
     return total;
   }
 
-  QueryWork grouped(InputId id, const RowSet& change) {
+  // Statistics do not say how deep a recursion goes.
+  QueryWork derived(InputId id, InputId input, const RowSet& change) {
+    const Vector<Query*>& queries = program_.stage(id).kind->traits.joins;
+    QueryWork total = joined(queries, input, change);
+    RowSet rows = total.result;
+    for (int round = 0; round < (queries_.key_case == KeyCase::worst ? 3 : 1); ++round) {
+      const QueryWork next = joined(queries, id, {std::min(rows.count, queries_.rows_of(id))});
+      add(total, next);
+      rows = next.result;
+    }
+    total.reads.rows += total.result.count;
+    return total;
+  }
+
+  QueryWork ordered(InputId id, const Explanation& step, const RowSet& change) {
+    const Stage& stage = program_.stage(id);
+    const bool is_worst = queries_.key_case == KeyCase::worst;
+    const double near = std::min(change.count * step.neighbours, queries_.rows_of(id));
+    QueryWork outcome{{near},
+                      {step.refills.empty() ? std::max(change.count, near / 3) : change.count}};
+    if (is_worst && !step.refills.empty())
+      outcome.reads.add(queries_.first_rows(step.refills.front(), stage.key));
+    if (step.reaches_partition) {
+      const Columns partition = columns_of(stage.kind->traits.ordered_by->partition);
+      outcome.result.count =
+          std::max(change.count, queries_.slices(stage.queries.front(), partition, 1).result.count);
+      outcome.reads.rows += 2 * outcome.result.count;
+    }
+    return outcome;
+  }
+
+  QueryWork grouped(InputId id, const Explanation& step, const RowSet& change) {
     const Stage& stage = program_.stage(id);
     const double groups = queries_.count_keys(stage.queries.front(), stage.key, change);
     QueryWork outcome{{groups}, {groups}};
@@ -96,8 +141,13 @@ class WriteWalk {
       const auto attno = static_cast<AttrNumber>(column + 1);
       if (change.constant.contains(attno)) outcome.result.constant.insert(attno);
     }
-    if (stage.kind->traits.runs_slices && queries_.key_case == KeyCase::worst)
-      outcome.reads.add(sliced(id, groups).reads);
+    if (!stage.kind->traits.runs_slices || queries_.key_case != KeyCase::worst) return outcome;
+    RowsRead lost;
+    for (const Query* refill : step.refills) {
+      const RowsRead one = queries_.first_rows(refill, stage.key);
+      if (one.rows > lost.rows) lost = one;
+    }
+    outcome.reads.add(groups > 1 || step.refills.empty() ? sliced(id, groups).reads : lost);
     return outcome;
   }
 
@@ -127,17 +177,6 @@ class WriteWalk {
       if (outcome.reads.rows > 2 * all.reads.rows) outcome.reads.rows = all.reads.rows;
     }
     if (stage.key_is_unique) outcome.result.count = count;
-    return outcome;
-  }
-
-  // A typical row sorts after those that an ORDER BY ... LIMIT keeps.
-  QueryWork limited(InputId id) {
-    const Query* query = program_.stage(id).queries.front();
-    const double kept = queries_.rows_of(id);
-    if (queries_.key_case == KeyCase::typical) return {{kept}, {}};
-    const auto skipped = static_cast<double>(constant_count(query->limitOffset).value_or(0));
-    QueryWork outcome{queries_.first_rows(query, kept + skipped), {1}};
-    outcome.reads.rows += 2 * kept;
     return outcome;
   }
 

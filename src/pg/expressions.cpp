@@ -41,6 +41,13 @@ Node* make_coalesce(const void* first, const void* second) {
   return as_node(result);
 }
 
+Expr* make_exists(Query* subquery) {
+  SubLink* link = makeNode(SubLink);
+  link->subLinkType = EXISTS_SUBLINK;
+  link->subselect = as_node(subquery);
+  return as_expr(link);
+}
+
 Const* int8_constant(int64 value) {
   return makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(value), false,
                    FLOAT8PASSBYVAL);

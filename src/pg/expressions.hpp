@@ -13,6 +13,8 @@ Node* make_boolean_test(const void* expr, BoolTestType type);
 Node* make_case(const void* condition, const void* then, const void* otherwise);
 Node* make_coalesce(const void* first, const void* second);
 
+Expr* make_exists(Query* subquery);
+
 Const* int8_constant(int64 value);
 Node* make_bigint(int64 value);  // the same, as a Node
 // A NULL with the type, typmod and collation of `model`.

@@ -157,7 +157,8 @@ class Definitions:
             f"{a} IN (SELECT {b} FROM {body})", f"{a} NOT IN (SELECT {b} FROM {body})",
             f"({a}, {self.column(scope, 'int').sql}) {self.random.choice(['IN', 'NOT IN'])}"
             f" (SELECT {b}, {self.column(inner.scope, 'int').sql} FROM {body})",
-            f"{a} >= ALL (SELECT {b} FROM {body})", f"{a} < (SELECT max({b}) FROM {body})"])
+            f"{a} >= ALL (SELECT {b} FROM {body})", f"{a} < (SELECT max({b}) FROM {body})",
+            f"{a} <= (SELECT count({b}) FROM {body} HAVING count(*) <> 2)"])
 
     def correlated(self, inner: From, outer: Scope) -> str:
         test = self.match(outer, inner.scope) if self.chance(0.6) else self.comparison(inner.scope)
@@ -375,22 +376,66 @@ class Definitions:
         keys = self.keys(source.scope, 2) + [self.series(outputs)] * self.chance(0.1)
         partition = f"PARTITION BY {listed(keys)} " * self.chance(0.85)
         peers_alike = self.chance(0.5)
+        small, amount = f"({number} % 99)::int", self.column(source.scope, "numeric", True).sql
+        calls = [Value(call, "int") for call in ("count(*)", f"max({number})", f"sum({small})")]
+        calls += [Value(call, "numeric") for call in (f"avg({small})", f"stddev({small})")]
         if peers_alike:
-            order = f"ORDER BY {self.order(self.keys(source.scope, 2))}" * self.chance(0.7)
-            calls = ["rank()", "dense_rank()", "count(*)", f"max({number})",
-                     f"sum(({number} % 99)::int)"]
+            by_value = self.chance(0.3)
+            ordered = [Value(small, "int")] if by_value else self.keys(source.scope, 2)
+            order = f"ORDER BY {self.order(ordered)}" * (by_value or self.chance(0.7))
+            order += self.frame("RANGE" if by_value else "GROUPS") * bool(order)
+            calls += [Value("rank()", "int"), Value("dense_rank()", "int"),
+                      Value(f"sum({amount})", "numeric"),
+                      Value(f"count(*) FILTER (WHERE {self.comparison(source.scope)})", "int")]
         else:  # these tell peers apart, so peers must be indistinguishable
             outputs = self.sortable(outputs)
-            order = f"ORDER BY {self.order(outputs)}" + pick(["", " ROWS 1 PRECEDING"])
-            calls = ["row_number()", f"lag({number})", f"first_value({number})", "ntile(2)",
-                     f"sum(({number} % 99)::int)"]
-        outputs += [Value(f"{pick(calls)} OVER w", "int") for _ in range(pick([1, 1, 2]))]
+            order = f"ORDER BY {self.order(outputs)}" + self.frame("ROWS")
+            calls += [Value(call, "int") for call in (
+                "row_number()", f"lag({number})", f"lead({small}, 2, -1)", "ntile(2)",
+                f"first_value({number})", f"last_value({number})", f"nth_value({number}, 2)")]
+        for call in self.random.sample(calls, pick([1, 1, 2, 3])):
+            outputs.append(replace(call, sql=f"{call.sql} OVER w"))
         if peers_alike and self.chance(0.3):
-            outputs.append(
-                Value(f"count(*) OVER (PARTITION BY {listed(self.keys(source.scope, 2))})", "int"))
+            other = f"PARTITION BY {listed(self.keys(source.scope, 2))}"
+            outputs.append(Value(pick([f"count(*) OVER ({other})", f"min({number}) OVER ()",
+                                       f"rank() OVER ({other} ORDER BY {number})"]), "int"))
         return select(outputs, source,
                       f"{self.where(source.scope, depth)} WINDOW w AS ({partition}{order})"
                       + self.sorted_by_series(outputs[:1]))
+
+    def frame(self, mode: str) -> str:
+        bounds = ["UNBOUNDED PRECEDING", "2 PRECEDING", "1 PRECEDING", "CURRENT ROW",
+                  "1 FOLLOWING", "2 FOLLOWING", "UNBOUNDED FOLLOWING"]
+        start = self.random.choice([0, 0, 1, 2, 3, 4])
+        end = self.random.randrange(max(start, 1), len(bounds))
+        excluded = self.random.choice(["CURRENT ROW", "GROUP", "TIES"])
+        return (f" {mode} BETWEEN {bounds[start]} AND {bounds[end]}"
+                + f" EXCLUDE {excluded}" * self.chance(0.1)) * self.chance(0.65)
+
+    def ranked(self, depth: int) -> Relation:
+        """The rows whose rank is under a bound."""
+        source = self.source(depth)
+        outputs = self.sortable(self.outputs(source.scope))
+        call = self.random.choice(["row_number", "row_number", "rank", "dense_rank"])
+        ordered = outputs if call == "row_number" else self.keys(source.scope, 2)
+        partition = f"PARTITION BY {listed(self.keys(source.scope, 2))} " * self.chance(0.8)
+        rank = Value(f"{call}() OVER ({partition}ORDER BY {self.order(ordered)})", "int")
+        inner = select(outputs + [rank], source, self.where(source.scope, depth))
+        rows = self.aliased(f"({inner.sql})", inner, [inner])
+        bound = self.random.choice(["= 1", "= 1", "= 2", "<= 2", "< 4"])
+        return select(rows.scope, rows, f" WHERE {rows.scope[-1].sql} {bound}")
+
+    def wide_join(self, _depth: int) -> Relation:
+        """A change to one table changes several of its leaves."""
+        name = self.random.choice(self.sources.tables).name
+        scope, joined = [Value(f"w0.{c}", "int") for c in ("id", "k", "j")], f"{name} w0"
+        for i in range(1, self.random.randint(4, 6)):
+            name = self.random.choice([name, self.random.choice(self.sources.tables).name])
+            word = self.random.choice(["JOIN", "LEFT JOIN"])
+            joined += f" {word} {name} w{i} ON w{i}.id = {self.random.choice(scope).sql}"
+            joined += f" AND {self.comparison(scope)}" * self.chance(0.2)
+            scope += [Value(f"w{i}.{c}", "int") for c in ("id", "k", "j")]
+        return select(self.outputs(scope), From(joined, scope, MOST_JOINED), self.where(scope, 0))
 
     def first_rows(self, relation: Relation) -> Relation:
         source = self.aliased(f"({relation.sql})", relation, [relation])
@@ -472,16 +517,22 @@ class Definitions:
         return select(self.outputs(source.scope), source)
 
     def recursive(self, _depth: int) -> Relation:
-        table = self.random.choice(self.sources.tables).name
+        table, other = (self.random.choice(self.sources.tables).name for _ in range(2))
+        test = self.random.choice(["", "", " AND j <> 3", f" AND k IN (SELECT j FROM {other})",
+                                   f" AND NOT EXISTS (SELECT FROM {other} o WHERE o.id = t.j)"])
+        word, step = self.random.choice([
+            ("UNION", f"c0, j, 0 FROM path JOIN {table} t ON k = c1{test}"),
+            ("UNION", f"c0, j, c2 % 2 + 1 FROM path LEFT JOIN {table} t ON k = c1{test}"),
+            ("UNION ALL", f"c0, j, c2 + 1 FROM path JOIN {table} t ON id = c1{test} WHERE c2 < 2")])
         return Relation(
-            f"WITH RECURSIVE path (c0, c1) AS (SELECT k, j FROM {table} WHERE id < 9 UNION"
-            f" SELECT c0, j FROM path JOIN {table} ON k = c1) SELECT c0, c1 FROM path",
-            [Value("c0", "int"), Value("c1", "int")])
+            f"WITH RECURSIVE path (c0, c1, c2) AS (SELECT k, j, 0 FROM {other} WHERE id < 9 {word}"
+            f" SELECT {step}) SELECT c0, c1, c2 FROM path",
+            [Value(f"c{i}", "int") for i in range(3)], 2)
 
     def relation(self, depth: int) -> Relation:
         forms = ([self.projection] * 7 + [self.grouped] * 8 + [self.distinct] * 2
-                 + [self.windowed] * 2 + [self.using, self.by_primary_key])
+                 + [self.windowed] * 4 + [self.ranked, self.using, self.by_primary_key])
         if depth >= 0:
             forms += [self.top, self.top, self.with_clause] + [self.set_operation] * 3
-            forms += [self.recursive] * self.chance(0.3)
+            forms += [self.recursive, self.wide_join]
         return self.random.choice(forms)(depth)

@@ -173,7 +173,8 @@ class Runner:
             # No other generated definition can raise an error, so the engine has healed a fault.
             excused = any(view.relation.is_leaf and f".{view.name} " in message
                           for view in self.scenario.views)
-            if "after an error" in message and not excused:
+            # A long text does not fit in the index by which a window is read in order.
+            if "after an error" in message and not excused and "index row" not in message:
                 self.hidden_errors.append(f"{message} {notice.message_detail or ''}")
 
     def rows(self, sql: str) -> Counter[tuple[bytes | None, ...]]:

@@ -111,15 +111,24 @@ List* hidden_expressions(const Definition& definition) {
   return expressions;
 }
 
-// Maintenance passes over the NULL cases of NOT IN for a column that is NOT NULL. A pending change
-// or an old snapshot may hold NULLs from before it was.
+// For a column that is NOT NULL, maintenance passes over the NULL cases of NOT IN and of a window's
+// partition, and takes IS NULL to mean that an outer join found no row. A pending change or an old
+// snapshot may hold NULLs from before it was.
 void hash_not_null(const Definition& definition, TreeHash& hash) {
-  const bool compares_with_subquery = any_node(definition.query, [](Node* node, int) {
+  const auto has = [&](FunctionRef<bool(Node*)> test) {
+    return any_node(definition.query, [&](Node* node, int) { return test(node); });
+  };
+  const auto needs_it = [&](Node* node) {
     const SubLink* link = as<SubLink>(node);
-    return link != nullptr &&
-           (link->subLinkType == ANY_SUBLINK || link->subLinkType == ALL_SUBLINK);
-  });
-  if (!compares_with_subquery) return;
+    return IsA(node, WindowFunc) || (link != nullptr && (link->subLinkType == ANY_SUBLINK ||
+                                                         link->subLinkType == ALL_SUBLINK));
+  };
+  const auto is_outer_join = [](Node* node) {
+    return IsA(node, JoinExpr) && cast<JoinExpr>(node)->jointype != JOIN_INNER;
+  };
+  if (!has(needs_it) &&
+      !(has(is_outer_join) && has([](Node* node) { return IsA(node, NullTest); })))
+    return;
   for (const Source& source : definition.sources) {
     for (const AttrNumber attno : source.columns) {
       hash.add(is_not_null(source.relid, source.inherit, attno) ? 1 : 0);

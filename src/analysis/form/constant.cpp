@@ -64,6 +64,10 @@ Node* fold_call(Node* node) {
   return result;
 }
 
+Node* fold_expression(const Node* expr) {
+  return bottom_up(copy(expr), false, [](Node* node) { return fold_call(node); });
+}
+
 Query* fold_constants(const Query* query) {
   return cast<Query>(bottom_up(copy(query), true, [](Node* node) { return fold_call(node); }));
 }

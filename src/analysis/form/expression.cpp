@@ -70,6 +70,17 @@ Relids tables_required_by(const List* conditions) {
   return find_nonnullable_rels(as_node(conditions));
 }
 
+bool rejects_null(const List* conditions, const Var* column, int up) {
+  const Node* marked = replace_nodes(conditions, [&](Node* node, int /*depth*/) -> Node* {
+    Var* var = as<Var>(node);
+    if (var == nullptr) return IsA(node, SubLink) ? node : nullptr;
+    const bool is_it =
+        level_of(node) == up && var->varno == column->varno && var->varattno == column->varattno;
+    return as_node(makeVar(is_it ? 1 : 2, 1, var->vartype, var->vartypmod, var->varcollid, 0));
+  });
+  return bms_is_member(1, tables_required_by(as<List>(marked)));
+}
+
 bool is_null_without(const void* expr, Relids tables) {
   return bms_overlap(find_nonnullable_rels(make_null_test(expr, IS_NOT_NULL)), tables);
 }

@@ -16,6 +16,8 @@ Relids tables_of_entry(const RangeTblEntry* entry);
 Query* holding(const RangeTblEntry* entry);
 // The tables that cannot be null-extended where all the conditions hold.
 Relids tables_required_by(const List* conditions);
+// Whether the conditions cannot all hold if this column, of the level that is `up` above, is NULL.
+bool rejects_null(const List* conditions, const Var* column, int up = 0);
 // Whether the expression is NULL whenever one of these tables is null-extended.
 bool is_null_without(const void* expr, Relids tables);
 // A copy of a tree in which table i has become table numbers[i].
@@ -96,6 +98,7 @@ Node* bottom_up(const void* tree, bool enter_subqueries, FunctionRef<Node*(Node*
 // The node's value, if it is a call of immutable built-ins on constants that raises no error.
 // Otherwise the node. Unlike the planner's folding it runs no user's code.
 Node* fold_call(Node* node);
+Node* fold_expression(const Node* expr);  // a copy, with each such call folded
 Query* fold_constants(const Query* query);
 
 }  // namespace livemv

@@ -284,6 +284,12 @@ void substitute_vars(Query* query, FunctionRef<Node*(const Var*)> meaning) {
       query, [&](Node* part) { return substitute(part, query, 0, meaning); }, QTW_DONT_COPY_QUERY);
 }
 
+void tidy_range_table(Query* query) {
+  *query = *copy(query);
+  drop_unused_entries(query);
+  find_lateral_entries(query);
+}
+
 Query* flatten(const Query* query) {
   if (query->commandType == CMD_UTILITY) return copy(query);
   Query* flat = flatten_in_place(copy(query));

@@ -30,4 +30,9 @@ namespace livemv {
 // that limits the steps must discard the result if they have run out.
 Query* flatten(const Query* query);
 
+// After the join tree of one flat level was edited: drops the entries that it no longer has,
+// numbers the others, and works out which are LATERAL. All nodes below the query are new
+// afterwards.
+void tidy_range_table(Query* query);
+
 }  // namespace livemv

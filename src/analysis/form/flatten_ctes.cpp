@@ -12,25 +12,6 @@
 namespace livemv {
 namespace {
 
-struct Reference {
-  RangeTblEntry* entry;
-  int depth;
-};
-
-Vector<Reference> references_to(const CommonTableExpr* cte, const void* tree) {
-  Vector<Reference> references;
-  any_node(tree, [&](Node* node, int depth) {
-    RangeTblEntry* entry = as<RangeTblEntry>(node);
-    if (entry != nullptr && entry->rtekind == RTE_CTE && !entry->self_reference &&
-        entry->ctelevelsup == static_cast<Index>(depth) &&
-        strcmp(entry->ctename, cte->ctename) == 0) {
-      references.push_back({entry, depth});
-    }
-    return false;
-  });
-  return references;
-}
-
 // Two evaluations of such a query may give different rows, where a CTE gives the same ones twice.
 bool has_several_results(const Query* query) {
   return any_node(query, [](Node* node, int) {
@@ -70,6 +51,20 @@ bool can_inline(const Query* query, const CommonTableExpr* cte, size_t reference
 
 }  // namespace
 
+Vector<CteReference> references_to(const CommonTableExpr* cte, const void* tree) {
+  Vector<CteReference> references;
+  any_node(tree, [&](Node* node, int depth) {
+    RangeTblEntry* entry = as<RangeTblEntry>(node);
+    if (entry != nullptr && entry->rtekind == RTE_CTE && !entry->self_reference &&
+        entry->ctelevelsup == static_cast<Index>(depth) &&
+        strcmp(entry->ctename, cte->ctename) == 0) {
+      references.push_back({entry, depth});
+    }
+    return false;
+  });
+  return references;
+}
+
 Vector<CommonTableExpr*> shared_ctes(const Query* statement) {
   Vector<CommonTableExpr*> shared;
   for (CommonTableExpr* cte : nodes_in<CommonTableExpr>(statement)) {
@@ -84,12 +79,12 @@ void inline_ctes(Query* query, int& budget) {
   for (int i = list_length(query->cteList) - 1; i >= 0 && !out_of_steps(); --i) {
     CHECK_FOR_INTERRUPTS();
     auto* cte = nth<CommonTableExpr>(query->cteList, i);
-    const Vector<Reference> references = references_to(cte, query);
+    const Vector<CteReference> references = references_to(cte, query);
     if (!can_inline(query, cte, references.size(), budget)) {
       cte->cterefcount = static_cast<int>(references.size());
       continue;
     }
-    for (const Reference& reference : references) {
+    for (const CteReference& reference : references) {
       Query* body = copy(cast<Query>(cte->ctequery));
       IncrementVarSublevelsUp(as_node(body), reference.depth, 1);
       make_subquery(reference.entry, body);

@@ -6,6 +6,13 @@
 
 namespace livemv {
 
+struct CteReference {
+  RangeTblEntry* entry;
+  int depth;
+};
+// The entries that read a CTE, in the query that has it or in a part of that. Its own are left out.
+Vector<CteReference> references_to(const CommonTableExpr* cte, const void* tree);
+
 // The CTEs, at every level, that the server materializes only because they are read twice.
 Vector<CommonTableExpr*> shared_ctes(const Query* statement);
 

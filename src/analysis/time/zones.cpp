@@ -92,6 +92,25 @@ bool Zone::has_every_midnight() const {
          });
 }
 
+std::optional<std::pair<int64, int64>> Zone::offsets_near(int64 from, int64 to) const {
+  // Only a name with an offset of its own in it can be further from UTC than this.
+  constexpr int64 furthest = 16 * USECS_PER_HOUR;
+  if (rules_ == nullptr) {
+    if (name_ == nullptr || strpbrk(text_of(name_), "0123456789") != nullptr) return std::nullopt;
+    return std::pair{-furthest, furthest};
+  }
+  const int64 start = from - 2 * USECS_PER_DAY;
+  const std::optional<int64> wall = wall_clock_of(start);
+  if (!wall) return std::nullopt;
+  std::pair offsets{*wall - start, *wall - start};
+  const bool is_known = all_jumps(start, to + 2 * USECS_PER_DAY, [&](const Jump& jump) {
+    offsets = {std::min(offsets.first, jump.after), std::max(offsets.second, jump.after)};
+    return true;
+  });
+  if (!is_known || offsets.first < -furthest || offsets.second > furthest) return std::nullopt;
+  return offsets;
+}
+
 std::optional<int64> Zone::wall_clock_of(int64 instant) const {
   if (rules_ == nullptr) return std::nullopt;
   const pg_time_t time = timestamptz_to_time_t(whole_seconds(instant));

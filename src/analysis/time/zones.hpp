@@ -24,6 +24,9 @@ class Zone {
   // The same, and the clock never skips a midnight, so that each day begins at 00:00.
   bool has_every_midnight() const;
 
+  // The least and the greatest offset from UTC, for instants or wall-clock times in this range.
+  std::optional<std::pair<int64, int64>> offsets_near(int64 from, int64 to) const;
+
   std::optional<int64> wall_clock_of(int64 instant) const;
   // The instant before which the clock always shows less than `wall`, and from which it never does.
   std::optional<int64> only_instant_of(int64 wall) const;

@@ -25,6 +25,7 @@
 #include "maintain/drift.hpp"
 #include "maintain/evaluation.hpp"
 #include "maintain/storage/apply.hpp"
+#include "maintain/storage/space.hpp"
 #include "maintain/storage/table_write.hpp"
 #include "pg/errors.hpp"
 #include "pg/locks.hpp"
@@ -133,6 +134,9 @@ RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
       }
     }
     see_own_writes();
+    // The stages after it are planned with its statistics.
+    if (pending == nullptr && method && !is_view)
+      analyze_if_grown(view, evaluation.prepared().inputs[id].storage.relation);
   }
   if (pending == nullptr || evaluation.recomputed_a_stage())
     note_recomputation(view.relid, GetCurrentTimestamp() - started);

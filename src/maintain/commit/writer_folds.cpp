@@ -217,8 +217,9 @@ class Folds {
   void recover(const LiveView& view, Turn turn, const ErrorData* error, int64 spent) {
     if (turn.locked_at != 0) discard_prepared(view);
     const auto earlier = recomputing_.find(view.relid);
-    if (earlier == recomputing_.end() && debt_to(view).must_recompute == nullptr &&
-        can_recompute(view) && !is_shortage(error) && is_worth_recomputing_after(view, error)) {
+    // Only a recomputation that was asked for gets round an error that a stage alone raises.
+    if (earlier == recomputing_.end() && can_recompute(view) && !is_shortage(error) &&
+        is_worth_recomputing_after(view, error)) {
       recomputing_.emplace(view.relid, spent);
       return;
     }

@@ -2,6 +2,8 @@
 // or whose stages could not be stored, becomes a single stage: the floor.
 #include "maintain/compile/compiler.hpp"
 
+#include "analysis/form/barrier.hpp"
+#include "analysis/form/expression.hpp"
 #include "pg/clauses.hpp"
 #include "pg/expressions.hpp"
 
@@ -19,7 +21,7 @@ bool reads_whole_subquery_row(const Query* query) {
                return false;
              }
              const RTEKind kind = rte_at(level, var->varno)->rtekind;
-             return kind == RTE_SUBQUERY || kind == RTE_JOIN;
+             return kind == RTE_SUBQUERY || kind == RTE_JOIN || kind == RTE_CTE;
            });
   });
 }
@@ -54,7 +56,7 @@ Program Compiler::run() {
   const char* reason = reason_for_floor();
   if (reason == nullptr) {
     const InputId top = stage_for(copy(definition));
-    if (top != program_.view() || program_.stage(top).columns->natts != width) {
+    if (top != program_.view() || !program_.stage(top).kind->traits.equals_queries) {
       add_linear({select_from(top, width)});
     }
     if (can_be_stored()) return std::move(program_);
@@ -72,13 +74,52 @@ InputId Compiler::add_stage(Stage stage) {
 
 Query* Compiler::keyed(Query* query, List* key, bool key_is_unique, const char* reason) {
   const int width = list_length(outputs_of(query));
+  // A view that follows a schedule is only ever refreshed, for which the server's own sums do
+  // better.
+  if (program_.definition->unstable == nullptr && !program_.definition->has_foreign_table)
+    query = cast<Query>(with_exact_floats(query));
   return select_from(add_stage(keyed_stage(program_, query, key, key_is_unique, reason)), width);
+}
+
+// The planner takes no join's key through a barrier. So one that only reads stored stages, and is
+// no larger than a join of those, is stored too.
+InputId Compiler::as_barrier(InputId stage) {
+  bool drops = false;
+  bool reads_source = false;
+  for (Vector<InputId> pending{stage}; !pending.empty();) {
+    CHECK_FOR_INTERRUPTS();
+    const InputId input = pending.back();
+    pending.pop_back();
+    reads_source |= program_.is_source(input);
+    if (program_.is_source(input) || program_.stage(input).kind->traits.needs_storage) continue;
+    const Stage& below = program_.stage(input);
+    drops |= std::ranges::any_of(below.queries, drops_rows);
+    pending.insert(pending.end(), below.inputs.begin(), below.inputs.end());
+  }
+  if (!drops) return stage;
+  program_.stages[stage - program_.source_count()].is_barrier = true;
+  if (reads_source) return stage;
+  const auto [stored, is_new] = stored_.try_emplace(stage);
+  if (is_new)
+    stored->second =
+        add_stage(linear_stage(program_, {select_all(program_.leaf_for(stage))}, true));
+  return stored->second;
 }
 
 Query* Compiler::select_from(InputId input, int width) const {
   Query* query = select_all(program_.leaf_for(input));
   query->targetList = list_truncate(query->targetList, width);
   return query;
+}
+
+Query* Compiler::select_like(InputId input, const Query* query) const {
+  Query* outer = select_from(input, list_length(query->targetList));
+  for (TargetEntry* output : each<TargetEntry>(outer->targetList)) {
+    const auto* original = nth<TargetEntry>(query->targetList, output->resno - 1);
+    output->ressortgroupref = original->ressortgroupref;
+    output->resjunk = original->resjunk;
+  }
+  return outer;
 }
 
 Program compile(const Definition& definition) { return Compiler(definition).run(); }
@@ -113,6 +154,17 @@ Node* read_as_output(Query* below, const void* expr, int depth) {
   return as_node(column);
 }
 
+List* read_through(Query* below, const List* target_list, const List* kept) {
+  return as<List>(replace_nodes(target_list, [&](Node* node, int depth) -> Node* {
+    if (depth == 0 && list_member(kept, node)) return node;
+    const bool is_output = IsA(node, Var)
+                               ? level_of(node) == depth
+                               : depth == 0 && !IsA(node, Const) &&
+                                     tlist_member(as_expr(node), below->targetList) != nullptr;
+    return is_output ? read_as_output(below, node, depth) : nullptr;
+  }));
+}
+
 void group_by_outputs(Query* query, int count) {
   query->groupClause = NIL;
   for (int i = 0; i < count; ++i) add_group_key(query, nth<TargetEntry>(query->targetList, i));
@@ -135,6 +187,31 @@ bool is_grouped(const Query* query) {
   return has_grouping(query) || any_node(query->targetList, [](Node* node, int depth) {
            return depth == 0 && IsA(node, Aggref);
          });
+}
+
+bool is_single_aggregate(const Query* query) {
+  return is_grouped(query) && query->groupClause == NIL && query->groupingSets == NIL;
+}
+
+bool is_correlated(const Query* query) {
+  return any_node(query, [](Node* node, int depth) {
+    const RangeTblEntry* entry = as<RangeTblEntry>(node);
+    const bool is_cte = entry != nullptr && entry->rtekind == RTE_CTE;
+    return (is_cte ? static_cast<int>(entry->ctelevelsup) : level_of(node)) > depth;
+  });
+}
+
+Query* select_cte(const CommonTableExpr* cte, const RangeTblEntry* reference) {
+  Query* query = make_select();
+  RangeTblEntry* entry = copy(reference);
+  add_from(query, entry);
+  entry->self_reference = false;
+  entry->ctelevelsup = 0;
+  for (const Expr* column : each<Expr>(expand_columns(entry))) add_output(query, column);
+  query->cteList = list_of(copy(cte));
+  nth<CommonTableExpr>(query->cteList, 0)->cterefcount = 1;
+  query->hasRecursive = cte->cterecursive;
+  return query;
 }
 
 bool is_plain(const Query* query) {

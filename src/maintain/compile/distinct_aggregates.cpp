@@ -1,11 +1,13 @@
 // A DISTINCT aggregate is a plain one over groups that have its argument as one more key. Each
-// argument gets groups of its own, and the other aggregates are rolled up from the first's.
+// argument gets groups of its own, and the other aggregates are rolled up from the first's. Any
+// that would not roll up exactly gets the rows themselves, as one more arm.
 //
 //   SELECT k, count(DISTINCT x), count(DISTINCT y), sum(z) FROM t GROUP BY k
 //
 //   SELECT k, count(x), count(y), sum(s) FROM (
 //     SELECT k, x, NULL AS y, sum(z) AS s FROM t GROUP BY k, x
 //     UNION ALL SELECT k, NULL, y, NULL FROM t GROUP BY k, y) GROUP BY k
+#include "analysis/aggregate/calls.hpp"
 #include "maintain/compile/compiler.hpp"
 #include "pg/expressions.hpp"
 
@@ -21,16 +23,17 @@ Aggref* without_distinct(const Aggref* call) {
 
 Expr* argument_of(const Aggref* call) { return nth<TargetEntry>(call->args, 0)->expr; }
 
-// NIL if some aggregate is neither such a one, nor one that rolls up.
+bool needs_rows(const Aggref* call) {
+  const std::optional<Algebra> algebra = algebra_of(call);
+  return algebra && (algebra->rounds || roll_up(call, as_expr(make_null_like(call))) == nullptr);
+}
+
+// NIL if some aggregate is neither such a one, nor one that has an algebra.
 List* distinct_arguments(const Query* grouped) {
   List* arguments = NIL;
   for (const TargetEntry* output : each<TargetEntry>(grouped->targetList)) {
     const Aggref* call = as<Aggref>(output->expr);
-    if (call == nullptr) continue;
-    if (algebra_of(call)) {
-      if (roll_up(call, as_expr(make_null_like(output->expr))) == nullptr) return NIL;
-      continue;
-    }
+    if (call == nullptr || algebra_of(call)) continue;
     if (call->aggdistinct == NIL || list_length(call->args) != 1 ||
         !algebra_of(without_distinct(call)) ||
         get_typtype(exprType(as_node(argument_of(call)))) == TYPTYPE_PSEUDO) {
@@ -44,6 +47,7 @@ List* distinct_arguments(const Query* grouped) {
 // The arms of the union, which gain their outputs together.
 class Arms {
  public:
+  // A null argument stands for the arm of the rows themselves.
   Arms(const Query* grouped, const List* arguments) : arguments_(arguments) {
     const int grouped_by = list_length(grouped->groupClause);
     for (const Expr* argument : each<Expr>(arguments)) {
@@ -52,8 +56,10 @@ class Arms {
         const auto* key = nth<TargetEntry>(grouped->targetList, i);
         add_output(groups, copy(key->expr), key->resname);
       }
-      find_or_add_output(groups, argument);
-      group_by_outputs(groups, list_length(groups->targetList));
+      if (argument != nullptr) {
+        find_or_add_output(groups, argument);
+        group_by_outputs(groups, list_length(groups->targetList));
+      }
       Query* arm = make_select();
       add_from(arm, subquery_entry(groups));
       arms_ = lappend(arms_, arm);
@@ -61,13 +67,13 @@ class Arms {
   }
 
   // A column that is `expr` in every arm, or only in the arm of one argument.
-  Expr* column(const void* expr, const Expr* only_for = nullptr) {
+  Expr* column(const void* expr, std::optional<const Expr*> only_for = {}) {
     TargetEntry* output = nullptr;
     for (int i = 0; i < list_length(arms_); ++i) {
       auto* arm = nth<Query>(arms_, i);
       Query* groups = rte_at(arm, 1)->subquery;
       const Expr* value = as_expr(make_null_like(expr));
-      if (only_for == nullptr || equal(only_for, list_nth(arguments_, i))) {
+      if (!only_for || equal(*only_for, list_nth(arguments_, i))) {
         value = as_expr(
             column_of(arm, 1, static_cast<AttrNumber>(find_or_add_output(groups, expr) + 1)));
         *rte_at(arm, 1) = *subquery_entry(groups);
@@ -87,14 +93,25 @@ class Arms {
 }  // namespace
 
 std::optional<InputId> Compiler::two_level_stage(const Query* grouped) {
-  const List* arguments = distinct_arguments(grouped);
+  List* arguments = distinct_arguments(grouped);
   if (arguments == NIL) return std::nullopt;
+  for (const Aggref* call : nodes_in<Aggref>(grouped->targetList, 0)) {
+    if (needs_rows(call)) arguments = list_append_unique(arguments, nullptr);
+  }
   Arms arms(grouped, arguments);
   Query* outer = make_select();
   for (const TargetEntry* output : each<TargetEntry>(grouped->targetList)) {
     const Aggref* call = as<Aggref>(output->expr);
     if (call == nullptr) {
       add_output(outer, arms.column(output->expr), output->resname);
+    } else if (needs_rows(call)) {
+      Aggref* over_rows = copy(call);
+      for (TargetEntry* argument : each<TargetEntry>(over_rows->args))
+        argument->expr = arms.column(only_when(call->aggfilter, argument->expr), nullptr);
+      over_rows->aggfilter = arms.column(
+          call->aggfilter != nullptr ? as_node(call->aggfilter) : makeBoolConst(true, false),
+          nullptr);
+      add_output(outer, over_rows);
     } else if (algebra_of(call)) {
       add_output(outer, roll_up(call, arms.column(call, nth<Expr>(arguments, 0))));
     } else {

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "analysis/proof/join_keys.hpp"
+#include "catalog/live_view.hpp"
 #include "maintain/compile/compiler.hpp"
 #include "pg/clauses.hpp"
 
@@ -21,9 +22,21 @@ Vector<int> preserved_leaves(const Program& program, const Query* query) {
   return leaves;
 }
 
+Vector<int> linear_leaves(const Program& program, const Query* query) {
+  Vector<int> leaves = preserved_leaves(program, query);
+  for_each_join_node(query->jointree, [&](const Node* node, bool nullable) {
+    const auto* join = nullable ? nullptr : as<JoinExpr>(node);
+    const auto* side =
+        join != nullptr && join->jointype == JOIN_LEFT ? as<RangeTblRef>(join->rarg) : nullptr;
+    if (side != nullptr && program.is_optional(rte_at(query, side->rtindex)))
+      leaves.push_back(side->rtindex);
+  });
+  return leaves;
+}
+
 Set<InputId> inputs_read_otherwise(const Program& program, const Query* query) {
   Set<const RangeTblEntry*> preserved;
-  for (const int leaf : preserved_leaves(program, query)) preserved.insert(rte_at(query, leaf));
+  for (const int leaf : linear_leaves(program, query)) preserved.insert(rte_at(query, leaf));
   Set<InputId> inputs;
   program.for_each_leaf(query, [&](const RangeTblEntry* entry, InputId input) {
     if (!preserved.contains(entry)) inputs.insert(input);
@@ -114,8 +127,9 @@ bool may_depend_on_row_order(const Query* query) {
     }
     if (const Aggref* call = as<Aggref>(node)) {
       const std::optional<Algebra> algebra = algebra_of(call);
-      return !algebra || (algebra->negate == nullptr &&
-                          !equal_is_identical(call->aggtype, -1, call->aggcollid));
+      return !algebra || algebra->rounds ||
+             (algebra->negate == nullptr &&
+              !equal_is_identical(call->aggtype, -1, call->aggcollid));
     }
     return IsA(node, SubLink) && cast<SubLink>(node)->subLinkType == ARRAY_SUBLINK;
   });
@@ -136,7 +150,7 @@ Set<InputId> inputs_read_linearly(const Program& program, const Query* query) {
       is_grouped(query) || may_depend_on_row_order(query)) {
     return inputs;
   }
-  for (const int leaf : preserved_leaves(program, query)) {
+  for (const int leaf : linear_leaves(program, query)) {
     inputs.insert(*program.input_of(rte_at(query, leaf)));
   }
   for (const InputId input : inputs_read_otherwise(program, query)) inputs.erase(input);
@@ -160,13 +174,46 @@ std::optional<Columns> unique_outputs(const Program& program, const Query* query
   return std::nullopt;
 }
 
-List* unique_key_among(const Program& program, const Query* query, const List* expressions) {
-  for (const int leaf : preserved_leaves(program, query)) {
-    for (List* key : keys_of_leaf(program, query, leaf)) {
-      if (key != NIL && is_subset(key, expressions)) return key;
-    }
+bool has_one_row_per(const Program& program, const Query* query, const List* expressions) {
+  check_stack_depth();
+  const std::optional<InputId> input =
+      list_length(query->rtable) == 1 ? program.input_of(rte_at(query, 1)) : std::nullopt;
+  if (!input || program.is_source(*input) || !is_plain(query)) return false;
+  const Stage& stage = program.stage(*input);
+  Set<int> columns;
+  for (const Node* expr : each<Node>(expressions)) {
+    const Var* var = as<Var>(unlabelled(expr));
+    if (var != nullptr && compares_like(expr, as_node(var))) columns.insert(var->varattno - 1);
   }
-  return NIL;
+  if (stage.kind->traits.key_is_exact)
+    return std::ranges::all_of(stage.key, [&](int column) { return columns.contains(column); });
+  if (stage.kind->traits.needs_storage || stage.queries.size() != 1) return false;
+  List* below = NIL;
+  for (const int column : columns)
+    below = lappend(below, nth<TargetEntry>(stage.queries.front()->targetList, column)->expr);
+  return has_one_row_per(program, stage.queries.front(), below);
+}
+
+bool is_never_null(const Program& program, const Query* query, const Node* expr) {
+  check_stack_depth();
+  if (const Const* constant = as<Const>(expr)) return !constant->constisnull;
+  const Var* var = as<Var>(unlabelled(expr));
+  if (var == nullptr || var->varlevelsup != 0) return false;
+  if (rejects_null(required_conditions_of(query->jointree), var)) return true;
+  if (std::ranges::count(preserved_leaves(program, query), var->varno) == 0) return false;
+  const RangeTblEntry* entry = rte_at(query, var->varno);
+  const InputId input = *program.input_of(entry);
+  // A maintained table is also read with pending changes, which no constraint has checked.
+  if (program.is_source(input))
+    return find_live_view(entry->relid) == nullptr &&
+           is_not_null(entry->relid, entry->inh, var->varattno);
+  const Stage& stage = program.stage(input);
+  return !stage.kind->traits.needs_storage &&
+         std::ranges::all_of(stage.queries, [&](const Query* below) {
+           return is_never_null(
+               program, below,
+               as_node(nth<TargetEntry>(below->targetList, var->varattno - 1)->expr));
+         });
 }
 
 std::optional<Anchor> choose_anchor(const Program& program, const Query* query) {

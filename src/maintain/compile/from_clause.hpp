@@ -6,8 +6,8 @@
 
 namespace livemv {
 
-// Whether every leaf is an item of FROM itself, and no outer join nulls one. Grouping, windows and
-// the like are the caller's to rule out.
+// Whether every leaf is an item of FROM itself, and no outer join nulls one that is not an optional
+// stage. Grouping, windows and the like are the caller's to rule out.
 bool is_linear(const Program& program, const Query* query);
 
 // The inputs that the query reads only in that way, provided that the rest of it gives one answer
@@ -17,11 +17,15 @@ Set<InputId> inputs_read_linearly(const Program& program, const Query* query);
 // Outputs that tell a linear query's rows apart.
 std::optional<Columns> unique_outputs(const Program& program, const Query* query);
 
-// Those of `expressions` that are the unique key of a leaf that no outer join nulls, or NIL.
-List* unique_key_among(const Program& program, const Query* query, const List* expressions);
+// Whether a plain query's rows all differ in these expressions, by the nature of its stages.
+bool has_one_row_per(const Program& program, const Query* query, const List* expressions);
+
+// Whether no row of a plain query has a NULL here. It may rely on a source's NOT NULL.
+bool is_never_null(const Program& program, const Query* query, const Node* expr);
 
 // The key of a keyed stage: columns of a leaf that no outer join nulls, chosen to make slices
-// small. Any would be right. In customers c LEFT JOIN orders o ON o.customer = c.id, it is c.id.
+// small. Any would be right. In SELECT ARRAY(... WHERE o.customer = c.id) FROM customers c, it is
+// c.id.
 struct Anchor {
   List* key;
   bool is_unique;  // among the query's rows

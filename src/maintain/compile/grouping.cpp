@@ -7,7 +7,6 @@
 //   both   SELECT a, s, c, n FROM by_a UNION ALL SELECT NULL, s, c, n FROM total
 //          SELECT upper(a), s / c + 1 FROM both WHERE n > 1
 #include "maintain/compile/compiler.hpp"
-#include "maintain/compile/from_clause.hpp"
 #include "pg/expressions.hpp"
 
 namespace livemv {
@@ -99,7 +98,7 @@ List* leading_expressions(const Query* query, int count) {
 
 }  // namespace
 
-Query* Compiler::lower_grouping(Query* query) {
+void Compiler::read_groups(Query* query) {
   AboveGrouping above(query);
   query->targetList = as<List>(above.rewrite(query->targetList));
   Node* having = above.rewrite(query->havingQual);
@@ -166,25 +165,12 @@ Query* Compiler::lower_grouping(Query* query) {
   query->groupClause = query->groupingSets = NIL;
   query->havingQual = nullptr;
   query->hasAggs = query->groupDistinct = false;
-  return lower(query);
 }
 
 // `grouped` has its keys, the columns that they determine, and bare aggregates, in that order.
 InputId Compiler::group_stage(Query* grouped, bool spelled_by_first) {
   const int grouped_by = list_length(grouped->groupClause);
   const int key_count = count_keys(grouped);
-  const bool has_key_srf = expression_returns_set(as_node(grouped->targetList));
-
-  // If the group's key holds a unique key of the join below, each group has few rows. It is then
-  // recomputed from the tables, and the join needs no stored copy.
-  lower_subqueries(grouped);
-  if (!is_linear(program_, grouped) && !spelled_by_first && !has_key_srf) {
-    if (List* key = unique_key_among(program_, grouped, leading_expressions(grouped, grouped_by))) {
-      keyed(grouped, key, list_length(key) == grouped_by,
-            "groups over an outer join or a subquery are recomputed by their key");
-      return program_.view();
-    }
-  }
 
   Algebraic how{0, key_count, {}, spelled_by_first};
   const Aggref* holistic = nullptr;

@@ -10,6 +10,7 @@
 
 #include "analysis/form/expression.hpp"
 #include "maintain/compile/compiler.hpp"
+#include "pg/expressions.hpp"
 
 namespace livemv {
 namespace {
@@ -18,10 +19,7 @@ Expr* exists(const Query* rows, const List* conditions) {
   Query* query = copy(rows);
   query->targetList = NIL;
   for (const Node* condition : each<Node>(conditions)) add_condition(query, copy(condition));
-  SubLink* link = makeNode(SubLink);
-  link->subLinkType = EXISTS_SUBLINK;
-  link->subselect = as_node(query);
-  return as_expr(link);
+  return make_exists(query);
 }
 
 CaseWhen* when(Expr* condition, Node* result) {

@@ -4,6 +4,7 @@
 #include "maintain/compile/lookups.hpp"
 
 #include "analysis/form/join_tree.hpp"
+#include "analysis/proof/monotone.hpp"
 #include "maintain/storage/row_key.hpp"
 #include "pg/query.hpp"
 
@@ -54,10 +55,14 @@ class LookupFinder {
 
   void add_outputs(const Query* query, const Columns& outputs) {
     Groups groups;
+    Vector<const Var*> ranged;  // an index has these last
     for (const int output : outputs) {
-      const Var* var = as<Var>(nth<TargetEntry>(query->targetList, output)->expr);
-      if (var != nullptr) note(groups, query, var, 0);
+      const Node* expr = as_node(nth<TargetEntry>(query->targetList, output)->expr);
+      const Var* var = ranged_column(expr);
+      if (var == nullptr) continue;
+      var == as<Var>(unlabelled(expr)) ? note(groups, query, var, 0) : ranged.push_back(var);
     }
+    for (const Var* var : ranged) note(groups, query, var, 0);
     // An index on the first leaf is enough, because the joins lead from there to the others.
     while (groups.size() > 1) groups.erase(groups.end() - 1);
     add_groups(query, groups);

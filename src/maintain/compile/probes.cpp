@@ -18,9 +18,8 @@
 #include "maintain/compile/probes.hpp"
 
 #include "analysis/form/join_tree.hpp"
-#include "analysis/proof/keys.hpp"
-#include "catalog/live_view.hpp"
 #include "maintain/compile/compiler.hpp"
+#include "maintain/compile/from_clause.hpp"
 #include "maintain/compile/in_subqueries.hpp"
 #include "pg/clauses.hpp"
 
@@ -250,18 +249,17 @@ class ProbeFinder {
   }
 
   bool is_never_null(const Expr* expr, const Level& level) const {
-    const Var* var = as<Var>(expr);
+    Var* var = copy(as<Var>(expr));
     if (var == nullptr) return false;
     const Level* owner = &level;
-    for (Index up = 0; up < var->varlevelsup; ++up) owner = owner->outer;
-    const RangeTblEntry* entry = rte_at(owner->query, var->varno);
-    const bool has_outer_join = any_node(owner->query->jointree, [](Node* node, int depth) {
-      return depth == 0 && IsA(node, JoinExpr) && cast<JoinExpr>(node)->jointype != JOIN_INNER;
+    for (; var->varlevelsup > 0; --var->varlevelsup) owner = owner->outer;
+    // The test may be in an ON, which sees rows that the WHERE will drop.
+    Query* rows = rows_of(owner->query);
+    for_each_join_node(rows->jointree, [](Node* node, bool /*nullable*/) {
+      if (auto* from = as<FromExpr>(node)) from->quals = nullptr;
+      if (auto* join = as<JoinExpr>(node)) join->quals = nullptr;
     });
-    // A maintained table is also read with pending changes, which no constraint has checked.
-    return entry->rtekind == RTE_RELATION && !has_outer_join &&
-           find_live_view(entry->relid) == nullptr &&
-           is_not_null(entry->relid, entry->inh, var->varattno);
+    return livemv::is_never_null(program_, rows, as_node(var));
   }
 
   // Step 3, for a change to leaf `changed`.

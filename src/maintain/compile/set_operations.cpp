@@ -26,11 +26,11 @@ void convert_output(TargetEntry* output, const SetOperationStmt* operation) {
                                           COERCE_IMPLICIT_CAST, -1, false));
 }
 
+}  // namespace
+
 void convert_outputs(Query* arm, const SetOperationStmt* operation) {
   for (TargetEntry* output : each<TargetEntry>(arm->targetList)) convert_output(output, operation);
 }
-
-}  // namespace
 
 Expr* is_positive(const Expr* count) { return as_expr(call(F_INT8GT, count, int8_constant(0))); }
 

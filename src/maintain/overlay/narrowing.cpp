@@ -180,7 +180,9 @@ Vector<DeltaFilter> narrow_inputs(const Program& program, const DeltaFilter& wan
   for (InputId id = program.view(); !program.is_source(id); --id) {
     const Stage& stage = program.stage(id);
     const DeltaFilter rows = stage.kind->filter_for_queries(stage, filters[id]);
-    for (const Query* query : stage.queries) {
+    Vector<Query*> queries = stage.queries;
+    if (stage.padding != nullptr) queries.push_back(stage.padding);
+    for (const Query* query : queries) {
       const Places places(query, rows);
       program.for_each_leaf(query, [&](const RangeTblEntry* leaf, InputId input) {
         const DeltaFilter here = places.filter_at(program, leaf, input);

@@ -5,21 +5,57 @@
 //
 //   +(1, 5)    sum 35, max 20       the states merge
 //   -(1, 10)   sum 25, max 20       a sum negates, and 10 loses to the extreme
-//   -(1, 20)   sum 5, max unknown   the extreme's last holder left, so the group is read again
+//   -(1, 20)   sum 5, max unknown   the extreme's last holder left
+//
+// A lost extreme is then found by ORDER BY ... LIMIT 1 if an index makes that cheap. Otherwise the
+// group is read again.
 #include "maintain/stages/group_state.hpp"
 #include "maintain/stages/slices.hpp"
 #include "maintain/stages/stages.hpp"
+#include "maintain/storage/row_order.hpp"
+#include "pg/expressions.hpp"
 #include "pg/query.hpp"
 
 namespace livemv {
 namespace {
 
+// The queries that read a group's rows.
+struct GroupQueries {
+  GroupQueries(const Program& program, const Algebraic& how, const Query* all)
+      : rows(program, all, first_columns(how.key_count)) {
+    for (const Algebra& algebra : how.aggregates) {
+      const int column = how.key_count + static_cast<int>(extremes.size());
+      extremes.emplace_back();
+      if (!OidIsValid(algebra.order)) continue;
+      Query* best = copy(all);
+      add_condition(best, make_null_test(column_of(best, 1, static_cast<AttrNumber>(column + 1)),
+                                         IS_NOT_NULL));
+      const OrderKey key{column, algebra.order, false};
+      // This is the place of NULLs in an index of either direction.
+      best->sortClause = sort_clauses(
+          best, {{column, algebra.order, is_descending(program.stage(how.input).columns, key)}});
+      best->limitCount = make_bigint(1);
+      extremes.back().emplace(program, best, first_columns(how.key_count));
+      ordered.push_back(best);
+    }
+  }
+
+  SliceQuery rows;
+  Vector<std::optional<SliceQuery>> extremes;  // by aggregate
+  Vector<const Query*> ordered;                // the queries of those
+};
+
 // The groups that one run reaches.
 class Groups {
  public:
   // With no `stored`, groups start empty.
-  Groups(const StageRun& run, const GroupRules& rules, StoredRows* stored)
-      : run_(run), rules_(rules), stored_(stored), groups_(rules.input, rules.key), slices_(run) {}
+  Groups(const StageRun& run, const GroupRules& rules, const GroupQueries& queries,
+         StoredRows* stored)
+      : run_(run),
+        rules_(rules),
+        queries_(queries),
+        stored_(stored),
+        groups_(rules.input, rules.key) {}
 
   void add(Row row, int64 weight) {
     groups_.add(row, weight, [this](Grouper::Group& g, Row r, int64 w) { absorb(g, r, w); });
@@ -59,19 +95,39 @@ class Groups {
 
   void emit(const Grouper::Group& entry) {
     if (run_.evaluation.gave_up) return;
-    const auto* group = static_cast<Group*>(entry.state);
+    auto* group = static_cast<Group*>(entry.state);
     if (group->before) run_.delta.add(*group->before, -1);
     if (!group->state.must_be_recomputed()) return emit_state(group->state);
-    if (!slices_.are_affordable(++recomputed_)) return;
+    if (find_extremes(entry.key, group->state)) return emit_state(group->state);
+    if (!queries_.rows.are_affordable(run_, ++recomputed_)) return;
 
     GroupState state(
         rules_,
         copy_row(rules_.input, entry.key, rules_.layout.how.key_count, CurrentMemoryContext),
         CurrentMemoryContext);
-    slices_.run(entry.key, [&](Row row) {
+    queries_.rows.run(run_, entry.key, [&](Row row) {
       if (rules_.key.same(entry.key, row)) state.absorb(row, 1);
+      return true;
     });
     emit_state(state);
+  }
+
+  // Returns whether that has made the state whole. Reading the group also counts the extreme's
+  // holders, and so is better unless it costs much more.
+  bool find_extremes(Row key, GroupState& state) {
+    for (size_t i = 0; i < queries_.extremes.size(); ++i) {
+      const std::optional<SliceQuery>& best = queries_.extremes[i];
+      if (!state.has_lost(i)) continue;
+      if (!best || 2 * best->cost(run_) > queries_.rows.cost(run_) ||
+          !best->are_affordable(run_, ++probes_)) {
+        return false;
+      }
+      best->run(run_, key, [&](Row row) {
+        if (rules_.key.same(key, row)) state.restore(i, row.values[run_.stage.key.size() + i]);
+        return false;
+      });
+    }
+    return !state.must_be_recomputed();
   }
 
   void emit_state(const GroupState& state) {
@@ -83,9 +139,10 @@ class Groups {
 
   const StageRun& run_;
   const GroupRules& rules_;
+  const GroupQueries& queries_;
   StoredRows* stored_;
   Grouper groups_;
-  Slices slices_;
+  uint64 probes_ = 0;
   uint64 recomputed_ = 0;
 };
 
@@ -96,22 +153,25 @@ bool can_lose_extreme(const Algebraic& how) {
 
 class AlgebraicStage final : public StageKind {
  public:
-  explicit AlgebraicStage(const Algebraic& how)
+  AlgebraicStage(const Program& program, const Algebraic& how, const Query* rows)
       : StageKind({.id = KindId::algebraic,
+                   .equals_queries = false,
                    .runs_slices = can_lose_extreme(how),
-                   .groups_rows = true,
+                   .rows_per_key = 1,
+                   .key_is_exact = true,
                    .cost_per_recomputed_row = 0.01}),
-        how_(how) {}
+        how_(how),
+        queries_(program, how, rows) {}
 
   void change(const StageRun& run) override {
-    Groups groups(run, rules(run), &run.stored);
+    Groups groups(run, rules(run), queries_, &run.stored);
     run.evaluation.stream(how_.input, [&](Row row, int64 weight) { groups.add(row, weight); });
     groups.finish();
   }
 
   // The stage's query gives the rows to group.
   void recompute(const StageRun& run) override {
-    Groups groups(run, rules(run), nullptr);
+    Groups groups(run, rules(run), queries_, nullptr);
     run.evaluation.run_whole(run.id, [&](Row row, int64 weight) { groups.add(row, weight); });
     groups.finish();
   }
@@ -123,8 +183,9 @@ class AlgebraicStage final : public StageKind {
   Explanation explain(const Program&, const Stage&, InputId) const override {
     return {Explanation::algebraic,
             can_lose_extreme(how_)
-                ? "a change updates one group, which is recomputed only if an extreme leaves"
-                : "a change updates one group"};
+                ? "a change updates one group, which is read only if an extreme leaves"
+                : "a change updates one group",
+            nullptr, queries_.ordered};
   }
 
  private:
@@ -135,14 +196,16 @@ class AlgebraicStage final : public StageKind {
   }
 
   Algebraic how_;
+  GroupQueries queries_;
   std::optional<GroupRules> rules_;
 };
 
 }  // namespace
 
 Stage algebraic_stage(const Program& program, const Algebraic& how) {
-  return {create<AlgebraicStage>(how),
-          {select_all(program.leaf_for(how.input))},
+  Query* rows = select_all(program.leaf_for(how.input));
+  return {create<AlgebraicStage>(program, how, rows),
+          {rows},
           GroupLayout(how).columns(program.stage(how.input).columns),
           first_columns(how.key_count),
           true};

@@ -63,11 +63,11 @@ bool DeltaFilter::contains(const ColumnComparison& comparison) const {
   return std::ranges::count(comparisons_, comparison) > 0;
 }
 
-DeltaFilter DeltaFilter::on_key(const Stage& stage) const {
+DeltaFilter DeltaFilter::on_columns(const Stage& stage, const Columns& key) const {
   DeltaFilter part;
   for (const ColumnComparison& comparison : comparisons_) {
     const FormData_pg_attribute* column = TupleDescAttr(stage.columns, comparison.column);
-    if (std::ranges::count(stage.key, comparison.column) > 0 &&
+    if (std::ranges::count(key, comparison.column) > 0 &&
         respects_equality(comparison, column->atttypid, column->attcollation)) {
       part.add(comparison);
     }

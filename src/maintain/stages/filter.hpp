@@ -36,7 +36,8 @@ class DeltaFilter {
   // The part of it that takes or leaves the stage's rows a whole key at a time, as it applies to
   // the key's columns by themselves, or in their places in the stage.
   DeltaFilter on_key_alone(const Stage& stage) const;
-  DeltaFilter on_key(const Stage& stage) const;
+  DeltaFilter on_key(const Stage& stage) const { return on_columns(stage, stage.key); }
+  DeltaFilter on_columns(const Stage& stage, const Columns& key) const;
 
   bool passes(Row row) const;
 

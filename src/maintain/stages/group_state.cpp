@@ -158,14 +158,25 @@ void GroupState::tighten(size_t aggregate, Datum value, int64 weight) {
   }
 }
 
+bool GroupState::has_lost(size_t aggregate) const {
+  const Part& part = parts_[aggregate];
+  const bool selects = is_extreme(rules_.layout.how.aggregates[aggregate]);
+  return part.counted > 0 && (part.is_lost || (selects && part.holders.count <= 0));
+}
+
+void GroupState::restore(size_t aggregate, Datum extreme) {
+  keep(aggregate, extreme);
+  parts_[aggregate].holders = {1};
+  parts_[aggregate].is_lost = false;
+}
+
 bool GroupState::must_be_recomputed() const {
   bool impossible = rows_ < 0;
   bool lost = rules_.keys_can_collide && spellers() > 0 && spelled_.count <= 0;
   for (size_t i = 0; i < rules_.aggregates.size(); ++i) {
     const Part& part = parts_[i];
-    const bool selects = is_extreme(rules_.layout.how.aggregates[i]);
     impossible |= part.counted < 0 || part.counted > rows_;
-    lost |= part.counted > 0 && (part.is_lost || (selects && part.holders.count <= 0));
+    lost |= has_lost(i);
   }
   if (impossible) {
     ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),

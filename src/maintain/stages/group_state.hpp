@@ -2,11 +2,11 @@
 //
 // Changes are not netted and arrive in any order: a row may leave before it came. So where a group
 // keeps a value that some row must still have (its key's spelling, an extreme), it keeps a lower
-// bound on how many rows have it. When that is no longer positive, the group must be recomputed.
+// bound on how many rows have it. When that is no longer positive, the value is lost.
 //
-//   stored: max 20, one holder    +20  two holders    -20  one    -20  none, so recompute
+//   stored: max 20, one holder    +20  two holders    -20  one    -20  none, so it is lost
 //
-// A group of extremes alone cannot become empty without being recomputed. So once it is large, its
+// A group of extremes alone cannot become empty without losing them. So once it is large, its
 // counts only say "many", and its stored row stays as it is while other values come and go.
 #pragma once
 
@@ -48,6 +48,9 @@ class GroupState {
 
   bool is_empty() const { return rows_ == 0; }
   bool must_be_recomputed() const;
+  bool has_lost(size_t aggregate) const;
+  // Takes a lost extreme from a row that is known to have it.
+  void restore(size_t aggregate, Datum extreme);
   // A key column that the group's rows now spell in more than one way, if a new spelling came.
   std::optional<int> collision() const;
   // In the current context.

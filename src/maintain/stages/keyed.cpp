@@ -1,10 +1,10 @@
 // The keyed stage: probes give the affected keys, and each one's slice is recomputed and compared
 // with the stored slice.
 //
-//   SELECT c.id, o.total FROM customers c LEFT JOIN orders o ON o.customer = c.id     key: c.id
+//   SELECT shop, array_agg(total ORDER BY id) FROM orders GROUP BY shop                key: shop
 //
-// Customer 7 places a first order. The probe of `orders` gives the key 7, whose stored slice is
-// (7, NULL) and whose query now gives (7, 50). The delta is -(7, NULL) +(7, 50).
+// Shop 7 gets an order. The probe of `orders` gives the key 7, whose stored slice is (7, {20}) and
+// whose query now gives (7, {20, 50}). The delta is -(7, {20}) +(7, {20, 50}).
 #include "maintain/compile/compiler.hpp"
 #include "maintain/compile/from_clause.hpp"
 #include "maintain/compile/probes.hpp"
@@ -18,7 +18,6 @@ struct Keyed {
   Vector<Probe> probes;
   Set<InputId> linear_in;  // a change to these alone needs no slice
   const char* reason;
-  bool has_cutoff;
   bool merges_equal_keys = false;  // into one row, and so into one spelling
 };
 
@@ -41,66 +40,13 @@ struct SliceKey {
   RowKey key;
 };
 
-// Compares two rows as a query's ORDER BY does.
-class Order {
- public:
-  explicit Order(const Query* query) {
-    for (SortGroupClause* clause : each<SortGroupClause>(query->sortClause)) {
-      const TargetEntry* output = get_sortgroupclause_tle(clause, query->targetList);
-      SortSupport support = create_array<SortSupportData>(1);
-      support->ssup_cxt = CurrentMemoryContext;
-      support->ssup_collation = exprCollation(as_node(output->expr));
-      support->ssup_nulls_first = clause->nulls_first;
-      support->ssup_attno = output->resno;
-      PrepareSortSupportFromOrderingOp(clause->sortop, support);
-      keys_.push_back(support);
-    }
-  }
-
-  bool is_after(Row row, Row other) const {
-    for (SortSupport key : keys_) {
-      const int i = key->ssup_attno - 1;
-      const int order =
-          ApplySortComparator(row.values[i], row.nulls[i], other.values[i], other.nulls[i], key);
-      if (order != 0) return order > 0;
-    }
-    return false;
-  }
-
- private:
-  Vector<SortSupport> keys_;
-};
-
-// Under a LIMIT that is full, rows that sort after the last one kept neither enter nor leave.
-bool misses_cutoff(const Stage& stage, StoredRows& stored, Delta& changes) {
-  const Query* query = stage.queries.front();
-  const Order order(query);
-  MemoryContext context = create_context(CurrentMemoryContext, "livemv cutoff");
-  std::optional<Row> last;
-  int64 kept = 0;
-  stored.scan([&](Row row, int64 /*weight*/) {
-    ++kept;
-    if (last && !order.is_after(row, *last)) return;
-    MemoryContextReset(context);
-    last = copy_row(stage.columns, row, stage.columns->natts, context);
-  });
-  // The count may call a user's function, so it is evaluated here and not by the compiler.
-  const Const* count = as<Const>(eval_const_expressions(nullptr, query->limitCount));
-  bool misses =
-      last && count != nullptr && !count->constisnull && kept >= DatumGetInt64(count->constvalue);
-  changes.scan([&](Row row, int64 /*weight*/) { misses = misses && order.is_after(row, *last); });
-  MemoryContextDelete(context);
-  return misses;
-}
-
-bool needs_recomputing(const StageRun& run, const Keyed& how) {
-  for (const InputId input : run.stage.inputs) {
-    if (run.evaluation.change_count(input) == 0) continue;
-    Delta& changes = run.evaluation.delta(input);
-    if (changes.size() > 0 && !(how.has_cutoff && misses_cutoff(run.stage, run.stored, changes)))
-      return true;
-  }
-  return run.evaluation.gave_up;
+bool needs_recomputing(const StageRun& run) {
+  return std::ranges::any_of(run.stage.inputs,
+                             [&](InputId input) {
+                               return run.evaluation.change_count(input) > 0 &&
+                                      run.evaluation.delta(input).size() > 0;
+                             }) ||
+         run.evaluation.gave_up;
 }
 
 // Whether a key was spelled in two ways by the rows that came and by the slice that they joined.
@@ -116,9 +62,9 @@ struct Spellings {
   bool lost_a_row = false;
 };
 
-void recompute_slices(const StageRun& run, const Keyed& how, const SliceKey& sliced) {
+void recompute_slices(const StageRun& run, const Keyed& how, const SliceKey& sliced,
+                      const SliceQuery& slices) {
   const Stage& stage = run.stage;
-  Slices slices(run);
   Grouper keys(sliced.columns, sliced.key);
   const auto absorb = [&](Grouper::Group& group, Row row, int64 weight) {
     if (!how.merges_equal_keys) return;
@@ -134,14 +80,14 @@ void recompute_slices(const StageRun& run, const Keyed& how, const SliceKey& sli
   };
   for (const Probe& probe : how.probes) {
     linear_change(run.evaluation, probe.query, add_key, probe.leaf);
-    if (!slices.are_affordable(keys.size())) return;
+    if (!slices.are_affordable(run, keys.size())) return;
   }
 
   uint64 count = 0;
   const RowBuffer keyed_row(stage.columns->natts);
   const RowBuffer stored_key(sliced.columns->natts);
   keys.finish(absorb, [&](const Grouper::Group& group) {
-    if (!slices.are_affordable(++count)) return;
+    if (!slices.are_affordable(run, ++count)) return;
     auto* spellings = static_cast<Spellings*>(group.state);
     for (int i = 0; i < sliced.columns->natts; ++i) keyed_row.set(stage.key[i], group.key, i);
     run.stored.scan_slice(keyed_row, [&](Row row, int64 weight) {
@@ -150,7 +96,7 @@ void recompute_slices(const StageRun& run, const Keyed& how, const SliceKey& sli
       for (int i = 0; i < sliced.columns->natts; ++i) stored_key.set(i, row, stage.key[i]);
       spellings->compare(sliced, group.key, stored_key);
     });
-    slices.run(group.key, [&](Row row) { run.delta.add(row, 1); });
+    slices.run(run, group.key, [&](Row row) { return run.delta.add(row, 1), true; });
     if (spellings != nullptr && spellings->differing && !spellings->lost_a_row) {
       run.evaluation.note_collision(sliced.columns, *spellings->differing);
     }
@@ -158,7 +104,9 @@ void recompute_slices(const StageRun& run, const Keyed& how, const SliceKey& sli
 }
 
 StageTraits keyed_traits(const Stage& stage, const Keyed& how) {
-  StageTraits traits{.id = KindId::keyed, .runs_slices = !stage.key.empty()};
+  StageTraits traits{.id = KindId::keyed,
+                     .runs_slices = !stage.key.empty(),
+                     .key_is_exact = how.merges_equal_keys && stage.key_is_unique};
   for (const TargetEntry* output : each<TargetEntry>(stage.queries.front()->targetList)) {
     if (const Var* var = as<Var>(output->expr))
       traits.layout.push_back({var->varno, var->varattno});
@@ -173,8 +121,10 @@ StageTraits keyed_traits(const Stage& stage, const Keyed& how) {
 
 class KeyedStage final : public StageKind {
  public:
-  KeyedStage(const Stage& stage, const Keyed& how)
-      : StageKind(keyed_traits(stage, how)), how_(how) {}
+  KeyedStage(const Program& program, const Stage& stage, const Keyed& how)
+      : StageKind(keyed_traits(stage, how)),
+        how_(how),
+        slices_(program, stage.queries.front(), stage.key) {}
 
   void change(const StageRun& run) override {
     const bool is_linear = std::ranges::all_of(run.stage.inputs, [&](InputId input) {
@@ -183,9 +133,9 @@ class KeyedStage final : public StageKind {
     if (is_linear) {
       linear_change(run.evaluation, run.stage.queries.front(), run.delta.sink());
     } else if (run.stage.key.empty()) {
-      run.evaluation.gave_up = needs_recomputing(run, how_);
+      run.evaluation.gave_up = needs_recomputing(run);
     } else {
-      recompute_slices(run, how_, slice_key(run));
+      recompute_slices(run, how_, slice_key(run), slices_);
     }
   }
 
@@ -194,8 +144,8 @@ class KeyedStage final : public StageKind {
   }
 
   Explanation explain(const Program& program, const Stage& stage, InputId input) const override {
-    if (how_.linear_in.contains(input)) return linear_explanation;
-    if (stage.key.empty() && !how_.has_cutoff) return {Explanation::floor, how_.reason};
+    if (how_.linear_in.contains(input)) return linear_explanation();
+    if (stage.key.empty()) return {Explanation::floor, how_.reason};
     for (const Probe& probe : how_.probes) {
       if (!probe.is_selective && program.input_of(rte_at(probe.query, probe.leaf)) == input) {
         return {Explanation::floor, "no condition ties its rows to the rows that they affect"};
@@ -211,18 +161,19 @@ class KeyedStage final : public StageKind {
   }
 
   Keyed how_;
+  SliceQuery slices_;
   std::optional<SliceKey> slice_key_;
 };
 
 }  // namespace
 
 Stage keyed_stage(const Program& program, Query* query, List* key, bool key_is_unique,
-                  const char* reason, bool has_cutoff) {
+                  const char* reason) {
   Stage stage{.queries = {query}};
-  Keyed how{.reason = reason, .has_cutoff = has_cutoff};
+  Keyed how{.reason = reason};
   stage.key_is_unique = key_is_unique && list_length(key) <= most_key_columns;
   if (key != NIL) {
-    how.merges_equal_keys = key_is_unique && (is_grouped(query) || query->hasDistinctOn);
+    how.merges_equal_keys = key_is_unique && is_grouped(query);
     key = list_truncate(key, most_key_columns);
     expose_junk(query);
     for (const Expr* expr : each<Expr>(key)) stage.key.push_back(find_or_add_output(query, expr));
@@ -230,7 +181,7 @@ Stage keyed_stage(const Program& program, Query* query, List* key, bool key_is_u
   }
   how.linear_in = inputs_read_linearly(program, query);
   stage.columns = output_columns(query);
-  stage.kind = create<KeyedStage>(stage, how);
+  stage.kind = create<KeyedStage>(program, stage, how);
   return stage;
 }
 

@@ -16,6 +16,7 @@ namespace livemv {
 struct Reference {
   const Query* query;
   int parent_leaf;
+  InputId parent;  // the table there, or in the optional stage that is there
   InputId child;
 };
 

@@ -1,26 +1,47 @@
 #pragma once
 
+#include "analysis/proof/monotone.hpp"
 #include "maintain/evaluation.hpp"
 
 namespace livemv {
 
-// Recomputes a stored stage one key at a time, for as long as that is cheaper than all at once.
-class Slices {
+// A query that is run for one value of a stage's key at a time. Its outputs hold the key in the
+// same places as the stage's columns do. It may use the parameter $1. Its LIMIT, if any, is only a
+// hint to the planner.
+class SliceQuery {
  public:
-  // The stage has one query, whose outputs hold the key in the same places as its columns do.
-  explicit Slices(const StageRun& run) : run_(run) {}
+  SliceQuery(const Program& program, const Query* query, const Columns& key);
 
   // Gives up the evaluation, and returns false, if so many slices cost too much.
-  bool are_affordable(uint64 count);
-  // The query's rows for a key, and perhaps others if the key has a type with no equality.
-  void run(Row key, FunctionRef<void(Row)> visit);
+  bool are_affordable(const StageRun& run, uint64 count) const;
+  Cost cost(const StageRun& run) const { return plan(run, 0, 0).cost(); }
+
+  // Visits the query's rows for a key, while `visit` returns true. It may give others too, if the
+  // key has a type with no equality. `key` has the key's columns by themselves.
+  void run(const StageRun& run, Row key, FunctionRef<bool(Row)> visit,
+           ParamExternData first = {}) const;
 
  private:
-  KeptPlan plan(uint32 null_columns);
+  // A key that is a monotone function of a column, which may lie in a stage that is not stored.
+  struct Bucket {
+    Monotone function;
+    Vector<int> path;  // the range table indexes that lead to the query which has the column
+    const Var* column = nullptr;
+    bool may_be_padded = false;
+  };
 
-  const StageRun& run_;
-  const Columns& key_ = run_.stage.key;
-  std::optional<double> most_;
+  static std::optional<Bucket> bucket_of(const Program& program, const Query* query,
+                                         const Node* key);
+  KeptPlan plan(const StageRun& run, uint32 null_columns, uint32 unbounded_columns) const;
+  KeptPlan plan(const StageRun& run, uint32 null_columns, uint32 unbounded_columns,
+                bool keeps_limit) const;
+
+  const Query* query_;
+  Columns key_;
+  Vector<std::optional<Bucket>> buckets_;
 };
+
+// $number, for a value like `model`.
+Node* parameter_like(const void* model, int number);
 
 }  // namespace livemv

@@ -23,7 +23,20 @@ using InputId = int;
 using Columns = Vector<int>;
 
 // These numbers are hashed into the labels of side relations, so a new kind goes last.
-enum class KindId : uint8 { linear, algebraic, keyed };
+enum class KindId : uint8 { linear, algebraic, keyed, first_rows, window, recursive };
+
+// One column of an ORDER BY.
+struct OrderKey {
+  int column;
+  Oid sort_operator;
+  bool nulls_first;
+};
+
+// An order within each value of some columns.
+struct Ordering {
+  Vector<OrderKey> partition;
+  Vector<OrderKey> order;
+};
 
 // What a stage stores, how it reads its inputs, and what it costs. Costs are in the planner's
 // units, one of which is some 5 microseconds.
@@ -31,6 +44,8 @@ struct StageTraits {
   KindId id;
   // If not, the stage is stored only if it is the view, and its queries must be linear.
   bool needs_storage = true;
+  // Whether its rows are those of its queries. If not, it cannot be the view itself.
+  bool equals_queries = true;
   // Whatever decides the meaning of the stored rows, besides the types of the columns. A side
   // relation that was made under another layout is not used.
   Vector<Columns> layout;
@@ -38,8 +53,12 @@ struct StageTraits {
   Vector<Query*> joins;
   // Whether it runs its query for one value of its key at a time, which wants an index too.
   bool runs_slices = false;
-  // Whether it has a row for each key of its query's rows, and not those rows themselves.
-  bool groups_rows = false;
+  // If it reads its stored rows in an order, for which they get an index.
+  std::optional<Ordering> ordered_by;
+  // If it has at most so many rows for each key of its query's rows, ties aside.
+  std::optional<int64> rows_per_key;
+  // Whether no two rows have equal keys, whatever the sources hold.
+  bool key_is_exact = false;
   Cost cost_per_change = 0.25;
   // What a recomputation spends on each row of the stage's queries, on top of their plan.
   Cost cost_per_recomputed_row = 0.04;
@@ -47,9 +66,13 @@ struct StageTraits {
 
 // What explain_maintenance says of a change to one input of a stage.
 struct Explanation {
-  enum Effort { linear, algebraic, keyed, floor } effort;  // from the cheapest
+  enum Effort { linear, algebraic, ordered, recursive, keyed, floor } effort;  // from the cheapest
   const char* reason;
-  const Vector<Probe>* probes = nullptr;  // how a `keyed` stage with a key finds its slices
+  const Vector<Probe>* probes = nullptr;  // how a `keyed` stage finds its slices
+  // The queries, each with an ORDER BY and a LIMIT, that replace a kept value when it leaves.
+  Vector<const Query*> refills;
+  double neighbours = 0;           // the stored rows that an `ordered` stage reads for a change
+  bool reaches_partition = false;  // whether a change can alter all the rows that come after it
 };
 
 // One turn of a stored stage. Its inputs are in their new state, and `stored` is in the old.
@@ -90,6 +113,10 @@ struct Stage {
   // That is a hint, on which no result depends.
   Columns key;
   bool key_is_unique = false;
+  // If set, the stage is the right side of a LEFT JOIN on its key, and is not stored. This linear
+  // query has one row for each key that the stage has, with NULL in the other columns. Its change
+  // is taken from the stage's: a padded row leaves when its key gets a first match.
+  Query* padding = nullptr;
   // The stage is a security_barrier view or a MATERIALIZED CTE. No condition above it may see the
   // rows that it hides.
   bool is_barrier = false;

@@ -102,13 +102,15 @@ void compact_journal(const LiveView& view) {
   });
 }
 
+void analyze_if_grown(const LiveView& view, Oid relid) {
+  const auto row = relation_row(relid);
+  if (!row || own_pages(relid) <= 2 * static_cast<BlockNumber>(row->relpages)) return;
+  // ANALYZE sorts with a type's own functions, which the definition may never call.
+  attempt([&] { as_owner(view, [&] { analyze_relation(relid); }); });
+}
+
 void analyze_grown_stages(const LiveView& view) {
-  for (const Oid relid : stage_relations(view)) {
-    const auto row = relation_row(relid);
-    if (!row || own_pages(relid) <= 2 * static_cast<BlockNumber>(row->relpages)) continue;
-    // ANALYZE sorts with a type's own functions, which the definition may never call.
-    attempt([&] { as_owner(view, [&] { analyze_relation(relid); }); });
-  }
+  for (const Oid relid : stage_relations(view)) analyze_if_grown(view, relid);
 }
 
 }  // namespace livemv

@@ -12,7 +12,9 @@ void empty_stages(const LiveView& view);
 // Rewrites the journal if it is bloated. Every snapshot goes on seeing the entries that it saw.
 void compact_journal(const LiveView& view);
 
-// Analyzes each stage's relation that has more than doubled since the server last measured it.
+// These analyze a stage's relation, or each one, if it has more than doubled since the server last
+// measured it.
+void analyze_if_grown(const LiveView& view, Oid relid);
 void analyze_grown_stages(const LiveView& view);
 
 }  // namespace livemv

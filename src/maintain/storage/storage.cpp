@@ -3,11 +3,13 @@
 //
 //   s1_5f3a09c2              the side relation of stage 1, and a hash of its layout
 //   s1_5f3a09c2_k7d01e4b6    its locator, and a hash of the columns in that
+//   s1_5f3a09c2_o00000000    the index by which it is read in order
 //   rows_i0c9b22d1           an index on the view itself, for a fold's lookups
 //
 // Labels are a stored format. If one changes, existing views lose their storage until a refresh.
 #include "maintain/storage/storage.hpp"
 
+#include "analysis/definition/libraries.hpp"
 #include "capture/journal.hpp"
 #include "capture/own_changes.hpp"
 #include "catalog/extension.hpp"
@@ -16,6 +18,7 @@
 #include "maintain/compile/lookups.hpp"
 #include "maintain/maintain.hpp"
 #include "maintain/storage/row_key.hpp"
+#include "maintain/storage/row_order.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/query.hpp"
 
@@ -37,6 +40,18 @@ uint32 hash_fields(uint32 hash, Oid type) {
   return hash;
 }
 
+// An index must not outlive the library that ordered its strings.
+uint32 hash_order(uint32 hash, TupleDesc columns, const Vector<OrderKey>& keys) {
+  for (const OrderKey& key : keys) {
+    const Oid collation = TupleDescAttr(columns, key.column)->attcollation;
+    hash = hash_columns(hash,
+                        {key.column, is_descending(columns, key) ? 1 : 0, key.nulls_first ? 1 : 0});
+    if (OidIsValid(collation))
+      hash = hash_combine(hash, static_cast<uint32>(hash_collation_library(collation)));
+  }
+  return hash;
+}
+
 // The definition's fingerprint tells definitions apart. This tells apart the programs of one.
 uint32 hash_layout(const Program& program, InputId last) {
   const uint64 member = program.stage(last).member;
@@ -51,6 +66,10 @@ uint32 hash_layout(const Program& program, InputId last) {
       hash = hash_fields(hash, column->atttypid);
     }
     for (const Columns& columns : stage.kind->traits.layout) hash = hash_columns(hash, columns);
+    if (const std::optional<Ordering>& ordering = stage.kind->traits.ordered_by) {
+      hash = hash_columns(hash, columns_of(ordering->partition));
+      hash = hash_order(hash, stage.columns, ordering->order);
+    }
   }
   return hash;
 }
@@ -103,33 +122,62 @@ Var* column_var(Oid relid, int column) {
   return makeVar(1, attno, type, typmod, collation, 0);
 }
 
+Node* hash_call(Oid relid, const Columns& columns) {
+  List* arguments = NIL;
+  for (size_t i = 0; i < std::min(columns.size(), RowKey::hashed_columns); ++i) {
+    Var* column = column_var(relid, columns[i]);
+    arguments = OidIsValid(column->vartype) ? lappend(arguments, column)
+                                            : lappend(arguments, dropped_column_value());
+  }
+  if (arguments == NIL)
+    return as_node(makeConst(INT4OID, -1, InvalidOid, 4, Int32GetDatum(0), false, true));
+  return as_node(makeFuncExpr(extension_function("hash"), INT4OID, arguments, InvalidOid,
+                              InvalidOid, COERCE_EXPLICIT_CALL));
+}
+
 List* locator_keys(Oid relid, const Stage& stage) {
   List* keys = NIL;
-  for (const Columns& columns : locator_columns(stage)) {
-    List* arguments = NIL;
-    for (size_t i = 0; i < std::min(columns.size(), RowKey::hashed_columns); ++i) {
-      Var* column = column_var(relid, columns[i]);
-      arguments = OidIsValid(column->vartype) ? lappend(arguments, column)
-                                              : lappend(arguments, dropped_column_value());
-    }
-    const void* key = makeConst(INT4OID, -1, InvalidOid, 4, Int32GetDatum(0), false, true);
-    if (arguments != NIL) {
-      key = makeFuncExpr(extension_function("hash"), INT4OID, arguments, InvalidOid, InvalidOid,
-                         COERCE_EXPLICIT_CALL);
-    }
-    keys = lappend(keys, as_node(key));
+  for (const Columns& columns : locator_columns(stage))
+    keys = lappend(keys, hash_call(relid, columns));
+  return keys;
+}
+
+const char* ordered_label(const Program& program, InputId stage) {
+  return index_label(program, stage, 'o', hash_attributes(0, program.stage(stage).columns));
+}
+
+List* ordered_keys(Oid relid, TupleDesc columns, const Ordering& ordering) {
+  List* keys = NIL;
+  if (!ordering.partition.empty()) keys = list_of(hash_call(relid, columns_of(ordering.partition)));
+  for (const OrderKey& key : ordering.order) {
+    IndexElem* element = makeNode(IndexElem);
+    element->expr = as_node(column_var(relid, key.column));
+    element->ordering = is_descending(columns, key) ? SORTBY_DESC : SORTBY_ASC;
+    element->nulls_ordering = key.nulls_first ? SORTBY_NULLS_FIRST : SORTBY_NULLS_LAST;
+    keys = lappend(keys, element);
   }
   return keys;
+}
+
+// The most bytes that a value can take, if its type says.
+std::optional<int> longest_value(const Var* column) {
+  int32 typmod = column->vartypmod;
+  const Oid type = getBaseTypeAndTypmod(column->vartype, &typmod);
+  const int length = get_typlen(type) > 0 ? get_typlen(type) : type_maximum_size(type, typmod);
+  return length > 0 ? std::optional(length) : std::nullopt;
 }
 
 // A B-tree takes values of any type that is short; a hash index takes one of any length.
 std::pair<const char*, List*> lookup_index(Oid relid, const Columns& columns) {
   List* ordered = NIL;
   List* hashed = NIL;
+  int room = BLCKSZ / 4;
   for (const int column : columns) {
     Var* var = column_var(relid, column);
-    if (get_typlen(var->vartype) > 0 && OidIsValid(GetDefaultOpClass(var->vartype, BTREE_AM_OID))) {
+    const int length = longest_value(var).value_or(BLCKSZ);
+    if (length <= room && OidIsValid(GetDefaultOpClass(var->vartype, BTREE_AM_OID))) {
       ordered = lappend(ordered, var);
+      room -= length + MAXIMUM_ALIGNOF;
     } else if (OidIsValid(lookup_type_cache(var->vartype, TYPECACHE_HASH_PROC)->hash_proc)) {
       hashed = lappend(hashed, var);
     }
@@ -160,6 +208,9 @@ class StorageBuilder {
           id == program.view() ? view_.relid : relation(relation_label(program, id), stage);
       relations[id] = relid;
       index(relid, locator_label(program, id), "btree", locator_keys(relid, stage));
+      if (const std::optional<Ordering>& order = stage.kind->traits.ordered_by)
+        index(relid, ordered_label(program, id), "btree",
+              ordered_keys(relid, stage.columns, *order));
     }
     for (const auto& [input, columns] : lookups_of(program)) {
       if (program.is_source(input)) continue;
@@ -214,7 +265,9 @@ Storage find_storage(const LiveView& view, const Program& program, InputId stage
                         ? view.relid
                         : find_side_relation(view, relation_label(program, stage));
   if (!OidIsValid(relid)) return {};
-  return {relid, find_side_index(view, relid, locator_label(program, stage))};
+  const bool is_ordered = program.stage(stage).kind->traits.ordered_by.has_value();
+  return {relid, find_side_index(view, relid, locator_label(program, stage)),
+          is_ordered ? find_side_index(view, relid, ordered_label(program, stage)) : InvalidOid};
 }
 
 bool prepare_storage(Oid relid) {

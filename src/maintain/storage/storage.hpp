@@ -13,10 +13,11 @@ namespace livemv {
 // The column lists that the locator hashes, in its order.
 Vector<Columns> locator_columns(const Stage& stage);
 
-// Either is invalid if it is missing.
+// Each is invalid if it is missing.
 struct Storage {
   Oid relation = InvalidOid;
   Oid locator = InvalidOid;
+  Oid ordered = InvalidOid;  // a B-tree on the hash of the partition, if any, and then the order
 };
 Storage find_storage(const LiveView& view, const Program& program, InputId stage);
 

@@ -22,6 +22,7 @@ Relation open_storage(Oid relid, LOCKMODE mode) {
 StoredRows::~StoredRows() {
   probe_.reset();
   if (recalled_ != nullptr) ExecDropSingleTupleTableSlot(recalled_);
+  if (ordered_ != nullptr) relation_close(ordered_, NoLock);
   if (locator_ != nullptr) relation_close(locator_, NoLock);
   if (table_ != nullptr) relation_close(table_, NoLock);
 }
@@ -39,6 +40,12 @@ Relation StoredRows::locator() {
   table();  // whose lock comes first
   if (locator_ == nullptr) locator_ = open_storage(input_.storage.locator, mode_);
   return locator_;
+}
+
+Relation StoredRows::ordered_index() {
+  table();
+  if (ordered_ == nullptr) ordered_ = open_storage(input_.storage.ordered, mode_);
+  return ordered_;
 }
 
 IndexProbe& StoredRows::probe() {
@@ -75,6 +82,13 @@ void StoredRows::scan_slice(Row row, RowSink sink) {
       if (key.same(row, read(slot))) sink(read(slot), -1);
     });
     return true;
+  });
+}
+
+void StoredRows::find_alike(Row row, int width, FunctionRef<bool(Row)> visit) {
+  const auto hash = static_cast<int32>(input_.locator.front().hash(row));
+  probe().find(std::array{hash}, [&](TupleTableSlot* slot) {
+    return !same_images(input_.columns, 0, width, row, read(slot)) || visit(read(slot));
   });
 }
 

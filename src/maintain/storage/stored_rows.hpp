@@ -22,6 +22,9 @@ class StoredRows {
   void find_group(Row key, FunctionRef<void(Row)> found);
   // Finds `copies` rows with this image, and raises an error if there are fewer.
   void locate(Row row, int64 copies, FunctionRef<void(ItemPointer)> found);
+  // Visits the rows whose first `width` columns have this row's image, while `visit` returns true.
+  // The stage's key must lie within those columns.
+  void find_alike(Row row, int width, FunctionRef<bool(Row)> visit);
   // Whether the row that locate() is giving changes often, on a page that has no room for that.
   bool is_cramped() const;
 
@@ -31,6 +34,8 @@ class StoredRows {
 
   Relation table();
   Relation locator();
+  Relation ordered_index();
+  Snapshot snapshot() const { return snapshot_; }
 
  private:
   using Matches = FunctionRef<bool(Row stored)>;
@@ -46,6 +51,7 @@ class StoredRows {
   MemoryContext context_ = CurrentMemoryContext;
   Relation table_ = nullptr;
   Relation locator_ = nullptr;
+  Relation ordered_ = nullptr;
   TupleTableSlot* recalled_ = nullptr;  // holds a row while it is given from a remembered place
   Columns dropped_;
   std::optional<IndexProbe> probe_;

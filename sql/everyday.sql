@@ -1,0 +1,136 @@
+-- A change touches about the rows that it alters, although half of the events have one tenant.
+\i include/views.sql
+\pset format unaligned
+
+CREATE TABLE tenants (id int PRIMARY KEY, name text, since int);
+CREATE TABLE events (id int PRIMARY KEY, tenant int, at timestamptz NOT NULL, amount numeric, x float8);
+INSERT INTO tenants SELECT i, 't' || i, i FROM generate_series(1, 1000) i;
+INSERT INTO events
+SELECT i, CASE WHEN i % 2 = 0 THEN 1 ELSE i / 2 % 50 + 2 END, timestamptz '2025-03-29 UTC' + i * interval '1 min', i, i / 4.0
+FROM generate_series(1, 3000) i;
+CREATE INDEX ON events (tenant, at);
+CREATE INDEX ON events (at);
+CREATE TABLE teams AS SELECT i AS id, CASE WHEN i % 30 > 0 THEN i - i % 30 + i % 30 / 3 END AS parent
+FROM generate_series(0, 2999) i;
+CREATE INDEX ON teams (id);
+CREATE INDEX ON teams (parent);
+ANALYZE tenants, events, teams;
+
+CREATE FUNCTION touched() RETURNS numeric LANGUAGE sql AS $$
+  SELECT sum(pg_stat_get_xact_tuples_returned(oid) + pg_stat_get_xact_tuples_inserted(oid)
+             + pg_stat_get_xact_tuples_updated(oid) + pg_stat_get_xact_tuples_deleted(oid))
+  FROM pg_class WHERE oid >= 16384 $$;
+
+-- Makes the view, and reads it through each change and folds that. Then undoes it all.
+CREATE FUNCTION try(definition text, changes text[], most int = 120) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  result text;
+  change text;
+  before numeric;
+BEGIN
+  result = live('v', definition, 'deferred');
+  PERFORM livemv.refresh('v', 'swap');
+  FOREACH change IN ARRAY changes LOOP
+    EXECUTE change;
+    SET LOCAL livemv.on_stale = compute;
+    IF differing('v') > 0 THEN result = result || '; wrong before the fold of ' || change; END IF;
+    SET LOCAL livemv.on_stale = serve;
+    before = touched();
+    PERFORM livemv.refresh('v', 'incremental');
+    before = touched() - before;
+    IF before > most THEN result = format('%s; %s rows for %s', result, before, change); END IF;
+    IF differing('v') > 0 THEN result = result || '; wrong after ' || change; END IF;
+  END LOOP;
+  RAISE SQLSTATE 'UNDO0';
+EXCEPTION WHEN SQLSTATE 'UNDO0' THEN RETURN result;
+END $$;
+
+SELECT ARRAY[$$INSERT INTO events VALUES (3002, 1, '2025-04-01 UTC', 5, 0.5)$$,
+             $$UPDATE events SET amount = 7, x = 0.25 WHERE id = 3000$$,
+             $$DELETE FROM events WHERE id IN (3000, 3002)$$] AS latest,
+       ARRAY[$$INSERT INTO events VALUES (0, 55, '2025-03-30 01:30:30 UTC', 5, 0.5)$$,
+             $$UPDATE events SET tenant = 1 WHERE id = 0$$,
+             $$DELETE FROM events WHERE id IN (0, 1500)$$] AS anywhere \gset
+
+-- Outer, semi and anti joins, and correlated subqueries.
+SELECT name, try(definition, :'anywhere') FROM (VALUES
+  ('counter', 'SELECT t.id, count(e.id) FROM tenants t LEFT JOIN events e ON tenant = t.id GROUP BY 1'),
+  ('full', 'SELECT name, amount FROM tenants t FULL JOIN events ON tenant = t.id'),
+  ('compared', 'SELECT name, amount FROM tenants t LEFT JOIN events e ON tenant = t.id AND e.id < since * 60'),
+  ('chain', 'SELECT t.name, e.id, m.parent FROM tenants t LEFT JOIN events e ON tenant = t.id
+             LEFT JOIN teams m ON m.id = e.id'),
+  ('anti', 'SELECT name FROM tenants t LEFT JOIN events e ON tenant = t.id WHERE e.id IS NULL'),
+  ('exists', 'SELECT name, EXISTS (SELECT FROM events WHERE tenant = t.id) FROM tenants t'),
+  ('not in', 'SELECT name FROM tenants WHERE id NOT IN (SELECT tenant FROM events)'),
+  ('count', 'SELECT name, (SELECT count(*) FROM events e WHERE tenant = t.id AND e.id > since) FROM tenants t'),
+  ('lateral', 'SELECT name, s.* FROM tenants t, LATERAL (SELECT sum(amount), count(*) FROM events WHERE tenant = t.id) s')
+) v (name, definition);
+
+-- Buckets, floats, and aggregates over sorted rows.
+SELECT name, try(definition, :'anywhere', 300) FROM (VALUES
+  ('hours', $$SELECT date_trunc('hour', at), array_agg(id ORDER BY id) FROM events GROUP BY 1$$),
+  ('local hours', $$SELECT date_trunc('hour', at AT TIME ZONE 'Europe/Berlin'), mode() WITHIN GROUP (ORDER BY id)
+                    FROM events GROUP BY 1$$),
+  ('epoch', 'SELECT floor(extract(epoch FROM at) / 600) * 600 AS t, array_agg(id ORDER BY id) FROM events GROUP BY 1'),
+  ('division', 'SELECT id / 20 AS k, array_agg(amount ORDER BY id) FROM events GROUP BY 1'),
+  ('floats', 'SELECT tenant, sum(x), avg(x), count(DISTINCT amount) FROM events GROUP BY 1'),
+  ('sorted', 'SELECT k, array_agg(amount) FROM (SELECT id, amount, id / 20 AS k FROM events ORDER BY 3, at DESC) s
+              GROUP BY 1')
+) v (name, definition);
+
+-- The first rows, and windows.
+SELECT name, try(definition, :'latest') FROM (VALUES
+  ('distinct on', 'SELECT DISTINCT ON (tenant) tenant, amount FROM events ORDER BY tenant, at DESC'),
+  ('numbered', 'SELECT * FROM (SELECT id, row_number() OVER (PARTITION BY tenant ORDER BY at DESC) FROM events) s
+                WHERE row_number <= 3'),
+  ('join to max', 'SELECT amount FROM events e WHERE at = (SELECT max(at) FROM events WHERE tenant = e.tenant)'),
+  ('lateral limit', 'SELECT name, amount FROM tenants t LEFT JOIN LATERAL
+                     (SELECT amount FROM events WHERE tenant = t.id ORDER BY at DESC LIMIT 2) e ON true'),
+  ('long limit', 'SELECT id, amount FROM events ORDER BY at DESC LIMIT 1000'),
+  ('no cut', 'SELECT id, amount FROM events ORDER BY amount LIMIT 100000'),
+  ('running', 'SELECT id, sum(amount) OVER (PARTITION BY tenant ORDER BY at) FROM events'),
+  ('two orders', 'SELECT id, rank() OVER (ORDER BY at), lag(x) OVER (PARTITION BY tenant ORDER BY id) FROM events'),
+  ('range', $$SELECT id, avg(amount) OVER (ORDER BY at RANGE '5 min' PRECEDING) FROM events$$),
+  ('of partition', 'SELECT id, at - min(at) OVER (PARTITION BY tenant) AS age FROM events'),
+  ('read twice', 'WITH n AS (SELECT tenant, amount, row_number() OVER (PARTITION BY tenant ORDER BY at) FROM events)
+                  SELECT a.amount - b.amount AS rise FROM n a
+                  JOIN n b ON b.tenant = a.tenant AND b.row_number = a.row_number')
+) v (name, definition);
+SELECT try('SELECT count(DISTINCT n), sum(n) FROM (SELECT row_number() OVER () AS n, id FROM events) s', :'anywhere');
+
+-- Recursion. Giving 67 the parent 81 makes a cycle that no root reaches, on which the rounds of a
+-- UNION ALL would never end.
+SELECT name, try(definition, ARRAY['INSERT INTO teams VALUES (5000, 7)', 'DELETE FROM teams WHERE id = 38',
+                                   'UPDATE teams SET parent = 81 WHERE id = 67'], 300) FROM (VALUES
+  ('closure', 'WITH RECURSIVE r (a, b) AS (SELECT id, id FROM teams UNION
+               SELECT a, id FROM r JOIN teams ON parent = b) TABLE r')
+) v (name, definition);
+SELECT try('WITH RECURSIVE r AS (SELECT id, 0 AS depth FROM teams WHERE parent IS NULL UNION ALL
+            SELECT t.id, depth + 1 FROM r JOIN teams t ON parent = r.id) TABLE r',
+           ARRAY['INSERT INTO teams VALUES (5000, 7)', 'UPDATE teams SET parent = 31 WHERE id = 2']);
+SELECT try('WITH RECURSIVE r AS (SELECT id, 0 AS depth FROM teams WHERE parent IS NULL UNION ALL
+            SELECT t.id, depth + 1 FROM r JOIN teams t ON parent = r.id) TABLE r',
+           ARRAY['UPDATE teams SET parent = 81 WHERE id = 67'], 1000000);
+
+-- Twelve leaves change at once. A term for each set of them would be 4,095 joins.
+SELECT try(format('SELECT t0.id, t11.parent FROM teams t0 %s',
+                  string_agg(format('%s JOIN teams t%s ON t%2$s.id = t%s.id', (ARRAY['', 'LEFT'])[i / 8 + 1], i, i - 1), ' ')),
+           ARRAY['INSERT INTO teams VALUES (5000, 7)', 'DELETE FROM teams WHERE id = 38'], 3000)
+FROM generate_series(1, 11) i;
+
+-- A stage fails on a row that the definition never reads, and the view is rebuilt all the same.
+CREATE TABLE parent (k int);
+CREATE TABLE child () INHERITS (parent);
+INSERT INTO parent VALUES (0);
+SELECT live('unread', 'SELECT k FROM (SELECT k, sum(1 / k) FROM parent GROUP BY k) s');
+TRUNCATE child;
+SELECT wrong, behind FROM audit();
+
+-- Means and variances of floats roll up.
+SELECT live('moments', 'SELECT tenant, id % 2 AS odd, count(x), avg(x), stddev(x) FROM events GROUP BY 1, 2');
+CREATE VIEW overall AS SELECT avg(x)::real, var_pop(x)::real, stddev_samp(x)::real FROM events;
+TABLE overall;
+SET livemv.rewrite = force;
+TABLE overall;
+SELECT view FROM livemv.explain_rewrite('TABLE overall') WHERE used;
+SELECT livemv.float_sum('\x01');
