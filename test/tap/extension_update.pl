@@ -104,6 +104,10 @@ SQL
     ok($node->poll_query_until($database, $caught_up), "$database: and so does the worker");
     worker('off');
     is(wrong_views($database, 'serve'), q{}, "$database: the stored rows are right");
+    my $recomputed = q{SELECT recomputations FROM livemv.status WHERE view = 'chain_immediate'::regclass};
+    my $before = ask($database, $recomputed);
+    ask($database, 'INSERT INTO orders VALUES (39, 2, 1)');
+    is(ask($database, $recomputed), $before, "$database: a recursion has its new stage");
     is(ask($database, 'TABLE tuned; SELECT max(placed) FROM pinned'),
         "0.125\n2024-03-02", "$database: on a schedule, and under a pinned time zone too");
 
