@@ -134,3 +134,42 @@ SET livemv.rewrite = force;
 TABLE overall;
 SELECT view FROM livemv.explain_rewrite('TABLE overall') WHERE used;
 SELECT livemv.float_sum('\x01');
+
+-- A cast that changes the order is no bucket, and a frame may end before its own row.
+SET livemv.rewrite = off;
+CREATE TABLE odd (id int, o oid, at timestamp);
+INSERT INTO odd VALUES (1, 1, '2021-01-01'), (2, 2, '2021-01-31');
+SELECT live('relabelled', 'SELECT o::int / 10 AS k, min(id) FROM odd GROUP BY 1'),
+       live('short_month', $$SELECT id, count(*) OVER (ORDER BY at RANGE BETWEEN UNBOUNDED PRECEDING
+                                                       AND '1 month -29 days' FOLLOWING) FROM odd$$),
+       live('any_numbers', 'SELECT row_number() OVER (), id FROM odd');
+INSERT INTO odd VALUES (3, 3, '2020-01-01');
+DELETE FROM odd WHERE id = 1;
+TABLE relabelled;
+SELECT * FROM short_month ORDER BY id;
+SELECT *, livemv.verify('any_numbers') FROM any_numbers ORDER BY id;
+DROP MATERIALIZED VIEW any_numbers;
+
+-- Subqueries that a join would run on rows which the definition keeps from them.
+CREATE TABLE few (id int PRIMARY KEY, k int);
+INSERT INTO few VALUES (1, 1), (2, 1), (3, 0);
+SELECT live('framed', 'SELECT l.* FROM few a, LATERAL (SELECT sum(id) OVER (ORDER BY id ROWS a.id - 1 PRECEDING)
+                                                       FROM few b WHERE b.k = a.k) l');
+SELECT live('endless', 'WITH RECURSIVE t (n) AS (SELECT id FROM few UNION ALL SELECT n + 1 FROM t)
+                        SELECT EXISTS (SELECT FROM t WHERE n > 10)');
+SELECT live('filtered', 'SELECT count(DISTINCT 10 / k) FILTER (WHERE k <> 0) FROM few');
+SELECT live('guarded', 'SELECT id, CASE WHEN k <> 0 THEN (SELECT count(*) FROM few b WHERE b.id = 2 / a.k) END FROM few a');
+SELECT live('records', 'SELECT id, (SELECT array_agg(ROW(b.id, b.k) ORDER BY b.id) FROM few b WHERE b.k = a.k)::text FROM few a');
+SELECT live('ranked', 'SELECT a.id, (SELECT count(*) FROM few o WHERE o.id > a.id) FROM few a JOIN odd USING (id)');
+SELECT live('doubled', 'WITH c0 AS (TABLE few), ' || string_agg(format(
+         'c%s AS (SELECT x.id, y.k FROM c%s x JOIN c%2$s y ON y.id = x.k)', i, i - 1), ', ' ORDER BY i) || ' TABLE c12')
+FROM generate_series(1, 12) i;
+INSERT INTO few VALUES (4, 2), (5, 0);
+UPDATE few SET k = 3 WHERE id = 2;
+SELECT wrong, behind FROM audit();
+
+-- A window that stops at the tenth entry of an index costs less than a scan of its view.
+SELECT live('places', 'SELECT id, rank() OVER (ORDER BY at) AS place FROM events');
+SET livemv.rewrite = on;
+SELECT count(*) FROM livemv.explain_rewrite(
+  'SELECT * FROM (SELECT id, rank() OVER (ORDER BY at) AS place FROM events) s WHERE place <= 10') WHERE used;

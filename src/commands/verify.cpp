@@ -134,6 +134,16 @@ std::optional<Ties> ties_of(const Query* stated) {
   return ties;
 }
 
+// row_number() with no ORDER BY may give any row any number.
+bool numbers_rows_freely(const Query* stated, const TargetEntry* output) {
+  const auto* call = as<WindowFunc>(output->expr);
+  for (const WindowClause* window : each<WindowClause>(stated->windowClause)) {
+    if (call != nullptr && call->winref == window->winref)
+      return call->winfnoid == F_ROW_NUMBER && window->orderClause == NIL;
+  }
+  return false;
+}
+
 // The pending changes of the live views that a query reads.
 class Overlays {
  public:
@@ -230,7 +240,10 @@ int64 count_wrong_rows(const LiveView& view, Overlays& overlays, Snapshot snapsh
                        bool exact_floats) {
   const Query* stated = view.definition->stated;
   const Vector<Freedom> freedoms = freedoms_of(view.definition->query);
-  const Comparison all(freedoms.begin(), freedoms.end());
+  Comparison all(freedoms.begin(), freedoms.end());
+  for (const TargetEntry* output : each<TargetEntry>(outputs_of(stated))) {
+    if (numbers_rows_freely(stated, output)) all[output->resno - 1].reset();
+  }
   const auto differences_from = [&](const Query* wanted, const Comparison& columns) {
     return compare(view, wanted, columns, overlays, snapshot, exact_floats);
   };

@@ -95,7 +95,8 @@ bool Evaluation::is_unreferenced(const Query* query, int leaf) {
   const Vector<Reference>& references = prepared_.references;
   // The proof is about all the changes to the two tables, whatever a filter has left of them.
   const auto is_unchanged = [&](InputId child) {
-    return (inputs_[child].filter != nullptr ? pending_->count(child) : change_count(child)) == 0;
+    if (inputs_[child].filter == nullptr) return change_count(child) == 0;
+    return program().is_source(child) && pending_->count(child) == 0;
   };
   const auto proof = std::ranges::find_if(references, [&](const Reference& reference) {
     return reference.query == query && reference.parent_leaf == leaf &&

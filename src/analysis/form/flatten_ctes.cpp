@@ -12,6 +12,9 @@
 namespace livemv {
 namespace {
 
+// Joins that each read the one before twice would otherwise become one join of hundreds of tables.
+constexpr size_t most_copies_of_join = 8;
+
 // Two evaluations of such a query may give different rows, where a CTE gives the same ones twice.
 bool has_several_results(const Query* query) {
   return any_node(query, [](Node* node, int) {
@@ -41,6 +44,7 @@ bool can_inline(const Query* query, const CommonTableExpr* cte, size_t reference
   if (!references_to(cte, query->cteList).empty()) return false;
   if (references == 1) return true;
   if (has_several_results(body)) return false;
+  if (references > most_copies_of_join && list_length(body->rtable) > 1) return false;
   int64 size = 0;
   any_node(body, [&](Node*, int) { return ++size > budget; });
   const int64 added = size * static_cast<int64>(references - 1);

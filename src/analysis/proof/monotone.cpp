@@ -302,7 +302,8 @@ Node* Monotone::peel(const Node* expr) {
   if (steps_.empty()) value_type_ = base_type_of(expr);
   for (;;) {
     CHECK_FOR_INTERRUPTS();
-    expr = unlabelled(expr);
+    // A cast that keeps the bytes, as from oid to integer, need not keep the order.
+    if (base_type_of(unlabelled(expr)) == base_type_of(expr)) expr = unlabelled(expr);
     argument_type_ = base_type_of(expr);
     if (argument_type_ == FLOAT4OID) tolerance_ = 1e-5;
     const Node* argument = undo_call(expr, steps_);

@@ -36,6 +36,7 @@ const char* Compiler::reason_for_floor() const {
     if (source.opaque) return "it reads a system column or a whole row of a table";
   }
   if (reads_whole_subquery_row(definition.query)) return "it reads a whole row of a subquery";
+  if (has_endless_recursion(definition.query)) return "its recursive term has no condition";
   return nullptr;
 }
 

@@ -134,6 +134,11 @@ void convert_outputs(Query* arm, const SetOperationStmt* operation);
 // input_order.cpp
 // Why no step may take the block apart, or null.
 const char* reason_to_keep_whole(const Query* query);
+
+bool has_recursion(const void* tree);
+
+// Whether a recursive term makes a row of every row, so that only its reader can stop it.
+bool has_endless_recursion(const Query* query);
 // Whether a user could see in the block's result in what order its rows came.
 bool shows_input_order(const Query* query);
 // If the block reads only a sorted subquery, gives that order to the aggregates that would show it.

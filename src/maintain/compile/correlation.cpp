@@ -76,11 +76,42 @@ bool shows_spelling(const Node* node, int depth, bool is_compared) {
   return walk_children(node, below(compares));
 }
 
+// The executor evaluates the offset of a frame before it has any row.
+bool has_correlated_frame(const Query* query) {
+  for (const Query* level : nodes_in<Query>(query)) {
+    for (const WindowClause* window : each<WindowClause>(level->windowClause)) {
+      if (has_outer_reference(list_of(window->startOffset, window->endOffset))) return true;
+    }
+  }
+  return false;
+}
+
+bool has_storable_outputs(const Query* query) {
+  for (const Expr* output : each<Expr>(get_tlist_exprs(query->targetList, true))) {
+    if (get_typtype(exprType(as_node(output))) == TYPTYPE_PSEUDO) return false;
+  }
+  return true;
+}
+
+// Whether the items before this one can be joined without the rest, and without a condition that
+// may raise an error.
+bool joins_safely(const JoinChain& block, size_t position) {
+  for (const Node* condition : each<Node>(block.where)) {
+    if (may_raise(condition) && !has_sublink(condition) &&
+        bms_num_members(tables_of(condition)) > 1)
+      return false;
+  }
+  return position == block.items.size();
+}
+
 // The distinct values of some columns among the block's rows, and perhaps more.
 Query* distinct_values(const JoinChain& block, size_t position, const List* columns) {
   JoinChain rows(rows_of(block.query));
   rows.items.assign(block.items.begin(), block.items.nth(position));
-  for (size_t i = 0; i < position; ++i) {
+  // An inner join may leave few of a table's rows.
+  const bool keeps_joins = std::ranges::count(rows.items, false, &JoinChain::Item::is_left) > 1 &&
+                           joins_safely(block, position);
+  for (size_t i = 0; !keeps_joins && i < position; ++i) {
     const JoinChain::Item& item = block.items[i];
     if (!item.is_left && block.needs(item) == nullptr &&
         bms_is_subset(tables_of(columns), tables_in(item.tree)))
@@ -191,7 +222,8 @@ std::optional<Uncorrelated> Uncorrelated::of(const Query* subquery, const JoinCh
                                              size_t position, Ties ties) {
   if (subquery->setOperations != nullptr || subquery->cteList != NIL ||
       subquery->groupingSets != NIL || has_limit(subquery) || has_outer_aggregate(subquery) ||
-      reason_to_keep_whole(subquery) != nullptr) {
+      reason_to_keep_whole(subquery) != nullptr || has_correlated_frame(subquery) ||
+      !has_storable_outputs(subquery)) {
     return std::nullopt;
   }
   Uncorrelated result;

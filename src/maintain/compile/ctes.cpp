@@ -10,8 +10,27 @@
 namespace livemv {
 namespace {
 
+// A CTE that is read more than once is stored if it stands for more leaves than this.
+constexpr size_t most_repeated_leaves = 4;
+
+// How many tables and stored stages a query has in the place of this input.
+size_t leaves_of(const Program& program, InputId input) {
+  check_stack_depth();
+  if (program.is_source(input) || program.stage(input).kind->traits.needs_storage) return 1;
+  size_t leaves = 0;
+  for (const Query* query : program.stage(input).queries) {
+    for (const RangeTblEntry* entry : nodes_in<RangeTblEntry>(query)) {
+      if (const std::optional<InputId> below = program.input_of(entry))
+        leaves += leaves_of(program, *below);
+    }
+  }
+  return leaves;
+}
+
 bool relies_on_its_order(const Query* query, const CommonTableExpr* cte) {
-  if (!cte->cterecursive && cast<Query>(cte->ctequery)->sortClause == NIL) return false;
+  if (!cte->cterecursive && !has_recursion(cte->ctequery) &&
+      cast<Query>(cte->ctequery)->sortClause == NIL)
+    return false;
   const auto reads_it = [&](const void* tree) {
     return any_node(tree, [&](Node* node, int /*depth*/) {
       const auto* entry = as<RangeTblEntry>(node);
@@ -94,6 +113,8 @@ const char* Compiler::lower_ctes(Query* query) {
                               "its recursive term is not a plain join, or is under a UNION of "
                               "values that can be spelled in several ways"));
     }
+    if (references.size() > 1 && leaves_of(program_, *stage) > most_repeated_leaves)
+      stage = add_stage(linear_stage(program_, {select_all(program_.leaf_for(*stage))}, true));
     if (has_risky_condition(query)) stage = as_barrier(*stage);
     for (const CteReference& reference : references) *reference.entry = *program_.leaf_for(*stage);
   }

@@ -8,6 +8,7 @@
 //     SELECT k, x, NULL AS y, sum(z) AS s FROM t GROUP BY k, x
 //     UNION ALL SELECT k, NULL, y, NULL FROM t GROUP BY k, y) GROUP BY k
 #include "analysis/aggregate/calls.hpp"
+#include "analysis/form/safety.hpp"
 #include "maintain/compile/compiler.hpp"
 #include "pg/expressions.hpp"
 
@@ -21,7 +22,11 @@ Aggref* without_distinct(const Aggref* call) {
   return plain;
 }
 
-Expr* argument_of(const Aggref* call) { return nth<TargetEntry>(call->args, 0)->expr; }
+// FILTER keeps the argument from the rows on which it would fail.
+Expr* argument_of(const Aggref* call) {
+  Expr* argument = nth<TargetEntry>(call->args, 0)->expr;
+  return may_raise(argument) ? only_when(call->aggfilter, argument) : argument;
+}
 
 bool needs_rows(const Aggref* call) {
   const std::optional<Algebra> algebra = algebra_of(call);

@@ -5,6 +5,7 @@
 // although SQL does not promise it. Here the order can move into the aggregate. Where it cannot,
 // the block is not taken apart.
 #include "analysis/aggregate/calls.hpp"
+#include "analysis/form/barrier.hpp"
 #include "analysis/form/expression.hpp"
 #include "maintain/compile/compiler.hpp"
 #include "pg/clauses.hpp"
@@ -27,15 +28,31 @@ bool aggregates_in_subquery(const Query* query) {
 bool reads_ordered_subquery(const Query* query) {
   for (const RangeTblEntry* entry : each<RangeTblEntry>(query->rtable)) {
     if (entry->rtekind != RTE_SUBQUERY) continue;
-    if (entry->subquery->sortClause != NIL) return true;
-    for (const Query* level : nodes_in<Query>(entry->subquery)) {
-      if (level->hasRecursive) return true;
-    }
+    if (entry->subquery->sortClause != NIL || has_recursion(entry->subquery)) return true;
   }
   return false;
 }
 
 }  // namespace
+
+bool has_recursion(const void* tree) {
+  return any_node(tree, [](Node* node, int /*depth*/) {
+    return IsA(node, Query) && cast<Query>(node)->hasRecursive;
+  });
+}
+
+bool has_endless_recursion(const Query* query) {
+  for (const CommonTableExpr* cte : nodes_in<CommonTableExpr>(query)) {
+    if (!cte->cterecursive) continue;
+    const Query* body = cast<Query>(cte->ctequery);
+    const auto* arm = as<RangeTblRef>(cast<SetOperationStmt>(body->setOperations)->rarg);
+    const Query* step = arm != nullptr ? rte_at(body, arm->rtindex)->subquery : nullptr;
+    if (step != nullptr && list_length(step->rtable) == 1 && !step->hasTargetSRFs &&
+        !drops_rows(step))
+      return true;
+  }
+  return false;
+}
 
 bool shows_input_order(const Query* query) {
   if (query->sortClause == NIL && (has_limit(query) || query->hasDistinctOn)) return true;

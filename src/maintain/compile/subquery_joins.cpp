@@ -13,6 +13,7 @@
 #include "maintain/compile/subquery_joins.hpp"
 
 #include "analysis/aggregate/calls.hpp"
+#include "analysis/form/safety.hpp"
 #include "maintain/compile/from_clause.hpp"
 #include "maintain/compile/in_subqueries.hpp"
 #include "pg/catalogs.hpp"
@@ -35,6 +36,28 @@ std::optional<int64> take_limit(Query* query) {
   if (!count || *count == 0 || query->limitOffset != nullptr) return std::nullopt;
   query->limitCount = nullptr;
   return count;
+}
+
+// The subqueries that CASE or COALESCE may keep from running.
+List* conditional_sublinks(const Node* expr) {
+  List* parts = NIL;
+  for (const CaseExpr* choice : nodes_in<CaseExpr>(expr, 0)) {
+    parts = list_concat(parts, list_copy_tail(choice->args, 1));
+    parts = lappend(lappend(parts, nth<CaseWhen>(choice->args, 0)->result), choice->defresult);
+  }
+  for (const CoalesceExpr* choice : nodes_in<CoalesceExpr>(expr, 0))
+    parts = list_concat(parts, list_copy_tail(choice->args, 1));
+  List* links = NIL;
+  for (SubLink* link : nodes_in<SubLink>(parts, 0)) links = lappend(links, link);
+  return links;
+}
+
+// Whether a join would evaluate something of the block's that may fail.
+bool has_risky_tie(const Query* subquery) {
+  for (const Node* condition : each<Node>(conjuncts(subquery->jointree->quals))) {
+    if (has_outer_reference(condition) && may_raise(condition)) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -184,6 +207,7 @@ Node* SubqueryJoins::replace(const Node* expr, bool null_is_false) {
       operands = lappend(operands, replace(operand, true));
     return is_andclause(expr) ? all_of(operands) : any_of(operands);
   }
+  const List* conditional = conditional_sublinks(expr);
   return replace_nodes(expr, [&](Node* node, int /*depth*/) -> Node* {
     const SubLink* link = as<SubLink>(node);
     if (link == nullptr) return nullptr;
@@ -191,11 +215,15 @@ Node* SubqueryJoins::replace(const Node* expr, bool null_is_false) {
         !bms_is_subset(tables_of(link), block_.tables_before(position_)))
       return node;
     const Query* subquery = cast<Query>(link->subselect);
+    const bool may_be_skipped = list_member(conditional, link);
+    if (may_be_skipped && has_risky_tie(subquery)) return node;
+    const Ties ties = std::exchange(ties_, may_be_skipped ? Ties::equalities : ties_);
     Node* joined = nullptr;
     if (link->subLinkType == EXISTS_SUBLINK) joined = exists(subquery);
     if (link->subLinkType == EXPR_SUBLINK) joined = value(subquery);
     if (link->subLinkType == ANY_SUBLINK || link->subLinkType == ALL_SUBLINK)
       joined = membership(link, null_is_false && IsA(expr, SubLink));
+    ties_ = ties;
     return joined != nullptr ? replace(joined, false) : node;
   });
 }

@@ -28,6 +28,18 @@ std::optional<Algebra> algebra_in_order(const Aggref* call) {
   return algebra && !algebra->rounds ? algebra : std::nullopt;
 }
 
+// Whether a frame's last row can be found from the current one. It may lie any number of rows
+// before it under RANGE ... PRECEDING, and under an offset such as '1 month -29 days' FOLLOWING.
+bool ends_nearby(const WindowClause* window) {
+  if ((window->frameOptions & FRAMEOPTION_RANGE) == 0 || window->endOffset == nullptr) return true;
+  const Const* offset = as<Const>(fold_expression(window->endOffset));
+  if ((window->frameOptions & FRAMEOPTION_END_OFFSET_PRECEDING) != 0 || offset == nullptr)
+    return false;
+  if (offset->consttype != INTERVALOID || offset->constisnull) return true;
+  const Interval* span = DatumGetIntervalP(offset->constvalue);
+  return span->month >= 0 && span->day >= 0 && span->time >= 0;
+}
+
 }  // namespace
 
 Node* WindowCalls::input(const void* expr) {
@@ -119,10 +131,9 @@ Node* WindowCalls::result_of(const WindowFunc* call, const WindowClause* window)
   }
 
   const int options = window->frameOptions;
-  const bool runs =
-      (options & FRAMEOPTION_START_UNBOUNDED_PRECEDING) != 0 && !covers_partition(window) &&
-      (options & FRAMEOPTION_EXCLUSION) == 0 &&
-      ((options & FRAMEOPTION_RANGE) == 0 || (options & FRAMEOPTION_END_OFFSET_PRECEDING) == 0);
+  const bool runs = (options & FRAMEOPTION_START_UNBOUNDED_PRECEDING) != 0 &&
+                    !covers_partition(window) && (options & FRAMEOPTION_EXCLUSION) == 0 &&
+                    ends_nearby(window);
   Node* result = nullptr;
   if (runs && call->winagg) {
     result = running_aggregate(as_aggregate(call), window);

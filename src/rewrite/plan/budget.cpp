@@ -18,6 +18,8 @@ namespace {
 
 constexpr int64 relation_steps = 15 * microsecond;
 constexpr int64 join_steps = 4 * microsecond;
+// The planner copies and walks a subquery again for each level around it.
+constexpr int64 nesting_steps = 8 * microsecond;
 
 // A unit of cost, where pages are cached. Those of an index scan are priced as if they were not.
 constexpr double scan_steps_per_cost = 4 * microsecond;
@@ -86,6 +88,15 @@ double count_relations(const Query* query) {
   return std::max(count, 1.0);
 }
 
+int64 steps_for_nesting(const Query* query) {
+  int64 levels = 0;
+  any_node(query, [&](Node* node, int depth) {
+    levels += IsA(node, SubLink) ? depth : 0;
+    return false;
+  });
+  return levels * nesting_steps;
+}
+
 }  // namespace
 
 void count_planned_relation() { planner_steps += relation_steps; }
@@ -122,7 +133,8 @@ Budget budget_for_second_search(const WrittenPlan& written, const Budget& first)
 int64 planning_steps_of(const Query* substitute, const Query* statement,
                         const WrittenPlan& written) {
   const double share = count_relations(substitute) / count_relations(statement);
-  return static_cast<int64>(static_cast<double>(written.planning) * share * std::min(share, 1.0));
+  return static_cast<int64>(static_cast<double>(written.planning) * share * std::min(share, 1.0)) +
+         steps_for_nesting(substitute);
 }
 
 bool can_afford_views(int count, bool were_analyzed, const Budget& budget) {

@@ -63,6 +63,18 @@ const CustomScanMethods carrier_methods = {
         },
 };
 
+// The planner costs all the rows of a window, although `rank() <= 10` stops it after the first.
+Cost never_spent(const Plan* plan) {
+  while (plan != nullptr && !IsA(plan, Limit)) {
+    const WindowAgg* window = as<WindowAgg>(plan);
+    if (window != nullptr && window->runCondition != NIL && window->partNumCols == 0 &&
+        window->topWindow)
+      return plan->total_cost - plan->startup_cost;
+    plan = IsA(plan, SubqueryScan) ? cast<SubqueryScan>(plan)->subplan : plan->lefttree;
+  }
+  return 0;
+}
+
 }  // namespace
 
 void register_routes() { RegisterExtensibleNodeMethods(&routes_methods); }
@@ -116,7 +128,8 @@ List* relations_of(const PlannedStmt* plan) {
 Cost cost_of(const Plan* plan, int cursor_options) {
   const bool in_part = (cursor_options & CURSOR_OPT_FAST_PLAN) != 0;
   const double fraction = in_part ? cursor_tuple_fraction : 1.0;
-  return plan->startup_cost + (fraction * (plan->total_cost - plan->startup_cost));
+  const Cost planned = plan->startup_cost + (fraction * (plan->total_cost - plan->startup_cost));
+  return std::max(0.0, std::min(planned, plan->total_cost - never_spent(plan)));
 }
 
 }  // namespace livemv
