@@ -101,7 +101,8 @@ class Database:
         self.settle()
         self.run("RESET ALL", "SET livemv.rewrite = off", "SET livemv.on_stale = serve")
         for view, definition in self.views.items():
-            columns = self.connection.execute(f"SELECT * FROM ({definition}) d LIMIT 0").description or []
+            no_rows = self.connection.execute(f"SELECT * FROM ({definition}) d LIMIT 0")
+            columns = no_rows.description or []
             stored = f"SELECT {', '.join(column.name for column in columns)} FROM {view}"
             wrong = self.value(f"""
                 SELECT count(*) FROM (({stored} EXCEPT ALL ({definition}))
