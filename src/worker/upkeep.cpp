@@ -4,6 +4,7 @@
 #include "catalog/extension.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/side_relation.hpp"
+#include "maintain/storage/space.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/heap_swaps.hpp"
 #include "pg/nodes.hpp"
@@ -23,16 +24,6 @@ int64 statistic(PGFunction function, Oid relid) {
 
 DefElem* option(const char* name, bool value) {
   return makeDefElem(pstrdup(name), as_node(makeInteger(value ? 1 : 0)), -1);
-}
-
-// With whatever is locked left out.
-BlockNumber pages_of(Oid relid) {
-  if (!OidIsValid(relid) || !ConditionalLockRelationOid(relid, AccessShareLock)) return 0;
-  Relation relation = try_relation_open(relid, NoLock);
-  const BlockNumber pages = relation != nullptr ? RelationGetNumberOfBlocks(relation) : 0;
-  if (relation != nullptr) relation_close(relation, NoLock);
-  UnlockRelationOid(relid, AccessShareLock);
-  return pages;
 }
 
 Oid toast_of(Oid relid) { return relation_row(relid).value_or(FormData_pg_class{}).reltoastrelid; }

@@ -27,19 +27,9 @@ Vector<Oid> stage_relations(const LiveView& view) {
   return relations;
 }
 
-// Zero if it is locked.
-BlockNumber own_pages(Oid relid) {
-  if (!OidIsValid(relid) || !ConditionalLockRelationOid(relid, AccessShareLock)) return 0;
-  Relation relation = try_relation_open(relid, NoLock);
-  const BlockNumber pages = relation != nullptr ? RelationGetNumberOfBlocks(relation) : 0;
-  if (relation != nullptr) relation_close(relation, NoLock);
-  UnlockRelationOid(relid, AccessShareLock);
-  return pages;
-}
-
 BlockNumber all_pages(Oid relid) {
-  BlockNumber pages = own_pages(relid);
-  for (const Oid index : indexes_of(relid)) pages += own_pages(index);
+  BlockNumber pages = pages_of(relid);
+  for (const Oid index : indexes_of(relid)) pages += pages_of(index);
   const Oid toast = relation_row(relid).value_or(FormData_pg_class{}).reltoastrelid;
   return pages + (OidIsValid(toast) ? all_pages(toast) : 0);
 }
@@ -77,10 +67,19 @@ void change_files(const LiveView& view, FunctionRef<void()> work) {
 
 }  // namespace
 
+BlockNumber pages_of(Oid relid) {
+  if (!OidIsValid(relid) || !ConditionalLockRelationOid(relid, AccessShareLock)) return 0;
+  Relation relation = try_relation_open(relid, NoLock);
+  const BlockNumber pages = relation != nullptr ? RelationGetNumberOfBlocks(relation) : 0;
+  if (relation != nullptr) relation_close(relation, NoLock);
+  UnlockRelationOid(relid, AccessShareLock);
+  return pages;
+}
+
 void empty_stages(const LiveView& view) {
   Assert(holds_lock(view.relid, AccessExclusiveLock));
   for (const Oid relid : stage_relations(view)) {
-    const bool is_new = own_pages(relid) == 0 && require_relation(relid).reltuples < 0;
+    const bool is_new = pages_of(relid) == 0 && require_relation(relid).reltuples < 0;
     if (!is_new && lock_briefly(relid)) change_files(view, [&] { give_new_files(relid); });
   }
 }
@@ -104,7 +103,7 @@ void compact_journal(const LiveView& view) {
 
 void analyze_if_grown(const LiveView& view, Oid relid) {
   const auto row = relation_row(relid);
-  if (!row || own_pages(relid) <= 2 * static_cast<BlockNumber>(row->relpages)) return;
+  if (!row || pages_of(relid) <= 2 * static_cast<BlockNumber>(row->relpages)) return;
   // ANALYZE sorts with a type's own functions, which the definition may never call.
   attempt([&] { as_owner(view, [&] { analyze_relation(relid); }); });
 }

@@ -17,4 +17,7 @@ void compact_journal(const LiveView& view);
 void analyze_if_grown(const LiveView& view, Oid relid);
 void analyze_grown_stages(const LiveView& view);
 
+// Without its indexes and TOAST table. Zero if it is locked, or gone.
+BlockNumber pages_of(Oid relid);
+
 }  // namespace livemv
