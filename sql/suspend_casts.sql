@@ -32,6 +32,16 @@ SELECT query, before, after, migrated(query, before, after) FROM (VALUES
   ('SELECT a, count(b) FROM t WHERE a <> b GROUP BY a ORDER BY a', 'int', 'text'),
   ('SELECT upper(a) || b FROM t', 'varchar(5)', 'text')) cases (query, before, after);
 
+-- A cast to date may have taken the day from a time.
+CREATE TABLE days (day date, at timestamp);
+SELECT live('daily', 'SELECT day::date, count(*), max(at) FROM days GROUP BY 1');
+SELECT livemv.suspend('days');
+ALTER TABLE days ALTER day TYPE timestamp, ALTER at TYPE date;
+SELECT livemv.resume('days');
+ALTER TABLE days ALTER day TYPE date;
+SELECT livemv.resume('days');
+SELECT format_type(atttypid, -1) FROM pg_attribute WHERE attrelid = 'daily'::regclass AND attname = 'max';
+
 -- Nor does a read change meanwhile, even after a rename. redefine says what is meant.
 CREATE TABLE t (paid numeric, n numeric);
 INSERT INTO t VALUES (7, 2);

@@ -25,6 +25,8 @@ Use use_of(std::string_view name) {
 Oid representative(Oid type, Use use) {
   // A dump keeps no other type's OID.
   if (type >= FirstGenbkiObjectId) return InvalidOid;
+  // A cast to date is how a day is taken from a time, so no other type stands in for a date.
+  if (type == DATEOID) return DATEOID;
   if (use == Use::identity) return ANYOID;
   switch (type) {
     case INT2OID:
@@ -34,8 +36,6 @@ Oid representative(Oid type, Use use) {
     case FLOAT4OID:
     case FLOAT8OID:
       return use == Use::order ? NUMERICOID : FLOAT8OID;
-    case DATEOID:
-      return use == Use::order ? TIMESTAMPOID : DATEOID;
     case TIMESTAMPTZOID:
       return TIMESTAMPOID;
     default:
@@ -46,7 +46,13 @@ Oid representative(Oid type, Use use) {
 struct Operand {
   Oid representative;
   Oid type;
+  Use use;
   const char* operation;
+
+  bool may_replace(Oid before) const {
+    return before == representative || (type == DATEOID && use <= Use::order &&
+                                        before == livemv::representative(TIMESTAMPOID, use));
+  }
 };
 
 class Operands {
@@ -59,7 +65,7 @@ class Operands {
 
  private:
   void add(Oid type, Use use, const char* operation) {
-    found.push_back({representative(type, use), type, operation});
+    found.push_back({representative(type, use), type, use, operation});
   }
 
   void add_call(Oid function, const char* name, const char* kind) {
@@ -131,10 +137,8 @@ void require_operand_types(const Query* query, const Vector<Oid>& before) {
   const bool same_shape = operands.size() == before.size();
   for (size_t i = 0; i < operands.size(); ++i) {
     const Operand& operand = operands[i];
-    if (same_shape ? before[i] == operand.representative
-                   : std::ranges::count(before, operand.representative) > 0) {
-      continue;
-    }
+    const auto fits = [&](Oid type) { return operand.may_replace(type); };
+    if (same_shape ? fits(before[i]) : std::ranges::any_of(before, fits)) continue;
     ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
             errmsg("%s would work on type %s, which may change the view's answer",
                    operand.operation, format_type_be(operand.type)),
