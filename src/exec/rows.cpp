@@ -30,6 +30,16 @@ void store_row(TupleTableSlot* slot, Row row) {
   ExecStoreVirtualTuple(slot);
 }
 
+void scan_tuplestore(Tuplestorestate* rows, TupleDesc columns, FunctionRef<void(Row)> visit) {
+  TupleTableSlot* slot = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
+  Scratch scratch;
+  tuplestore_select_read_pointer(rows, 0);
+  tuplestore_rescan(rows);
+  while (tuplestore_gettupleslot(rows, true, false, slot))
+    scratch.run([&] { visit(row_of(slot)); });
+  ExecDropSingleTupleTableSlot(slot);
+}
+
 void describe_column(TupleDesc columns, int column, const char* name, Oid type, int32 typmod,
                      Oid collation) {
   const auto attno = static_cast<AttrNumber>(column + 1);

@@ -51,6 +51,9 @@ inline Row row_of(TupleTableSlot* slot) {
 // Points a virtual slot at a row.
 void store_row(TupleTableSlot* slot, Row row);
 
+// Visits all the rows from the first, in a context that is reset between them.
+void scan_tuplestore(Tuplestorestate* rows, TupleDesc columns, FunctionRef<void(Row)> visit);
+
 // A column's name, type and collation. Collatable types get the default collation if they lack one.
 void describe_column(TupleDesc columns, int column, const char* name, Oid type, int32 typmod = -1,
                      Oid collation = InvalidOid);

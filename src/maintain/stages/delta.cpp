@@ -71,15 +71,8 @@ void Delta::scan(RowSink sink) {
     });
     return;
   }
-  TupleTableSlot* slot = MakeSingleTupleTableSlot(weighted_shape(), &TTSOpsMinimalTuple);
-  Scratch scratch;
-  tuplestore_select_read_pointer(tuplestore_, 0);
-  tuplestore_rescan(tuplestore_);
-  while (tuplestore_gettupleslot(tuplestore_, true, false, slot)) {
-    const Row row = row_of(slot);
-    scratch.run([&] { sink(row, DatumGetInt64(row.values[shape_->natts])); });
-  }
-  ExecDropSingleTupleTableSlot(slot);
+  scan_tuplestore(tuplestore_, weighted_shape(),
+                  [&](Row row) { sink(row, DatumGetInt64(row.values[shape_->natts])); });
 }
 
 }  // namespace livemv

@@ -72,11 +72,15 @@ void Grouper::put_aside(Row row, int64 weight, uint32 hash) {
   tuplesort_puttupleslot(overflow_, overflow_slot_);
 }
 
-void Grouper::add(Row row, int64 weight, Absorb absorb) {
+Grouper::Group* Grouper::group_in_table(Row row) {
   const uint32 hash = hash_of(row);
   Group* group = find(row, hash);
-  if (group == nullptr && (has_spilled() || is_full())) return put_aside(row, weight, hash);
-  absorb(group != nullptr ? *group : *insert(row, hash), row, weight);
+  return group != nullptr || has_spilled() || is_full() ? group : insert(row, hash);
+}
+
+void Grouper::add(Row row, int64 weight, Absorb absorb) {
+  Group* group = group_in_table(row);
+  group != nullptr ? absorb(*group, row, weight) : put_aside(row, weight, hash_of(row));
 }
 
 void Grouper::emit_all(Emit emit) const {

@@ -34,6 +34,8 @@ class Grouper {
   Grouper& operator=(const Grouper&) = delete;
 
   void add(Row row, int64 weight, Absorb absorb);
+  // The row's group, for a caller that puts rows aside itself. Null if it is new, and has no room.
+  Group* group_in_table(Row row);
   // Emits every group. It can be called again, unless the rows have spilled.
   void finish(Absorb absorb, Emit emit);
 

@@ -19,6 +19,7 @@ namespace {
 
 constexpr Cost cost_per_round = 2;
 constexpr Cost cost_per_derived_row = 0.25;
+constexpr Cost cost_per_replayed_event = 0.1;
 
 struct Recursion {
   Query* base;
@@ -88,6 +89,8 @@ class Rounds {
     return true;
   }
 
+  void charge(Cost cost) { spent_ += cost; }
+
  private:
   const StageRun& run_;
   const Recursion& how_;
@@ -109,14 +112,17 @@ void change_bag(const StageRun& run, const Recursion& how) {
   }
 }
 
-// The turn of a stage under UNION. It gives up if the rows that it touches outgrow work_mem.
+// The turn of a stage under UNION. What it knows of a row is a sum of events. For the rows that
+// work_mem has no room for, it keeps the events in a file, and sums them anew in each round.
 class SetTurn {
  public:
   SetTurn(const StageRun& run, const Recursion& how)
-      : run_(run),
-        how_(how),
-        rounds_(run, how),
-        touched_(run.stage.columns, run.evaluation.prepared().inputs[run.id].locator.front()) {}
+      : run_(run), how_(how), rounds_(run, how), touched_(run.stage.columns, key()) {}
+  ~SetTurn() {
+    if (events_ != nullptr) tuplestore_end(events_);
+  }
+  SetTurn(const SetTurn&) = delete;
+  SetTurn& operator=(const SetTurn&) = delete;
 
   void run() {
     rounds_.start([&](Row row, int64 weight) { touch(row, weight, from_base); },
@@ -129,17 +135,18 @@ class SetTurn {
       return !fact.is_present && fact.counts[from_base] + fact.counts[from_step] > 0;
     });
     if (run_.evaluation.gave_up) return;
+    const auto emit_change = [&](const Fact& fact) {
+      if (fact.stored) emit(fact.row, *fact.stored, -1);
+      if (fact.is_present) emit(fact.row, fact.counts, 1);
+    };
     Scratch scratch(few_rows);
-    for (const Fact* fact : all_) {
-      scratch.run([&] {
-        if (fact->stored) emit(fact->row, *fact->stored, -1);
-        if (fact->is_present) emit(fact->row, fact->counts, 1);
-      });
-    }
+    for (const Fact* fact : all_) scratch.run([&] { emit_change(*fact); });
+    replay(emit_change);
   }
 
  private:
-  enum Origin { from_base, from_step };
+  // A row gains or loses derivations, or it comes or leaves.
+  enum Event { from_base, from_step, moved };
   using Counts = std::array<int64, 2>;
   struct Fact {
     Row row;
@@ -148,62 +155,102 @@ class SetTurn {
     bool is_present = false;
     bool has_lost = false;
     bool is_waiting = false;
+
+    void add(Event event, int64 weight) {
+      if (event == moved) return void(is_present = !is_present);
+      counts[event] += weight;
+      has_lost |= weight < 0;
+    }
   };
 
-  Fact* load(Row row) {
-    auto* fact = new (MemoryContextAlloc(touched_.context(), sizeof(Fact))) Fact{row};
-    run_.stored.find_group(row, [&](Row stored) {
+  const RowKey& key() const { return run_.evaluation.prepared().inputs[run_.id].locator.front(); }
+
+  Fact* fact_of(Grouper::Group& group, MemoryContext context) const {
+    if (group.state != nullptr) return static_cast<Fact*>(group.state);
+    auto* fact = new (MemoryContextAlloc(context, sizeof(Fact))) Fact{group.key};
+    run_.stored.find_group(group.key, [&](Row stored) {
       fact->counts = {DatumGetInt64(stored.values[how_.width]),
                       DatumGetInt64(stored.values[how_.width + 1])};
       fact->stored = fact->counts;
       fact->is_present = true;
     });
-    all_.push_back(fact);
-    return fact;
+    return static_cast<Fact*>(group.state = fact);
   }
 
-  void touch(Row row, int64 weight, Origin origin) {
-    if (run_.evaluation.gave_up) return;
-    const RowBuffer whole(how_.width + 2);
-    whole.fill(row, how_.width);
-    for (const int count : {0, 1}) whole.set(how_.width + count, 0, true);
-    touched_.add(whole, weight, [&](Grouper::Group& group, Row /*row*/, int64 /*weight*/) {
-      if (group.state == nullptr) group.state = load(group.key);
-      auto* fact = static_cast<Fact*>(group.state);
-      fact->counts[origin] += weight;
-      fact->has_lost |= weight < 0;
-      if (!std::exchange(fact->is_waiting, true)) waiting_.push_back(fact);
+  void touch(Row row, int64 weight, Event event) {
+    Grouper::Group* group = touched_.group_in_table(row);
+    if (group == nullptr) return put_aside(row, weight, event);
+    const bool is_new = group->state == nullptr;
+    Fact* fact = fact_of(*group, touched_.context());
+    if (is_new) all_.push_back(fact);
+    fact->add(event, weight);
+    if (event != moved && !std::exchange(fact->is_waiting, true)) waiting_.push_back(fact);
+  }
+
+  // An event is a row of the stage, with its kind and its weight in the place of the counts.
+  void put_aside(Row row, int64 weight, Event event) {
+    if (events_ == nullptr) {
+      const InContext scope(context_);
+      events_ = tuplestore_begin_heap(false, false, work_mem);
+    }
+    const RowBuffer entry = with_counts(row, {event, weight});
+    tuplestore_putvalues(events_, run_.stage.columns, entry.values, entry.nulls);
+  }
+
+  // Visits the rows that have been put aside.
+  void replay(FunctionRef<void(const Fact&)> visit) {
+    if (events_ == nullptr) return;
+    rounds_.charge(cost_per_replayed_event * static_cast<double>(tuplestore_tuple_count(events_)));
+    Scratch().run([&] {
+      Grouper facts(run_.stage.columns, key());
+      const auto absorb = [&](Grouper::Group& group, Row entry, int64 weight) {
+        fact_of(group, facts.context())
+            ->add(static_cast<Event>(DatumGetInt64(entry.values[how_.width])), weight);
+      };
+      scan_tuplestore(events_, run_.stage.columns, [&](Row entry) {
+        facts.add(entry, DatumGetInt64(entry.values[how_.width + 1]), absorb);
+      });
+      facts.finish(absorb, [&](Grouper::Group& group) { visit(*static_cast<Fact*>(group.state)); });
     });
-    run_.evaluation.gave_up = touched_.has_spilled();
   }
 
   // Has the rows that pass a test come or leave, and then those that this makes pass it.
   void propagate(int weight, FunctionRef<bool(const Fact&)> moves) {
     Frontier frontier(run_, how_.width);
-    do {
+    const auto try_to_move = [&](const Fact& fact) {
+      if (moves(fact)) frontier.add(fact.row, weight);
+    };
+    for (bool more = !run_.evaluation.gave_up; more;) {
       frontier.clear();
       for (Fact* fact : waiting_) {
         fact->is_waiting = false;
-        if (!moves(*fact)) continue;
-        fact->is_present = weight > 0;
-        frontier.add(fact->row, weight);
+        try_to_move(*fact);
       }
       waiting_.clear();
-    } while (rounds_.step(frontier.sealed(),
-                          [&](Row row, int64 change) { touch(row, change, from_step); }));
+      replay(try_to_move);
+      Delta& rows = frontier.sealed();
+      rows.scan([&](Row row, int64 /*weight*/) { touch(row, weight, moved); });
+      more = rounds_.step(rows, [&](Row row, int64 change) { touch(row, change, from_step); });
+    }
   }
 
-  void emit(Row row, const Counts& counts, int weight) const {
+  RowBuffer with_counts(Row row, const Counts& counts) const {
     const RowBuffer stored(how_.width + 2);
     stored.fill(row, how_.width);
     for (const int count : {0, 1}) stored.set(how_.width + count, Int64GetDatum(counts[count]));
-    run_.delta.add(stored, weight);
+    return stored;
+  }
+
+  void emit(Row row, const Counts& counts, int weight) const {
+    run_.delta.add(with_counts(row, counts), weight);
   }
 
   const StageRun& run_;
   const Recursion& how_;
   Rounds rounds_;
+  MemoryContext context_ = CurrentMemoryContext;
   Grouper touched_;
+  Tuplestorestate* events_ = nullptr;
   Vector<Fact*> all_;
   Vector<Fact*> waiting_;
 };
