@@ -57,6 +57,15 @@ void run_term(Evaluation& evaluation, const Query* query, std::span<const Change
                list_length(query->targetList), sink);
 }
 
+bool needs_steps(Evaluation& evaluation, const Query* query, const Vector<ChangedLeaf>& changed) {
+  const auto is_optional = [&](const ChangedLeaf& leaf) {
+    return evaluation.program().is_optional(rte_at(query, leaf.rtindex));
+  };
+  return changed.size() > few_leaves ||
+         (changed.size() > 1 && std::ranges::any_of(changed, is_optional) &&
+          may_fail_on_padded_rows(evaluation, query));
+}
+
 class LinearStage final : public StageKind {
  public:
   LinearStage(const Vector<Query*>& branches, bool is_stored)
@@ -113,7 +122,7 @@ void linear_change(Evaluation& evaluation, const Query* query, RowSink sink,
     if (rtindex == probed && changed.size() < most_leaves) required = 1U << changed.size();
     changed.push_back({rtindex, evaluation.named_delta(*input)});
   }
-  if (!probed && changed.size() > few_leaves && !evaluation.gave_up)
+  if (!probed && !evaluation.gave_up && needs_steps(evaluation, query, changed))
     return wide_join_change(evaluation, query, changed, sink);
   if (changed.size() > most_leaves) evaluation.gave_up = true;
   if (evaluation.gave_up || (probed && required == 0)) return;

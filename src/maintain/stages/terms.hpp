@@ -24,5 +24,7 @@ void run_weighted(Evaluation& evaluation, KeptPlan plan, std::span<const NamedDe
 // How a linear query's result changes, in at most three terms for each item of its FROM.
 void wide_join_change(Evaluation& evaluation, const Query* query,
                       const Vector<ChangedLeaf>& changed, RowSink sink);
+// Whether it must be taken in that way once an optional stage has changed beside another leaf.
+bool may_fail_on_padded_rows(Evaluation& evaluation, const Query* query);
 
 }  // namespace livemv

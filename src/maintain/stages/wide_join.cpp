@@ -5,12 +5,33 @@
 //
 // Each step's change is netted, so rows that cancel are not joined any further. Its rows have every
 // column that the query reads, and NULL in those of the items that are still to come.
+//
+// The terms of one step may hold rows that never were: a parent that comes with its first child is
+// padded in two of them. So what may raise an error on a padded row has a last step to itself.
+#include "analysis/form/safety.hpp"
 #include "maintain/compile/in_subqueries.hpp"
 #include "maintain/compile/join_chain.hpp"
 #include "maintain/stages/terms.hpp"
 #include "pg/query.hpp"
 
 namespace livemv {
+namespace {
+
+// The conditions that may raise an error on a padded row.
+List* risky_conditions(const JoinChain& chain) {
+  Relids padded = nullptr;
+  for (const JoinChain::Item& item : chain.items) {
+    if (item.is_left) padded = bms_union(padded, tables_in(item.tree));
+  }
+  List* risky = NIL;
+  for (Node* condition : each<Node>(chain.where)) {
+    if (bms_overlap(tables_of(condition), padded) && may_raise(condition))
+      risky = lappend(risky, condition);
+  }
+  return risky;
+}
+
+}  // namespace
 
 class WideJoin {
  public:
@@ -20,13 +41,19 @@ class WideJoin {
         shape_(ExecTypeFromExprList(columns_)),
         image_(shape_, first_columns(shape_->natts), ColumnKey::By::image) {
     const JoinChain chain(copy(query));
-    for (Relids joined = nullptr; steps_.size() < chain.items.size();) {
+    Relids joined = nullptr;
+    while (steps_.size() < chain.items.size()) {
       const int item = next_item(chain, joined);
       const Bitmapset* before = joined;
       joined = bms_union(joined, tables_in(chain.items[item].tree));
       steps_.push_back({item, bms_difference(joined, before), before});
     }
+    const bool pads = std::ranges::any_of(chain.items, &JoinChain::Item::is_left);
+    if (pads && (risky_conditions(chain) != NIL || may_raise(query->targetList)))
+      steps_.push_back({no_item, nullptr, joined});
   }
+
+  bool guards_padded_rows() const { return steps_.back().item == no_item; }
 
   void change(Evaluation& evaluation, const Vector<ChangedLeaf>& changed, RowSink sink) const {
     evaluation.gave_up |= shape_->natts >= MaxHeapAttributeNumber;
@@ -56,6 +83,7 @@ class WideJoin {
   }
 
  private:
+  static constexpr int no_item = -1;
   struct Step {
     int item;  // of the query's JoinChain
     const Bitmapset* tables;
@@ -68,10 +96,20 @@ class WideJoin {
     return own;
   }
 
+  // Without the keys of optional stages, which would keep two padded rows from cancelling.
   static List* columns_read(const Query* query) {
     List* columns = NIL;
     for_each_var(query,
                  [&](Var* var) { columns = list_append_unique(columns, at_own_level(var)); });
+    const JoinChain chain(copy(query));
+    for (const JoinChain::Item& item : chain.items) {
+      const RangeTblEntry* entry = item.is_left ? chain.entry_of(item) : nullptr;
+      if (entry == nullptr || entry->rtekind != RTE_NAMEDTUPLESTORE) continue;
+      for_each_var(item.on, [&](Var* var) {
+        if (bms_is_member(var->varno, tables_in(item.tree)))
+          columns = list_delete(columns, at_own_level(var));
+      });
+    }
     return columns;
   }
 
@@ -108,13 +146,15 @@ class WideJoin {
     JoinChain chain(evaluation.instantiate(query_));
     Query* query = chain.query;
     Relids joined = bms_union(step.before, step.tables);
+    List* risky = risky_conditions(chain);
     const Vector<JoinChain::Item> all = std::exchange(chain.items, {});
     const int wide = so_far != nullptr ? chain.insert(0, so_far->entry()) : 0;
-    for (const Step* other = so_far != nullptr ? &step : steps_.data(); other <= &step; ++other)
-      chain.items.push_back(all[other->item]);
+    for (const Step* other = so_far != nullptr ? &step : steps_.data(); other <= &step; ++other) {
+      if (other->item != no_item) chain.items.push_back(all[other->item]);
+    }
 
-    List* conditions = NIL;
-    for (Node* condition : each<Node>(chain.where)) {
+    List* conditions = step.item == no_item ? risky : NIL;
+    for (Node* condition : each<Node>(list_difference_ptr(chain.where, risky))) {
       Relids read = tables_of(condition);
       const bool is_due = so_far == nullptr || bms_overlap(read, step.tables);
       if (is_due && bms_is_subset(read, joined)) conditions = lappend(conditions, condition);
@@ -164,14 +204,21 @@ class WideJoin {
   Vector<Step> steps_;
 };
 
-void wide_join_change(Evaluation& evaluation, const Query* query,
-                      const Vector<ChangedLeaf>& changed, RowSink sink) {
-  Prepared& prepared = evaluation.prepared();
+static const WideJoin& wide_join_of(Prepared& prepared, const Query* query) {
   if (!prepared.wide_joins.contains(query)) {
     const InContext scope(prepared.context);
     prepared.wide_joins.emplace(query, create<WideJoin>(query));
   }
-  prepared.wide_joins.at(query)->change(evaluation, changed, sink);
+  return *prepared.wide_joins.at(query);
+}
+
+bool may_fail_on_padded_rows(Evaluation& evaluation, const Query* query) {
+  return wide_join_of(evaluation.prepared(), query).guards_padded_rows();
+}
+
+void wide_join_change(Evaluation& evaluation, const Query* query,
+                      const Vector<ChangedLeaf>& changed, RowSink sink) {
+  wide_join_of(evaluation.prepared(), query).change(evaluation, changed, sink);
 }
 
 }  // namespace livemv
