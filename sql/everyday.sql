@@ -83,6 +83,10 @@ SELECT name, try(definition, :'latest') FROM (VALUES
   ('distinct on', 'SELECT DISTINCT ON (tenant) tenant, amount FROM events ORDER BY tenant, at DESC'),
   ('numbered', 'SELECT * FROM (SELECT id, row_number() OVER (PARTITION BY tenant ORDER BY at DESC) FROM events) s
                 WHERE row_number <= 3'),
+  ('listed', 'SELECT * FROM (SELECT id, rank() OVER (PARTITION BY tenant ORDER BY at DESC) FROM events) s
+              WHERE rank IN (1, 3)'),
+  ('with previous', 'SELECT * FROM (SELECT id, row_number() OVER w, lead(amount, 2) OVER w, lag(id) OVER w FROM events
+                     WINDOW w AS (PARTITION BY tenant ORDER BY at DESC)) s WHERE row_number <= 2'),
   ('join to max', 'SELECT amount FROM events e WHERE at = (SELECT max(at) FROM events WHERE tenant = e.tenant)'),
   ('lateral limit', 'SELECT name, amount FROM tenants t LEFT JOIN LATERAL
                      (SELECT amount FROM events WHERE tenant = t.id ORDER BY at DESC LIMIT 2) e ON true'),
@@ -96,6 +100,8 @@ SELECT name, try(definition, :'latest') FROM (VALUES
                   SELECT a.amount - b.amount AS rise FROM n a
                   JOIN n b ON b.tenant = a.tenant AND b.row_number = a.row_number')
 ) v (name, definition);
+SELECT try('SELECT * FROM (SELECT id, row_number() OVER (w ORDER BY at DESC), count(*) OVER w, sum(amount) OVER w
+            FROM events WINDOW w AS (PARTITION BY tenant)) s WHERE row_number = 1', :'latest', 200);
 SELECT try('SELECT count(DISTINCT n), sum(n) FROM (SELECT row_number() OVER () AS n, id FROM events) s', :'anywhere');
 
 -- Recursion. Giving 67 the parent 81 makes a cycle that no root reaches, on which the rounds of a
@@ -111,6 +117,30 @@ SELECT try('WITH RECURSIVE r AS (SELECT id, 0 AS depth FROM teams WHERE parent I
 SELECT try('WITH RECURSIVE r AS (SELECT id, 0 AS depth FROM teams WHERE parent IS NULL UNION ALL
             SELECT t.id, depth + 1 FROM r JOIN teams t ON parent = r.id) TABLE r',
            ARRAY['UPDATE teams SET parent = 81 WHERE id = 67'], 1000000);
+
+-- A closure whose change outgrows work_mem is still folded. Its links have cycles, and two ways round.
+CREATE TABLE links AS SELECT i AS a, i - i % 40 + (i + s) % 40 AS b FROM generate_series(0, 3999) i, generate_series(1, 2) s;
+CREATE INDEX ON links (a);
+ANALYZE links;
+SELECT live('closure', 'WITH RECURSIVE r AS (TABLE links UNION SELECT r.a, l.b FROM r JOIN links l ON l.a = r.b) TABLE r');
+SELECT wrong, behind FROM audit();
+SET work_mem = '64kB';
+DELETE FROM links WHERE a = 3 OR b = 45 OR a IN (80, 81);
+INSERT INTO links VALUES (79, 3), (3, 4);
+RESET work_mem;
+SELECT * FROM audit();
+DROP TABLE links CASCADE;
+
+-- A parent that comes or goes with its children is never seen with none.
+CREATE TABLE bills (id int PRIMARY KEY, total int);
+CREATE TABLE guests (bill int);
+SELECT live('shares', 'SELECT id, total / (SELECT count(*) FROM guests WHERE bill = id) AS share FROM bills'),
+       live('dear_bills', 'SELECT id FROM bills WHERE total / (SELECT count(*) FROM guests WHERE bill = id) > 3');
+SELECT wrong, behind FROM audit();
+WITH b AS (INSERT INTO bills VALUES (1, 12), (2, 6)) INSERT INTO guests VALUES (1), (1), (2), (2);
+WITH b AS (DELETE FROM bills WHERE id = 2) DELETE FROM guests WHERE bill = 2;
+SELECT * FROM audit();
+DROP TABLE bills, guests CASCADE;
 
 -- Twelve leaves change at once. A term for each set of them would be 4,095 joins.
 SELECT try(format('SELECT t0.id, t11.parent FROM teams t0 %s',

@@ -33,6 +33,10 @@ def first_rows(dice):
         f"SELECT count(*) FROM (SELECT id FROM t LIMIT {count}) s",
         f"SELECT a, b, n FROM (SELECT a, b, {call}() OVER ({partition} {order}) AS n FROM t) s"
         f" WHERE n <= {count}",
+        f"SELECT * FROM (SELECT a, b, {call}() OVER (w {order}) AS n, count(*) OVER w,"
+        f" max(b) OVER w FROM t WINDOW w AS ({partition})) s WHERE n IN (1, {count})",
+        f"SELECT * FROM (SELECT id, {call}() OVER w AS n, lead(a, {dice.randrange(3)}) OVER w,"
+        f" lag(b) OVER w FROM t WINDOW w AS ({partition} {order}, id)) s WHERE n <= {count}",
         f"SELECT o.id, s.* FROM t o LEFT JOIN LATERAL (SELECT a, b FROM t WHERE k = o.id {order}"
         f" LIMIT {count}) s ON true WHERE o.id < 5",
         "SELECT k, min(a), max(b), max(at) AS latest FROM t GROUP BY k",

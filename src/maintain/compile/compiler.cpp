@@ -99,7 +99,10 @@ InputId Compiler::as_barrier(InputId stage) {
   }
   if (!drops) return stage;
   program_.stages[stage - program_.source_count()].is_barrier = true;
-  if (reads_source) return stage;
+  return reads_source ? stage : stored_copy(stage);
+}
+
+InputId Compiler::stored_copy(InputId stage) {
   const auto [stored, is_new] = stored_.try_emplace(stage);
   if (is_new)
     stored->second =

@@ -48,7 +48,7 @@ class Compiler {
 
   // windows.cpp
   Query* lower_windows(Query* query);
-  InputId join_partitions(InputId input, const Columns& keys, const List* aggregates);
+  InputId join_partitions(InputId input, InputId all, const Columns& keys, const List* aggregates);
 
   // outer_joins.cpp
   void lower_joins(Query* query, Ties ties);
@@ -85,12 +85,13 @@ class Compiler {
   Query* select_like(InputId input, const Query* query) const;
   // A stage with the same rows, through which no condition reaches the rows that this one drops.
   InputId as_barrier(InputId stage);
+  InputId stored_copy(InputId stage);
   const char* reason_for_floor() const;
   bool can_be_stored() const;
 
   Program program_;
   Vector<std::pair<Query*, InputId>> compiled_;  // so that a CTE read twice is stored once
-  Map<InputId, InputId> stored_;                 // the stored copies of barriers
+  Map<InputId, InputId> stored_;                 // the stored copies
   uint64 member_ = 0;                            // for the stages that are added now
 };
 
@@ -134,9 +135,7 @@ void convert_outputs(Query* arm, const SetOperationStmt* operation);
 // input_order.cpp
 // Why no step may take the block apart, or null.
 const char* reason_to_keep_whole(const Query* query);
-
 bool has_recursion(const void* tree);
-
 // Whether a recursive term makes a row of every row, so that only its reader can stop it.
 bool has_endless_recursion(const Query* query);
 // Whether a user could see in the block's result in what order its rows came.
@@ -154,6 +153,8 @@ Vector<OrderKey> order_keys(const Query* query, const List* clauses);
 const WindowClause* window_of(const Query* query, const WindowFunc* call);
 bool sort_alike(const WindowClause* one, const WindowClause* other);
 bool covers_partition(const WindowClause* window);
+// Whether the call is an aggregate of its whole partition, which a join to a group can give.
+bool can_be_joined(const Query* query, const WindowFunc* call);
 Aggref* as_aggregate(const WindowFunc* call);
 // Adds an output that makes the call over this frame, and this ordering of the query's outputs.
 void add_window_call(Query* query, const WindowFunc* call, const WindowClause* frame,

@@ -114,7 +114,7 @@ const char* Compiler::lower_ctes(Query* query) {
                               "values that can be spelled in several ways"));
     }
     if (references.size() > 1 && leaves_of(program_, *stage) > most_repeated_leaves)
-      stage = add_stage(linear_stage(program_, {select_all(program_.leaf_for(*stage))}, true));
+      stage = stored_copy(*stage);
     if (has_risky_condition(query)) stage = as_barrier(*stage);
     for (const CteReference& reference : references) *reference.entry = *program_.leaf_for(*stage);
   }

@@ -37,11 +37,29 @@ std::optional<Columns> partition_columns(const Query* query, const List* clauses
   return columns;
 }
 
+// The greatest value of a constant, or of a constant array's elements. It is 0 if that is unknown.
+int64 greatest_count(const Node* value) {
+  if (!type_is_array(exprType(value))) return constant_count(value).value_or(0);
+  const Const* array = as<Const>(fold_expression(value));
+  if (array == nullptr || array->constisnull || !is_integer(get_element_type(array->consttype)))
+    return 0;
+  const Oid type = get_element_type(array->consttype);
+  ArrayIterator elements = array_create_iterator(DatumGetArrayTypeP(array->constvalue), 0, nullptr);
+  Const* element = makeNullConst(type, -1, InvalidOid);
+  int64 greatest = 0;
+  while (array_iterate(elements, &element->constvalue, &element->constisnull))
+    greatest = std::max(greatest, integer_value(element).value_or(0));
+  return greatest;
+}
+
 // The greatest value that a condition allows a column of an entry, and that column.
 std::optional<std::pair<AttrNumber, int64>> upper_bound_in(const Node* condition, int rtindex) {
-  std::optional<Comparison> test = as_comparison(condition);
+  const auto* list = as<ScalarArrayOpExpr>(condition);
+  if (list != nullptr && !list->useOr) return std::nullopt;
+  std::optional<Comparison> test =
+      list != nullptr ? as_array_comparison(condition) : as_comparison(condition);
   if (!test || test->strategy == not_equal_strategy) return std::nullopt;
-  if (!IsA(test->left, Var)) {
+  if (!IsA(test->left, Var) && list == nullptr) {
     std::swap(test->left, test->right);
     test->strategy = BTCommuteStrategyNumber(test->strategy);
   }
@@ -50,8 +68,7 @@ std::optional<std::pair<AttrNumber, int64>> upper_bound_in(const Node* condition
       test->strategy > BTEqualStrategyNumber) {
     return std::nullopt;
   }
-  const int64 most =
-      constant_count(test->right).value_or(0) - (test->strategy == BTLessStrategyNumber ? 1 : 0);
+  const int64 most = greatest_count(test->right) - (test->strategy == BTLessStrategyNumber ? 1 : 0);
   return most > 0 ? std::optional(std::pair{column->varattno, most}) : std::nullopt;
 }
 
@@ -68,14 +85,42 @@ List* conditions_on(const Query* query, int rtindex) {
   return conditions;
 }
 
-// Whether no row's window calls depend on the rows that come after it in this window.
-bool only_ranks_in(const Query* query, const WindowClause* window) {
+bool sums_up_partition(const Query* query, const WindowFunc* call, const WindowClause* window) {
+  return can_be_joined(query, call) &&
+         equal(window_of(query, call)->partitionClause, window->partitionClause);
+}
+
+// How many of the rows after its own a call reads, if that is a constant.
+std::optional<int64> rows_ahead(const WindowFunc* call) {
+  const Oid function = call->winfnoid;
+  if (function == F_LAG_ANYELEMENT) return 0;
+  if (function == F_LEAD_ANYELEMENT) return 1;
+  const bool lags =
+      function == F_LAG_ANYELEMENT_INT4 || function == F_LAG_ANYCOMPATIBLE_INT4_ANYCOMPATIBLE;
+  const bool leads =
+      function == F_LEAD_ANYELEMENT_INT4 || function == F_LEAD_ANYCOMPATIBLE_INT4_ANYCOMPATIBLE;
+  const std::optional<int64> offset =
+      lags || leads ? constant_count(nth<Node>(call->args, 1)) : std::nullopt;
+  return offset && lags ? 0 : offset;
+}
+
+// How many rows past the bound on this ranking the query's window calls need. None if they may need
+// them all.
+std::optional<int64> rows_past_bound(const Query* query, const WindowFunc* bounded) {
+  if (has_limit(query) || query->distinctClause != NIL || query->cteList != NIL ||
+      expression_returns_set(as_node(query->targetList)) || reason_to_keep_whole(query) != nullptr)
+    return std::nullopt;
+  const WindowClause* window = window_of(query, bounded);
+  int64 most = 0;
   for (const WindowFunc* call : nodes_in<WindowFunc>(query->targetList, 0)) {
-    if (!ranking_of(call) || !sort_alike(window_of(query, call), window)) return false;
+    if (sums_up_partition(query, call, window)) continue;
+    const std::optional<int64> ahead = ranking_of(call) ? 0 : rows_ahead(call);
+    if (!ahead || !sort_alike(window_of(query, call), window) ||
+        (*ahead > 0 && bounded->winfnoid != F_ROW_NUMBER))
+      return std::nullopt;
+    most = std::max(most, *ahead);
   }
-  return !has_limit(query) && query->distinctClause == NIL && query->cteList == NIL &&
-         !expression_returns_set(as_node(query->targetList)) &&
-         reason_to_keep_whole(query) == nullptr;
+  return most;
 }
 
 }  // namespace
@@ -198,17 +243,30 @@ void Compiler::keep_first_rows(Query* query, const WindowClause* window, FirstRo
   rows->sortClause = sort_clauses(rows, order);
   const Query* first = first_rows_of(rows, partition, ranking, count);
   if (first == nullptr) return;
-  read_only(query, rte_at(first, 1));
-  query->targetList = outputs;
-  if (count > 1 ||
-      (ranking != FirstRows::row_number && any_node(outputs, [](Node* node, int depth) {
-         return depth == 0 && IsA(node, WindowFunc) &&
-                cast<WindowFunc>(node)->winfnoid == F_ROW_NUMBER;
-       }))) {
-    return;
+
+  // An aggregate of the whole partition is computed from all its rows, and joined to the first.
+  List* totals = NIL;
+  List* aggregates = NIL;
+  for (WindowFunc* call : nodes_in<WindowFunc>(outputs, 0)) {
+    if (!sums_up_partition(query, call, window)) continue;
+    totals = lappend(totals, call);
+    aggregates = lappend(aggregates, as_aggregate(call));
   }
-  query->targetList = as<List>(replace_nodes(outputs, [](Node* node, int depth) {
-    return depth == 0 && IsA(node, WindowFunc) ? make_bigint(1) : nullptr;
+  InputId kept = *program_.input_of(rte_at(first, 1));
+  const int width = program_.stage(kept).columns->natts;
+  if (totals != NIL) kept = join_partitions(kept, stage_for(rows), partition, aggregates);
+  read_only(query, program_.leaf_for(kept));
+
+  query->targetList = as<List>(replace_nodes(outputs, [&](Node* node, int depth) -> Node* {
+    const WindowFunc* call = depth == 0 ? as<WindowFunc>(node) : nullptr;
+    if (call == nullptr) return nullptr;
+    for (int i = 0; i < list_length(totals); ++i) {
+      if (equal(call, list_nth(totals, i)))
+        return as_node(column_of(query, 1, static_cast<AttrNumber>(width + i + 1)));
+    }
+    const bool is_one = count == 1 && ranking_of(call) &&
+                        (ranking == FirstRows::row_number || call->winfnoid != F_ROW_NUMBER);
+    return is_one ? make_bigint(1) : nullptr;
   }));
 }
 
@@ -223,14 +281,15 @@ void Compiler::cut_ranked_subquery(const Query* query, int rtindex) {
     const auto* call =
         bound ? as<WindowFunc>(nth<TargetEntry>(subquery->targetList, bound->first - 1)->expr)
               : nullptr;
-    if (call == nullptr || bound->second >= count) continue;
+    if (call == nullptr || !ranking_of(call) || bound->second >= count) continue;
     bounded = call;
     count = bound->second;
   }
-  const WindowClause* window = bounded != nullptr ? window_of(subquery, bounded) : nullptr;
-  if (window != nullptr && only_ranks_in(subquery, window) &&
-      partition_columns(subquery, window->partitionClause))
-    keep_first_rows(subquery, window, *ranking_of(bounded), count);
+  if (bounded == nullptr) return;
+  const WindowClause* window = window_of(subquery, bounded);
+  const std::optional<int64> more = rows_past_bound(subquery, bounded);
+  if (more && *more < PG_INT64_MAX - count && partition_columns(subquery, window->partitionClause))
+    keep_first_rows(subquery, window, *ranking_of(bounded), count + *more);
 }
 
 }  // namespace livemv

@@ -119,7 +119,8 @@ Node* SubqueryJoins::membership(const SubLink* link, bool null_is_false) {
       make_case(any_of(unknown), makeBoolConst(false, true), makeBoolConst(!is_any, false)));
 }
 
-std::optional<SubqueryJoins::SingleRow> SubqueryJoins::aggregates(const Query* subquery) {
+std::optional<SubqueryJoins::SingleRow> SubqueryJoins::aggregates(const Query* subquery,
+                                                                  Ties ties) {
   Query* query = copy(subquery);
   take_limit(query);
   if (has_limit(query) || query->windowClause != NIL || reason_to_keep_whole(query) != nullptr ||
@@ -139,7 +140,7 @@ std::optional<SubqueryJoins::SingleRow> SubqueryJoins::aggregates(const Query* s
   }
   const List* calls = copy(groups->targetList);
   const std::optional<Uncorrelated> keyed =
-      Uncorrelated::of(groups, block_, position_, only_extremes ? Ties::equalities : ties_);
+      Uncorrelated::of(groups, block_, position_, only_extremes ? Ties::equalities : ties);
   if (!keyed) return std::nullopt;
 
   const int rtindex = join(*keyed, keyed->rows);
@@ -159,14 +160,15 @@ std::optional<SubqueryJoins::SingleRow> SubqueryJoins::aggregates(const Query* s
   return SingleRow{nth<List>(cast<List>(results), 0), nth<Node>(cast<List>(results), 1)};
 }
 
-std::optional<Uncorrelated> SubqueryJoins::keyed_rows(const Query* subquery, bool only_one) {
+std::optional<Uncorrelated> SubqueryJoins::keyed_rows(const Query* subquery, bool only_one,
+                                                      Ties ties) {
   Query* rows = copy(subquery);
   const bool with_ties =
       std::exchange(rows->limitOption, LIMIT_OPTION_COUNT) == LIMIT_OPTION_WITH_TIES;
   if (reason_to_keep_whole(subquery) != nullptr) return std::nullopt;
   const std::optional<int64> count = take_limit(rows);
   std::optional<Uncorrelated> keyed =
-      Uncorrelated::of(rows, block_, position_, count ? Ties::equalities : ties_);
+      Uncorrelated::of(rows, block_, position_, count ? Ties::equalities : ties);
   if (!keyed) return std::nullopt;
   if (count && (!only_one || (*count == 1 && !with_ties))) {
     Columns keys;
@@ -183,7 +185,7 @@ std::optional<Uncorrelated> SubqueryJoins::keyed_rows(const Query* subquery, boo
   return !only_one || has_one_row ? keyed : std::nullopt;
 }
 
-Node* SubqueryJoins::value(const Query* subquery) {
+Node* SubqueryJoins::value(const Query* subquery, Ties ties) {
   if (!is_correlated(subquery)) {
     const std::optional<Uncorrelated> row =
         has_one_row_per(compiler_.program(), subquery, NIL)
@@ -192,10 +194,10 @@ Node* SubqueryJoins::value(const Query* subquery) {
     return row ? as_node(column_of(block_.query, join(*row, row->rows), 1)) : nullptr;
   }
   if (is_single_aggregate(subquery)) {
-    const std::optional<SingleRow> row = aggregates(subquery);
+    const std::optional<SingleRow> row = aggregates(subquery, ties);
     return row ? as_node(only_when(as_expr(row->condition), nth<Expr>(row->outputs, 0))) : nullptr;
   }
-  const std::optional<Uncorrelated> row = keyed_rows(subquery, true);
+  const std::optional<Uncorrelated> row = keyed_rows(subquery, true, ties);
   return row ? as_node(column_of(block_.query, join(*row, row->rows), 1)) : nullptr;
 }
 
@@ -217,13 +219,12 @@ Node* SubqueryJoins::replace(const Node* expr, bool null_is_false) {
     const Query* subquery = cast<Query>(link->subselect);
     const bool may_be_skipped = list_member(conditional, link);
     if (may_be_skipped && has_risky_tie(subquery)) return node;
-    const Ties ties = std::exchange(ties_, may_be_skipped ? Ties::equalities : ties_);
     Node* joined = nullptr;
     if (link->subLinkType == EXISTS_SUBLINK) joined = exists(subquery);
-    if (link->subLinkType == EXPR_SUBLINK) joined = value(subquery);
+    if (link->subLinkType == EXPR_SUBLINK)
+      joined = value(subquery, may_be_skipped ? Ties::equalities : ties_);
     if (link->subLinkType == ANY_SUBLINK || link->subLinkType == ALL_SUBLINK)
       joined = membership(link, null_is_false && IsA(expr, SubLink));
-    ties_ = ties;
     return joined != nullptr ? replace(joined, false) : node;
   });
 }
@@ -254,7 +255,7 @@ bool SubqueryJoins::replace_lateral(size_t position) {
   const int rtindex = cast<RangeTblRef>(item.tree)->rtindex;
   position_ = position;
   if (!is_single_aggregate(entry->subquery)) {
-    const std::optional<Uncorrelated> keyed = keyed_rows(entry->subquery, false);
+    const std::optional<Uncorrelated> keyed = keyed_rows(entry->subquery, false, ties_);
     if (!keyed) return false;
     *entry = *compiler_.leaf_for(keyed->rows);
     List*& conditions = item.is_left ? block_.items[position].on : block_.where;
@@ -262,7 +263,7 @@ bool SubqueryJoins::replace_lateral(size_t position) {
     return block_.store(), true;
   }
 
-  const std::optional<SingleRow> row = aggregates(entry->subquery);
+  const std::optional<SingleRow> row = aggregates(entry->subquery, ties_);
   if (!row) return false;
   block_.items.erase(block_.items.nth(position_));
   const auto output = [&](const Var* var) { return nth<Expr>(row->outputs, var->varattno - 1); };

@@ -25,9 +25,9 @@ class SubqueryJoins {
   // These return nothing, and change nothing, if the subquery cannot be joined.
   Node* exists(const Query* subquery);
   Node* membership(const SubLink* link, bool null_is_false);
-  Node* value(const Query* subquery);
-  std::optional<SingleRow> aggregates(const Query* subquery);
-  std::optional<Uncorrelated> keyed_rows(const Query* subquery, bool only_one);
+  Node* value(const Query* subquery, Ties ties);
+  std::optional<SingleRow> aggregates(const Query* subquery, Ties ties);
+  std::optional<Uncorrelated> keyed_rows(const Query* subquery, bool only_one, Ties ties);
 
   Node* replace(const Node* expr, bool null_is_false);
   // Adds a LEFT JOIN to a stage of `rows`, and returns its range table index.

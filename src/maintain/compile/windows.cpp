@@ -29,21 +29,6 @@ List* partition_of(const Query* query, const WindowClause* window) {
   return get_sortgrouplist_exprs(window->partitionClause, query->targetList);
 }
 
-bool can_be_joined(const Query* query, const WindowFunc* call) {
-  const WindowClause* window = window_of(query, call);
-  if (!call->winagg || !covers_partition(window) ||
-      list_length(window->partitionClause) > most_joined_keys ||
-      depends_on_order(as_aggregate(call)) || has_pseudo_type(partition_of(query, window))) {
-    return false;
-  }
-  for (SortGroupClause* clause : each<SortGroupClause>(window->partitionClause)) {
-    const Node* key = get_sortgroupclause_expr(clause, query->targetList);
-    const OpExpr* equality = as<OpExpr>(make_comparison(key, BTEqualStrategyNumber, key));
-    if (equality == nullptr || equality->opno != clause->eqop) return false;
-  }
-  return true;
-}
-
 // The calls that go into the next stage. Those that can be joined come last, because a change to
 // their values would reach every row of a window stage after them.
 List* next_calls(const Query* query) {
@@ -114,6 +99,21 @@ bool covers_partition(const WindowClause* window) {
           (all_are_peers && has(FRAMEOPTION_END_CURRENT_ROW)));
 }
 
+bool can_be_joined(const Query* query, const WindowFunc* call) {
+  const WindowClause* window = window_of(query, call);
+  if (!call->winagg || !covers_partition(window) ||
+      list_length(window->partitionClause) > most_joined_keys ||
+      depends_on_order(as_aggregate(call)) || has_pseudo_type(partition_of(query, window))) {
+    return false;
+  }
+  for (SortGroupClause* clause : each<SortGroupClause>(window->partitionClause)) {
+    const Node* key = get_sortgroupclause_expr(clause, query->targetList);
+    const OpExpr* equality = as<OpExpr>(make_comparison(key, BTEqualStrategyNumber, key));
+    if (equality == nullptr || equality->opno != clause->eqop) return false;
+  }
+  return true;
+}
+
 Aggref* as_aggregate(const WindowFunc* call) {
   return call_aggregate(call->winfnoid, call->args, call->aggfilter, call->inputcollid,
                         call->wintype);
@@ -136,10 +136,11 @@ void add_window_call(Query* query, const WindowFunc* call, const WindowClause* f
   add_output(query, own);
 }
 
-// The rows of `input`, each followed by these aggregates of its partition.
-InputId Compiler::join_partitions(InputId input, const Columns& keys, const List* aggregates) {
+// The rows of `input`, each followed by these aggregates of its partition in `all`.
+InputId Compiler::join_partitions(InputId input, InputId all, const Columns& keys,
+                                  const List* aggregates) {
   Query* groups = make_select();
-  add_from(groups, program_.leaf_for(input));
+  add_from(groups, program_.leaf_for(all));
   for (const int key : keys)
     add_group_key(groups,
                   add_output(groups, column_of(groups, 1, static_cast<AttrNumber>(key + 1))));
@@ -220,7 +221,7 @@ Query* Compiler::lower_windows(Query* query) {
     List* aggregates = NIL;
     for (const Windows::Framed& framed : stage.how.framed)
       aggregates = lappend(aggregates, as_aggregate(framed.call));
-    result = join_partitions(result, columns_of(ordering.partition), aggregates);
+    result = join_partitions(result, result, columns_of(ordering.partition), aggregates);
     for (Var* column : each<Var>(results)) --column->varattno;  // there are no numbers before them
   } else if (is_ordered) {
     result = add_stage(window_stage(program_, stage.how));
