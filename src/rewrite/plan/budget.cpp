@@ -10,6 +10,7 @@
 #include "rewrite/plan/budget.hpp"
 
 #include "catalog/settings.hpp"
+#include "pg/catalogs.hpp"
 #include "pg/steps.hpp"
 #include "rewrite/plan/statement.hpp"
 
@@ -76,8 +77,24 @@ Cost cost_of_executions(const WrittenPlan& written) {
   return written.cost * (written.is_generic ? generic_executions : 1);
 }
 
+// The planner charges as much for a page with no rows as for a full one, but it takes next to no
+// time. Returns the share of the tables' cost that is not for such pages.
+double share_of_full_pages(const PlannedStmt* plan) {
+  constexpr double rows_of_full_page = 20;
+  double all = 1;
+  double full = 1;
+  for (const RangeTblEntry* entry : each<RangeTblEntry>(plan->rtable)) {
+    const auto table = entry->rtekind == RTE_RELATION ? relation_row(entry->relid) : std::nullopt;
+    if (!table || table->reltuples < 0 || table->relkind == RELKIND_PARTITIONED_TABLE) continue;
+    all += table->relpages;
+    full += std::min<double>(table->relpages, table->reltuples / rows_of_full_page);
+  }
+  return std::max(full / all, 0.05);
+}
+
 int64 execution_steps(const WrittenPlan& written) {
-  const double rate = is_lookup(written) ? index_steps_per_cost : scan_steps_per_cost;
+  const double rate = is_lookup(written) ? index_steps_per_cost
+                                         : scan_steps_per_cost * share_of_full_pages(written.plan);
   return static_cast<int64>(std::min(cost_of_executions(written) * rate, 1e15));
 }
 
