@@ -143,3 +143,8 @@ GRANT EXECUTE ON FUNCTION
   livemv.float_sum, livemv.float_avg, livemv.float_var_samp, livemv.float_var_pop,
   livemv.float_stddev_samp, livemv.float_stddev_pop, livemv.float_moments
   TO PUBLIC;
+
+CREATE FUNCTION livemv.clock(after boolean) RETURNS timestamptz
+  LANGUAGE c STABLE STRICT PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'livemv_clock';
+COMMENT ON FUNCTION livemv.clock IS 'internal: stands for now() while a live view is maintained';
+GRANT EXECUTE ON FUNCTION livemv.clock TO PUBLIC;

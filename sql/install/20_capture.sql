@@ -5,3 +5,8 @@ COMMENT ON FUNCTION livemv.capture() IS 'internal: records a change for the live
 CREATE FUNCTION livemv.hash(VARIADIC "any") RETURNS integer
   LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'livemv_hash';
 COMMENT ON FUNCTION livemv.hash("any") IS 'internal: finds a stored row of a live view';
+
+CREATE FUNCTION livemv.clock(after boolean) RETURNS timestamptz
+  LANGUAGE c STABLE STRICT PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'livemv_clock';
+COMMENT ON FUNCTION livemv.clock IS 'internal: stands for now() while a live view is maintained';
+GRANT EXECUTE ON FUNCTION livemv.clock TO PUBLIC;

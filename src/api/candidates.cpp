@@ -5,6 +5,7 @@
 #include "api/arguments.hpp"
 #include "api/result.hpp"
 #include "capture/freshness.hpp"
+#include "maintain/maintain.hpp"
 #include "pg/rights.hpp"
 #include "rewrite/plan/explain_rewrite.hpp"
 #include "rewrite/plan/view_index.hpp"
@@ -44,7 +45,7 @@ const char* readiness(const LiveView& view) {
   if (locked != nullptr && !locked->populated) {
     state = "unpopulated";
   } else if (locked != nullptr &&
-             freshness(*locked, GetActiveSnapshot()).standing == Standing::fresh) {
+             exact_freshness(*locked, GetActiveSnapshot()).standing == Standing::fresh) {
     state = "ready";
   }
   UnlockRelationOid(view.relid, AccessShareLock);

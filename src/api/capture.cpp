@@ -1,7 +1,8 @@
-// The functions that livemv's own triggers and indexes call.
+// The functions that livemv's own triggers, indexes and plans call.
 #include "api/arguments.hpp"
 #include "capture/own_changes.hpp"
 #include "catalog/reentry.hpp"
+#include "maintain/stages/tick.hpp"
 #include "maintain/storage/row_key.hpp"
 #include "pg/nodes.hpp"
 
@@ -37,6 +38,10 @@ LIVEMV_FUNCTION(livemv_discard_replicated) {
             errmsg("livemv.discard_replicated() must be fired for each row"));
   }
   return PointerGetDatum(MyBackendType == B_BG_WORKER ? nullptr : trigger->tg_trigtuple);
+}
+
+LIVEMV_FUNCTION(livemv_clock) {
+  PG_RETURN_TIMESTAMPTZ(running_clock(PG_GETARG_BOOL(0) ? Moment::after : Moment::before));
 }
 
 // The result must equal the hash that a RowKey computes when it compares by equality.

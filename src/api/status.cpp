@@ -110,7 +110,7 @@ struct State {
 };
 
 State state_of(const LiveView& view) {
-  const Freshness found = freshness(view, GetActiveSnapshot());
+  const Freshness found = exact_freshness(view, GetActiveSnapshot());
   State state{found.standing == Standing::fresh, found.reason, {}, {}, {}};
   state.backlog = backlog(view, GetActiveSnapshot());
   state.pending = count_logged(view, GetActiveSnapshot());
@@ -131,7 +131,7 @@ LIVEMV_ENTRY(livemv_is_fresh) {
   const Oid view = PG_GETARG_OID(0);
   require_materialized_view(view);
   LockRelationOid(view, AccessShareLock);
-  const Freshness found = freshness(require_live_view(view), GetActiveSnapshot());
+  const Freshness found = exact_freshness(require_live_view(view), GetActiveSnapshot());
   PG_RETURN_BOOL(found.standing == Standing::fresh);
 }
 

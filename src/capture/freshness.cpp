@@ -18,7 +18,9 @@ class Findings {
     Assert(finding.reason != nullptr);
     if (result_.standing == Standing::fresh) {
       result_.since = finding.since;
+      result_.only_by_clock = finding.only_by_clock;
     } else {
+      result_.only_by_clock &= finding.only_by_clock;
       result_.since = std::min(result_.since, finding.since);  // unset sorts first
     }
     if (finding.standing > result_.standing) {
@@ -52,7 +54,7 @@ Standing standing_with_changes(const LiveView& view) {
 
 void examine_transaction(const LiveView& view, Snapshot snapshot, Findings& findings) {
   const auto own = [&](Standing standing, const char* reason) {
-    findings.add({standing, reason, GetCurrentTransactionStartTimestamp(), true});
+    findings.add({standing, reason, GetCurrentTransactionStartTimestamp(), false, true});
   };
   const Debt debt = debt_to(view);
   if (debt.unchecked || own_writes_may_break_keys()) findings.distrust_keys();
@@ -129,6 +131,11 @@ void examine_journal(const LiveView& view, Snapshot snapshot, Drift drift, Findi
   if (drift == Drift::ignored) return;
   if (view.definition->unstable != nullptr)
     findings.stale(view.definition->unstable, refreshed->at);
+  if (view.definition->follows_clock &&
+      refreshed->clock() != GetCurrentTransactionStartTimestamp()) {
+    findings.add({standing_with_changes(view), "the clock has moved", refreshed->clock(),
+                  view.can.has_stages});
+  }
   if (view.definition->has_foreign_table) {
     examine_foreign_tables(view, *refreshed, findings);
   } else if (refreshed->drift != nullptr) {
@@ -173,7 +180,7 @@ class Examination {
     if (on_stale == OnStale::serve && upstream->on_stale() == OnStale::serve) return {};
     Freshness finding = of(*upstream);
     if (finding.standing == Standing::fresh) return finding;
-    if (on_stale != OnStale::compute) finding.standing = Standing::stale;
+    if (on_stale != OnStale::compute && !finding.only_by_clock) finding.standing = Standing::stale;
     finding.reason = psprintf("it reads %s, which is not fresh", upstream->name);
     return finding;
   }

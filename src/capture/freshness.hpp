@@ -18,8 +18,9 @@ struct Freshness {
   // When the oldest change that is not folded was made, through every view upstream. Unset when
   // fresh, and when no bound can be given, in which case max_staleness does not excuse the view.
   std::optional<TimestampTz> since;
-  bool own_changes = false;  // this transaction's writes are among those not folded
-  bool keys_hold = true;     // no write may have broken a foreign key among the sources
+  bool only_by_clock = false;  // it is pending only because its clock is not the transaction's
+  bool own_changes = false;    // this transaction's writes are among those not folded
+  bool keys_hold = true;       // no write may have broken a foreign key among the sources
 };
 
 // Runs no definition, writes nothing and waits for no lock. The caller holds a lock on the view.

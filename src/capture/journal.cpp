@@ -47,6 +47,10 @@ Entry entry_of(const LiveView& view, TupleTableSlot* slot) {
   if (entry.kind == EntryKind::refreshed) {
     entry.fingerprint = DatumGetUInt64(row.values[stamp_column]);
     entry.keys = number(keys_column);
+    if (!row.nulls[records_column]) {
+      const varlena* bytes = DatumGetByteaPP(row.values[records_column]);
+      memcpy(&entry.ticked_to.emplace(), VARDATA_ANY(bytes), sizeof(TimestampTz));
+    }
     entry.stages_skipped = number(rows_column) == no_stages;
     std::swap(view.definition->has_foreign_table ? entry.versions : entry.drift, entry.reason);
   } else if (entry.kind == EntryKind::old_log) {
@@ -174,7 +178,11 @@ void Journal::add(const Entry& entry) const {
   const char* of_refresh = view_.definition->has_foreign_table ? entry.versions : entry.drift;
   const char* note = entry.kind == EntryKind::refreshed ? of_refresh : entry.reason;
   row.set(note_column, note != nullptr ? CStringGetTextDatum(note) : 0, note == nullptr);
-  row.set(records_column, PointerGetDatum(entry.snapshot), entry.snapshot == nullptr);
+  const varlena* bytes =
+      entry.ticked_to ? cstring_to_text_with_len(reinterpret_cast<const char*>(&*entry.ticked_to),
+                                                 sizeof(TimestampTz))
+                      : entry.snapshot;
+  row.set(records_column, PointerGetDatum(bytes), bytes == nullptr);
   rows_.insert(row);
   note_journal_written(view_.journal);
 }

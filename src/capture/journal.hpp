@@ -26,13 +26,17 @@ struct Entry {
 
   // Of `refreshed`.
   uint64 fingerprint = 0;
-  int32 keys = 0;                  // the hash of the foreign keys that have held since
-  bool stages_skipped = false;     // it wrote the view, and no side relation
-  const char* versions = nullptr;  // the source_versions of a view with foreign tables
-  const char* drift = nullptr;     // why the rows of any other view drift
+  std::optional<TimestampTz> ticked_to;  // the view's clock, if that has moved since `at`
+  int32 keys = 0;                        // the hash of the foreign keys that have held since
+  bool stages_skipped = false;           // it wrote the view, and no side relation
+  const char* versions = nullptr;        // the source_versions of a view with foreign tables
+  const char* drift = nullptr;           // why the rows of any other view drift
 
   // Of `position`: the bytes of a LogPosition.
   varlena* snapshot = nullptr;
+
+  // What now() stands for in the stored rows.
+  TimestampTz clock() const { return ticked_to.value_or(at); }
 };
 
 constexpr const char* journal_label = "journal";

@@ -199,8 +199,9 @@ void copy_text(const char*& text) {
 const Definition* copy_definition(const Definition& original) {
   auto* definition = new (palloc(sizeof(Definition))) Definition(original);
   // Naming every field makes a new one, which may be a pointer, a compile error here.
-  auto& [stated, query, sources, relations, settings, refusal, unstable, unseen, has_foreign_table,
-         calls_user_code, fingerprint, denied, functions, types, pooled] = *definition;
+  auto& [stated, query, sources, relations, settings, refusal, unstable, follows_clock, unseen,
+         has_foreign_table, calls_user_code, fingerprint, denied, functions, types, pooled] =
+      *definition;
   stated = copy(stated);
   query = copy(query);
   if (refusal) {

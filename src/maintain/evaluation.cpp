@@ -34,14 +34,32 @@ constexpr double cost_per_changed_row = 0.02;
 // Work that costs less than this is never worth weighing either.
 constexpr Cost negligible_cost = 1000;
 
+Clock clock_for(const PendingChanges* pending, bool ticks) {
+  const TimestampTz now = GetCurrentTransactionStartTimestamp();
+  const TimestampTz stored = pending != nullptr ? pending->last_refresh().clock() : now;
+  return {stored, ticks ? now : stored};
+}
+
 }  // namespace
 
 void StageKind::recompute(const StageRun& run) {
   run.evaluation.run_whole(run.id, run.delta.sink());
 }
 
-Evaluation::Evaluation(Prepared& prepared, const PendingChanges* pending)
-    : prepared_(prepared), pending_(pending), inputs_(prepared.inputs.size()) {
+Evaluation::Evaluation(Prepared& prepared, const PendingChanges* pending, bool ticks)
+    : prepared_(prepared),
+      pending_(pending),
+      clock_(clock_for(pending, ticks && program().definition->follows_clock)),
+      inputs_(prepared.inputs.size()) {
+  for (InputId id = program().source_count();
+       clock_.before != clock_.after && id < program().input_count(); ++id) {
+    with_own_clock([&] {
+      inputs_[id].notices_tick =
+          std::ranges::any_of(program().stage(id).queries, [&](const Query* query) {
+            return tick_of(query) != nullptr && tick_of(query)->is_noticed();
+          });
+    });
+  }
   for (const Source& source : program().definition->sources) {
     if (source.relkind != RELKIND_MATVIEW) continue;
     // Plans run under a flag that lets them scan unpopulated side relations. The executor would
@@ -73,22 +91,33 @@ const DeltaFilter& Evaluation::filter(InputId input) const {
   return inputs_[input].filter != nullptr ? *inputs_[input].filter : no_filter_;
 }
 
+void Evaluation::with_own_clock(FunctionRef<void()> work) const {
+  prepared_.ticks.empty() ? work() : with_running_clock(clock_, work);
+}
+
+const Tick* Evaluation::tick_of(const Query* query) const {
+  if (clock_.before == clock_.after) return nullptr;
+  const auto found = prepared_.ticks.find(query);
+  return found != prepared_.ticks.end() ? found->second : nullptr;
+}
+
 uint64 Evaluation::change_count(InputId input) const {
   const Input& state = inputs_[input];
   if (state.delta != nullptr) return state.delta->size();
   if (program().is_source(input)) {
     return pending_->count(input) + (state.inherited != nullptr ? state.inherited->size() : 0);
   }
-  uint64 count = 0;
-  if (program().is_stored(input)) return count;
+  if (program().is_stored(input)) return 0;
+  uint64 count = state.notices_tick ? 1 : 0;
   for (const InputId below : program().stage(input).inputs) count += change_count(below);
   return count;
 }
 
 bool Evaluation::is_reached(InputId stage) const {
   const Set<InputId>& inputs = program().stage(stage).inputs;
-  return pending_ == nullptr || std::any_of(inputs.begin(), inputs.end(),
-                                            [&](InputId id) { return change_count(id) > 0; });
+  return pending_ == nullptr || inputs_[stage].notices_tick ||
+         std::any_of(inputs.begin(), inputs.end(),
+                     [&](InputId id) { return change_count(id) > 0; });
 }
 
 bool Evaluation::is_unreferenced(const Query* query, int leaf) {
@@ -102,7 +131,9 @@ bool Evaluation::is_unreferenced(const Query* query, int leaf) {
     return reference.query == query && reference.parent_leaf == leaf &&
            is_unchanged(reference.child);
   });
-  if (proof == references.end() || !pending_->keys_hold(prepared_.keys)) return false;
+  if (proof == references.end() || clock_.before != clock_.after ||
+      !pending_->keys_hold(prepared_.keys))
+    return false;
   const InputId parent = proof->parent;
   Delta& changes = delta(parent);
   bool came = inputs_[parent].dropped_addition;
@@ -125,12 +156,18 @@ Delta* Evaluation::new_delta(InputId input) {
 }
 
 Delta* Evaluation::evaluate(InputId id, StoredRows& stored, bool may_recompute) {
+  Delta* delta = nullptr;
+  with_own_clock([&] { delta = take_turn(id, stored, may_recompute); });
+  return delta;
+}
+
+Delta* Evaluation::take_turn(InputId id, StoredRows& stored, bool may_recompute) {
   const Stage& stage = program().stage(id);
   // A stored stage has one turn, and has it before any later stage has read it.
   Assert(program().is_stored(id));
   Assert(
       std::ranges::none_of(std::span(inputs_.data(), inputs_.size()).subspan(id), &Input::delta));
-  gave_up = pending_ == nullptr;
+  gave_up = pending_ == nullptr || (inputs_[id].notices_tick && !stage.kind->traits.follows_clock);
   if (!gave_up && !(may_recompute && pending_->moves_members())) {
     uint64 changes = 0;
     for (const InputId input : stage.inputs) changes += change_count(input);
@@ -278,10 +315,10 @@ RangeTblEntry* Evaluation::current_entry(InputId input) const {
                                    : relation_entry(relid, false);
 }
 
-Query* Evaluation::instantiate(const Query* query,
+Query* Evaluation::instantiate(const Query* query, Moment moment,
                                FunctionRef<RangeTblEntry*(int, InputId)> other) const {
   check_stack_depth();
-  Query* result = copy(query);
+  Query* result = prepared_.ticks.empty() ? copy(query) : cast<Query>(at_moment(query, moment));
   // Nothing refers to join aliases, and they may name columns that a replacement lacks.
   any_node(result, [](Node* node, int /*depth*/) {
     if (auto* entry = as<RangeTblEntry>(node)) entry->joinaliasvars = NIL;
@@ -298,8 +335,8 @@ Query* Evaluation::instantiate(const Query* query,
   return result;
 }
 
-Query* Evaluation::instantiate(const Query* query) const {
-  return instantiate(query, [](int, InputId) -> RangeTblEntry* { return nullptr; });
+Query* Evaluation::instantiate(const Query* query, Moment moment) const {
+  return instantiate(query, moment, [](int, InputId) -> RangeTblEntry* { return nullptr; });
 }
 
 Query* Evaluation::whole_query(InputId stage) const {
@@ -307,6 +344,11 @@ Query* Evaluation::whole_query(InputId stage) const {
   for (const Query* query : program().stage(stage).queries)
     arms = lappend(arms, instantiate(query));
   return union_all(arms);
+}
+
+Query* Evaluation::standalone_query(InputId stage) const {
+  Query* query = whole_query(stage);
+  return prepared_.ticks.empty() ? query : cast<Query>(at_time(query, clock_.after));
 }
 
 KeptPlan Evaluation::plan(PlanKey key, FunctionRef<Query*()> build) {

@@ -25,8 +25,9 @@ struct NamedDelta {
 
 class Evaluation {
  public:
-  // With no `pending`, every stage is recomputed.
-  Evaluation(Prepared& prepared, const PendingChanges* pending);
+  // With no `pending`, every stage is recomputed. Then, or if it `ticks`, the view's clock is set
+  // to the transaction's.
+  Evaluation(Prepared& prepared, const PendingChanges* pending, bool ticks = true);
   ~Evaluation();
   Evaluation(const Evaluation&) = delete;
   Evaluation& operator=(const Evaluation&) = delete;
@@ -49,6 +50,8 @@ class Evaluation {
 
   // The UNION ALL of a stage's queries, over its inputs as they are now.
   Query* whole_query(InputId stage) const;
+  // The same, for a plan that runs outside this evaluation.
+  Query* standalone_query(InputId stage) const;
 
   bool recomputed_a_stage() const { return recomputed_; }
 
@@ -63,6 +66,9 @@ class Evaluation {
   // Whether a foreign key proves that the change to this leaf joins nothing.
   bool is_unreferenced(const Query* query, int leaf);
 
+  // What the clock's moving does to one of the stages' queries. Null if it does nothing.
+  const Tick* tick_of(const Query* query) const;
+
   // An upper bound on the changed rows that reach an input.
   uint64 change_count(InputId input) const;
   // These two give an input's change. Only delta() is sure to have netted it.
@@ -72,10 +78,10 @@ class Evaluation {
     return {prepared_.inputs[input].delta_name, &delta(input)};
   }
   // A copy of the query whose leaves read their inputs as they are now. Where `other` returns an
-  // entry for a leaf, that is read instead.
-  Query* instantiate(const Query* query,
+  // entry for a leaf, that is read instead. The query itself reads the clock at `moment`.
+  Query* instantiate(const Query* query, Moment moment,
                      FunctionRef<RangeTblEntry*(int rtindex, InputId input)> other) const;
-  Query* instantiate(const Query* query) const;
+  Query* instantiate(const Query* query, Moment moment = Moment::after) const;
 
   KeptPlan plan(PlanKey key, FunctionRef<Query*()> build);
   // `deltas` are those that the plan reads. It may also read the rows that were last offered.
@@ -106,8 +112,11 @@ class Evaluation {
     // Whether the filter has dropped a row that came, and one that went.
     bool dropped_addition = false;
     bool dropped_removal = false;
+    bool notices_tick = false;  // in its own queries
   };
 
+  void with_own_clock(FunctionRef<void()> work) const;
+  Delta* take_turn(InputId id, StoredRows& stored, bool may_recompute);
   Delta* new_delta(InputId input);
   Delta* filtered(InputId input, Delta* whole);
   void derive(InputId input, RowSink sink);
@@ -121,6 +130,7 @@ class Evaluation {
   Prepared& prepared_;
   SubTransactionId outer_run_ = std::exchange(prepared_.running_in, GetCurrentSubTransactionId());
   const PendingChanges* pending_;
+  Clock clock_;
   MemoryContext context_ = CurrentMemoryContext;
   Vector<Input> inputs_;
   DeltaFilter no_filter_;

@@ -1,6 +1,7 @@
 // What the layers above ask of maintenance.
 #pragma once
 
+#include "capture/freshness.hpp"
 #include "catalog/live_view.hpp"
 #include "refresh/refresh.hpp"
 
@@ -55,6 +56,10 @@ Vector<Strategy> estimate_strategies(const Definition& definition);
 struct Overlay {
   Tuplestorestate* hidden;  // the TIDs of stored rows that are gone, in one column
   Tuplestorestate* added;   // rows of the view's own shape
+
+  bool is_empty() const {
+    return tuplestore_tuple_count(hidden) == 0 && tuplestore_tuple_count(added) == 0;
+  }
 };
 
 // Makes a tuplestore for rows that last as long as the reader's statement. Under a temp_file_limit
@@ -81,6 +86,10 @@ struct OverlayRequest {
 // ends both tuplestores.
 std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot,
                                   const OverlayRequest& request = {});
+
+// The view's freshness, where one that is pending only by the clock is fresh if that changes none
+// of its rows. It takes about the allowance to find that out, or else takes the view for pending.
+Freshness exact_freshness(const LiveView& view, Snapshot snapshot);
 
 // An estimate of what compensate() would cost, in the planner's units. It reads no change.
 Cost compensation_cost(const LiveView& view, const OverlayRequest& request = {});

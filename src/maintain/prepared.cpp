@@ -22,6 +22,18 @@ PreparedInput prepare_input(const LiveView& view, const Program& program, InputI
   return input;
 }
 
+void prepare_ticks(Prepared& prepared) {
+  const auto prepare = [&](const Query* query) {
+    if (reads_clock(query) && !prepared.ticks.contains(query))
+      prepared.ticks.emplace(query, create<Tick>(query));
+  };
+  for (const Stage& stage : prepared.program.stages) {
+    std::ranges::for_each(stage.queries, prepare);
+    if (stage.kind->traits.follows_clock) std::ranges::for_each(stage.kind->traits.joins, prepare);
+    prepare(stage.padding);
+  }
+}
+
 // Whether an error, such as a cancel, ended a run. The program is then made anew, because a SQL
 // function that was first called before the savepoint would resume where it was interrupted.
 bool was_interrupted(const Prepared& prepared) {
@@ -42,6 +54,7 @@ Prepared& prepared_for(const LiveView& view) {
   for (InputId id = 0; id < prepared->program.input_count(); ++id) {
     prepared->inputs.push_back(prepare_input(view, prepared->program, id));
   }
+  if (view.definition->follows_clock) prepare_ticks(*prepared);
   prepared->references = find_references(prepared->program);
   prepared->keys = stamp_of(keys_among_sources(*view.definition));
   prepared->may_drift = may_drift(view);

@@ -5,6 +5,7 @@
 #include "maintain/plans.hpp"
 #include "maintain/stages/projection.hpp"
 #include "maintain/stages/references.hpp"
+#include "maintain/stages/tick.hpp"
 #include "maintain/storage/row_key.hpp"
 #include "maintain/storage/storage.hpp"
 
@@ -32,7 +33,8 @@ struct Prepared {
   PlanCache plans;
   Map<const Query*, Projection*> projections;
   Map<const Query*, const WideJoin*> wide_joins;
-  Vector<Set<InputId>> overlay_sets;  // numbered, for the plans' keys
+  Map<const Query*, const Tick*> ticks;  // of the stages' queries that read the clock
+  Vector<Set<InputId>> overlay_sets;     // numbered, for the plans' keys
   Watch watch;
   SubTransactionId running_in = InvalidSubTransactionId;  // still set after an ERROR in a run
   MemoryContext context = CurrentMemoryContext;

@@ -20,6 +20,7 @@ namespace {
 // For what can end with no wakeup: a lock, a problem such as a lost right, a prepared transaction
 // that logical replication commits.
 constexpr int64 recheck_lock = USECS_PER_SEC;
+constexpr int64 recheck_clock = USECS_PER_SEC;
 constexpr int64 recheck_prepared = 10 * USECS_PER_SEC;
 constexpr int64 recheck_problem = USECS_PER_MINUTE;
 
@@ -65,12 +66,23 @@ class Turn {
     return nullptr;
   }
 
+  // A view whose rows the clock leaves alone is only read, and the longer that lasts the less
+  // often.
+  TimestampTz next_tick(const LiveView& view, const Duty& duty) const {
+    const TimestampTz earliest = std::max(duty.tick, worker_rests_until(relid_));
+    if (earliest > began_) return earliest;
+    if (exact_freshness(view, GetActiveSnapshot()).standing != Standing::fresh) return began_;
+    return from_now(std::clamp((began_ - duty.tick) / 16, recheck_clock, 5 * recheck_clock));
+  }
+
   void refresh_if_due() {
     const LiveView* view = open();
     if (view == nullptr) return;
-    due_ = duty_to(*view, GetActiveSnapshot()).due;
+    const Duty duty = duty_to(*view, GetActiveSnapshot());
+    const bool only_ticks = duty.due > began_;
+    due_ = only_ticks ? std::min(duty.due, next_tick(*view, duty)) : duty.due;
     if (due_ > began_) backoff::forget(relid_);
-    if (due_ == roster::never && trails_log(*view)) due_ = began_;
+    if (duty.due == roster::never && trails_log(*view)) due_ = began_;
     if (due_ <= began_)
       due_ = std::max({due_, backoff::retry_at(relid_), worker_rests_until(relid_)});
     if (due_ > began_) return;
@@ -92,7 +104,7 @@ class Turn {
     const bool recomputed = counted(relid_, Counter::recomputations) != recomputations;
     if (!view->options.refresh_every &&
         spent > settings::allowance() * (recomputed ? 10 : 10 + changes))
-      rest_worker(relid_, spent);
+      rest_worker(relid_, only_ticks && duty.tick <= began_ ? 5 * spent : spent);
     Assert(!holds_lock(relid_, AccessExclusiveLock));
     refreshed_ = true;
   }
@@ -106,6 +118,7 @@ class Turn {
     if (due_ <= began_ && duty.own.standing == Standing::stale && duty.own.since < began_) {
       due_ = backoff::note_failure(relid_, GetCurrentTimestamp() - began_);
     } else {
+      due_ = std::min(due_, duty.tick);
       backoff::forget(relid_);
     }
   }

@@ -4,6 +4,7 @@
 // | deferred                   | as soon as it has a change                           |
 // | with refresh_every         | that long after its oldest change, unless those two  |
 // | drifting, on a schedule    | also that long after its last refresh                |
+// | following the clock        | also once that changes a row; see `tick_period`      |
 // | manual, with no schedule   | never                                                |
 //
 // All of it follows from the journal, so a schedule survives a restart and a promotion.
@@ -16,6 +17,8 @@ namespace livemv {
 namespace {
 
 constexpr TimestampTz at_once = 0;
+// The least time between two ticks of a view that no schedule holds back.
+constexpr int64 tick_period = USECS_PER_SEC;
 
 TimestampTz after(TimestampTz start, int64 interval) {
   return interval < roster::never - start ? start + interval : roster::never;
@@ -47,14 +50,19 @@ Duty duty_to(const LiveView& view, Snapshot snapshot) {
   // A view whose journal is locked waits for a whole period.
   const Journal journal(view, Access::peek);
   Entry refreshed{.kind = EntryKind::refreshed, .at = GetCurrentTimestamp()};
-  if (view.options.refresh_every && journal.is_open()) {
+  const bool follows_clock = view.definition->follows_clock;
+  if ((view.options.refresh_every || follows_clock) && journal.is_open()) {
     refreshed = journal.first(snapshot, refreshed.kind).value_or(Entry{.at = at_once});
   }
   TimestampTz due = due_for_changes(view, own, refreshed.at);
-  if (view.options.refresh_every && (!view.can.follows_writes || refreshed.drift != nullptr)) {
-    due = std::min(due, after(refreshed.at, period_against_drift(view.options)));
+  const bool is_scheduled = view.options.refresh_every.has_value();
+  const bool ticks =
+      follows_clock && view.can.has_stages && (view.can.writers_fold || !is_scheduled);
+  if (is_scheduled &&
+      (!view.can.follows_writes || refreshed.drift != nullptr || (follows_clock && !ticks))) {
+    due = std::min(due, after(refreshed.clock(), period_against_drift(view.options)));
   }
-  return {due, own};
+  return {due, ticks ? after(refreshed.clock(), tick_period) : roster::never, own};
 }
 
 }  // namespace livemv

@@ -7,6 +7,8 @@ namespace livemv {
 
 struct Duty {
   TimestampTz due;  // roster::never if only a write can give it work
+  // From this time on it is due too, once the clock has changed a row of it.
+  TimestampTz tick;
   // The view's own freshness, which leaves out the clock, foreign tables and the views upstream.
   Freshness own;
 };

@@ -70,6 +70,7 @@ class Definitions:
         self.sources = sources
         self.views: dict[str, Relation] = {}  # those that a new one may read
         self.serial = count()
+        self.has_clock = self.chance(0.25)
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -123,9 +124,16 @@ class Definitions:
         """An ORDER BY that multiplies the rows."""
         return f" ORDER BY {self.series(scope).sql}" if self.chance(0.06) else ""
 
+    def by_clock(self, kind: str) -> Value:
+        """One of three literals, so that the clock seems to jump about between transactions."""
+        choices = listed([self.literal(kind) for _ in range(3)])
+        return Value(f"(ARRAY[{choices}])[1 + extract(microseconds FROM now())::int % 3]", kind)
+
     def comparison(self, scope: Scope) -> str:
         a = self.comparable(scope)
         b = self.column(scope, a.kind) if self.chance(0.3) else self.literal(a.kind)
+        if self.has_clock and self.chance(0.5):
+            b = self.by_clock(a.kind)
         op = self.random.choice(["=", "<>", "<>", "<=", ">=", ">", "IS DISTINCT FROM"])
         return self.random.choice([f"{a.sql} {op} {b.sql}"] * 5 + [
             f"{a.sql} IS NULL", f"{a.sql} IS NOT NULL",

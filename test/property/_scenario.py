@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from random import Random
 
@@ -77,6 +78,9 @@ class Scenario:
     views: list[View]
     steps: list[Step]
 
+    def has_clock(self) -> bool:
+        return any("now()" in view.relation.sql for view in self.views)
+
 
 class Failure(Exception):
     def __init__(self, kind: str, detail: str) -> None:
@@ -129,7 +133,7 @@ def make_scenario(seed: str) -> Scenario:
         views.append(View(f"v{i}", relation, shared_mode or random.choice(MODES)))
         if random.random() < 0.4 and not relation.is_leaf:
             definitions.views[f"v{i}"] = relation
-    lagging = any(view.mode != "immediate" for view in views)
+    lagging = definitions.has_clock or any(view.mode != "immediate" for view in views)
     steps: list[Step] = []
     for _ in range(random.randint(8, 16)):
         roll = random.random()
@@ -251,7 +255,7 @@ class Runner:
         for view in self.scenario.views:
             is_fresh = f"SELECT livemv.is_fresh('{view.name}')"
             follows = view.mode == "immediate" or f"refresh('{view.name}'" in step.sql
-            if follows and view.upstream() <= current:
+            if follows and view.upstream() <= current and "now()" not in view.relation.sql:
                 current.add(view.name)
                 self.require(is_fresh, "stale", "SELECT concat_ws(': ', stale_reason, last_error)"
                              f" FROM livemv.status WHERE view = '{view.name}'::regclass")
@@ -264,10 +268,15 @@ class Runner:
             if view.name in current and not any(v.loose for v in view.relation.columns):
                 self.require(f"SELECT livemv.verify('{view.name}') = 0", "verify")
 
+    def one_time(self) -> AbstractContextManager[object]:
+        """Gives the statements inside one now(), where that matters."""
+        return self.connection.transaction() if self.scenario.has_clock() else nullcontext()
+
     def check(self, step: Step) -> None:
         status = self.connection.info.transaction_status
         if status == psycopg.pq.TransactionStatus.IDLE:
-            self.check_committed(step)
+            with self.one_time():
+                self.check_committed(step)
         elif status == psycopg.pq.TransactionStatus.INTRANS and step.kind == "read":
             for view in self.scenario.views:
                 self.compare_pending(view, "read after own writes", step)
@@ -302,8 +311,10 @@ class Runner:
                 self.counts["steps"] += 1
             if self.connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:
                 for view in self.scenario.views:
-                    self.compare(view, "read by name", "livemv.on_stale", "compute")
-                    self.compare(view, "rewritten query", "livemv.rewrite", "force", "_definition")
+                    with self.one_time():
+                        self.compare(view, "read by name", "livemv.on_stale", "compute")
+                        self.compare(view, "rewritten query", "livemv.rewrite", "force",
+                                     "_definition")
         except psycopg.Error as error:
             if error.sqlstate in INCONCLUSIVE:
                 raise Inconclusive(f"{error.sqlstate} {error.diag.message_primary}") from error

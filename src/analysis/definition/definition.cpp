@@ -16,6 +16,7 @@
 #include "analysis/form/expression.hpp"
 #include "analysis/form/flatten.hpp"
 #include "analysis/proof/keys.hpp"
+#include "analysis/time/clock_tests.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/locks.hpp"
 
@@ -136,6 +137,15 @@ void hash_not_null(const Definition& definition, TreeHash& hash) {
   }
 }
 
+// The effects with some constant time for the clock, if the definition can follow the clock.
+std::optional<Effects> effects_apart_from_clock(const Definition& definition, NameScope scope) {
+  if (definition.has_foreign_table || clock_tests(definition.query).value_or(NIL) == NIL)
+    return std::nullopt;
+  const Node* some_time = as_node(makeNullConst(TIMESTAMPTZOID, -1, InvalidOid));
+  Effects effects = find_effects(with_clock(definition.query, some_time), scope);
+  return effects.unstable == nullptr ? std::optional(std::move(effects)) : std::nullopt;
+}
+
 void pool_sources(Oid view, Definition& definition) {
   PooledQuery pooled = pool_unions(view, definition.stated);
   definition.pooled = Pooled{pooled.query, {}};
@@ -184,7 +194,9 @@ Definition* analyze_definition(Oid view, Query* stated, NameScope scope) {
   }
   hash_not_null(*definition, hash);
 
-  const Effects effects = find_effects(as_node(definition->query), scope);
+  const std::optional<Effects> apart = effects_apart_from_clock(*definition, scope);
+  const Effects effects = apart ? *apart : find_effects(as_node(definition->query), scope);
+  definition->follows_clock = apart.has_value();
   if (!definition->refusal) definition->refusal = effects.refusal;
   definition->unstable = effects.unstable;
   definition->calls_user_code = effects.calls_user_code;

@@ -48,7 +48,10 @@ struct Definition {
   Vector<Oid> relations;         // every relation that this analysis read, plain views too
   Vector<const char*> settings;  // the names of those that the result depends on
   std::optional<Refusal> refusal;
-  const char* unstable;    // why the result can change with no write: the clock, a STABLE function
+  const char* unstable;  // why the result can change with no write: the clock, a STABLE function
+  // It compares its rows with the transaction's clock, and nothing else makes it unstable. The
+  // clock then counts as one more source, and `unstable` is null.
+  bool follows_clock;
   Set<Oid> unseen;         // the tables whose writes no trigger sees, such as foreign ones
   bool has_foreign_table;  // or any other that is unseen
   bool calls_user_code;    // any function, operator, cast or type that is not built in

@@ -312,15 +312,16 @@ Node* Monotone::peel(const Node* expr) {
   }
 }
 
-std::optional<std::pair<Datum, Datum>> Monotone::arguments_for(Datum value) const {
+std::optional<std::pair<Datum, Datum>> Monotone::arguments_between(Datum low, Datum high) const {
   const auto widened = [&](Range range, double size) {
     const double error =
         tolerance_ * std::max({std::abs(range.low), std::abs(range.high), size, 1e-20});
     return Range{range.low - error, range.high + error};
   };
-  const std::optional<double> number = as_double(value, value_type_);
-  if (!number) return std::nullopt;
-  Range range = widened({*number, *number}, 0);
+  const std::optional<double> least = as_double(low, value_type_);
+  const std::optional<double> greatest = as_double(high, value_type_);
+  if (!least || !greatest) return std::nullopt;
+  Range range = widened({*least, *greatest}, 0);
   for (const Step& step : steps_) {
     const std::optional<Range> before = undone(step, range);
     if (!before) return std::nullopt;

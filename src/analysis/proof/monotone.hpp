@@ -20,7 +20,10 @@ class Monotone {
 
   // The least and the greatest argument that could give this value, under the current TimeZone.
   // None if it cannot tell. A value is NULL exactly if the argument is.
-  std::optional<std::pair<Datum, Datum>> arguments_for(Datum value) const;
+  std::optional<std::pair<Datum, Datum>> arguments_for(Datum value) const {
+    return arguments_between(value, value);
+  }
+  std::optional<std::pair<Datum, Datum>> arguments_between(Datum low, Datum high) const;
 
   // One call, undone. Times are counted in microseconds.
   struct Step {

@@ -5,6 +5,9 @@
 
 namespace livemv {
 
+// Whether it is a constant interval of at most some centuries.
+bool is_short_interval(const Node* expr);
+
 // Whether it is the transaction's timestamp, moved by constants and by no more than some centuries.
 // Such a time is finite, never null, the same throughout a statement, and raises no error.
 bool is_near_now(const Node* expr);

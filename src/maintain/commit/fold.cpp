@@ -102,7 +102,7 @@ RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
   const std::optional<Method> method = request.method;
   // Whoever keeps an unseen table may print the query as SQL. Such a view has only one stage.
   const bool as_written = request.as_written || view.definition->has_foreign_table;
-  Evaluation evaluation(prepared_for(view), pending);
+  Evaluation evaluation(prepared_for(view), pending, request.ticks);
   const Program& program = evaluation.program();
   RefreshCounts counts;
   for (InputId id = program.source_count(); id < program.input_count(); ++id) {
@@ -112,7 +112,7 @@ RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
     Query* stated = as_written ? rewritten_for_owner(view.definition->stated) : nullptr;
     if (is_view && pending == nullptr && !view.is_table()) {
       counts = as_written ? refill_as_asked(view, stated, method, 0)
-                          : refill_as_asked(view, sealed(evaluation.whole_query(id)), method,
+                          : refill_as_asked(view, sealed(evaluation.standalone_query(id)), method,
                                             EXEC_FLAG_WITH_NO_DATA);
       break;
     }
@@ -199,10 +199,12 @@ RefreshCounts fold_changes(const LiveView& view, const Journal& journal,
     counts = run_program(view, &pending, request, write);
     keys_lapsed = refreshed.keys != 0 && refreshed.keys != prepared_for(view).keys;
   });
-  if (keys_lapsed) {
-    refreshed.keys = 0;
-    journal.replace(refreshed);
-  }
+  const TimestampTz now = GetCurrentTransactionStartTimestamp();
+  const bool has_ticked =
+      request.ticks && view.definition->follows_clock && refreshed.clock() != now;
+  if (keys_lapsed) refreshed.keys = 0;
+  if (has_ticked) refreshed.ticked_to = now;
+  if (keys_lapsed || has_ticked) journal.replace(refreshed);
   pending.has_log() || request.passes_log ? pass_log(view, journal) : clear_pending(view.relid);
   if (pending.last_failure()) journal.remove(GetActiveSnapshot(), EntryKind::failure);
   note_in_transaction(view);

@@ -25,6 +25,8 @@ struct FoldRequest {
   std::optional<Method> method;
   // If not, a fold that comes to recomputing the view or a stage raises `too_dear`.
   bool may_recompute = true;
+  // The view's clock is set to the transaction's, as a recomputation always does.
+  bool ticks = false;
   // The view's position moves even if the log has nothing for it.
   bool passes_log = false;
   // If not, a busy lock is an error, except in the writes to a table that can reject rows.

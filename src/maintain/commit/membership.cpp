@@ -147,7 +147,9 @@ bool feed_members(const LiveView& before, const LiveView& after, bool folded_eve
     return change_layout(*before.definition) == change_layout(*after.definition) &&
            feed(before, gone, after, -1) && feed(after, come, after, 1);
   }
-  if (!folded_everything || debt_to(before).has_changes) return false;
+  // A branch's rows would be read at this transaction's time, and not at the view's.
+  const bool has_clock = before.definition->follows_clock || after.definition->follows_clock;
+  if (!folded_everything || debt_to(before).has_changes || has_clock) return false;
 
   Set<InputId> pools;
   for (const MemberChange& change : come) pools.insert(change.pool);

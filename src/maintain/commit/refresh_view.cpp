@@ -59,8 +59,8 @@ Refreshed fold_or_merge(const LiveView& view) {
   const bool trails = trails_log(view);
   PopActiveSnapshot();
   Refreshed result{};
-  ErrorData* error =
-      attempt([&] { result = fold(view, {.method = Method::merge, .passes_log = trails}); });
+  ErrorData* error = attempt(
+      [&] { result = fold(view, {.method = Method::merge, .ticks = true, .passes_log = trails}); });
   if (error == nullptr) return result;
   discard_prepared(view);
   if (!is_worth_recomputing_after(view, error)) ReThrowError(error);

@@ -1,6 +1,7 @@
 // The order in which a block is taken apart, and the steps that need no file of their own.
 #include "analysis/form/barrier.hpp"
 #include "analysis/form/expression.hpp"
+#include "analysis/time/clock_tests.hpp"
 #include "maintain/compile/compiler.hpp"
 #include "maintain/compile/correlation.hpp"
 #include "maintain/compile/from_clause.hpp"
@@ -26,6 +27,11 @@ bool is_whole_stage(const Query* query) {
 // An entry that is only sorted by still multiplies the rows if it returns a set.
 bool junk_returns_set(const Query* query) {
   return expression_returns_set(as_node(list_difference_ptr(query->targetList, outputs_of(query))));
+}
+
+bool is_of_one_row(const Node* expr) {
+  return !has_aggregate(expr) && !has_window_call(expr) && !has_sublink(expr) &&
+         !any_node(expr, [](Node* node, int) { return IsA(node, CaseTestExpr); });
 }
 
 void drop_junk(Query* query) {
@@ -128,12 +134,16 @@ Query* Compiler::lower_distinct(Query* query) {
 void Compiler::push_from_down(Query* query, List* expressions) {
   Query* rows = rows_of(query);
   for (const Expr* expr : each<Expr>(expressions)) add_output(rows, copy(expr));
+  // Only a linear stage follows the clock row by row.
+  const List* tests = clock_tests(query->targetList).value_or(NIL);
   query->targetList =
       cast<List>(replace_nodes(query->targetList, [&](Node* node, int depth) -> Node* {
         if (const Var* var = as<Var>(node);
             var != nullptr && static_cast<int>(var->varlevelsup) == depth) {
           return read_as_output(rows, var, depth);
         }
+        if (depth == 0 && list_member(tests, node) && is_of_one_row(node))
+          return read_as_output(rows, node, 0);
         const TargetEntry* entry = depth == 0 ? as<TargetEntry>(node) : nullptr;
         if (entry == nullptr || !list_member(expressions, entry->expr)) return nullptr;
         TargetEntry* replaced = flatCopyTargetEntry(const_cast<TargetEntry*>(entry));

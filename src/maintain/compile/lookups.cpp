@@ -5,6 +5,7 @@
 
 #include "analysis/form/join_tree.hpp"
 #include "analysis/proof/monotone.hpp"
+#include "analysis/time/clock_tests.hpp"
 #include "maintain/storage/row_key.hpp"
 #include "pg/query.hpp"
 
@@ -20,6 +21,7 @@ class LookupFinder {
       const StageTraits& traits = stage.kind->traits;
       if (traits.runs_slices) add_outputs(stage.queries.front(), stage.key);
       for (const Query* query : traits.joins) add_joins(query);
+      for (const Query* query : traits.joins) add_crossings(query);
     }
     return std::move(lookups_);
   }
@@ -78,6 +80,18 @@ class LookupFinder {
       });
     }
     add_groups(query, groups);
+  }
+
+  void add_crossings(const Query* query) {
+    const List* own_level = list_of(query->targetList, query->jointree);
+    for (const Node* test : each<Node>(clock_tests(own_level).value_or(NIL))) {
+      const std::optional<Crossing> crossing = crossing_of(test);
+      const Var* column =
+          crossing && !has_sublink(own_level) ? ranged_column(crossing->value) : nullptr;
+      Groups groups;
+      if (column != nullptr) note(groups, query, column, 0);
+      add_groups(query, groups);
+    }
   }
 
   const Program& program_;

@@ -18,6 +18,7 @@
 #include "maintain/compile/probes.hpp"
 
 #include "analysis/form/join_tree.hpp"
+#include "analysis/time/clock_tests.hpp"
 #include "maintain/compile/compiler.hpp"
 #include "maintain/compile/from_clause.hpp"
 #include "maintain/compile/in_subqueries.hpp"
@@ -110,7 +111,7 @@ class ProbeFinder {
     return level;
   }
 
-  // Null if the expression reads anything but leaves.
+  // Null if the expression reads anything but leaves, such as the clock.
   static const Condition* renumber(const void* expr, const Level& level) {
     auto* condition = create<Condition>(copy(as_node(expr)));
     const bool unusable = any_node(condition->expr, [&](Node* node, int /*depth*/) {
@@ -125,7 +126,7 @@ class ProbeFinder {
       condition->leaves.insert(var->varno);
       return var->varno == 0;
     });
-    return unusable ? nullptr : condition;
+    return unusable || reads_clock(expr) ? nullptr : condition;
   }
 
   static Conditions renumber_all(const List* clauses, const Level& level) {

@@ -270,4 +270,15 @@ std::optional<Overlay> compensate(const LiveView& view, Snapshot snapshot,
   return std::nullopt;
 }
 
+Freshness exact_freshness(const LiveView& view, Snapshot snapshot) {
+  const Freshness found = freshness(view, snapshot);
+  const std::optional<Overlay> overlay = found.only_by_clock && !IsInParallelMode()
+                                             ? compensate(view, snapshot, {.budget = 0})
+                                             : std::nullopt;
+  if (!overlay) return found;
+  const bool is_empty = overlay->is_empty();
+  end_overlay(*overlay);
+  return is_empty ? Freshness{.keys_hold = found.keys_hold} : found;
+}
+
 }  // namespace livemv

@@ -8,6 +8,8 @@
 //
 // The right side of a LEFT JOIN is an optional stage, whose delta has a padded row for each key
 // that gains its first match or loses its last. So a term joins that delta as it does any other.
+//
+// The terms read the clock as it was, and tick.cpp adds what its moving changes.
 #include "catalog/progress.hpp"
 #include "catalog/settings.hpp"
 #include "maintain/compile/compiler.hpp"
@@ -40,16 +42,17 @@ const Projection* projection_of(Evaluation& evaluation, const Query* query) {
   return prepared.projections[query] = projection;
 }
 
-void run_term(Evaluation& evaluation, const Query* query, std::span<const ChangedLeaf> term,
-              RowSink sink) {
+void run_term(Evaluation& evaluation, const Query* query, Moment moment,
+              std::span<const ChangedLeaf> term, RowSink sink) {
   PlanKey key{query};
   std::array<NamedDelta, most_leaves> deltas{};
   for (size_t i = 0; i < term.size(); ++i) {
     key.variant[i] = term[i].rtindex << 8 | size_class(term[i].delta.rows->size());
     deltas[i] = term[i].delta;
   }
+  key.variant[most_leaves] = static_cast<uint32>(moment);
   const KeptPlan plan = evaluation.plan(key, [&] {
-    Query* joined = with_deltas(evaluation, query, term);
+    Query* joined = with_deltas(evaluation, query, moment, term);
     for (const ChangedLeaf& leaf : term) add_output(joined, weight_of(joined, leaf.rtindex));
     return with_indexable_membership(joined);
   });
@@ -69,7 +72,10 @@ bool needs_steps(Evaluation& evaluation, const Query* query, const Vector<Change
 class LinearStage final : public StageKind {
  public:
   LinearStage(const Vector<Query*>& branches, bool is_stored)
-      : StageKind({.id = KindId::linear, .needs_storage = is_stored, .joins = branches}) {}
+      : StageKind({.id = KindId::linear,
+                   .needs_storage = is_stored,
+                   .joins = branches,
+                   .follows_clock = true}) {}
 
   void change(const StageRun& run) override {
     for (const Query* branch : run.stage.queries)
@@ -98,12 +104,13 @@ Stage linear_stage(const Program& program, const Vector<Query*>& branches, bool 
 void linear_term(Evaluation& evaluation, const Query* query, int leaf, Delta& rows, RowSink sink) {
   const InputId input = *evaluation.program().input_of(rte_at(query, leaf));
   const std::array term{ChangedLeaf{leaf, {evaluation.prepared().inputs[input].delta_name, &rows}}};
-  run_term(evaluation, query, term, sink);
+  run_term(evaluation, query, Moment::after, term, sink);
 }
 
 void linear_change(Evaluation& evaluation, const Query* query, RowSink sink,
                    std::optional<int> probed) {
   const Program& program = evaluation.program();
+  if (const Tick* tick = evaluation.tick_of(query)) tick->change(evaluation, sink);
   if (const Projection* projection = projection_of(evaluation, query)) {
     evaluation.stream(*program.input_of(rte_at(query, 1)), [&](Row row, int64 weight) {
       count_row();
@@ -133,7 +140,7 @@ void linear_change(Evaluation& evaluation, const Query* query, RowSink sink,
     for (size_t i = 0; i < changed.size(); ++i) {
       if ((set >> i & 1) != 0) term.push_back(changed[i]);
     }
-    run_term(evaluation, query, {term.data(), term.size()}, sink);
+    run_term(evaluation, query, Moment::before, {term.data(), term.size()}, sink);
   }
 }
 

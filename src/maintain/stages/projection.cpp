@@ -1,6 +1,7 @@
 #include "maintain/stages/projection.hpp"
 
 #include "analysis/form/join_tree.hpp"
+#include "maintain/stages/tick.hpp"
 
 namespace livemv {
 namespace {
@@ -30,7 +31,7 @@ Projection* Projection::compile(const Program& program, const Query* query,
   }
   const InputId input = *program.input_of(rte_at(query, 1));
   const auto prepare = [&](const void* expr) {
-    Node* renumbered = copy(as_node(expr));
+    Node* renumbered = reads_clock(expr) ? at_moment(expr, Moment::before) : copy(as_node(expr));
     for (Var* var : nodes_in<Var>(renumbered))
       var->varattno = static_cast<AttrNumber>(program.column_at(input, var->varattno) + 1);
     return as<List>(expression_planner(as_expr(renumbered)));

@@ -260,6 +260,7 @@ class RecursiveStage final : public StageKind {
   explicit RecursiveStage(const Recursion& how)
       : StageKind({.id = KindId::recursive,
                    .joins = {how.base, how.step},
+                   .follows_clock = true,
                    .key_is_exact = how.is_distinct,
                    .cost_per_change = 5,
                    .cost_per_recomputed_row = 0.4}),

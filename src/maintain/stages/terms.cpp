@@ -23,15 +23,16 @@ Query* delta_as_leaf(const Evaluation& evaluation, InputId input, const NamedDel
 
 }  // namespace
 
-Query* with_deltas(Evaluation& evaluation, const Query* query,
+Query* with_deltas(Evaluation& evaluation, const Query* query, Moment moment,
                    std::span<const ChangedLeaf> leaves) {
   const auto leaf_at = [&](int rtindex) {
     return std::ranges::find(leaves, rtindex, &ChangedLeaf::rtindex);
   };
-  Query* term = evaluation.instantiate(query, [&](int rtindex, InputId input) -> RangeTblEntry* {
-    if (leaf_at(rtindex) == leaves.end()) return nullptr;
-    return subquery_entry(delta_as_leaf(evaluation, input, leaf_at(rtindex)->delta));
-  });
+  Query* term =
+      evaluation.instantiate(query, moment, [&](int rtindex, InputId input) -> RangeTblEntry* {
+        if (leaf_at(rtindex) == leaves.end()) return nullptr;
+        return subquery_entry(delta_as_leaf(evaluation, input, leaf_at(rtindex)->delta));
+      });
   // An optional stage's delta has its padded rows in it.
   for_each_join_node(term->jointree, [&](Node* node, bool /*nullable*/) {
     auto* join = as<JoinExpr>(node);

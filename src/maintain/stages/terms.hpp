@@ -11,7 +11,8 @@ struct ChangedLeaf {
 };
 
 // A copy of the query in which these leaves read their deltas, and the others their inputs.
-Query* with_deltas(Evaluation& evaluation, const Query* query, std::span<const ChangedLeaf> leaves);
+Query* with_deltas(Evaluation& evaluation, const Query* query, Moment moment,
+                   std::span<const ChangedLeaf> leaves);
 
 // The last column of an entry that reads a delta.
 Var* weight_of(const Query* query, int rtindex);

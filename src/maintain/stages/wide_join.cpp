@@ -143,7 +143,7 @@ class WideJoin {
   // With `so_far` it reads that in the place of the items before, and with `leaf` that one's delta.
   Query* term(Evaluation& evaluation, const Step& step, const NamedDelta* so_far,
               const ChangedLeaf* leaf) const {
-    JoinChain chain(evaluation.instantiate(query_));
+    JoinChain chain(evaluation.instantiate(query_, Moment::before));
     Query* query = chain.query;
     Relids joined = bms_union(step.before, step.tables);
     List* risky = risky_conditions(chain);
@@ -162,7 +162,7 @@ class WideJoin {
     chain.where = conditions;
     if (leaf != nullptr) {
       *rte_at(query, leaf->rtindex) =
-          *rte_at(with_deltas(evaluation, query_, {leaf, 1}), leaf->rtindex);
+          *rte_at(with_deltas(evaluation, query_, Moment::before, {leaf, 1}), leaf->rtindex);
       chain.make_inner(chain.items.size() - 1);
     }
     if (!is_last(step)) {

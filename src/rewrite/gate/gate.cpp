@@ -112,9 +112,7 @@ class Gate {
     decision_.stores.insert(decision_.stores.end(), {overlay->hidden, overlay->added});
     read.overlay = *overlay;
     // Stored rows that fail the conditions may be gone, and must not meet the reader's other code.
-    read.skips_overlay = tuplestore_tuple_count(overlay->hidden) == 0 &&
-                         tuplestore_tuple_count(overlay->added) == 0 &&
-                         !needs_stored_rows(statement, read.view) &&
+    read.skips_overlay = overlay->is_empty() && !needs_stored_rows(statement, read.view) &&
                          (request.conditions == NIL || !may_react_to_rows(statement));
     return true;
   }
@@ -156,7 +154,7 @@ class Gate {
     }
 
     check_rights();
-    if (on_stale == OnStale::error) {
+    if (on_stale == OnStale::error && !state.only_by_clock) {
       if (only_explaining()) return {view.relid, Route::refused, state.reason};
       ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
               errmsg("live view \"%s\" is stale", get_rel_name(view.relid)),

@@ -180,9 +180,10 @@ ViewIndex* build_view_index(std::span<const LiveView* const> views, ViewIndex* i
     CHECK_FOR_INTERRUPTS();
     const Query* query = copy(view->definition->query);
     const Outline outline(query);
-    const auto* indexed = create<IndexedView>(view->relid, query, pinned_zone(*view),
-                                              view->definition->unstable != nullptr, outline.tables,
-                                              outline.pins(query), match::offers_of(query));
+    const auto* indexed = create<IndexedView>(
+        view->relid, query, pinned_zone(*view),
+        view->definition->unstable != nullptr || view->definition->follows_clock, outline.tables,
+        outline.pins(query), match::offers_of(query));
     for (const Oid table : Set<Oid>(outline.tables.begin(), outline.tables.end())) {
       const auto [position, is_new] = index->tables.try_emplace(table);
       Branch& branch = position->second;
