@@ -73,7 +73,7 @@ SELECT q, verdict(q) FROM unnest(ARRAY[
 -- enable obeys.
 CREATE MATERIALIZED VIEW by_chance AS SELECT i, random() FROM t;
 SELECT livemv.enable('by_chance');
-CREATE MATERIALIZED VIEW by_clock AS SELECT i FROM t WHERE tz < now();
+CREATE MATERIALIZED VIEW by_clock AS SELECT now() - tz AS age FROM t;
 SELECT livemv.enable('by_clock');
 DROP MATERIALIZED VIEW by_chance, by_clock;
 

@@ -227,8 +227,8 @@ UPDATE book SET branch = 3 WHERE id = 2;
 SELECT clerk('SELECT id FROM book');
 DROP MATERIALIZED VIEW v;
 CREATE MATERIALIZED VIEW v WITH (livemv.refresh_every = '1 hour', livemv.max_staleness = '1 hour')
-  AS SELECT id, days FROM loan WHERE back < now();
-CALL policy('loan', 'back < now()');
+  AS SELECT id, days FROM loan WHERE back < statement_timestamp();
+CALL policy('loan', 'back < statement_timestamp()');
 SELECT clerk('SELECT id FROM loan');
 DROP MATERIALIZED VIEW v;
 

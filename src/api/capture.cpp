@@ -2,6 +2,7 @@
 #include "api/arguments.hpp"
 #include "capture/own_changes.hpp"
 #include "catalog/reentry.hpp"
+#include "ddl/partitions.hpp"
 #include "maintain/stages/tick.hpp"
 #include "maintain/storage/row_key.hpp"
 #include "pg/nodes.hpp"
@@ -19,7 +20,7 @@ LIVEMV_FUNCTION(livemv_capture) {
   Relation table = trigger->tg_relation;
   refuse_write_in_definition(table);
   if (TRIGGER_FIRED_BY_TRUNCATE(event)) {
-    outdate_readers(table, "a source was truncated");
+    if (!confirm_truncation(table)) outdate_readers(table, "a source was truncated");
   } else if (TRIGGER_FIRED_BY_INSERT(event)) {
     capture_change(table, nullptr, trigger->tg_trigslot);
   } else {

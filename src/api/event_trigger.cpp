@@ -10,7 +10,6 @@
 #include "commands/lifecycle.hpp"
 #include "commands/refresh.hpp"
 #include "ddl/ddl_events.hpp"
-#include "ddl/empty_partition.hpp"
 #include "ddl/follow.hpp"
 #include "ddl/guard.hpp"
 #include "ddl/table_rules.hpp"
@@ -45,7 +44,6 @@ void before_command(const Node* statement) {
   guard_statement(statement);
   if (IsA(statement, IndexStmt)) ddl_events().created.clear();
   note_altered(statement);
-  with_borrowed_views([&] { note_fingerprints(statement); });
 }
 
 void after_create_index(const IndexStmt& statement) {

@@ -99,7 +99,7 @@ std::optional<Entry> Journal::refresh_if_at_rest() const {
   if (!at_rest || !has_generation) return std::nullopt;
   varlena* folded = position(&dirty);
   at_rest = !TransactionIdIsValid(dirty.xmin) && !TransactionIdIsValid(dirty.xmax);
-  if (at_rest && view_.can.takes_changes) {
+  if (at_rest && view_.can.logs_changes) {
     const Log log(Access::peek);
     at_rest = log.is_open() && log.scan_pending(view_, LogPosition(folded), &dirty,
                                                 [](const LogRow&) { return false; });

@@ -47,6 +47,7 @@ struct Transaction {
   Vector<std::pair<Oid, Debt>> undo;
   Vector<Savepoint> savepoints;  // those begun since this object was made
   std::optional<CommandId> last_write;
+  uint64 writes = 0;
   Scratch scratch;
 };
 
@@ -264,16 +265,18 @@ void capture_change(Relation table, TupleTableSlot* old_row, TupleTableSlot* new
     announce(captured, changed | any_write | (unchecked ? unchecked_write : 0), old_row, new_row);
     // Marking the command used gives every later statement a snapshot that sees this write.
     current->last_write = GetCurrentCommandId(true);
+    ++current->writes;
     if (captured.recorded == nullptr || changed == 0) return;
     if (old_row != nullptr) record(captured, changed, row_of(old_row), true, new_row);
     if (new_row != nullptr) record(captured, changed, row_of(new_row), false, old_row);
   });
 }
 
+uint64 captured_writes() { return current != nullptr ? current->writes : 0; }
+
 void capture_member_row(CapturedTable& captured, Row row, int weight) {
-  if (captured.announced == 0) {
-    amend_debt(captured.subscribers.front().view, [](Debt& debt) { debt.moves_members = true; });
-  }
+  for (size_t i = 0; captured.announced == 0 && i < captured.subscribers.size(); ++i)
+    amend_debt(captured.subscribers[i].view, [](Debt& debt) { debt.moves_members = true; });
   announce(captured, row_came_or_went);
   current->last_write = GetCurrentCommandId(true);
   record(captured, row_came_or_went, row, weight < 0);
@@ -310,6 +313,8 @@ Debt debt_to(const LiveView& view) {
       (view.definition == nullptr || debt.layout != change_layout(*view.definition))) {
     debt.must_recompute = "its definition has changed";
   }
+  if (debt.moved_tables != 0 && debt.must_recompute == nullptr)
+    debt.must_recompute = "DDL changed what it reads";
   return debt;
 }
 
@@ -329,6 +334,7 @@ void settle_changes(Oid view) {
   amend_debt(view, [](Debt& debt) {
     debt.has_changes = debt.moves_members = false;
     debt.must_recompute = nullptr;
+    debt.moved_tables = 0;
     debt.settled_to = current->buffer.end();
   });
   ++epoch;

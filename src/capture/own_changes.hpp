@@ -19,9 +19,12 @@ struct Debt {
   uint64 settled_to = 0;     // it must not be given any record before this position again
   uint64 layout = 0;         // the view's change_layout when they were captured
   const char* must_recompute = nullptr;  // why records are not enough
-  // A member of a union came or went. Its rows are folded however many they are, since recomputing
-  // would read the other members.
+  // A member of a union, or a partition, came or went. Its rows are folded however many they are,
+  // since recomputing would read the other members.
   bool moves_members = false;
+  // The sum of the fingerprint's terms for the tables whose rows have come or gone with them. The
+  // view must be recomputed unless the catalogs come to show just that (ddl/partitions.cpp).
+  uint64 moved_tables = 0;
   bool new_generation = false;
   bool unchecked = false;          // some change may have broken a foreign key
   NameData collision{};            // a column whose keys collided, to be announced
@@ -35,7 +38,11 @@ struct Debt {
 // A row of `table` came, went, or both.
 void capture_change(Relation table, TupleTableSlot* old_row, TupleTableSlot* new_row);
 
-// A row of a union's member came or went with it. The table is from subscribe_to_pool().
+// How many writes of rows this transaction has captured so far.
+uint64 captured_writes();
+
+// A row came or went with a union's member or a partition. The table is from subscribe_to_pool() or
+// subscribe_to_table().
 void capture_member_row(CapturedTable& captured, Row row, int weight);
 
 bool has_readers(Relation table);

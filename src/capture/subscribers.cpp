@@ -1,5 +1,6 @@
 #include "capture/subscribers.hpp"
 
+#include "catalog/arrivals.hpp"
 #include "pg/nodes.hpp"
 
 namespace livemv {
@@ -30,7 +31,7 @@ void add_subscriber(CapturedTable& captured, const LiveView& view, int number,
   Subscriber subscriber{view.relid,
                         number,
                         change_layout(*view.definition),
-                        view.can.takes_changes && !source.opaque,
+                        view.can.logs_changes && !source.opaque,
                         source.opaque ? ~ColumnMask{0} : row_came_or_went,
                         {},
                         change_columns(source)};
@@ -44,14 +45,14 @@ void add_subscriber(CapturedTable& captured, const LiveView& view, int number,
 }
 
 void subscribe(CapturedTable& captured, Oid table, const LiveView& view) {
-  if (view.problem != nullptr) {
+  if (view.problem != nullptr && !view.awaits_partition) {
     captured.subscribers.push_back({view.relid, 0, 0, false, ~ColumnMask{0}, {}, nullptr});
     return;
   }
   int number = -1;
   for (const Source& source : view.definition->inputs()) {
     ++number;
-    if (std::ranges::count(source.tables, table) > 0) {
+    if (source.has_table(table) && !is_arriving_in(source, table)) {
       add_subscriber(captured, view, number, [&](AttrNumber attno) {
         return origin_of(captured, table, source.relid, attno);
       });
@@ -102,11 +103,11 @@ CapturedTable* find_subscribers(Relation table) {
 
   const InContext scope(context);
   for (const LiveView* view : views) {
-    if (view->can.takes_changes) subscribe(*captured, relid, *view);
+    if (view->can.logs_changes) subscribe(*captured, relid, *view);
   }
   captured->recorded = recorded_columns(*captured, table);
   for (const LiveView* view : views) {
-    if (!view->can.takes_changes) subscribe(*captured, relid, *view);
+    if (!view->can.logs_changes) subscribe(*captured, relid, *view);
   }
   std::sort(captured->subscribers.begin(), captured->subscribers.end(),
             [](const Subscriber& a, const Subscriber& b) { return a.view < b.view; });
@@ -141,6 +142,20 @@ CapturedTable& subscribe_to_pool(const LiveView& view, int pool) {
   add_subscriber(captured, view, pool,
                  [&](AttrNumber attno) { return origin_of(captured, relid, relid, attno); });
   captured.recorded = captured.subscribers.front().columns;
+  return captured;
+}
+
+CapturedTable& subscribe_to_table(Relation table, const Vector<SourceOfView>& readers) {
+  const InContext scope(TopTransactionContext);
+  CapturedTable& captured = *create<CapturedTable>();
+  for (const SourceOfView& reader : readers) {
+    const Oid parent = reader.view->definition->inputs()[reader.source].relid;
+    add_subscriber(captured, *reader.view, reader.source, [&](AttrNumber attno) {
+      return origin_of(captured, RelationGetRelid(table), parent, attno);
+    });
+    captured.subscribers.back().filter = nullptr;
+  }
+  captured.recorded = recorded_columns(captured, table);
   return captured;
 }
 

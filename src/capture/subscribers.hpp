@@ -64,6 +64,13 @@ CapturedTable& subscribers_of(Relation table);
 // valid until the transaction ends.
 CapturedTable& subscribe_to_pool(const LiveView& view, int pool);
 
+struct SourceOfView {
+  const LiveView* view;
+  int source;
+};
+// The same for the rows of a table that these sources gain or lose. They are in the views' order.
+CapturedTable& subscribe_to_table(Relation table, const Vector<SourceOfView>& readers);
+
 // Frees outdated tables, between transactions.
 void sweep_subscribers();
 

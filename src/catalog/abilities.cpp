@@ -30,6 +30,8 @@ Abilities abilities_of(const LiveView& view) {
   const Maintenance mode = can.mode = mode_of(view, can.follows_writes);
   can.has_stages = view.problem == nullptr && mode != Maintenance::manual;
   can.takes_changes = can.has_stages && can.follows_writes;
+  can.logs_changes = (view.problem == nullptr || view.awaits_partition) &&
+                     mode != Maintenance::manual && can.follows_writes;
   // A table that a restore of the schema alone has left is brought back by its first writer.
   can.writers_fold =
       can.has_stages && mode != Maintenance::deferred && (view.populated || view.is_table());

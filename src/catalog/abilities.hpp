@@ -20,6 +20,9 @@ struct Abilities {
   // Its changes are recorded, and so can be logged, folded and compensated. Any other view gets a
   // marker for each write.
   bool takes_changes = false;
+  // That is so, or will be again once it no longer awaits a partition. Its changes are logged
+  // meanwhile.
+  bool logs_changes = false;
   // A writer may bring it up to date as it commits.
   bool writers_fold = false;
   // The background worker brings it up to date.

@@ -34,6 +34,8 @@ struct LiveView {
   // refusal that DDL has brought about, rights that the owner lost, a version mismatch.
   const char* problem;
   bool is_unjudged;  // `problem` is that its analysis failed, or found a setting that is not pinned
+  // `problem` is only that a partition has come and is not followed yet, or is being detached.
+  bool awaits_partition;
   Abilities can;
   const char* search_path;  // for as_owner; null if maintenance runs no code of a user's
 

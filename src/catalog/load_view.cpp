@@ -6,6 +6,7 @@
 #include "analysis/definition/built_ins.hpp"
 #include "analysis/definition/libraries.hpp"
 #include "analysis/definition/other_extensions.hpp"
+#include "catalog/arrivals.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/maintained_table.hpp"
@@ -57,18 +58,23 @@ bool may_miss_rows(const Definition& definition) {
   return std::ranges::any_of(definition.sources, may_have_chunks) && skips_compressed_rows();
 }
 
+bool is_arriving(const Definition& definition, Oid table) {
+  return std::ranges::any_of(definition.sources,
+                             [&](const Source& source) { return is_arriving_in(source, table); });
+}
+
 // While a concurrent detach is pending, whether the partition's rows count depends on each
 // statement's snapshot.
-const char* detach_problem(Oid relid) {
-  const char* problem = nullptr;
-  if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE) return problem;
-  scan_rows<FormData_pg_inherits>(
-      InheritsRelationId, InheritsParentIndexId, {{Anum_pg_inherits_inhparent, relid}},
-      [&](const FormData_pg_inherits& row) {
-        if (!row.inhdetachpending) return;
-        problem = psprintf("partition %s is being detached", qualified_name(row.inhrelid));
-      });
-  return problem;
+const char* partition_problem(const Definition& definition) {
+  for (const Source& source : definition.sources) {
+    if (!source.detaching.empty())
+      return psprintf("partition %s is being detached", qualified_name(source.detaching.front()));
+    for (const Oid table : source.tables) {
+      if (is_arriving_in(source, table))
+        return psprintf("it has yet to follow table %s", qualified_name(table));
+    }
+  }
+  return nullptr;
 }
 
 void warn_once(const char* mismatch) {
@@ -99,10 +105,8 @@ const char* find_problem(const LiveView& view, const Enrollment& enrollment) {
     return "a trigger that refuses direct writes to it is disabled or missing";
   }
   for (const Oid table : captured_tables(definition)) {
+    if (is_arriving(definition, table)) continue;
     if (const char* problem = table_problem(table)) return problem;
-  }
-  for (const Oid relid : definition.relations) {
-    if (const char* problem = detach_problem(relid)) return problem;
   }
   for (const char* setting : definition.settings) {
     if (enrollment.pinned_value(setting) == nullptr) {
@@ -279,12 +283,17 @@ LoadedView load_view(Oid relid) {
   const char* failure = failure_of([&] {
     view->definition = definition = analyze_view(relid);
     view->problem = find_problem(*view, enrollment);
+    if (view->problem == nullptr) {
+      view->problem = partition_problem(*definition);
+      view->awaits_partition = view->problem != nullptr && !definition->pooled;
+    }
     cover_restarts(*definition);
     cover_time_zone(*definition, enrollment);
     link_upstream(*view);
   });
   if (failure != nullptr) {
     loaded.failed = true;
+    view->awaits_partition = false;
     view->problem = psprintf("its definition could not be analyzed: %s", failure);
     view->definition = definition = unanalyzed(relid, view->holder, view->problem);
   }

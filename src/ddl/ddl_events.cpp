@@ -6,6 +6,7 @@
 #include "catalog/options_index.hpp"
 #include "catalog/statistics.hpp"
 #include "catalog/triggers.hpp"
+#include "ddl/partitions.hpp"
 #include "pg/objects.hpp"
 
 namespace livemv {
@@ -83,11 +84,11 @@ void note_if_disabled(Oid oid) {
 void on_alter(Oid catalog, Oid object, Oid auxiliary) {
   if (catalog == TriggerRelationId) note_if_disabled(object);
   if (catalog == InheritsRelationId) {
+    before_inheritance_changes(object, auxiliary);
     ddl_events().relations.insert(auxiliary);
     add_tables_under(object, ddl_events().relinked);
   } else if (catalog == RelationRelationId) {
     ddl_events().relations.insert(object);
-
   } else if (catalog != NamespaceRelationId && !IsSharedRelation(catalog)) {
     ddl_events().objects.emplace(catalog, object);
   }
@@ -99,8 +100,10 @@ void on_drop(Oid catalog, Oid object, int column) {
     const Oid relid = relation_of(catalog, object);
     if (OidIsValid(relid)) {
       ddl_events().relations.insert(relid);
-      if (catalog == TriggerRelationId && is_capture_trigger(relid, object))
+      if (catalog == TriggerRelationId && is_capture_trigger(relid, object)) {
+        before_table_loses_trigger(relid);
         ddl_events().reenabled.insert(relid);
+      }
     } else if (catalog == ConstraintRelationId) {
       ddl_events().objects.emplace(TypeRelationId, domain_of(object));
     }
@@ -120,6 +123,7 @@ void on_drop(Oid catalog, Oid object, int column) {
     ddl_events().relations.insert(held);
     ddl_events().redefined.insert(held);
   } else {
+    before_table_is_dropped(object);
     for (const Oid parent : parents_of(object)) ddl_events().relations.insert(parent);
   }
 }
@@ -148,7 +152,9 @@ const DdlEvents* take_ddl_events() {
 void discard_ddl_events() { open_sheet = nullptr; }
 
 void note_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* extra) {
-  if (access != OAT_POST_CREATE && access != OAT_POST_ALTER && access != OAT_DROP) return;
+  if (access != OAT_POST_CREATE && access != OAT_POST_ALTER && access != OAT_DROP &&
+      access != OAT_TRUNCATE)
+    return;
   if (IsBinaryUpgrade || !IsNormalProcessingMode()) return;
 
   if (access == OAT_DROP && catalog == DatabaseRelationId) forget_database_counters(object);
@@ -159,6 +165,8 @@ void note_object_access(ObjectAccessType access, Oid catalog, Oid object, int co
     on_create(catalog, object, column);
   } else if (access == OAT_POST_ALTER) {
     on_alter(catalog, object, static_cast<ObjectAccessPostAlter*>(extra)->auxiliary_id);
+  } else if (access == OAT_TRUNCATE) {
+    before_truncation(object);
   } else {
     on_drop(catalog, object, column);
   }
@@ -167,10 +175,9 @@ void note_object_access(ObjectAccessType access, Oid catalog, Oid object, int co
 // This runs during an abort, so it must not allocate. Subtransactions are numbered as they start,
 // so a higher id is inside this one.
 void roll_back_ddl_events(SubTransactionId id) {
+  if (open_sheet != nullptr) open_sheet->notes.truncating.clear();
   while (borrowed != nullptr && borrowed->taken_in >= id) {
     Sheet* sheet = pop(borrowed);
-    // The fingerprints were valid for one command only.
-    sheet->notes.fingerprints.clear();
     if (sheet->begun_in < id) push(returned, sheet);
   }
 }

@@ -24,8 +24,10 @@ struct DdlEvents {
 
   Set<Oid> relinked;   // tables that a view may have started or ceased to read
   Set<Oid> abandoned;  // tables that a dropped materialized view read
-  // The fingerprints that some live views had before the current command.
-  Map<Oid, uint64> fingerprints;
+  // The tables that a running TRUNCATE is about to empty. Those whose rows have been captured have
+  // the count of captured_writes at that time.
+  Map<Oid, std::optional<uint64>> truncating;
+  bool drops_compressed_rows = false;  // of some chunk
   // The views whose options index was dropped.
   Vector<GoneView> gone;
 };

@@ -3,8 +3,8 @@
 // which its rows were computed. For example, ALTER TABLE sales ATTACH PARTITION sales_june:
 //   1. the hook notes `sales`, and pg_depend leads from there to the live view `daily`;
 //   2. `daily` now reads sales_june too, which gets its triggers;
-//   3. the set of tables is part of the fingerprint, so `daily` is outdated, unless sales_june is
-//      empty.
+//   3. the set of tables is part of the fingerprint, so `daily` would be outdated, had
+//      partitions.cpp not given it the rows of sales_june.
 #include "ddl/follow.hpp"
 
 #include "capture/freshness.hpp"
@@ -24,8 +24,8 @@
 #include "catalog/wake.hpp"
 #include "catalog/write_guard.hpp"
 #include "ddl/ddl_events.hpp"
-#include "ddl/empty_partition.hpp"
 #include "ddl/guard.hpp"
+#include "ddl/partitions.hpp"
 #include "ddl/source_capture.hpp"
 #include "ddl/table_rules.hpp"
 #include "locking/source_locks.hpp"
@@ -138,7 +138,7 @@ bool reads_reenabled_table(const LiveView& view, const DdlEvents& notes) {
 }
 
 const char* reason_to_outdate(const LiveView& view, const DdlEvents& notes) {
-  if (view.problem != nullptr) return "DDL interrupted its maintenance";
+  if (view.problem != nullptr && !view.awaits_partition) return "DDL interrupted its maintenance";
   // This DDL may have ended a problem, and the commit then rebuilds the view.
   if (view.can.writers_fold && view.can.takes_changes && is_marked(view))
     return "its maintenance was interrupted";
@@ -146,7 +146,8 @@ const char* reason_to_outdate(const LiveView& view, const DdlEvents& notes) {
   if (view.is_table() && notes.rewritten.contains(view.relid)) return "DDL rewrote its rows";
   if (reads_rewritten_table(*view.definition, notes)) return "DDL rewrote a table that it reads";
   const auto recorded = recorded_fingerprint(view);
-  if (recorded != view.definition->fingerprint && !carry_over_fingerprint(view, notes))
+  if (!view.awaits_partition && recorded != view.definition->fingerprint &&
+      !confirm_moved_tables(view))
     return "DDL changed what it reads";
   return nullptr;
 }
@@ -256,6 +257,7 @@ void follow(const DdlEvents& notes) {
     CommandCounterIncrement();
     lock_abandoned(notes);
     if (find_extension()) {
+      follow_arrivals();
       if (any_enrolled_view()) {
         drop_outdated_rows(notes);
         for (const Oid view : affected_views(notes)) {

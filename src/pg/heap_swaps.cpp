@@ -88,6 +88,14 @@ void take_heap_swaps(FunctionRef<void(Oid relid)> visit) {
   }
 }
 
+void forget_heap_swaps(Oid relid) {
+  if (invalidations == nullptr) return;
+  auto& all = invalidations->all;
+  all.erase(std::remove_if(all.nth(invalidations->taken), all.end(),
+                           [&](const Invalidation& noted) { return noted.relid == relid; }),
+            all.end());
+}
+
 void with_swaps(Swaps swaps, FunctionRef<void()> work) {
   swaps == current_swaps ? work() : with_value(current_swaps, swaps, work);
 }

@@ -11,6 +11,9 @@ namespace livemv {
 // of those up to the last CommandCounterIncrement.
 void take_heap_swaps(FunctionRef<void(Oid relid)> visit);
 
+// The caller accounts for this table's swaps that have not been visited.
+void forget_heap_swaps(Oid relid);
+
 enum class Swaps {
   unknown,
   // A known swap keeps the rows for every snapshot, or the caller accounts for it.

@@ -268,6 +268,12 @@ class Sources:
         away = self.insert(table).replace(f"INTO {name} ", f"INTO {name}_low ")
         if table.layout == "partitioned":
             choices += [[f"{alter} DETACH PARTITION {name}_low", away, self.attach(table)]] * 5
+            choices += [[f"{alter} DETACH PARTITION {name}_low CONCURRENTLY", self.attach(table)],
+                        [f"CREATE TABLE spare (LIKE {name}_low INCLUDING ALL);"
+                         f" INSERT INTO spare TABLE {name}_low; DROP TABLE {name}_low;"
+                         f" ALTER TABLE spare RENAME TO {name}_low", self.attach(table)]] * 2
+        if table.layout in ("partitioned", "inherited"):
+            choices += [[f"TRUNCATE {name}_low CASCADE"]] * 2
         if table.layout == "inherited":
             choices += [[f"{alter}_low NO INHERIT {name}", away, f"{alter}_low INHERIT {name}"]] * 5
         if not any(t.parent for t in self.tables):  # a replica's writes skip foreign keys

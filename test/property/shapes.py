@@ -77,7 +77,8 @@ def bucket(dice):
         "date_bin('50 min', at, '2030-01-01 00:07')", "floor(extract(epoch FROM at) / 600) * 600",
         "to_timestamp(round(date_part('epoch', at) / 7200) * 7200)", "at::date::timestamptz",
         "extract(epoch FROM at)::bigint / 3600", "(a - 10) / 4", "-a / -3", "a - a % 5",
-        "ceil(a / 2.5)", "trunc((a - 10)::real / 3)", "((a - 10) / 4.0)::int", "div(a - 9, 4)"])
+        "ceil(a / 2.5)", "((a - 10) / 4.0)::int", "div(a - 9, 4)",
+        "trunc((a - 10)::real / 3) + 0"])  # with no -0, which is as right a key as 0
     return f"SELECT {key} AS key, array_agg(id ORDER BY id), min(b) FROM t GROUP BY 1"
 
 

@@ -84,14 +84,20 @@ void find_tables(Source& source, Definition& definition, TreeHash& hash) {
     check_table(table, definition);
     source.tables.push_back(relid);
     definition.relations.push_back(relid);
-    hash.add(relid);
-    hash.add(table->relpersistence);
+    if (relid != source.relid)
+      definition.fingerprint +=
+          term_of_table(static_cast<int>(&source - definition.sources.data()), relid);
+    if (relid == source.relid || table->relpersistence != RELPERSISTENCE_PERMANENT) {
+      hash.add(relid);
+      hash.add(table->relpersistence);
+    }
     if (hides_writes(*table) || (relid == source.relid && may_be_chunk(*table))) {
       definition.unseen.insert(relid);
       definition.has_foreign_table = true;
       if (table->relkind != RELKIND_FOREIGN_TABLE) hash.add_text("unseen");
     }
   }
+  source.detaching = family.detaching;
   for (const Oid relid : family.detaching) {
     definition.relations.push_back(relid);
     hash.add_text("detaching");
@@ -175,6 +181,13 @@ void pool_sources(Oid view, Definition& definition) {
 
 }  // namespace
 
+uint64 term_of_table(int source, Oid table) {
+  TreeHash hash;
+  hash.add(source);
+  hash.add(table);
+  return hash.value();
+}
+
 Definition* analyze_definition(Oid view, Query* stated, NameScope scope) {
   [[maybe_unused]] const Set<Oid> held = locked_relations();
   auto* definition = new (palloc(sizeof(Definition))) Definition();
@@ -204,7 +217,7 @@ Definition* analyze_definition(Oid view, Query* stated, NameScope scope) {
     if ((effects.settings >> bit & 1) != 0) definition->settings.push_back(setting::names[bit]);
   }
   hash.add(hash_user_objects(effects, scope, *definition));
-  definition->fingerprint = hash.value();
+  definition->fingerprint += hash.value();
   sort_unique(definition->relations);
   if (expansion.has_union && !definition->refusal && definition->unstable == nullptr &&
       !definition->has_foreign_table) {

@@ -26,7 +26,11 @@ struct Source {
   // are partitioned are listed too. One whose detach is pending is not.
   Vector<Oid> tables;
   Vector<Member> members;  // of a pool, which has no `tables` of its own
+  Vector<Oid> detaching;   // as in Family
 
+  bool has_table(Oid table) const {
+    return std::ranges::count(tables, table) + std::ranges::count(detaching, table) > 0;
+  }
   bool is_pool() const { return relkind == RELKIND_VIEW; }
 };
 
@@ -90,6 +94,9 @@ struct Definition {
 // A definition past either limit is refused. Plain views count as often as they are expanded.
 inline constexpr int max_nesting = 64;
 inline constexpr int max_relation_references = 4096;
+
+// What a partition or a child of one of the `sources` adds to the fingerprint.
+uint64 term_of_table(int source, Oid table);
 
 // Reads the catalog caches alone: it takes no lock on the view or its sources, and waits for none.
 // The scope is the one that the definition's functions will be called in.

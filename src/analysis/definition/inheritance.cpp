@@ -20,6 +20,11 @@ Family family_of(Oid relid, bool inherit) {
       (link->inhdetachpending ? family.detaching : family.tables).push_back(link->inhrelid);
     }
   }
+  for (const Oid top : Vector<Oid>(family.detaching)) {
+    check_stack_depth();
+    const Vector<Oid> below = family_of(top, true).tables;
+    family.detaching.insert(family.detaching.end(), below.begin() + 1, below.end());
+  }
   std::sort(family.tables.begin() + 1, family.tables.end());
   std::sort(family.detaching.begin(), family.detaching.end());
   return family;

@@ -5,8 +5,9 @@
 namespace livemv {
 
 struct Family {
-  Vector<Oid> tables;     // the table itself, then its partitions or children at every level
-  Vector<Oid> detaching;  // partitions whose detach is pending, which new queries do not read
+  Vector<Oid> tables;  // the table itself, then its partitions or children at every level
+  // Partitions whose detach is pending, and those under them. New queries do not read them.
+  Vector<Oid> detaching;
 };
 
 // It takes no lock, so a member may be gone by the time the caller looks it up.

@@ -39,8 +39,29 @@ Oid timescale_catalog(const char* name) {
   return OidIsValid(catalog) && is_installed("timescaledb") ? catalog : InvalidOid;
 }
 
-bool holds_compressed_rows(Oid table) {
-  return get_attnum(table, "_ts_meta_count") != InvalidAttrNumber && is_installed("timescaledb");
+// From a chunk to the table with its compressed rows, or back. It is none if there is no such pair,
+// and invalid if the catalog is not as expected.
+std::optional<Oid> look_up_compression(const char* known, Oid relid, const char* wanted) {
+  const Oid catalog = timescale_catalog("compression_settings");
+  const AttrNumber known_column = get_attnum(catalog, known);
+  const AttrNumber wanted_column = get_attnum(catalog, wanted);
+  if (get_atttype(catalog, known_column) != REGCLASSOID ||
+      get_atttype(catalog, wanted_column) != REGCLASSOID) {
+    return InvalidOid;
+  }
+  ScanKeyData key;
+  ScanKeyInit(&key, known_column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+  Relation settings = table_open(catalog, AccessShareLock);
+  SysScanDesc scan = systable_beginscan(settings, InvalidOid, false, SnapshotSelf, 1, &key);
+  std::optional<Oid> found;
+  if (HeapTuple row = systable_getnext(scan)) {
+    bool is_null = false;
+    found =
+        DatumGetObjectId(heap_getattr(row, wanted_column, RelationGetDescr(settings), &is_null));
+  }
+  systable_endscan(scan);
+  table_close(settings, AccessShareLock);
+  return found;
 }
 
 // A setting whose library is not loaded is missing, or is a placeholder.
@@ -57,6 +78,10 @@ bool reads_compressed_rows() {
 }
 
 }  // namespace
+
+bool holds_compressed_rows(Oid table) {
+  return get_attnum(table, "_ts_meta_count") != InvalidAttrNumber && is_installed("timescaledb");
+}
 
 bool hides_writes(const FormData_pg_class& relation) {
   if (relation.relkind == RELKIND_FOREIGN_TABLE) return true;
@@ -100,25 +125,11 @@ bool may_be_chunk(const FormData_pg_class& relation) {
 
 std::optional<Oid> chunk_compressed_into(Oid table) {
   if (!holds_compressed_rows(table)) return std::nullopt;
-  const Oid catalog = timescale_catalog("compression_settings");
-  const AttrNumber chunk_column = get_attnum(catalog, "relid");
-  const AttrNumber table_column = get_attnum(catalog, "compress_relid");
-  if (get_atttype(catalog, chunk_column) != REGCLASSOID ||
-      get_atttype(catalog, table_column) != REGCLASSOID) {
-    return InvalidOid;
-  }
-  ScanKeyData key;
-  ScanKeyInit(&key, table_column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table));
-  Relation settings = table_open(catalog, AccessShareLock);
-  SysScanDesc scan = systable_beginscan(settings, InvalidOid, false, SnapshotSelf, 1, &key);
-  std::optional<Oid> chunk;
-  if (HeapTuple row = systable_getnext(scan)) {
-    bool is_null = false;
-    chunk = DatumGetObjectId(heap_getattr(row, chunk_column, RelationGetDescr(settings), &is_null));
-  }
-  systable_endscan(scan);
-  table_close(settings, AccessShareLock);
-  return chunk;
+  return look_up_compression("compress_relid", table, "relid");
+}
+
+bool has_compressed_rows(Oid chunk) {
+  return look_up_compression("relid", chunk, "compress_relid").has_value();
 }
 
 bool skips_compressed_rows() {

@@ -18,6 +18,9 @@ bool is_hypertable(const FormData_pg_class& table);
 // The relation that is invalidated when a table becomes one. The table itself may not be.
 std::optional<Oid> key_of_hypertables();
 
+// Whether TimescaleDB keeps some chunk's compressed rows in this table.
+bool holds_compressed_rows(Oid table);
+bool has_compressed_rows(Oid chunk);
 // If the table holds a chunk's compressed rows, that chunk. It is invalid if TimescaleDB's catalog
 // does not say which.
 std::optional<Oid> chunk_compressed_into(Oid table);

@@ -26,7 +26,7 @@ constexpr int log_wait_milliseconds = 200;
 constexpr uint64 few_bytes = 64 << 10;
 
 const char* reason_to_mark(const LiveView& view) {
-  if (view.problem != nullptr) return view.problem;
+  if (view.problem != nullptr && !view.can.logs_changes) return view.problem;
   if (settings::paused()) return "a source was changed while livemv.paused was on";
   if (!view.populated && !view.is_table()) return "a source was changed while it was not populated";
   return nullptr;
