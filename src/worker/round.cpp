@@ -34,6 +34,19 @@ void add_with_upstream(const LiveView& view, Set<Oid>& views) {
   }
 }
 
+// A command that holds a source may be about to ask for the view. It would give way, but a
+// bystander that looks for a deadlock just then becomes its victim.
+bool try_lock_sources(const Set<Oid>& views) {
+  List* sources = NIL;
+  for (const Oid relid : views) {
+    const LiveView* view = find_live_view(relid);
+    if (view == nullptr) continue;
+    for (const Source& source : view->definition->sources)
+      sources = lappend_oid(sources, source.relid);
+  }
+  return try_lock(sources);
+}
+
 // One view's turn in a round.
 class Turn {
  public:
@@ -92,6 +105,10 @@ class Turn {
     // To wait here would deadlock with a swap, which waits for the lock that open() took.
     if (!ConditionalLockRelationOid(relid_, RowExclusiveLock) || !roster::claim(relid_, needed)) {
       due_ = from_now(recheck_lock);
+      return;
+    }
+    if (!try_lock_sources(needed)) {
+      due_ = backoff::note_busy(relid_);
       return;
     }
     pgstat_report_activity(STATE_RUNNING, psprintf("livemv: refreshing %s", view->name));
