@@ -54,7 +54,7 @@ void wait_long(FunctionRef<void()> wait, FunctionRef<void()> then) {
 // Waits for a limited time, and gives up at once in a deadlock, which could otherwise claim a
 // bystander.
 void wait_briefly(int milliseconds, FunctionRef<void()> wait) {
-  constexpr int period = 5;
+  constexpr int period = 1;
   with_value(log_lock_waits, false, [&] {
     with_lock_timeout(std::max(milliseconds, 1), [&] { with_deadlock_checks(period, wait); });
   });

@@ -1,8 +1,8 @@
 """Eight writers on views of every kind, while the views are administered and read.
 
 No two writers share a row, and a SERIALIZABLE one reads only its own partition. Without views this
-load can neither deadlock nor fail to serialize, so any error at all is a failure. Readers compare
-the rewritten, the by-name and the plain answer in one snapshot.
+load can neither deadlock nor fail to serialize, so any error is a failure, bar one of TRUNCATE.
+Readers compare the rewritten, the by-name and the plain answer in one snapshot.
 """
 
 import argparse
@@ -167,7 +167,15 @@ def refresh(db: Connection, dice: random.Random) -> str:
 
 def truncate(db: Connection, dice: random.Random) -> str:
     table = dice.choice(["shops", "returns", "lots", "bins", f"orders_{dice.randrange(WRITERS)}"])
-    db.execute(f"TRUNCATE {table}")
+    try:
+        db.execute(f"TRUNCATE {table}")
+    except psycopg.errors.DeadlockDetected:
+        # As the manual says, it can lose to the creation of a view that holds the table.
+        creating = db.execute("SELECT FROM pg_stat_activity WHERE state = 'active'"
+                              " AND query LIKE 'CREATE MATERIALIZED VIEW passing%'")
+        if not creating.rowcount:
+            raise
+        return "truncate that lost to a creation"
     time.sleep(dice.random() * 2)
     return "truncate"
 
