@@ -24,7 +24,7 @@ bool outdate_once(Oid relid, const char* reason) {
   const LiveView* view = find_live_view(relid);
   if (view == nullptr || !view->can.is_running) return false;
   const Debt debt = debt_to(*view);
-  if (debt.new_generation && debt.must_recompute != nullptr) return false;
+  if (debt.new_generation && debt.must_recompute != nullptr && debt.moved_tables == 0) return false;
   outdate(relid, reason);
   return true;
 }
