@@ -116,7 +116,7 @@ $$;
 SET TimeZone = 'America/New_York';
 CALL given($$SELECT date_trunc('day', at), count(*) FROM ping GROUP BY 1$$);
 SELECT * FROM around('at', 'now()');
--- A clock that moves between fetches, and a bound that may overflow.
+-- A clock that moves between fetches, and a bound too far off to be rounded.
 SELECT ask($$SELECT count(*) FROM ping WHERE at > statement_timestamp()$$);
 SELECT ask($$SELECT count(*) FROM ping WHERE at > now() + interval '200000 years'$$);
 CALL given($$SELECT at::date, count(*) FROM ping GROUP BY 1$$);

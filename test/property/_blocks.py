@@ -174,7 +174,11 @@ class Generator:
         if time.kind == "zoned" and self.chance(0.4):
             source, kind = f"({source} AT TIME ZONE '{pick(ZONES)}')", "time"
         stride = pick(["30 min", "1 hour", "6 hours", "1 day", "14 days"])
+        seconds, epoch = pick([1800, 3600, 7200, 86400]), f"extract(epoch FROM {source})"
+        shift = f"interval '{pick(['1 day', '2 hours', '1 month', '90 min'])}'"
         return pick([
+            Value(f"floor({epoch} / {seconds}) * {seconds}", "other", time),
+            Value(f"date_trunc('{pick(UNITS)}', {source} + {shift}) - {shift}", kind, time),
             Value(f"date_trunc('{pick(UNITS)}', {source})", kind, time),
             Value(f"date_trunc('{pick(UNITS[:4])}', {source})", kind, time),
             Value(f"date_trunc('{pick(UNITS)}', {source})::date", "date", time),
@@ -220,7 +224,9 @@ class Generator:
         pool = LITERALS[value.kind] + (["2.5", "3::bigint"] if value.kind == "int" else [])
         if value.kind in ("time", "zoned", "date"):  # starts of buckets that are not constants
             pool = pool + [f"(SELECT date {pick(DAYS)})",
-                           f"date_trunc('{pick(UNITS)}', (SELECT timestamptz {pick(TIMES)}))"]
+                           f"date_trunc('{pick(UNITS)}', (SELECT timestamptz {pick(TIMES)}))",
+                           f"(SELECT {pick([*TIMES, 'NULL', repr('infinity')])}::timestamptz)",
+                           f"(timestamptz {pick(TIMES)} - interval '1 day')"]
         peers = [v.sql for v in scope + [value] if v.kind == value.kind]
         forms = [f"{value.sql} {op} {pick(pool)}" for op in ("=", "<>", "<", "<=", ">", ">=", ">=")]
         forms += [f"{value.sql} {pick(['', 'NOT '])}IN ({pick(pool)}, {pick(pool)}, {pick(pool)})",

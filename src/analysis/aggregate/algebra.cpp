@@ -368,4 +368,11 @@ bool depends_on_order(const Aggref* call) {
 
 Aggref* count_rows(Expr* filter) { return call_aggregate(F_COUNT_, NIL, filter); }
 
+const Const* result_for_no_rows(const Aggref* call) {
+  if (const std::optional<Algebra> algebra = algebra_of(call)) return algebra->empty;
+  if (call->aggfnoid == F_COUNT_ANY || call->aggfnoid == F_REGR_COUNT) return int8_constant(0);
+  if (!is_built_in(call->aggfnoid) || call->aggkind == AGGKIND_HYPOTHETICAL) return nullptr;
+  return cast<Const>(make_null_like(call));
+}
+
 }  // namespace livemv

@@ -42,4 +42,7 @@ bool depends_on_order(const Aggref* call);
 // count(*), filtered if `filter` is not null.
 Aggref* count_rows(Expr* filter = nullptr);
 
+// What an aggregate gives for no rows, or null if that is not known.
+const Const* result_for_no_rows(const Aggref* call);
+
 }  // namespace livemv

@@ -91,6 +91,23 @@ bool hides_writes(const FormData_pg_class& relation) {
           holds_compressed_rows(relation.oid) || is_extension_catalog(relation.oid));
 }
 
+bool is_time_bucket(const FuncExpr* call) {
+  if (is_built_in(call->funcid) || list_length(call->args) < 2 ||
+      exprType(nth<Node>(call->args, 0)) != INTERVALOID ||
+      (call->funcresulttype != DATEOID && call->funcresulttype != TIMESTAMPOID &&
+       call->funcresulttype != TIMESTAMPTZOID) ||
+      getBaseType(exprType(nth<Node>(call->args, 1))) != call->funcresulttype ||
+      strcmp(get_func_name(call->funcid), "time_bucket") != 0) {
+    return false;
+  }
+  for (const Node* argument : each<Node>(call->args)) {
+    if (IsA(argument, NamedArgExpr)) return false;
+  }
+  const Oid extension = get_extension_oid("timescaledb", true);
+  return OidIsValid(extension) &&
+         getExtensionOfObject(ProcedureRelationId, call->funcid) == extension;
+}
+
 bool is_hypertable(const FormData_pg_class& table) {
   const Oid catalog = timescale_catalog("hypertable");
   const char* schema = get_namespace_name(table.relnamespace);

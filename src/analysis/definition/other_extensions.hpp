@@ -13,6 +13,9 @@ bool hides_writes(const FormData_pg_class& relation);
 // the hypertable for triggers before it takes a shortcut in a chunk.
 bool may_be_chunk(const FormData_pg_class& relation);
 
+// Whether it calls TimescaleDB's time_bucket with an interval and a date or a time, by position.
+bool is_time_bucket(const FuncExpr* call);
+
 // TimescaleDB's queries skip the rows that a hypertable holds itself, even while it has no chunk.
 bool is_hypertable(const FormData_pg_class& table);
 // The relation that is invalidated when a table becomes one. The table itself may not be.

@@ -215,7 +215,7 @@ void drop_unused_entries(Query* query) {
   for (RowMarkClause* mark : each<RowMarkClause>(query->rowMarks)) mark->rti = numbers[mark->rti];
   for_each_var(query, [&](Var* var) {
     if (numbers[var->varno] == 0) elog(ERROR, "a Var refers to an entry that is not in FROM");
-    var->varno = numbers[var->varno];
+    var->varnosyn = var->varno = numbers[var->varno];
   });
 }
 

@@ -30,6 +30,10 @@ namespace livemv {
 // that limits the steps must discard the result if they have run out.
 Query* flatten(const Query* query);
 
+// A subquery with a WHERE stays if it is a side of a FULL JOIN. This copy of one flat level has a
+// nested FromExpr in its place. Null if there is no such subquery.
+Query* with_full_sides_merged(const Query* flat);
+
 // After the join tree of one flat level was edited: drops the entries that it no longer has,
 // numbers the others, and works out which are LATERAL. All nodes below the query are new
 // afterwards.

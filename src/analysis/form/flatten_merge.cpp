@@ -8,6 +8,7 @@
 // That is right because x + 1 is NULL where the join nulls b. COALESCE(x, 0) would keep s whole.
 // A condition that rises comes before those that it joins, which is where the server tests it.
 #include "analysis/aggregate/algebra.hpp"
+#include "analysis/form/flatten.hpp"
 #include "analysis/form/flatten_steps.hpp"
 #include "pg/clauses.hpp"
 #include "pg/memory.hpp"
@@ -69,21 +70,24 @@ struct Place {
 
 class Merger {
  public:
-  explicit Merger(Query* query)
+  explicit Merger(Query* query, bool nests = false)
       : query_(query),
+        nests_(nests),
         uses_(list_length(query->rtable) + 1),
         entries_(list_length(query->rtable)) {}
 
-  void run() {
+  // Returns whether it merged any.
+  bool run() {
     find_uses();
     merge_list(query_->jointree, {&query_->jointree->quals, nullptr, false, true});
-    if (!merged_any_) return;
+    if (!merged_any_) return false;
     substitute_vars(query_, [&](const Var* var) -> Node* {
       const List* outputs = var->varno <= entries_ ? uses_[var->varno].merged : NIL;
       return outputs != NIL
                  ? as_node(get_tle_by_resno(const_cast<List*>(outputs), var->varattno)->expr)
                  : nullptr;
     });
+    return true;
   }
 
  private:
@@ -186,6 +190,9 @@ class Merger {
       right = {&join->quals, visible, true, false};
     } else {
       left = right = {nullptr, visible, true, false};
+      for (Node** side : {&join->larg, &join->rarg}) {
+        if (nests_) *side = as_node(makeFromExpr(list_of(*side), nullptr));
+      }
     }
     Node* own = std::exchange(join->quals, nullptr);
     join->larg = cross_join(merge(join->larg, left));
@@ -218,12 +225,26 @@ class Merger {
   }
 
   Query* query_;
+  bool nests_;        // each side of a FULL JOIN gets a FROM and a WHERE of its own
   Vector<Use> uses_;  // by range table index
   int entries_;       // how many the parent had of its own
   bool merged_any_ = false;
 };
 
 }  // namespace
+
+Query* with_full_sides_merged(const Query* flat) {
+  bool has_full_join = false;
+  bool has_subquery = false;
+  for (const RangeTblEntry* entry : each<RangeTblEntry>(flat->rtable)) {
+    has_full_join |= entry->rtekind == RTE_JOIN && entry->jointype == JOIN_FULL;
+    has_subquery |= entry->rtekind == RTE_SUBQUERY;
+  }
+  Query* query = has_full_join && has_subquery && flat->rowMarks == NIL ? copy(flat) : nullptr;
+  if (query == nullptr || !Merger(query, true).run()) return nullptr;
+  tidy_range_table(query);
+  return query;
+}
 
 void merge_subqueries(Query* query) {
   if (query->rowMarks != NIL || query->setOperations != nullptr) return;

@@ -1,4 +1,5 @@
 #include "analysis/form/safety.hpp"
+#include "analysis/definition/other_extensions.hpp"
 #include "analysis/time/clock.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/sql_json.hpp"
@@ -57,6 +58,9 @@ bool call_may_raise(Oid function, const List* arguments) {
     case F_EXTRACT_TEXT_TIMESTAMPTZ:
     case F_TIMEZONE_TEXT_TIMESTAMPTZ:
       return !IsA(linitial(arguments), Const);
+    case F_DATE_BIN_INTERVAL_TIMESTAMP_TIMESTAMP:
+    case F_DATE_BIN_INTERVAL_TIMESTAMPTZ_TIMESTAMPTZ:
+      return !IsA(linitial(arguments), Const) || !IsA(llast(arguments), Const);
     case F_JSONB_OBJECT_FIELD:
     case F_JSONB_OBJECT_FIELD_TEXT:
     case F_LOWER_TEXT:
@@ -92,6 +96,8 @@ bool node_may_raise(Node* node) {
     case T_ArrayExpr:
       return cast<ArrayExpr>(node)->multidims;
     case T_FuncExpr:
+      if (list_length(operands_of(node)) == 2 && is_time_bucket(cast<FuncExpr>(node)))
+        return !IsA(linitial(operands_of(node)), Const);
       return call_may_raise(cast<FuncExpr>(node)->funcid, cast<FuncExpr>(node)->args);
     case T_ScalarArrayOpExpr:
       return !as_array_comparison(node);

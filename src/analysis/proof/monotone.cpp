@@ -2,7 +2,9 @@
 // the call's own rounding, and ours, could have lost.
 #include "analysis/proof/monotone.hpp"
 
+#include "analysis/definition/other_extensions.hpp"
 #include "analysis/form/expression.hpp"
+#include "analysis/time/readings.hpp"
 #include "pg/catalogs.hpp"
 
 namespace livemv {
@@ -246,7 +248,19 @@ Node* undo_arithmetic(std::string_view name, Node* left, Node* right, Oid result
   return left;
 }
 
+Node* undo_time_bucket(const Node* call, Steps& steps) {
+  const Readings readings = readings_of(fold_expression(call), Zone::of_session(nullptr));
+  if (readings.empty()) return nullptr;
+  const Grid& grid = readings.front().grid;
+  const double length = grid.months > 0 ? grid.months * 31 * day : static_cast<double>(grid.width);
+  const double slack = readings.front().zone.fixed_offset() ? 0 : day;
+  steps.push_back({Step::shift, -slack, length + slack});
+  return nth<Node>(operands_of(call), 1);
+}
+
 Node* undo_call(const Node* call, Steps& steps) {
+  if (IsA(call, FuncExpr) && is_time_bucket(cast<FuncExpr>(call)))
+    return undo_time_bucket(call, steps);
   const std::string_view name = built_in_name(call);
   const List* operands = operands_of(call);
   const Oid result = exprType(call);

@@ -20,18 +20,23 @@ struct Bucket {
   const Node* definition;
   const Node* stored;
   const char* session_zone;  // the TimeZone that it is evaluated under, or null if unknown
+  const List* known = NIL;   // conditions that its rows meet
 };
 
 // The buckets that stored fields of one time make together, the finest first: a year with its month
 // or its quarter, and the year alone. Their `stored` is a date inside the bucket.
 Vector<Bucket> buckets_of_fields(const Vector<Bucket>& calls);
 
+// Whether it has one value throughout the statement, however often it is evaluated.
+bool is_fixed(const Node* expr);
+
 using SameValue = FunctionRef<bool(const Node*, const Node*)>;
 
 // `expr`, a function of a time or a bound on one, as an expression on the stored bucket; or null.
 Node* over_bucket(const Node* expr, const Bucket& bucket, SameValue same);
 
-// For a bound on a time, the tighter bound that admits the whole buckets within it; or null.
+// For a bound on a time, the tighter bounds that admit the whole buckets within it, as a list; or
+// null. Each is true or false for a time that meets the first.
 Node* whole_buckets_of(const Node* bound, const Bucket& bucket, SameValue same);
 
 }  // namespace livemv

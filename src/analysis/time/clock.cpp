@@ -49,4 +49,28 @@ bool is_near_now(const Node* expr) {
   return false;
 }
 
+std::optional<std::pair<int64, int64>> range_of_time(const Node* expr) {
+  constexpr int64 year = 366 * USECS_PER_DAY;
+  int64 reach = 0;
+  for (int moves = 0; moves < max_moves && moved_time(expr) != nullptr; ++moves) {
+    const Interval* step = DatumGetIntervalP(nth<Const>(cast<OpExpr>(expr)->args, 1)->constvalue);
+    reach += ((std::abs(int64{step->month}) * 31) + std::abs(step->day) + 1) * USECS_PER_DAY +
+             std::abs(step->time);
+    expr = moved_time(expr);
+  }
+  // A plan is made and run between 2020 and 2200.
+  if (is_timestamp_of_transaction(expr))
+    return std::pair{(20 * year) - reach, (200 * year) + reach};
+  const Const* constant = as<Const>(expr);
+  if (constant == nullptr || constant->constisnull) return std::nullopt;
+  const bool is_date = constant->consttype == DATEOID;
+  if (!is_date && constant->consttype != TIMESTAMPOID && constant->consttype != TIMESTAMPTZOID)
+    return std::nullopt;
+  const int64 value =
+      is_date ? DatumGetDateADT(constant->constvalue) : DatumGetTimestamp(constant->constvalue);
+  const int64 unit = is_date ? USECS_PER_DAY : 1;
+  if (value < -5000 * year / unit || value > 5000 * year / unit) return std::nullopt;
+  return std::pair{(value * unit) - reach, (value * unit) + reach};
+}
+
 }  // namespace livemv

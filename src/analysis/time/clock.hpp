@@ -12,4 +12,8 @@ bool is_short_interval(const Node* expr);
 // Such a time is finite, never null, the same throughout a statement, and raises no error.
 bool is_near_now(const Node* expr);
 
+// The earliest and the latest that a constant time can be, or one that is moved from a constant or
+// from the clock. None for any other expression.
+std::optional<std::pair<int64, int64>> range_of_time(const Node* expr);
+
 }  // namespace livemv

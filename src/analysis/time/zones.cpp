@@ -1,5 +1,7 @@
 #include "analysis/time/zones.hpp"
 
+#include <tuple>
+
 #include "analysis/form/expression.hpp"
 
 namespace livemv {
@@ -36,6 +38,28 @@ Zone Zone::named(const Const* name) {
 Zone Zone::utc() {
   return named(
       makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1, CStringGetTextDatum("UTC"), false, false));
+}
+
+bool Zone::has_rules_of(const Zone& other) const {
+  if (rules_ == nullptr || other.rules_ == nullptr) return false;
+  // When the next change comes, and what the clock shows until then.
+  const auto step = [](const pg_tz* rules, pg_time_t time) {
+    const pg_tm* local = pg_localtime(&time, rules);
+    std::tuple<pg_time_t, int64, std::string_view> result{0, local->tm_gmtoff, local->tm_zone};
+    long offset = 0;  // NOLINT(*-runtime-int)
+    int daylight = 0;
+    if (pg_next_dst_boundary(&time, &offset, &daylight, &std::get<0>(result), &offset, &daylight,
+                             rules) <= 0)
+      std::get<0>(result) = PG_INT64_MAX;
+    return result;
+  };
+  for (pg_time_t time = timestamptz_to_time_t(first_rule);
+       time < timestamptz_to_time_t(last_rule);) {
+    const auto own = step(rules_, time);
+    if (own != step(other.rules_, time)) return false;
+    time = std::get<0>(own);
+  }
+  return true;
 }
 
 bool Zone::same_as(const Zone& other) const {
@@ -90,6 +114,23 @@ bool Zone::has_every_midnight() const {
   return has_plain_midnights() && all_jumps(first_rule, last_rule, [](const Jump& jump) {
            return (jump.instant + std::min(jump.before, jump.after)) % USECS_PER_DAY != 0;
          });
+}
+
+bool Zone::skips_within_days() const {
+  return all_jumps(first_rule, last_rule, [](const Jump& jump) {
+    const int64 time =
+        ((jump.instant + jump.before) % USECS_PER_DAY + USECS_PER_DAY) % USECS_PER_DAY;
+    return time + (2 * (jump.after - jump.before)) <= USECS_PER_DAY;
+  });
+}
+
+std::optional<int64> Zone::offset_modulo(int64 width, int64 from, int64 to) const {
+  from = std::clamp(from, first_rule, last_rule - (400 * year));
+  const std::optional<int64> wall = wall_clock_of(from);
+  const bool is_aligned = all_jumps(from, std::min(to, last_rule), [&](const Jump& jump) {
+    return (jump.after - jump.before) % width == 0 && (jump.instant + jump.after) % width == 0;
+  });
+  return wall && is_aligned ? std::optional(*wall - from) : std::nullopt;
 }
 
 std::optional<std::pair<int64, int64>> Zone::offsets_near(int64 from, int64 to) const {

@@ -13,6 +13,8 @@ class Zone {
   static Zone utc();
 
   bool is_session() const { return is_session_; }
+  // Whether the two show the same time and abbreviation at every instant.
+  bool has_rules_of(const Zone& other) const;
   bool same_as(const Zone& other) const;
   std::optional<int64> fixed_offset() const;
   // Whether the clock shows a multiple of `width` after each of its jumps.
@@ -23,6 +25,12 @@ class Zone {
   bool has_plain_midnights() const;
   // The same, and the clock never skips a midnight, so that each day begins at 00:00.
   bool has_every_midnight() const;
+
+  // Whether a local time that the clock skips is taken for one on the same day.
+  bool skips_within_days() const;
+  // The offset from UTC, up to multiples of `width`, if between two instants the clock jumps only
+  // by such multiples, and to them.
+  std::optional<int64> offset_modulo(int64 width, int64 from, int64 to) const;
 
   // The least and the greatest offset from UTC, for instants or wall-clock times in this range.
   std::optional<std::pair<int64, int64>> offsets_near(int64 from, int64 to) const;

@@ -22,14 +22,6 @@
 namespace livemv {
 namespace {
 
-// What an aggregate gives for no rows, or null if that is not known.
-const Const* result_for_no_rows(const Aggref* call) {
-  if (const std::optional<Algebra> algebra = algebra_of(call)) return algebra->empty;
-  if (call->aggfnoid == F_COUNT_ANY || call->aggfnoid == F_REGR_COUNT) return int8_constant(0);
-  if (!is_built_in(call->aggfnoid) || call->aggkind == AGGKIND_HYPOTHETICAL) return nullptr;
-  return cast<Const>(make_null_like(call));
-}
-
 // Takes off a LIMIT that is a positive constant, and returns it.
 std::optional<int64> take_limit(Query* query) {
   const std::optional<int64> count = constant_count(query->limitCount);

@@ -1,5 +1,8 @@
 #include "rewrite/gate/conditions.hpp"
 
+#include "analysis/definition/effects.hpp"
+#include "analysis/time/clock_tests.hpp"
+#include "analysis/time/zones.hpp"
 #include "capture/source_keys.hpp"
 #include "capture/writes_under_way.hpp"
 #include "catalog/settings.hpp"
@@ -41,6 +44,37 @@ const char* why_search_path_differs(const LiveView& view) {
   if (function == functions.end()) return nullptr;
   return psprintf("search_path is not \"%s\", to which the view is pinned, and %s() sets none",
                   view.search_path, get_func_name(*function));
+}
+
+// Comparing two zones takes a thousand steps, so the last answer is kept.
+bool is_session_zone(const char* name) {
+  static std::pair<const pg_tz*, const pg_tz*> compared;
+  static bool are_same = false;
+  const std::pair<const pg_tz*, const pg_tz*> zones{pg_tzset(name), session_timezone};
+  if (zones != compared) {
+    are_same = Zone::of_session(name).has_rules_of(
+        Zone::of_session(pg_get_timezone_name(session_timezone)));
+    compared = zones;
+  }
+  return are_same;
+}
+
+bool has_value(const PinnedSetting& pinned) {
+  const char* value = GetConfigOption(pinned.name, true, false);
+  return (value != nullptr && strcmp(value, pinned.value) == 0) ||
+         (strcmp(pinned.name, "TimeZone") == 0 && is_session_zone(pinned.value));
+}
+
+bool may_read(const List* statements, std::string_view name) {
+  const Node* some_time = as_node(makeNullConst(TIMESTAMPTZOID, -1, InvalidOid));
+  const auto bit = std::ranges::find(setting::names, name) - setting::names.begin();
+  for (const Query* statement : each<Query>(statements)) {
+    if (statement->commandType != CMD_SELECT || statement->hasModifyingCTE) return true;
+    const Effects effects = find_effects(with_clock(statement, some_time));
+    if (effects.unstable != nullptr || effects.refusal || (effects.settings >> bit & 1) != 0)
+      return true;
+  }
+  return false;
 }
 
 // A constraint is validated against the latest rows, and says nothing of older ones.
@@ -91,12 +125,10 @@ const char* why_never_used(const LiveView& view) {
   return view.can.never_substituted;
 }
 
-const char* why_settings_differ(const LiveView& view) {
+const char* why_settings_differ(const LiveView& view, const List* statements) {
   for (const PinnedSetting& pinned : view.pinned) {
-    const char* value = GetConfigOption(pinned.name, true, false);
-    if (value == nullptr || strcmp(value, pinned.value) != 0) {
+    if (!has_value(pinned) && (statements == NIL || may_read(statements, pinned.name)))
       return psprintf("%s is not \"%s\", to which the view is pinned", pinned.name, pinned.value);
-    }
   }
   return why_search_path_differs(view);
 }

@@ -16,7 +16,9 @@ const char* why_not_matching();
 const char* why_never_used(const LiveView& view);
 
 // Tests a view's pinned settings against the connection's current ones.
-const char* why_settings_differ(const LiveView& view);
+// A setting does not count if `statements` are given, and none of them depends on it. They must be
+// the query as written, and its substitute once that is known.
+const char* why_settings_differ(const LiveView& view, const List* statements = NIL);
 
 // Tests that the current role may call the view's functions. A function's body may call another,
 // for which the server would check the role's right only as it ran.

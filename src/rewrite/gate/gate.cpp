@@ -260,10 +260,10 @@ class Gate {
     return read;
   }
 
-  static const char* why_waiting(Oid relid) {
+  const char* why_waiting(Oid relid) const {
     const LiveView* view = find_live_view(relid);
     if (view == nullptr) return nullptr;
-    if (const char* reason = why_settings_differ(*view)) return reason;
+    if (const char* reason = why_settings_differ(*view, list_of(routes_->statement))) return reason;
     const List* locks = locks_for(relid);
     if (!try_lock(locks)) return locked_reason;
     unlock(locks);
@@ -310,7 +310,9 @@ class Gate {
     if (view == nullptr || !unchanged_since(routes_->stamp, routes_->watched)) {
       return "the view has just changed";
     }
-    if (const char* reason = why_settings_differ(*view)) return reason;
+    if (const char* reason =
+            why_settings_differ(*view, list_of(routes_->statement, option.alternative->query)))
+      return reason;
     if (const char* reason = why_not_callable(*view)) return reason;
     // All of a view's entries take one route, and a read by name may accept what this one cannot.
     if (const Read* named = decision_.find(relid); named != nullptr && !named->fresh) {

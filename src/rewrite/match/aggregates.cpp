@@ -6,6 +6,7 @@
 //     sum(p.price), with product p joined on top    p.price * n
 //     avg(qty)                                      sum(qty) / count(*), each as above
 //     count(DISTINCT channel)                       stays as it is: it ignores the repeats
+#include "analysis/aggregate/calls.hpp"
 #include "analysis/aggregate/weighting.hpp"
 #include "analysis/proof/join_keys.hpp"
 #include "rewrite/match/draft.hpp"
@@ -233,6 +234,11 @@ Node* rewrite_aggregate(Draft& draft, Grouping grouping, const Aggref* call,
     Aggref* merged = copy(call);
     if (grouping.one_row) merged->aggdistinct = NIL;
     if (Expr* total = roll_up(merged, as_expr(partial))) return as_node(total);
+    const bool is_only_row = grouping.one_row && draft.pairing.query->keys == NIL;
+    if (const Const* none = is_only_row ? result_for_no_rows(call) : nullptr) {
+      Aggref* only = merge_all(as_expr(conform(partial, call)), InvalidOid, call->aggcollid);
+      return as_node(or_else(as_expr(only), copy(none)));
+    }
   }
   const auto partial_of = [&](const Aggref* other) {
     const auto not_null = [&](Node* expr) { return draft.inside->facts().not_null(expr); };

@@ -127,15 +127,27 @@ bool check_view_conditions(Draft& draft, const List* premises) {
   return true;
 }
 
+// Both arms of a split match can have a copy of such a condition, even if it has a subquery.
+bool is_bound_on_time(const Node* condition) {
+  const std::optional<Comparison> test = as_comparison(condition);
+  return test && test->is_bound() && test->family == default_family(DATEOID) &&
+         (is_fixed(test->left) || is_fixed(test->right)) &&
+         !has_sublink(is_fixed(test->left) ? test->right : test->left);
+}
+
 // A bound that cuts a stored time bucket leaves that bucket to the sources.
 bool round_to_buckets(Draft& draft, const List* pending, const List* known) {
   const Translator translator(draft, facts_of(draft, known));
   for (Node* condition : each<Node>(pending)) {
-    Node* rounded = translator.whole_buckets(condition);
-    Node* written = rounded != nullptr ? translator.translate(rounded) : nullptr;
-    if (written == nullptr) return false;
-    draft.boundary = lappend(draft.boundary, rounded);
-    draft.view_arm_filters.push_back({written, Step::where, 1});
+    const List* rounded = translator.whole_buckets(condition);
+    if (rounded == NIL) return false;
+    for (Node* edge : each<Node>(rounded)) {
+      Node* written = translator.translate(edge);
+      if (written == nullptr) return false;
+      draft.boundary = lappend(draft.boundary, edge);
+      draft.edges = lappend(draft.edges, edge);
+      draft.view_arm_filters.push_back({written, Step::where, 1});
+    }
   }
   return true;
 }
@@ -297,7 +309,8 @@ bool match_conditions(Draft& draft) {
   List* others = NIL;
   for (Node* condition : each<Node>(own)) {
     const bool can_be_copied =
-        !draft.split || !(has_sublink(condition) || has_outer_reference(condition));
+        !draft.split || !(has_outer_reference(condition) ||
+                          (has_sublink(condition) && !is_bound_on_time(condition)));
     List*& list = bms_is_subset(tables_of(condition), pairing.covered) && can_be_copied
                       ? draft.covered_conditions
                       : others;

@@ -62,8 +62,8 @@ class Translator {
   Node* translate(const void* expr, Use use = Use::exact) const;
   // A column of this kind that holds the expression, or null.
   Node* stored(const void* expr, Kind kind) const;
-  // For a bound on a time that cuts a stored bucket, a tighter one that does not; or null.
-  Node* whole_buckets(const Node* bound) const;
+  // For a bound on a time that cuts a stored bucket, tighter ones that do not; or NIL.
+  List* whole_buckets(const Node* bound) const;
 
   const Facts& facts() const { return facts_; }
 
@@ -117,6 +117,7 @@ struct Draft {
   Vector<Filter> view_arm_filters = {};  // if split, these apply to the view's rows alone
   List* covered_conditions = NIL;        // the query's conditions on covered tables
   List* boundary = NIL;                  // if split, the view is read for the rows that pass these
+  List* edges = NIL;                     // those of them that leave out buckets which a bound cuts
   const Translator* inside = nullptr;    // for rows that the view really has
   const Translator* above = nullptr;     // for the block's joined rows
 

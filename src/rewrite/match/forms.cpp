@@ -8,6 +8,7 @@
 //                                                  FROM a LEFT JOIN b ON key
 #include "rewrite/match/forms.hpp"
 
+#include "analysis/form/flatten.hpp"
 #include "analysis/form/safety.hpp"
 #include "analysis/proof/join_keys.hpp"
 #include "pg/clauses.hpp"
@@ -184,7 +185,7 @@ Vector<Block*> forms_of(Query* query) {
   if (query->commandType != CMD_SELECT || query->hasModifyingCTE) return forms;
   Query* distinct = query->setOperations != nullptr ? as_distinct_of_all(query) : nullptr;
   if (query->setOperations != nullptr) query = wrap_set_operation(query);
-  for (Query* form : {merge_with_grouping(query), query, distinct}) {
+  for (Query* form : {merge_with_grouping(query), query, distinct, with_full_sides_merged(query)}) {
     if (Block* block = form != nullptr ? make_block(form) : nullptr) forms.push_back(block);
   }
   return forms;

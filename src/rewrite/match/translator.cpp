@@ -151,10 +151,12 @@ Node* Translator::by_buckets(FunctionRef<Node*(const Bucket&, SameValue)> derive
   };
   Vector<Bucket> calls;
   for (const Column& column : draft_->layout.columns) {
-    if (!IsA(column.definition, FuncExpr) || !is_usable(column)) continue;
-    const Bucket bucket{column.definition, as_node(column.stored), draft_->pairing.indexed->zone};
-    if (column.kind == Kind::exact || column.kind == Kind::spelling) calls.push_back(bucket);
-    if (Node* result = column.kind == Kind::exact ? derive(bucket, same) : nullptr) return result;
+    if (operands_of(column.definition) == NIL || !is_usable(column)) continue;
+    const Bucket bucket{column.definition, as_node(column.stored), draft_->pairing.indexed->zone,
+                        facts_.conditions()};
+    if (column.kind != Kind::exact && column.kind != Kind::spelling) continue;
+    calls.push_back(bucket);
+    if (Node* result = derive(bucket, same)) return result;
   }
   for (const Bucket& bucket : buckets_of_fields(calls)) {
     if (Node* result = derive(bucket, same)) return result;
@@ -162,9 +164,9 @@ Node* Translator::by_buckets(FunctionRef<Node*(const Bucket&, SameValue)> derive
   return nullptr;
 }
 
-Node* Translator::whole_buckets(const Node* bound) const {
-  return by_buckets(
-      [&](const Bucket& bucket, SameValue same) { return whole_buckets_of(bound, bucket, same); });
+List* Translator::whole_buckets(const Node* bound) const {
+  return as<List>(by_buckets(
+      [&](const Bucket& bucket, SameValue same) { return whole_buckets_of(bound, bucket, same); }));
 }
 
 Node* Translator::translate(const void* expr, Use use) const {

@@ -31,6 +31,23 @@ Node* fails(Node* condition, const Facts& facts) {
   return make_boolean_test(condition, IS_NOT_TRUE);
 }
 
+// The rows that the view does not give, as lists of conditions that no row meets twice. Where the
+// planner cannot know an edge, it would scan the whole range for an OR of the two.
+List* missing_rows(const Draft& draft, const Facts& asked) {
+  const List* of_view = list_difference_ptr(draft.boundary, draft.edges);
+  const bool is_unknown =
+      any_node(draft.edges, [](Node* node, int) { return IsA(node, Param) || IsA(node, SubLink); });
+  List* failures = of_view != NIL ? list_of(fails(all_of(of_view), asked)) : NIL;
+  List* parts = of_view != NIL ? list_of(failures) : NIL;
+  List* passed = list_copy(of_view);
+  for (Node* edge : each<Node>(draft.edges)) {
+    failures = lappend(list_copy(failures), negate_clause(edge));
+    parts = lappend(parts, lappend(list_copy(passed), negate_clause(edge)));
+    passed = lappend(passed, edge);
+  }
+  return is_unknown ? parts : list_of(list_of(any_of(failures)));
+}
+
 // Whether the query as written evaluates this for each row that passes its conditions.
 bool is_always_evaluated(const Draft& draft, const Node* expr) {
   const Block& query = *draft.pairing.query;
@@ -102,8 +119,9 @@ RangeTblEntry* union_with_sources(Draft& draft, const Query* result, Grouping gr
   Pairing& pairing = draft.pairing;
   const Facts asked(&pairing.scope, pairing.present,
                     list_concat_copy(pairing.policies, draft.covered_conditions));
-  if (may_raise(draft.boundary) || has_sublink(draft.boundary) || asked.refutes(draft.boundary))
-    return nullptr;
+  // An edge is made of the query's own bound, which an index scan would evaluate in any case.
+  const List* of_view = list_difference_ptr(draft.boundary, draft.edges);
+  if (may_raise(of_view) || has_sublink(of_view) || asked.refutes(draft.boundary)) return nullptr;
 
   const std::optional<Scan> scan = scan_of_view(draft, draft.view_arm_filters);
   if (!scan) return nullptr;
@@ -142,12 +160,13 @@ RangeTblEntry* union_with_sources(Draft& draft, const Query* result, Grouping gr
     return nullptr;
 
   List* rtable = lappend(list_copy(pairing.scope.rtable), view);
-  List* missing =
-      lappend(list_copy(draft.covered_conditions), fails(all_of(draft.boundary), asked));
-  Query* both = union_all(
-      list_of(with_tables(stored, rtable, create<JoinGroup>(bms_make_singleton(pairing.view_entry)),
-                          scan->conditions),
-              with_tables(rest, rtable, pairing.covered_joins->clone(), missing)));
+  List* arms = list_of(with_tables(
+      stored, rtable, create<JoinGroup>(bms_make_singleton(pairing.view_entry)), scan->conditions));
+  for (const List* missing : each<List>(missing_rows(draft, asked))) {
+    arms = lappend(arms, with_tables(copy(rest), rtable, pairing.covered_joins->clone(),
+                                     list_concat_copy(draft.covered_conditions, missing)));
+  }
+  Query* both = union_all(arms);
   RangeTblEntry* entry = subquery_entry(both);
   // Conditions from above must not overtake those of the arms.
   entry->security_barrier = std::ranges::any_of(draft.filters, [](const Filter& filter) {

@@ -97,7 +97,7 @@ Matches match_once(const Query* statement, Vector<Verdict>* verdicts, Budget& bu
       matches.outcome.considered = list_append_unique_oid(matches.outcome.considered, read);
     }
     if (const char* reason = why_never_used(*view)) return reason;
-    const char* reason = why_settings_differ(*view);
+    const char* reason = why_settings_differ(*view, list_of(statement));
     if (reason == nullptr && !is_free(relid)) reason = locked_reason;
     if (reason != nullptr) matches.waiting = list_append_unique_oid(matches.waiting, relid);
     return reason;
