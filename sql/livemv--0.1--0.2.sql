@@ -64,9 +64,15 @@ CREATE FUNCTION livemv.policy_of(view regclass) RETURNS text
   LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'livemv_policy_of';
 COMMENT ON FUNCTION livemv.policy_of IS 'what maintenance => ''auto'' does with a live view now, and why';
 
+CREATE FUNCTION livemv.horizon_of(view regclass)
+  RETURNS TABLE (frozen_before timestamptz, late_changes bigint)
+  LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'livemv_horizon_of';
+COMMENT ON FUNCTION livemv.horizon_of IS 'internal: the columns of livemv.status about frozen rows';
+
 CREATE OR REPLACE VIEW livemv.status AS
-  SELECT *, livemv.policy_of(live.view) AS policy
-  FROM livemv.live_views() AS live (view), livemv.status_of(live.view);
+  SELECT live.*, state.*, livemv.policy_of(live.view) AS policy, horizon.*
+  FROM livemv.live_views() AS live (view) CROSS JOIN livemv.status_of(live.view) AS state
+  LEFT JOIN livemv.horizon_of(live.view) AS horizon ON true;
 
 -- A function gains columns only by being made anew. The server's own error would advise CASCADE,
 -- which this command does not have.
@@ -148,3 +154,11 @@ CREATE FUNCTION livemv.clock(after boolean) RETURNS timestamptz
   LANGUAGE c STABLE STRICT PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'livemv_clock';
 COMMENT ON FUNCTION livemv.clock IS 'internal: stands for now() while a live view is maintained';
 GRANT EXECUTE ON FUNCTION livemv.clock TO PUBLIC;
+
+CREATE FUNCTION livemv.freeze("table" regclass, "column" name, older_than interval) RETURNS void
+  LANGUAGE c AS 'MODULE_PATHNAME', 'livemv_freeze';
+COMMENT ON FUNCTION livemv.freeze IS 'makes the old rows of a maintained table outlive its sources';
+
+CREATE FUNCTION livemv.unfreeze("table" regclass) RETURNS void
+  LANGUAGE c AS 'MODULE_PATHNAME', 'livemv_unfreeze';
+COMMENT ON FUNCTION livemv.unfreeze IS 'makes all the rows of a maintained table follow its query again';

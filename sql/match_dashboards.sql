@@ -59,6 +59,15 @@ SELECT ask($$SELECT date_trunc('day', back), count(*) FROM loan GROUP BY 1$$);
 SELECT ask($$SELECT book, sum(days) FROM loan GROUP BY 1$$);
 SET TimeZone = 'UTC';
 
+-- A zone given in hours is east of Greenwich if they are positive, unlike one given by name.
+SET TimeZone = -9;
+CALL given($$SELECT date_trunc('day', back) AS day, count(*) AS n FROM loan GROUP BY 1$$);
+SELECT ask(format('SELECT count(*) FROM loan WHERE back >= %L', bound))
+FROM unnest('{2024-01-11 00:00-09, 2024-01-11 00:00+09}'::text[]) bound;
+SET TimeZone = 'Etc/GMT-9';
+SELECT ask($$SELECT date_trunc('day', back), count(*) FROM loan GROUP BY 1$$);
+SET TimeZone = 'UTC';
+
 -- One group chosen with no GROUP BY has a row even where the view has none.
 CALL given($$SELECT book, count(*) AS n, count(DISTINCT reader) AS readers, max(days) FROM loan GROUP BY 1$$);
 SELECT ask(format('SELECT count(*) AS n, count(DISTINCT reader), max(days) FROM loan WHERE book = %s', book))

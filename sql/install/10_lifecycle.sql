@@ -64,9 +64,15 @@ CREATE FUNCTION livemv.policy_of(view regclass) RETURNS text
   LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'livemv_policy_of';
 COMMENT ON FUNCTION livemv.policy_of IS 'what maintenance => ''auto'' does with a live view now, and why';
 
+CREATE FUNCTION livemv.horizon_of(view regclass)
+  RETURNS TABLE (frozen_before timestamptz, late_changes bigint)
+  LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'livemv_horizon_of';
+COMMENT ON FUNCTION livemv.horizon_of IS 'internal: the columns of livemv.status about frozen rows';
+
 CREATE VIEW livemv.status AS
-  SELECT *, livemv.policy_of(live.view) AS policy
-  FROM livemv.live_views() AS live (view), livemv.status_of(live.view);
+  SELECT live.*, state.*, livemv.policy_of(live.view) AS policy, horizon.*
+  FROM livemv.live_views() AS live (view) CROSS JOIN livemv.status_of(live.view) AS state
+  LEFT JOIN livemv.horizon_of(live.view) AS horizon ON true;
 COMMENT ON VIEW livemv.status IS 'the state, counters and options of each live view';
 GRANT SELECT ON livemv.status TO PUBLIC;
 

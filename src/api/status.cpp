@@ -3,6 +3,7 @@
 #include "api/entry.hpp"
 #include "api/result.hpp"
 #include "capture/freshness.hpp"
+#include "capture/horizon.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/pace.hpp"
@@ -100,6 +101,11 @@ bool may_watch(Oid role) {
          has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
 }
 
+// The counts reveal how much is written to the sources, and when those are read.
+bool may_see_counts(const LiveView& view) {
+  return may_watch(view.owner) || may_see_errors(GetUserId(), view);
+}
+
 // What can be read only under the view's lock.
 struct State {
   std::optional<bool> fresh;
@@ -153,9 +159,7 @@ LIVEMV_ENTRY(livemv_status_of) {
   if (view == nullptr) PG_RETURN_VOID();
 
   const Options& options = view->options;
-  // The counts are not for everybody, since they reveal how much is written to the sources and when
-  // those are read.
-  const bool shows_counts = may_watch(view->owner) || may_see_errors(GetUserId(), *view);
+  const bool shows_counts = may_see_counts(*view);
   const auto if_shown = [&](std::optional<uint64> count) {
     return shows_counts ? count : std::nullopt;
   };
@@ -187,6 +191,21 @@ LIVEMV_ENTRY(livemv_policy_of) {
   const LiveView* view = find_live_view(PG_GETARG_OID(0));
   if (view == nullptr || view->options.maintenance != Maintenance::automatic) PG_RETURN_NULL();
   PG_RETURN_TEXT_P(cstring_to_text(policy_of(*view)));
+}
+
+LIVEMV_ENTRY(livemv_horizon_of) {
+  ResultRows rows(fcinfo);
+  const Oid relid = PG_GETARG_OID(0);
+  const LiveView* view = find_live_view(relid);
+  if (view == nullptr || !view->freezing) PG_RETURN_VOID();
+  if_unlocked({relid}, [&] {
+    view = find_live_view(relid);
+    const std::optional<Horizon> horizon = view != nullptr ? Horizon::of(*view) : std::nullopt;
+    if (!horizon) return;
+    rows.add({std::optional(horizon->instant()),
+              may_see_counts(*view) ? std::optional(horizon->late_changes()) : std::nullopt});
+  });
+  PG_RETURN_VOID();
 }
 
 LIVEMV_ENTRY(livemv_work_in_progress) {

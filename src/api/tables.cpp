@@ -1,20 +1,29 @@
-// livemv.maintain_table and release_table, and the trigger that refuses direct writes.
+// livemv.maintain_table, freeze and their undoing, and the trigger that refuses direct writes.
 #include "commands/tables.hpp"
 #include "api/arguments.hpp"
 #include "api/entry.hpp"
+#include "capture/horizon.hpp"
 #include "ddl/table_load.hpp"
 
 namespace livemv {
 namespace {
 
-void refuse_write(Relation table, TriggerEvent event) {
+void refuse_write(const LiveView& view, Relation table, TriggerEvent event) {
   const char* name = RelationGetRelationName(table);
   const bool cascades = InNoForceRLSOperation() && TRIGGER_FIRED_FOR_ROW(event);
   ereport(ERROR, errcode(cascades ? ERRCODE_FOREIGN_KEY_VIOLATION : ERRCODE_WRONG_OBJECT_TYPE),
           errmsg("cannot change maintained table \"%s\"", name),
           cascades ? errdetail("A foreign key's action reached a row that its query still gives.")
-                   : errdetail("It is kept equal to a query."),
+                   : errdetail(view.freezing ? "All but its frozen rows are kept equal to a query."
+                                             : "It is kept equal to a query."),
           errhint("Change its sources instead, or call livemv.release_table()."), errtable(table));
+}
+
+bool writes_frozen_row(const LiveView& view, const TriggerData& trigger) {
+  const std::optional<Horizon> horizon = Horizon::of(view);
+  const auto is_frozen = [&](TupleTableSlot* row) { return horizon->is_frozen(row_of(row)); };
+  return horizon && is_frozen(trigger.tg_trigslot) &&
+         (!TRIGGER_FIRED_BY_UPDATE(trigger.tg_event) || is_frozen(trigger.tg_newslot));
 }
 
 }  // namespace
@@ -33,6 +42,20 @@ LIVEMV_ENTRY(livemv_release_table) {
   PG_RETURN_VOID();
 }
 
+LIVEMV_ENTRY(livemv_freeze) {
+  require_writable("livemv.freeze()");
+  freeze_table(DatumGetObjectId(required_argument(fcinfo, 0, "table")),
+               NameStr(*DatumGetName(required_argument(fcinfo, 1, "column"))),
+               *DatumGetIntervalP(required_argument(fcinfo, 2, "older_than")));
+  PG_RETURN_VOID();
+}
+
+LIVEMV_ENTRY(livemv_unfreeze) {
+  require_writable("livemv.unfreeze()");
+  unfreeze_table(DatumGetObjectId(required_argument(fcinfo, 0, "table")));
+  PG_RETURN_VOID();
+}
+
 LIVEMV_ENTRY(livemv_refuse_write) {
   const TriggerData* trigger = trigger_call(fcinfo);
   if (trigger == nullptr || !TRIGGER_FIRED_BEFORE(trigger->tg_event)) {
@@ -46,14 +69,19 @@ LIVEMV_ENTRY(livemv_refuse_write) {
   // A table that was restored without its query is not maintained.
   if (view == nullptr) return PointerGetDatum(unchanged);
 
-  if (is_being_loaded(view->relid) && TRIGGER_FIRED_BY_INSERT(event) &&
-      !(view->populated && TRIGGER_FIRED_FOR_ROW(event))) {
+  if (TRIGGER_FIRED_FOR_ROW(event) ? writes_frozen_row(*view, *trigger)
+                                   : view->freezing && !TRIGGER_FIRED_BY_TRUNCATE(event)) {
     return PointerGetDatum(unchanged);
+  }
+  // A table that is running has its rows from its sources, and skips those of its dump.
+  if (is_being_loaded(view->relid) && TRIGGER_FIRED_BY_INSERT(event) &&
+      !(view->populated && TRIGGER_FIRED_FOR_ROW(event) && !view->freezing)) {
+    return PointerGetDatum(view->populated ? nullptr : unchanged);
   }
   // A foreign key's action is a statement even if it finds no row.
   if (TRIGGER_FIRED_FOR_ROW(event) || !InNoForceRLSOperation() ||
       TRIGGER_FIRED_BY_TRUNCATE(event)) {
-    refuse_write(trigger->tg_relation, event);
+    refuse_write(*view, trigger->tg_relation, event);
   }
   return PointerGetDatum(nullptr);
 }

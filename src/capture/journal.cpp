@@ -55,6 +55,8 @@ Entry entry_of(const LiveView& view, TupleTableSlot* slot) {
     std::swap(view.definition->has_foreign_table ? entry.versions : entry.drift, entry.reason);
   } else if (entry.kind == EntryKind::old_log) {
     entry.reason = "it has changes that an older release logged";
+  } else if (entry.kind == EntryKind::horizon) {
+    entry.late_changes = DatumGetUInt64(row.values[stamp_column]);
   } else if (entry.kind == EntryKind::position) {
     entry.snapshot = DatumGetByteaPCopy(row.values[records_column]);
   }
@@ -171,7 +173,8 @@ void Journal::add(const Entry& entry) const {
   const RowBuffer row(column_count);
   row.set(kind_column, Int32GetDatum(static_cast<int32>(entry.kind)));
   row.set(at_column, TimestampTzGetDatum(entry.at));
-  row.set(stamp_column, UInt64GetDatum(entry.fingerprint));
+  row.set(stamp_column, UInt64GetDatum(entry.kind == EntryKind::horizon ? entry.late_changes
+                                                                        : entry.fingerprint));
   row.set(source_column, Int32GetDatum(0));
   row.set(rows_column, Int32GetDatum(entry.stages_skipped ? no_stages : 0));
   row.set(keys_column, Int32GetDatum(entry.keys));

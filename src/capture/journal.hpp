@@ -9,13 +9,14 @@ namespace livemv {
 
 // A stored format, in the order of the journal's index.
 enum class EntryKind : int32 {
-  position = -1,  // which transactions' log rows the stored rows include
-  generation,     // a snapshot that does not see every one of these cannot trust the view
-  refreshed,      // the last recomputation
-  marker,         // a change was made that is not in the log
-  unchecked,      // a foreign key among the sources may be broken
-  failure,        // the last fold that failed
-  old_log,        // changes that release 0.1 logged here; it counts as a marker
+  horizon = -2,  // below which a fold has left a table's rows as they were
+  position,      // which transactions' log rows the stored rows include
+  generation,    // a snapshot that does not see every one of these cannot trust the view
+  refreshed,     // the last recomputation
+  marker,        // a change was made that is not in the log
+  unchecked,     // a foreign key among the sources may be broken
+  failure,       // the last fold that failed
+  old_log,       // changes that release 0.1 logged here; it counts as a marker
 };
 
 // Each kind has its own fields, which share the journal's columns.
@@ -31,6 +32,8 @@ struct Entry {
   bool stages_skipped = false;           // it wrote the view, and no side relation
   const char* versions = nullptr;        // the source_versions of a view with foreign tables
   const char* drift = nullptr;           // why the rows of any other view drift
+
+  uint64 late_changes = 0;  // of `horizon`
 
   // Of `position`: the bytes of a LogPosition.
   varlena* snapshot = nullptr;

@@ -20,6 +20,7 @@ struct LiveView {
   const char* name;  // qualified and quoted, for messages
   uint64 id;         // random; names its side relations, and survives a dump
   Options options;
+  std::optional<Freezing> freezing;
   // The pinned settings that the definition depends on.
   Vector<PinnedSetting> pinned;
   // If a source is unlogged, its fingerprint also changes whenever the server starts.

@@ -204,8 +204,8 @@ const Definition* copy_definition(const Definition& original) {
   auto* definition = new (palloc(sizeof(Definition))) Definition(original);
   // Naming every field makes a new one, which may be a pointer, a compile error here.
   auto& [stated, query, sources, relations, settings, refusal, unstable, follows_clock, unseen,
-         has_foreign_table, calls_user_code, fingerprint, denied, functions, types, pooled] =
-      *definition;
+         has_foreign_table, calls_user_code, fingerprint, denied, functions, types, pooled,
+         keeps_frozen_rows] = *definition;
   stated = copy(stated);
   query = copy(query);
   if (refusal) {
@@ -235,6 +235,10 @@ const LiveView* copy_view(const LiveView& view, MemoryContext parent) {
   copy_text(result->problem);
   copy_text(result->can.never_substituted);
   copy_text(result->search_path);
+  if (result->freezing) {
+    copy_text(result->freezing->column);
+    copy_text(result->freezing->zone);
+  }
   for (PinnedSetting& setting : result->pinned) copy_text(setting.value);
   return result;
 }
@@ -273,6 +277,7 @@ LoadedView load_view(Oid relid) {
   view->name = qualified_name(relid);
   view->id = enrollment.id;
   view->options = enrollment.options;
+  view->freezing = enrollment.freezing;
   view->holder = holder->oid;
   view->populated = holder->relispopulated;
   view->has_constraints = view->is_table() && has_constraints_or_triggers(relid);

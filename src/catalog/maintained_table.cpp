@@ -114,7 +114,11 @@ Definition* analyze_view(Oid relid) { return analyze_view(relid, stated_query(re
 Definition* analyze_view(Oid relid, Query* stated) {
   const auto options = find_options_index(relid);
   const char* path = options ? options->enrollment.pinned_value("search_path") : safe_search_path();
-  return analyze_definition(relid, stated, {owner_of_relation(relid), path != nullptr ? path : ""});
+  Definition* definition =
+      analyze_definition(relid, stated, {owner_of_relation(relid), path != nullptr ? path : ""});
+  definition->keeps_frozen_rows = options && options->enrollment.freezing;
+  definition->fingerprint += definition->keeps_frozen_rows ? 1 : 0;
+  return definition;
 }
 
 void store_table_query(Oid table, uint64 id, Query* query) {

@@ -10,6 +10,7 @@ using Names = std::span<const char* const>;
 constexpr std::array maintenance_names{"auto", "immediate", "deferred", "manual"};
 constexpr std::array on_stale_names{"compute", "serve", "error"};
 constexpr std::string_view pin_prefix = "set.";
+constexpr std::string_view frozen_prefix = "frozen.";
 
 // Keeps a timestamp plus or minus a duration in range.
 constexpr int64 longest_duration = int64{365} * 1000 * USECS_PER_DAY;
@@ -138,6 +139,24 @@ bool decode_duration(const char* text, int64& duration) {
   return decode_number(text, 10, duration) && duration > 0 && duration <= longest_duration;
 }
 
+bool decode_freezing(Freezing& freezing, std::string_view name, const char* value) {
+  if (name == "column") return freezing.column = value, true;
+  if (name == "zone") return freezing.zone = value, true;
+  if (name == "months") return decode_number(value, 10, freezing.older_than.month);
+  if (name == "days") return decode_number(value, 10, freezing.older_than.day);
+  if (name == "time") return decode_number(value, 10, freezing.older_than.time);
+  return name == "least" && decode_number(value, 10, freezing.least);
+}
+
+void append_freezing(StringInfo out, const Freezing& freezing) {
+  append_item(out, "frozen.column", freezing.column);
+  append_item(out, "frozen.zone", freezing.zone);
+  append_item(out, "frozen.months", psprintf("%d", freezing.older_than.month));
+  append_item(out, "frozen.days", psprintf("%d", freezing.older_than.day));
+  append_item(out, "frozen.time", psprintf(INT64_FORMAT, freezing.older_than.time));
+  append_item(out, "frozen.least", psprintf(INT64_FORMAT, freezing.least));
+}
+
 bool decode_item(Enrollment& enrollment, std::string_view name, const char* value) {
   Options& options = enrollment.options;
   if (name == "id") return decode_number(value, 16, enrollment.id);
@@ -154,6 +173,10 @@ bool decode_item(Enrollment& enrollment, std::string_view name, const char* valu
     const auto maintenance = find_choice<Maintenance>(maintenance_names, value);
     options.maintenance = maintenance.value_or(options.maintenance);
     return maintenance.has_value();
+  }
+  if (name.starts_with(frozen_prefix)) {
+    if (!enrollment.freezing) enrollment.freezing = Freezing{"", {}, "UTC"};
+    return decode_freezing(*enrollment.freezing, name.substr(frozen_prefix.size()), value);
   }
   if (!name.starts_with(pin_prefix)) return false;
   name.remove_prefix(pin_prefix.size());
@@ -192,6 +215,7 @@ const char* encode(const Enrollment& enrollment) {
   append_duration(out, "refresh_every", options.refresh_every);
   append_duration(out, "fold_timeout", options.fold_timeout);
   if (enrollment.expects_load) append_item(out, "expects_load", "on");
+  if (enrollment.freezing) append_freezing(out, *enrollment.freezing);
   for (const PinnedSetting& setting : enrollment.pinned) {
     append_item(out, psprintf("%s%s", pin_prefix.data(), setting.name), setting.value);
   }

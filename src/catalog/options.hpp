@@ -37,12 +37,22 @@ struct PinnedSetting {
   const char* value;
 };
 
-// All that a live view keeps about itself.
+// The rows of a table whose `column` is more than `older_than` ago follow its query no longer.
+struct Freezing {
+  const char* column;
+  Interval older_than;
+  const char* zone;            // of that subtraction, and of a column that has none
+  int64 least = PG_INT64_MIN;  // the horizon when `older_than` was last changed
+};
+
+// All that a live view keeps about itself. A table that is frozen and not maintained has one too,
+// which pins nothing.
 struct Enrollment {
   uint64 id = 0;
   Options options;
   Vector<PinnedSetting> pinned;  // search_path among them
   bool expects_load = false;     // it is a table that was restored without rows
+  std::optional<Freezing> freezing;
 
   const char* pinned_value(const char* name) const;  // null if it is not pinned
 };

@@ -1,6 +1,9 @@
 #include "commands/tables.hpp"
 
 #include "analysis/definition/table_shape.hpp"
+#include "analysis/time/readings.hpp"
+#include "capture/horizon.hpp"
+#include "capture/journal.hpp"
 #include "catalog/lineage.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
@@ -10,6 +13,7 @@
 #include "ddl/source_capture.hpp"
 #include "ddl/table_rules.hpp"
 #include "locking/view_locks.hpp"
+#include "maintain/maintain.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
 #include "pg/view_text.hpp"
@@ -51,7 +55,90 @@ const Definition* checked_definition(Oid table, Query* query) {
   return definition;
 }
 
+// With the horizon that it has reached.
+std::optional<Freezing> current_freezing(Oid table) {
+  std::optional<Freezing> freezing = freezing_of(table);
+  if (!freezing) return freezing;
+  const LiveView* view = find_live_view(table);
+  const std::optional<Horizon> horizon = view != nullptr ? Horizon::of(*view) : std::nullopt;
+  freezing->least = (horizon ? *horizon : Horizon(table, *freezing)).position();
+  return freezing;
+}
+
+void require_age(const Interval& age) {
+  constexpr int years = 1000;
+  if (age.month < 0 || age.day < 0 || age.time < 0 || age.month > years * MONTHS_PER_YEAR ||
+      age.day > years * DAYS_PER_YEAR || age.time / USECS_PER_DAY > years * int64{366}) {
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("older_than must be between zero and %d years, with no negative part", years));
+  }
+}
+
+void warn_of_open_buckets(const LiveView& view, AttrNumber attno, const Freezing& freezing) {
+  const Interval& age = freezing.older_than;
+  const auto* output = nth<TargetEntry>(view.definition->query->targetList, attno - 1);
+  const auto is_too_long = [&](const Reading& reading) {
+    const Grid& grid = reading.grid;
+    const int64 longest = grid.months > 0 ? grid.months * 31 * USECS_PER_DAY : grid.width;
+    const int64 least_age = (age.month * 28 + age.day) * USECS_PER_DAY + age.time;
+    return reading.floor && longest > least_age && (grid.months == 0 || grid.months > age.month);
+  };
+  if (std::ranges::any_of(readings_of(as_node(output->expr), Zone::of_session(freezing.zone)),
+                          is_too_long)) {
+    ereport(
+        WARNING, errmsg("buckets of table %s will be frozen before they end", view.name),
+        errhint("Make older_than at least as long as a bucket of column \"%s\".", freezing.column));
+  }
+}
+
+void refresh_if_maintained(Oid table) {
+  if (find_live_view(table) != nullptr) refresh_live_view(table, Method::incremental);
+}
+
 }  // namespace
+
+void freeze_table(Oid table, const char* column, const Interval& older_than) {
+  lock_own_table(table, "livemv.freeze()",
+                 [](Oid relid) { LockRelationOid(relid, ExclusiveLock); });
+  require_maintainable(table);
+  require_age(older_than);
+  const auto stored = find_options_index(table);
+  const char* pinned = stored ? stored->enrollment.pinned_value("TimeZone") : nullptr;
+  Freezing freezing{column, older_than,
+                    pinned != nullptr ? pinned : pg_get_timezone_name(session_timezone)};
+  const AttrNumber attno = Horizon(table, freezing).attno();
+  refresh_if_maintained(table);
+  if (const std::optional<Freezing> before = current_freezing(table)) {
+    if (strcmp(before->column, column) != 0) {
+      ereport(
+          ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("table \"%s\" is frozen by column \"%s\"", get_rel_name(table), before->column),
+          errdetail("With another column, rows that are frozen now could be lost."),
+          errhint("Call livemv.unfreeze() first, if they may go."));
+    }
+    freezing.zone = before->zone;
+    freezing.least = before->least;
+  }
+  store_freezing(table, freezing);
+  refresh_if_maintained(table);
+  if (const LiveView* view = find_live_view(table)) warn_of_open_buckets(*view, attno, freezing);
+}
+
+void unfreeze_table(Oid table) {
+  lock_own_table(table, "livemv.unfreeze()",
+                 [](Oid relid) { LockRelationOid(relid, ExclusiveLock); });
+  auto stored = find_options_index(table);
+  if (!stored || !std::exchange(stored->enrollment.freezing, std::nullopt)) {
+    ereport(NOTICE, errmsg("table \"%s\" is not frozen, skipping", get_rel_name(table)));
+    return;
+  }
+  store_enrollment(table, stored->enrollment);
+  if (stored->enrollment.pinned.empty()) drop_orphaned_objects(table);
+  const LiveView* view = find_live_view(table);
+  if (view == nullptr) return;
+  refresh_live_view(table, Method::merge);
+  Journal(*find_live_view(table), Access::write).remove(SnapshotSelf, EntryKind::horizon);
+}
 
 void maintain_table(Oid table, const char* sql, const Vector<OptionChange>& changes) {
   Query* query = nullptr;
@@ -76,7 +163,9 @@ void maintain_table(Oid table, const char* sql, const Vector<OptionChange>& chan
 void release_table(Oid table) {
   lock_own_table(table, "livemv.release_table()", [](Oid relid) { lock_to_release({relid}); });
   if (find_live_view(table) != nullptr) {
+    const std::optional<Freezing> freezing = current_freezing(table);
     disable_view(table);
+    if (freezing) store_freezing(table, *freezing);
   } else if (!drop_orphaned_objects(table)) {
     ereport(NOTICE, errmsg("table \"%s\" is not maintained, skipping", get_rel_name(table)));
   }

@@ -8,6 +8,7 @@
 #include "analysis/aggregate/algebra.hpp"
 #include "analysis/definition/other_extensions.hpp"
 #include "capture/freshness.hpp"
+#include "capture/horizon.hpp"
 #include "catalog/lent_code.hpp"
 #include "commands/checks.hpp"
 #include "commands/verify_image.hpp"
@@ -225,7 +226,9 @@ Differences compare(const LiveView& view, const Query* wanted, const Comparison&
   };
   as_owner(view, [&] {
     Query* rewritten = rewritten_for_owner(wanted);
-    run(exact_floats ? cast<Query>(with_exact_floats(rewritten)) : rewritten, '+');
+    if (exact_floats) rewritten = cast<Query>(with_exact_floats(rewritten));
+    const std::optional<Horizon> horizon = Horizon::of(view);
+    run(horizon ? horizon->with_frozen_rows(rewritten) : rewritten, '+');
     if (!view.populated) return;
     Query* stored = select_all(relation_entry(view.relid, false));
     seal(stored);

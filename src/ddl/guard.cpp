@@ -11,6 +11,7 @@
 #include "catalog/triggers.hpp"
 #include "catalog/write_guard.hpp"
 #include "ddl/ddl_events.hpp"
+#include "ddl/table_rules.hpp"
 #include "locking/view_locks.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
@@ -123,6 +124,7 @@ void guard_statement(const Node* statement) {
     before_trigger_creation(*castNode(CreateTrigStmt, const_cast<Node*>(statement)));
   } else if (const auto* rename = as<RenameStmt>(statement)) {
     guard_relation(rename->relation, "rename");
+    if (rename->renameType == OBJECT_COLUMN) before_column_rename(*rename);
   } else if (const auto* move = as<AlterObjectSchemaStmt>(statement)) {
     guard_relation(move->relation, "move");
   } else if (const auto* alter = as<AlterTableStmt>(statement)) {

@@ -4,7 +4,7 @@
 //
 // A table that has not run yet stores the rows, since other tables' foreign keys may need them, and
 // its first fold puts them right. One that is running has its rows from its sources, and skips
-// them.
+// all but the frozen ones.
 #include "ddl/table_load.hpp"
 
 #include "catalog/live_view.hpp"
@@ -66,7 +66,8 @@ void run_table_load(PlannedStmt* plan, NextUtility next) {
   auto stored = view != nullptr && view->is_table() ? find_options_index(table) : std::nullopt;
   if (!stored || (!stored->enrollment.expects_load && view->populated)) return next(plan);
 
-  with_value(loading, table, [&] { next(view->populated ? skipping_rows(plan) : plan); });
+  with_value(loading, table,
+             [&] { next(view->populated && !view->freezing ? skipping_rows(plan) : plan); });
   ereport(WARNING,
           errmsg("maintained table \"%s\" takes its rows from its query, not from this COPY",
                  get_rel_name(table)),

@@ -1,5 +1,6 @@
 #include "ddl/table_rules.hpp"
 #include "analysis/definition/table_shape.hpp"
+#include "capture/horizon.hpp"
 #include "catalog/candidates.hpp"
 #include "catalog/lineage.hpp"
 #include "catalog/maintained_table.hpp"
@@ -42,15 +43,41 @@ void refuse_table(Oid table, const char* cause, const char* hint) {
 bool drop_orphaned_objects(Oid table) {
   const auto options = find_options_index(table);
   if (!options || OidIsValid(holder_of(table))) return false;
+  if (options->enrollment.freezing && options->enrollment.pinned.empty()) return false;
   LockRelationOid(table, AccessExclusiveLock);
   drop_object(RelationRelationId, options->index);
   if (views_with_id(options->enrollment.id).empty()) forget_candidate(options->enrollment.id);
   forget_counters(table);
   drop_remains(table, options->enrollment.id, owner_of_relation(table));
+  if (options->enrollment.freezing) store_freezing(table, *options->enrollment.freezing);
   return true;
 }
 
+void store_freezing(Oid table, const Freezing& freezing) {
+  const auto stored = find_options_index(table);
+  Enrollment enrollment = stored ? stored->enrollment : Enrollment{unused_id(), {}, {}};
+  enrollment.freezing = freezing;
+  store_enrollment(table, enrollment);
+}
+
+std::optional<Freezing> freezing_of(Oid table) {
+  const auto stored = find_options_index(table);
+  return stored ? stored->enrollment.freezing : std::nullopt;
+}
+
+void before_column_rename(const RenameStmt& rename) {
+  const Oid table = RangeVarGetRelid(rename.relation, NoLock, true);
+  if (!freezing_of(table) || !acts_as_owner(GetUserId(), table)) return;
+  LockRelationOid(table, AccessExclusiveLock);
+  std::optional<Freezing> freezing = freezing_of(table);
+  if (!freezing || strcmp(freezing->column, rename.subname) != 0) return;
+  freezing->column = rename.newname;
+  store_freezing(table, *freezing);
+}
+
 void follow_table(Oid table, bool query_was_dropped, bool was_altered) {
+  if (const auto freezing = freezing_of(table); freezing && was_altered)
+    Horizon(table, *freezing).attno();  // the column must still be a time
   if (OidIsValid(holder_of(table))) {
     // It may have become a hypertable unseen, which is no reason to refuse DDL on its sources.
     if (was_altered || !is_kept_elsewhere(table)) require_maintainable(table);

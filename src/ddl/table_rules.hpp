@@ -22,6 +22,11 @@ void keep_feeders_prompt(const LiveView& view);
 // Drops what is ours on a table that has no holder. Returns whether it was such a table.
 bool drop_orphaned_objects(Oid table);
 
+// A table stays frozen while it is not maintained, so that its next query keeps its history too.
+std::optional<Freezing> freezing_of(Oid table);
+void store_freezing(Oid table, const Freezing& freezing);
+void before_column_rename(const RenameStmt& rename);
+
 // Empties a holder that the server has filled, because the library was not loaded in time to take
 // over its REFRESH.
 void empty_holder(Oid holder);

@@ -177,7 +177,8 @@ Delta* Evaluation::take_turn(InputId id, StoredRows& stored, bool may_recompute)
 
   Delta* delta = new_delta(id);
   if (!gave_up) stage.kind->change({*this, id, stage, stored, *delta});
-  if (std::exchange(gave_up, false)) {
+  const bool recomputes = std::exchange(gave_up, false);
+  if (recomputes) {
     if (!may_recompute && reads_source(id)) return nullptr;
     recomputed_ = true;
     delta = new_delta(id);
@@ -185,7 +186,19 @@ Delta* Evaluation::take_turn(InputId id, StoredRows& stored, bool may_recompute)
     stored.scan(delta->sink());
   }
   delta->seal();
+  if (horizon_ != nullptr && id == program().view()) delta = without_frozen_rows(delta, recomputes);
   return inputs_[id].delta = filtered(id, delta);
+}
+
+// A recomputation finds every earlier late change again. Retention only removes rows.
+Delta* Evaluation::without_frozen_rows(Delta* whole, bool is_recomputed) {
+  Delta* part = new_delta(program().view());
+  whole->scan([&](Row row, int64 weight) {
+    if (!horizon_->is_frozen(row)) return part->add(row, weight);
+    late_changes_ = late_changes_.value_or(0) + (weight > 0 && !is_recomputed ? weight : 0);
+  });
+  part->seal();
+  return part;
 }
 
 Delta* Evaluation::filtered(InputId input, Delta* whole) {

@@ -2,6 +2,7 @@
 // in what they do with a stored stage's delta, before the stages after it run.
 #pragma once
 
+#include "capture/horizon.hpp"
 #include "capture/pending.hpp"
 #include "maintain/maintain.hpp"
 #include "maintain/prepared.hpp"
@@ -35,6 +36,11 @@ class Evaluation {
   // Keeps only the rows of each input's delta that pass its filter. They come from narrow_inputs,
   // and must outlive the evaluation.
   void narrow(const Vector<DeltaFilter>& filters);
+
+  // Leaves a table's frozen rows out of its delta. The horizon must outlive the evaluation.
+  void stop_at(const Horizon& horizon) { horizon_ = &horizon; }
+  // If it has left any change out: how many frozen rows the pending changes would have written.
+  std::optional<uint64> late_changes() const { return late_changes_; }
 
   // Whether a stored stage has anything to do.
   bool is_reached(InputId stage) const;
@@ -119,6 +125,7 @@ class Evaluation {
   Delta* take_turn(InputId id, StoredRows& stored, bool may_recompute);
   Delta* new_delta(InputId input);
   Delta* filtered(InputId input, Delta* whole);
+  Delta* without_frozen_rows(Delta* whole, bool is_recomputed);
   void derive(InputId input, RowSink sink);
   void derive_unfiltered(InputId input, RowSink sink);
   // What the planner would put on recomputing a stored stage and comparing the result.
@@ -139,6 +146,8 @@ class Evaluation {
   uint32 overlay_set_ = 0;
   QueryEnvironment* environment_ = nullptr;
   bool recomputed_ = false;
+  const Horizon* horizon_ = nullptr;
+  std::optional<uint64> late_changes_;
 };
 
 }  // namespace livemv

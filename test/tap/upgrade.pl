@@ -25,6 +25,10 @@ CREATE TABLE kept (gone text, k int PRIMARY KEY, n bigint);
 ALTER TABLE kept DROP gone;
 SELECT livemv.maintain_table('kept', 'SELECT k, count(*) FROM t GROUP BY k');
 INSERT INTO t VALUES (1, 100), (5, 5);
+CREATE TABLE raw AS SELECT date '2001-01-01' AS day;
+CREATE TABLE history (day date);
+SELECT livemv.maintain_table('history', 'TABLE raw'), livemv.freeze('history', 'day', '1 year');
+TRUNCATE raw;
 CREATE TABLE u (v int);
 CREATE MATERIALIZED VIEW behind WITH (livemv.maintenance = auto) AS SELECT sum(v) FROM u;
 CREATE MATERIALIZED VIEW further WITH (livemv.maintenance = deferred) AS SELECT count(*) FROM u;
@@ -62,8 +66,9 @@ run('INSERT INTO t VALUES (1, 7); DELETE FROM t WHERE k = 2');
 is(run("SELECT method FROM livemv.refresh('lazy')"), 'incremental', 'and can be folded');
 is(run("SELECT livemv.is_fresh(v), livemv.verify(v) FROM unnest('{eager, lazy, kept}'::regclass[]) v"),
     "t|0\nt|0\nt|0", 'maintenance goes on');
+is(run(q{SELECT deleted FROM livemv.refresh('history', 'merge'); TABLE history}), "0\n2001-01-01", 'frozen rows stay');
 
-run('DROP MATERIALIZED VIEW eager, lazy, by_hand, behind, further; DROP TABLE kept');
+run('DROP MATERIALIZED VIEW eager, lazy, by_hand, behind, further; DROP TABLE kept, history');
 is( run(<<'SQL'), 0, 'upgraded views leave nothing behind');
 SELECT (SELECT count(*) FROM pg_class WHERE relname ~ '^livemv_')
      + (SELECT count(*) FROM pg_trigger WHERE tgname ~ '^livemv_')

@@ -72,6 +72,7 @@ struct Definition {
   Vector<Oid> types;
 
   std::optional<Pooled> pooled;  // if it reads a union, and its changes can be captured
+  bool keeps_frozen_rows;        // it is a table's, of whose rows only some follow it
 
   // Only the first refusal is kept.
   void refuse(const char* cause, const char* hint) {

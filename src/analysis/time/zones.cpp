@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "analysis/form/expression.hpp"
+#include "pg/scoped.hpp"
 
 namespace livemv {
 namespace {
@@ -18,10 +19,21 @@ int64 whole_seconds(int64 time) {
 
 }  // namespace
 
+// As a setting, -9 is nine hours behind UTC. As the name of a zone, it is nine ahead.
+pg_tz* rules_of_setting(const char* value) {
+  char* end = nullptr;
+  strtod(value, &end);
+  if (*end != '\0' && pg_strncasecmp(value, "interval", strlen("interval")) != 0)
+    return pg_tzset(value);
+  pg_tz* rules = nullptr;
+  with_settings({{"TimeZone", value}}, [&] { rules = session_timezone; });
+  return rules;
+}
+
 Zone Zone::of_session(const char* name) {
   Zone zone;
   zone.is_session_ = true;
-  zone.rules_ = name != nullptr ? pg_tzset(name) : nullptr;
+  zone.rules_ = name != nullptr ? rules_of_setting(name) : nullptr;
   return zone;
 }
 

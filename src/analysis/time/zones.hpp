@@ -6,6 +6,9 @@
 
 namespace livemv {
 
+// The rules that a value of TimeZone stands for, or null if the server has none by that name.
+pg_tz* rules_of_setting(const char* value);
+
 class Zone {
  public:
   static Zone of_session(const char* name);  // null if the setting is not known

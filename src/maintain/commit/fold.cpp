@@ -93,6 +93,14 @@ void require_replica_identity(const LiveView& view, const RefreshCounts& counts)
   table_close(table, NoLock);
 }
 
+Query* definition_as_written(const LiveView& view) {
+  Query* query = rewritten_for_owner(view.definition->stated);
+  const std::optional<Horizon> horizon = Horizon::of(view);
+  if (!horizon) return query;
+  horizon->record(view, 0);
+  return horizon->with_frozen_rows(query);
+}
+
 // With no `pending`, every stage is recomputed. A materialized view's own rows are then left to
 // refresh/, which merges them unless `method` says to swap. The last delta of a table that can
 // reject rows is left in `write`.
@@ -104,12 +112,14 @@ RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
   const bool as_written = request.as_written || view.definition->has_foreign_table;
   Evaluation evaluation(prepared_for(view), pending, request.ticks);
   const Program& program = evaluation.program();
+  const std::optional<Horizon> horizon = Horizon::of(view);
+  if (horizon) evaluation.stop_at(*horizon);
   RefreshCounts counts;
   for (InputId id = program.source_count(); id < program.input_count(); ++id) {
     if (!program.is_stored(id) || !evaluation.is_reached(id)) continue;
     const bool is_view = id == program.view();
     if (as_written && !is_view) continue;
-    Query* stated = as_written ? rewritten_for_owner(view.definition->stated) : nullptr;
+    Query* stated = as_written ? definition_as_written(view) : nullptr;
     if (is_view && pending == nullptr && !view.is_table()) {
       counts = as_written ? refill_as_asked(view, stated, method, 0)
                           : refill_as_asked(view, sealed(evaluation.standalone_query(id)), method,
@@ -140,6 +150,7 @@ RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
   }
   if (pending == nullptr || evaluation.recomputed_a_stage())
     note_recomputation(view.relid, GetCurrentTimestamp() - started);
+  if (const auto late = evaluation.late_changes(); late && horizon) horizon->record(view, *late);
   report(view, evaluation);
   return counts;
 }
@@ -246,9 +257,8 @@ Refreshed recompute(const LiveView& view, const Journal& journal, const FoldRequ
   RefreshCounts counts;
   const bool is_watched = drift == nullptr && may_drift(view);
   const auto compute = [&] {
-    counts = has_program
-                 ? run_program(view, nullptr, request, write)
-                 : refill(view, rewritten_for_owner(view.definition->stated), method.value(), 0);
+    counts = has_program ? run_program(view, nullptr, request, write)
+                         : refill(view, definition_as_written(view), method.value(), 0);
   };
   as_owner(view, [&] {
     is_watched ? refusing_drift(compute) : compute();

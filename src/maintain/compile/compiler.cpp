@@ -57,15 +57,23 @@ Program Compiler::run() {
   const char* reason = reason_for_floor();
   if (reason == nullptr) {
     const InputId top = stage_for(copy(definition));
-    if (top != program_.view() || !program_.stage(top).kind->traits.equals_queries) {
-      add_linear({select_from(top, width)});
-    }
+    end_with(top, width);
     if (can_be_stored()) return std::move(program_);
     reason = "a subquery has a column that no table could store";
     program_.stages.clear();
   }
   floor(copy(definition), reason);
+  end_with(program_.view(), width);
   return std::move(program_);
+}
+
+// Frozen rows no longer say what the sources hold, so no stage may keep its state in them.
+void Compiler::end_with(InputId top, int width) {
+  const StageTraits& traits = program_.stage(top).kind->traits;
+  if (top != program_.view() || !traits.equals_queries ||
+      (program_.definition->keeps_frozen_rows && traits.needs_storage)) {
+    add_linear({select_from(top, width)});
+  }
 }
 
 InputId Compiler::add_stage(Stage stage) {

@@ -88,6 +88,7 @@ class Compiler {
   InputId stored_copy(InputId stage);
   const char* reason_for_floor() const;
   bool can_be_stored() const;
+  void end_with(InputId top, int width);
 
   Program program_;
   Vector<std::pair<Query*, InputId>> compiled_;  // so that a CTE read twice is stored once

@@ -121,6 +121,8 @@ class Compensation {
     run_as_owner(view, [&] {
       evaluations_.push_back(create<Evaluation>(prepared_for(view), &pending));
       if (filters != nullptr) evaluations_.back()->narrow(*filters);
+      if (const auto horizon = Horizon::of(view))
+        evaluations_.back()->stop_at(*create<Horizon>(*horizon));
       done = inherit(*evaluations_.back()) && evaluate(*evaluations_.back(), overlay, delta);
     });
     // A source may have been truncated or rewritten before its lock was taken.

@@ -50,7 +50,7 @@ const char* why_search_path_differs(const LiveView& view) {
 bool is_session_zone(const char* name) {
   static std::pair<const pg_tz*, const pg_tz*> compared;
   static bool are_same = false;
-  const std::pair<const pg_tz*, const pg_tz*> zones{pg_tzset(name), session_timezone};
+  const std::pair<const pg_tz*, const pg_tz*> zones{rules_of_setting(name), session_timezone};
   if (zones != compared) {
     are_same = Zone::of_session(name).has_rules_of(
         Zone::of_session(pg_get_timezone_name(session_timezone)));

@@ -1,6 +1,7 @@
 #include "rewrite/gate/definition_read.hpp"
 
 #include "analysis/form/safety.hpp"
+#include "capture/horizon.hpp"
 #include "catalog/lent_code.hpp"
 #include "exec/run_query.hpp"
 #include "maintain/private_errors.hpp"
@@ -20,7 +21,9 @@ PlannedStmt* plan_definition(const LiveView& view, const List* conditions) {
   for (RangeTblEntry* entry : each<RangeTblEntry>(query->rtable)) {
     if (entry->rtekind == RTE_RELATION && entry->relid == view.relid) entry->rtekind = RTE_RESULT;
   }
-  query = narrowed(rewritten_for_owner(query), *view.definition, conditions);
+  query = rewritten_for_owner(query);
+  if (const auto horizon = Horizon::of(view)) query = horizon->with_frozen_rows(query);
+  query = narrowed(query, *view.definition, conditions);
   query->queryId = 0;
   return pg_plan_query(query, description, CURSOR_OPT_PARALLEL_OK, nullptr);
 }
@@ -35,7 +38,7 @@ bool can_inline(const LiveView& view) {
                                     ? why_settings_differ(view) == nullptr &&
                                           (!definition.calls_user_code || GetUserId() == view.owner)
                                     : view.pinned.empty() && !definition.calls_user_code;
-  return is_the_same_here && view.problem == nullptr && view.can.follows_writes &&
+  return is_the_same_here && view.problem == nullptr && view.can.follows_writes && !view.freezing &&
          (may_see_errors(GetUserId(), view) || !may_quote_values(definition.query));
 }
 

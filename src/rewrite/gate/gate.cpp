@@ -27,6 +27,7 @@
 #include "pg/rights.hpp"
 #include "rewrite/gate/conditions.hpp"
 #include "rewrite/gate/definition_read.hpp"
+#include "rewrite/gate/frozen_rows.hpp"
 #include "rewrite/gate/reader_conditions.hpp"
 #include "rewrite/gate/table_copy.hpp"
 #include "rewrite/gate/variants.hpp"
@@ -318,6 +319,8 @@ class Gate {
     if (const Read* named = decision_.find(relid); named != nullptr && !named->fresh) {
       return "the statement also reads it by name, and it may be stale";
     }
+    if (may_read_frozen_rows(option.alternative->query, *view, query_.params))
+      return "the query may reach its frozen rows";
     const Freshness state = freshness(*view, query_.snapshot);
     if (option.alternative->key_checked != NIL && !state.keys_hold) {
       return "a write may have bypassed a foreign key on which the match relies";
