@@ -47,6 +47,7 @@ forget_other_clusters() {
 copy_installation() {
   local identity directory prefix
   identity=$(stat -c '%n %y' "$("$PG_CONFIG" --bindir)/postgres" "$("$PG_CONFIG" --pkglibdir)")
+  identity+=$(ls "$unpacked$("$PG_CONFIG" --pkglibdir)" 2>/dev/null || true)
   [[ -f $scratch/origin && $(<"$scratch/origin") == "$identity" ]] && return
   rm -rf "$installation" "$scratch/template"
   prefix=$(dirname "$("$PG_CONFIG" --bindir)")
@@ -56,6 +57,7 @@ copy_installation() {
     while read -r directory; do
       mkdir -p "$installation$directory"
       cp -R --reflink=auto "$directory/." "$installation$directory"
+      [[ ! -d $unpacked$directory ]] || cp -R "$unpacked$directory/." "$installation$directory"
     done < <("$PG_CONFIG" --bindir --pkglibdir --sharedir)
   fi
   [[ $("$bindir/pg_config" --pkglibdir) == "$installation"/* ]] ||

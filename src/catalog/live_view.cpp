@@ -168,6 +168,13 @@ const LiveView* find_live_view(Oid relid) {
   return slot->view;
 }
 
+bool has_begun_to_lose_partition(const LiveView& view) {
+  const LiveView* now = find_live_view(view.relid);
+  return now != nullptr && now != &view &&
+         std::ranges::any_of(now->definition->sources,
+                             [](const Source& source) { return !source.detaching.empty(); });
+}
+
 void with_borrowed_views(FunctionRef<void()> work) {
   with_value(borrowing, true, work);
   if (!borrowing && borrowed_context != nullptr) MemoryContextDeleteChildren(borrowed_context);

@@ -59,6 +59,10 @@ struct LiveView {
 // reads, or of any of its side relations.
 const LiveView* find_live_view(Oid relid);
 
+// A concurrent detach begins under no lock that a reader of the parent would notice. This says
+// whether one has since the entry was loaded, so that plans may have left out one of its tables.
+bool has_begun_to_lose_partition(const LiveView& view);
+
 // Runs `work`, which must keep no pointer to an entry. Entries that no other caller was given are
 // then freed as soon as they are outdated. Otherwise a long migration would keep one for each view
 // and command.

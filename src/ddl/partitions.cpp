@@ -77,10 +77,9 @@ bool takes_rows(const SourceOfView& reader, BlockNumber pages) {
 // No other transaction may fold meanwhile. It could find the table among the sources, and not yet
 // see these changes.
 bool keep_folds_out(const LiveView& view) {
-  return within_lock_timeout(fold_wait_milliseconds, [&] {
-    LockRelationOid(view.relid, RowExclusiveLock);
-    lock_for_refresh(view.relid);
-  });
+  // Only a command holds the view itself, and it may be waiting for this one.
+  return ConditionalLockRelationOid(view.relid, RowExclusiveLock) &&
+         within_lock_timeout(fold_wait_milliseconds, [&] { lock_for_refresh(view.relid); });
 }
 
 void capture_rows(Relation table, const Readers& readers, int weight) {
@@ -228,7 +227,8 @@ bool confirm_moved_tables(const LiveView& view) {
   const uint64 moved = debt_to(view).moved_tables;
   if (moved == 0 || view.definition->has_foreign_table) return false;
   // A refresh that is under way will record a fingerprint of its own.
-  if (!within_lock_timeout(fold_wait_milliseconds, [&] { lock_for_writer(view.relid); }) ||
+  if (!ConditionalLockRelationOid(view.relid, RowExclusiveLock) ||
+      !within_lock_timeout(fold_wait_milliseconds, [&] { lock_for_writer(view.relid); }) ||
       !carry_refresh_over(view, view.definition->fingerprint - moved)) {
     return false;
   }

@@ -304,6 +304,11 @@ Refreshed fold_and_write(const LiveView& view, const FoldRequest& request, const
   Refreshed result{};
   const auto compute = [&] { result = fold_or_recompute(view, request, drift, write); };
   request.waits ? compute() : without_waiting(compute);
+  if (view.problem == nullptr && has_begun_to_lose_partition(view))
+    Journal(view, Access::write)
+        .add({.kind = EntryKind::marker,
+              .at = GetCurrentTimestamp(),
+              .reason = "a partition was being detached"});
   require_replica_identity(view, result.counts);
   write.run();
   return result;

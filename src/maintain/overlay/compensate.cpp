@@ -126,7 +126,8 @@ class Compensation {
       done = inherit(*evaluations_.back()) && evaluate(*evaluations_.back(), overlay, delta);
     });
     // A source may have been truncated or rewritten before its lock was taken.
-    return done && journal.sees_latest_generation(GetActiveSnapshot());
+    return done && journal.sees_latest_generation(GetActiveSnapshot()) &&
+           !has_begun_to_lose_partition(view);
   }
 
  private:

@@ -20,6 +20,7 @@ session ddl
 step begin    { BEGIN; }
 step attach   { ALTER TABLE hits ATTACH PARTITION hits_3 FOR VALUES IN (3); }
 step detach   { ALTER TABLE hits DETACH PARTITION hits_2 CONCURRENTLY; }
+step reattach { ALTER TABLE hits ATTACH PARTITION hits_2 FOR VALUES IN (2); }
 step truncate { TRUNCATE hits_2; }
 step commit   { COMMIT; }
 
@@ -35,8 +36,15 @@ step rename { UPDATE sites SET name = 'uno'; }
 step write  { INSERT INTO hits_2 VALUES (2, 1); INSERT INTO hits_1 VALUES (1, 1); }
 step read   { SELECT * FROM v ORDER BY day; }
 step fold   { SELECT method FROM livemv.refresh('v', 'incremental'); }
+step merge  { SELECT method FROM livemv.refresh('v', 'merge'); }
+
+session locker
+step lock   { BEGIN; LOCK sites; }
+step unlock { COMMIT; }
 
 permutation begin attach rename read commit read fold read
 permutation begin attach rename fold commit read
 permutation snapshot attach old_read truncate old_read end fold read
 permutation hold detach write read end fold read
+# The detach begins during a recomputation, which then does not see the partition.
+permutation hold lock merge detach unlock end reattach read
