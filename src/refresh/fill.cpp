@@ -56,7 +56,8 @@ void check_columns(Oid view, TupleDesc computed) {
   TupleDesc stored = RelationGetDescr(relation);
   bool same = stored->natts == computed->natts;
   for (int i = 0; same && i < stored->natts; i++) {
-    same = TupleDescAttr(stored, i)->atttypid == TupleDescAttr(computed, i)->atttypid;
+    same = TupleDescAttr(stored, i)->attisdropped ||
+           TupleDescAttr(stored, i)->atttypid == TupleDescAttr(computed, i)->atttypid;
   }
   if (!same) {
     ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),

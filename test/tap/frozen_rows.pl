@@ -24,12 +24,13 @@ INSERT INTO hits VALUES ('2002-02-02', 100), ('2003-03-03', 100);
 CREATE TABLE pings (at timestamptz);
 CREATE MATERIALIZED VIEW recent WITH (livemv.maintenance = deferred) AS
   SELECT count(*) FROM pings WHERE at > now() - interval '1 second';
+CREATE FUNCTION stored_count() RETURNS bigint LANGUAGE sql SET livemv.on_stale = serve AS 'TABLE recent';
 CREATE TABLE beats (at timestamptz);
 SELECT livemv.maintain_table('beats', 'TABLE pings', 'immediate'), livemv.freeze('beats', 'at', '1 second');
 SQL
 
 sql(q{INSERT INTO pings VALUES (now() + interval '1 second'), ('infinity'); SELECT livemv.refresh('recent')});
-await('SET livemv.on_stale = serve; SELECT count = 1 FROM recent', 'a row leaves a window with no write');
+await('SELECT count = 1 FROM stored_count() count', 'a row leaves a window with no write');
 is(sql('DELETE FROM pings; SELECT count(*) FROM beats'), 1, 'and is frozen with no fold');
 
 sub has_history {
