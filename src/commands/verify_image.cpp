@@ -1,6 +1,7 @@
 #include "commands/verify_image.hpp"
 
 #include "analysis/aggregate/algebra.hpp"
+#include "analysis/aggregate/sketches.hpp"
 #include "analysis/proof/keys.hpp"
 #include "pg/query.hpp"
 
@@ -19,6 +20,10 @@ Freedom freedom_of(const Aggref* call) {
 
 Freedom freedom_of(const Query* query, const TargetEntry* output) {
   check_stack_depth();
+  for (const Aggref* call : nodes_in<Aggref>(output)) {
+    const std::optional<Algebra> algebra = sketch_algebra(call);
+    if (algebra && !algebra->sketch->is_exact) return Freedom::estimate;
+  }
   Freedom freedom = Freedom::none;
   const Var* var = as<Var>(output->expr);
   if (const auto* call = as<Aggref>(output->expr)) {
@@ -153,6 +158,8 @@ void append_image(StringInfo image, const FormData_pg_attribute* column, Datum v
       return append_rounded(image, column->atttypid, value);
     case Freedom::order:
       return append_unordered(image, column->atttypid, value);
+    case Freedom::estimate:
+      return;
   }
 }
 

@@ -13,6 +13,7 @@ enum class Freedom {
   spelling,  // a group shows 1.0 or 1.00
   rounding,  // the last digits of a sum of floats
   order,     // the parts of an array_agg or a string_agg with no ORDER BY
+  estimate,  // all of a t-digest, or of what is computed from one
 };
 
 // Returns the freedom of each output of a flattened query.

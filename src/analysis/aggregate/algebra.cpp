@@ -4,6 +4,7 @@
 
 #include "analysis/aggregate/calls.hpp"
 #include "analysis/aggregate/declared.hpp"
+#include "analysis/aggregate/sketches.hpp"
 #include "analysis/form/safety.hpp"
 #include "pg/catalogs.hpp"
 
@@ -323,6 +324,8 @@ Expr* roll_up(const Aggref* call, Expr* partial) {
     return as_expr(call_aggregate(call->aggfnoid, list_of(partial), nullptr, call->inputcollid,
                                   call->aggtype));
   }
+  if (const std::optional<Algebra> algebra = sketch_algebra(call))
+    return as_expr(call_aggregate(algebra->sketch->combine, list_of(partial)));
   return declared_roll_up(call, partial);
 }
 
@@ -363,6 +366,8 @@ bool depends_on_order(const Aggref* call) {
   // These sort their own input.
   if (call->aggkind != AGGKIND_NORMAL || call->aggdistinct != NIL) return false;
   if (const Row* row = row_of(call)) return row->rounds;
+  if (const std::optional<Algebra> algebra = sketch_algebra(call))
+    return !algebra->sketch->is_exact;
   return !algebra_of(call) && decompose(call) == nullptr;
 }
 

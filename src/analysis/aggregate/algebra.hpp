@@ -16,6 +16,9 @@ struct Algebra {
   bool selects;            // merge returns one of its arguments, like min
   Oid order = InvalidOid;  // if it selects: an operator that sorts the selected one first, if any
   bool rounds = false;     // the server's own result differs in its last digits, by the rows' order
+  const struct Sketch* sketch = nullptr;  // only from sketch_algebra()
+
+  Oid state_type() const { return merge != nullptr ? merge->funcresulttype : empty->consttype; }
 };
 
 // None for a call whose ORDER BY or DISTINCT matters, and for inexact ones such as sum(real).

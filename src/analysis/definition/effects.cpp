@@ -7,6 +7,7 @@
 #include "analysis/definition/effects.hpp"
 
 #include "analysis/aggregate/calls.hpp"
+#include "analysis/aggregate/sketches.hpp"
 #include "analysis/definition/function_body.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/sql_json.hpp"
@@ -311,7 +312,8 @@ class Finder {
         effects_.passed_types.insert(exprType(argument));
       }
       may_show(result);
-      if (function->prokind == PROKIND_AGGREGATE) calls_support_functions(oid, arguments, result);
+      if (function->prokind == PROKIND_AGGREGATE && !is_sketching_aggregate(oid))
+        calls_support_functions(oid, arguments, result);
     } else if (function->provolatile == PROVOLATILE_VOLATILE) {
       trusts_label(oid);
     } else if (function->prorettype == CSTRINGOID && arguments != NIL) {

@@ -9,6 +9,7 @@
 // conversions may read.
 #include "analysis/definition/function_body.hpp"
 
+#include "analysis/aggregate/sketches.hpp"
 #include "analysis/definition/body_text.hpp"
 #include "pg/catalogs.hpp"
 
@@ -316,7 +317,8 @@ Effects effects_of_body(HeapTuple row, NameScope scope, const Set<Oid>& passed_t
   } else if (HeapTuple aggregate = cached_row(AGGFNOID, function->oid)) {
     const auto* form = form_of<FormData_pg_aggregate>(aggregate);
     for (const Oid support : {form->aggtransfn, form->aggfinalfn}) {
-      if (!is_built_in(support)) effects.functions.insert(support);
+      if (!is_built_in(support) && !is_sketching_aggregate(function->oid))
+        effects.functions.insert(support);
     }
   } else if (function->provolatile == PROVOLATILE_VOLATILE && function->prorettype != VOIDOID) {
     effects.unstable = "its label is VOLATILE";

@@ -6,6 +6,7 @@
 //   total  SELECT sum(x), count(x), count(*) FROM t
 //   both   SELECT a, s, c, n FROM by_a UNION ALL SELECT NULL, s, c, n FROM total
 //          SELECT upper(a), s / c + 1 FROM both WHERE n > 1
+#include "analysis/aggregate/sketches.hpp"
 #include "maintain/compile/compiler.hpp"
 #include "pg/expressions.hpp"
 
@@ -177,7 +178,8 @@ InputId Compiler::group_stage(Query* grouped, bool spelled_by_first) {
   for (const TargetEntry* output : each<TargetEntry>(grouped->targetList)) {
     const Aggref* call = as<Aggref>(output->expr);
     if (call == nullptr) continue;
-    if (const std::optional<Algebra> algebra = algebra_of(call)) {
+    const std::optional<Algebra> sketch = sketch_algebra(call);
+    if (const std::optional<Algebra> algebra = sketch ? sketch : algebra_of(call)) {
       how.aggregates.push_back(*algebra);
     } else {
       holistic = call;

@@ -34,7 +34,7 @@ struct GroupLayout {
     }
     for (size_t i = 0; i < parts.size(); ++i) {
       const Algebra& algebra = how.aggregates[i];
-      describe_column(result, parts[i].state, "state", algebra.merge->funcresulttype, -1,
+      describe_column(result, parts[i].state, "state", algebra.state_type(), -1,
                       exprCollation(as_node(algebra.lift)));
       describe_column(result, parts[i].result, "result", algebra.empty->consttype, -1,
                       algebra.empty->constcollid);

@@ -1,4 +1,5 @@
 #include "maintain/stages/group_state.hpp"
+#include "analysis/aggregate/sketches.hpp"
 
 #include <memory>
 
@@ -9,6 +10,9 @@ namespace {
 constexpr int64 large_group = 32;
 // This count means "many". No fold adds or takes away enough to make it look like a real one.
 constexpr int64 many = int64{1} << 61;
+// How many values go into a sketch at once.
+constexpr size_t full_batch = 1024;
+constexpr size_t least_batch = 16;
 
 bool is_extreme(const Algebra& algebra) { return algebra.selects && algebra.negate == nullptr; }
 
@@ -55,7 +59,7 @@ GroupRules::GroupRules(const Algebraic& how, TupleDesc input_columns)
   for (const Algebra& algebra : how.aggregates) {
     Aggregate aggregate{function_of(algebra.merge), function_of(algebra.negate),
                         function_of(algebra.decode), 0, false};
-    get_typlenbyval(algebra.merge->funcresulttype, &aggregate.length, &aggregate.by_value);
+    get_typlenbyval(algebra.state_type(), &aggregate.length, &aggregate.by_value);
     aggregates.push_back(aggregate);
   }
 }
@@ -130,12 +134,42 @@ void GroupState::add(size_t aggregate, Datum value, int64 weight) {
   keep(aggregate, state ? call(functions.merge, *state, value) : value);
 }
 
+void GroupState::add_to_batch(size_t aggregate, Datum value, int64 weight) {
+  Vector<Datum>*& batch = parts_[aggregate].batch;
+  const auto* column = TupleDescAttr(rules_.input, rules_.layout.how.key_count + aggregate);
+  // The Grouper sets new groups aside when memory is full, but the old ones go on growing.
+  const bool is_tight = MemoryContextMemAllocated(context_, false) > work_mem_bytes();
+  for (; weight > 0; --weight) {
+    if (batch == nullptr) {
+      const InContext scope(context_);
+      batch = create<Vector<Datum>>();
+    }
+    batch->push_back(copy_value(value, column->attlen, column->attbyval, context_));
+    if (batch->size() < (is_tight ? least_batch : full_batch)) continue;
+    keep(aggregate, state_of(aggregate).value_or(0));
+    for (const Datum added : *batch) {
+      if (!column->attbyval) pfree(DatumGetPointer(added));
+    }
+    batch->clear();
+  }
+}
+
+// In the current context, if there is a batch to add to it.
+std::optional<Datum> GroupState::state_of(size_t aggregate) const {
+  const Part& part = parts_[aggregate];
+  if (part.batch == nullptr || part.batch->empty()) return part.state;
+  return add_to_sketch(*rules_.layout.how.aggregates[aggregate].sketch, part.state,
+                       {part.batch->data(), part.batch->size()});
+}
+
 void GroupState::tighten(size_t aggregate, Datum value, int64 weight) {
   const GroupRules::Aggregate& functions = rules_.aggregates[aggregate];
   Part& part = parts_[aggregate];
   if (!rules_.layout.how.aggregates[aggregate].selects) {
     part.is_lost |= weight < 0;
-    return weight > 0 ? add(aggregate, value, weight) : void();
+    if (part.is_lost) return;
+    return functions.merge.info != nullptr ? add(aggregate, value, weight)
+                                           : add_to_batch(aggregate, value, weight);
   }
   const auto is_state = [&](Datum other) {
     return same_image(*part.state, other, functions.length, functions.by_value);
@@ -204,7 +238,7 @@ Row GroupState::result() const {
     row.set(at.counted, Int64GetDatum(is_large ? many : part.counted));
     if (is_large) row.set(layout.rows, Int64GetDatum(2 * many));  // stays above each part's
     if (at.holders >= 0) row.set(at.holders, Int64GetDatum(counts ? part.holders.count : 0));
-    row.set(at.state, counts ? *part.state : 0, !counts);
+    row.set(at.state, counts ? *state_of(i) : 0, !counts);
     if (!counts) {
       const Const* empty = layout.how.aggregates[i].empty;
       row.set(at.result, empty->constvalue, empty->constisnull);

@@ -68,12 +68,15 @@ class GroupState {
     int64 counted = 0;
     Holders holders;
     bool is_lost = false;
+    Vector<Datum>* batch = nullptr;  // the values that a sketch has yet to get
   };
 
   int64 spellers() const { return rules_.layout.how.spelled_by_first ? parts_[0].counted : rows_; }
   void absorb_key(Row row, int64 weight);
   void add(size_t aggregate, Datum value, int64 weight);
   void tighten(size_t aggregate, Datum value, int64 weight);
+  void add_to_batch(size_t aggregate, Datum value, int64 weight);
+  std::optional<Datum> state_of(size_t aggregate) const;
   void keep(size_t aggregate, Datum state);
 
   const GroupRules& rules_;

@@ -7,6 +7,7 @@
 //     avg(qty)                                      sum(qty) / count(*), each as above
 //     count(DISTINCT channel)                       stays as it is: it ignores the repeats
 #include "analysis/aggregate/calls.hpp"
+#include "analysis/aggregate/sketches.hpp"
 #include "analysis/aggregate/weighting.hpp"
 #include "analysis/proof/join_keys.hpp"
 #include "rewrite/match/draft.hpp"
@@ -245,6 +246,8 @@ Node* rewrite_aggregate(Draft& draft, Grouping grouping, const Aggref* call,
     return partials.of(simplest_call(other, not_null));
   };
   if (Expr* total = grouping.regroups ? roll_up_moments(call, partial_of) : nullptr)
+    return as_node(total);
+  if (Expr* total = grouping.regroups ? roll_up_statistic(call, partial_of) : nullptr)
     return as_node(total);
   if (Aggref* plain = without_needless_distinct(draft, call)) {
     if (Node* result = over(as_node(plain))) return result;
