@@ -15,7 +15,8 @@ import psycopg
 
 from .harness import Scale, Unavailable, require
 
-Kind = Literal["no view", "plain", "auto", "immediate", "deferred", "manual", "pg_ivm"]
+Kind = Literal["no view", "plain", "auto", "immediate", "deferred", "manual", "pg_ivm",
+               "timescaledb"]
 
 _serial = itertools.count()
 
@@ -28,6 +29,12 @@ def require_pg_ivm() -> None:
     with connect() as server:
         if not server.execute("SELECT FROM pg_available_extensions WHERE name = 'pg_ivm'").rowcount:
             raise Unavailable("the server does not have pg_ivm")
+
+
+def require_timescaledb() -> None:
+    with connect() as server:
+        if not server.execute("SELECT FROM pg_settings WHERE name ~ '^timescaledb'").rowcount:
+            raise Unavailable("the server does not preload TimescaleDB")
 
 
 class Database:
@@ -45,7 +52,7 @@ class Database:
             if self.kind == "pg_ivm":
                 server.execute(f"ALTER DATABASE {self.name} SET session_preload_libraries = pg_ivm")
         self.connection = connect(self.name)
-        extension = "pg_ivm" if self.kind == "pg_ivm" else "livemv"
+        extension = self.kind if self.kind in ("pg_ivm", "timescaledb") else "livemv"
         self.run(f"CREATE EXTENSION {extension}", *self.setup, "VACUUM ANALYZE")
         return self
 

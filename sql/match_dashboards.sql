@@ -18,7 +18,7 @@ SELECT ask($$SELECT extract(epoch FROM back)::bigint / 3600, sum(days) FROM loan
 -- Bounds that are known only when the query runs. The sources supply the cut hours.
 SELECT ask($$SELECT count(*) FROM loan
              WHERE back BETWEEN to_timestamp(1704200000) AND to_timestamp(1706700000.5)$$);
-SELECT ask($$SELECT count(*) FROM loan WHERE back > (SELECT max(out) - interval '20 days' FROM loan)$$);
+SELECT ask($$SELECT count(*) FROM loan WHERE back > (SELECT max(back) - interval '20 days' FROM loan)$$);
 SELECT ask(format('SELECT count(*) FROM loan WHERE back %s (SELECT %L::timestamptz)', op, bound))
 FROM unnest('{>=, <}'::text[]) op, unnest('{NULL, infinity, -infinity}'::text[]) bound;
 SET plan_cache_mode = force_generic_plan;

@@ -14,7 +14,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 my @pages = glob 'docs/*.md';
-cmp_ok(scalar @pages, '<=', 11, 'the manual has at most eleven pages');
+cmp_ok(scalar @pages, '<=', 12, 'the manual has at most twelve pages');
 
 local $ENV{PGSERVICEFILE} = getcwd() . '/services';
 my $primary = PostgreSQL::Test::Cluster->new('primary');
@@ -87,7 +87,7 @@ sub run_examples {
 $primary->safe_psql('postgres', 'CREATE DATABASE readme');
 run_examples('README.md', 'readme');
 
-my %database = map { $_ => basename($_, '.md') } grep { slurp_file($_) =~ /```sql/xms } @pages;
+my %database = map { $_ => basename($_, '.md') =~ tr{-}{_}r } grep { slurp_file($_) =~ /```sql/xms } @pages;
 $primary->safe_psql('postgres', "CREATE DATABASE $_ TEMPLATE readme") for values %database;
 
 # Stands in for pg_ivm's catalog, which lists a table and its definition.

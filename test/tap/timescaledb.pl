@@ -89,6 +89,24 @@ for my $change (@changes) {
     check($change =~ s/\n.*//xmsr);
 }
 
+my $recomputations = q{SELECT sum(recomputations) FROM livemv.status};
+my $so_far = sql($recomputations);
+sql('INSERT INTO readings VALUES (-5, 1, 1), (-15, 2, 2)');
+sql(q{SELECT drop_chunks('readings', older_than => -10)});
+check('chunks that come and go');
+is(sql($recomputations), $so_far, 'are changes of their rows');
+
+is(sql(<<'SQL'), "t\n205\nt\nf", 'time_bucket rolls up');
+CREATE TABLE ticks AS SELECT timestamptz '2024-01-01 00:00+00' + i * interval '7 min' AS at FROM generate_series(1, 999) i;
+CREATE MATERIALIZED VIEW hours WITH (livemv.maintenance = auto) AS SELECT time_bucket('1 hour', at), count(*) FROM ticks GROUP BY 1;
+SET livemv.rewrite = force;
+SELECT used FROM livemv.explain_rewrite($$SELECT time_bucket('1 day', at), count(*) FROM ticks GROUP BY 1$$);
+SELECT count(*) FROM ticks GROUP BY time_bucket('1 day', at) ORDER BY time_bucket('1 day', at) LIMIT 1;
+SELECT used FROM livemv.explain_rewrite($$SELECT date_trunc('month', at, 'UTC'), count(*) FROM ticks GROUP BY 1$$);
+SELECT used FROM livemv.explain_rewrite($$SELECT time_bucket('90 min', at), count(*) FROM ticks GROUP BY 1$$);
+DROP TABLE ticks CASCADE;
+SQL
+
 sql(q{SELECT livemv.is_fresh('eager'); SET timescaledb.restoring = on; SELECT livemv.refresh('eager', 'merge')});
 check('a connection that turns TimescaleDB off later');
 

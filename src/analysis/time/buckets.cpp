@@ -3,6 +3,7 @@
 // if it falls on a boundary of the grid, and otherwise is rounded to the boundary within it.
 #include "analysis/time/buckets.hpp"
 
+#include "analysis/aggregate/algebra.hpp"
 #include "analysis/aggregate/calls.hpp"
 #include "analysis/definition/effects.hpp"
 #include "analysis/time/clock.hpp"
@@ -35,7 +36,9 @@ Node* with_bucket(const Node* expr, const Node* source, const Reading& stored,
     time = stored.zone.instant_of(convert(time, TIMESTAMPOID));
   }
   time = conform(convert(time, type), source);
-  return replace_nodes(expr, [&](Node* node, int) { return equal(node, source) ? time : nullptr; });
+  return replace_nodes(expr, [&](Node* node, int depth) {
+    return depth == 0 && equal(node, source) ? time : nullptr;
+  });
 }
 
 // Boundaries are worked out only for years that every calendar routine handles alike.
@@ -291,6 +294,7 @@ bool is_fixed(const Node* expr) {
   const Effects effects = find_effects(with_clock(expr, as_node(time_constant(TIMESTAMPTZOID, 0))));
   if (effects.unstable != nullptr || effects.refusal) return false;
   return !any_node(expr, [](Node* node, int) {
+    if (const Aggref* call = as<Aggref>(node)) return depends_on_order(call);
     const Query* query = as<Query>(node);
     return query != nullptr && (has_limit(query) || query->hasDistinctOn || query->hasWindowFuncs);
   });
