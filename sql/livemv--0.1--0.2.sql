@@ -64,30 +64,56 @@ CREATE FUNCTION livemv.policy_of(view regclass) RETURNS text
   LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'livemv_policy_of';
 COMMENT ON FUNCTION livemv.policy_of IS 'what maintenance => ''auto'' does with a live view now, and why';
 
-CREATE FUNCTION livemv.horizon_of(view regclass)
-  RETURNS TABLE (frozen_before timestamptz, late_changes bigint)
-  LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'livemv_horizon_of';
-COMMENT ON FUNCTION livemv.horizon_of IS 'internal: the columns of livemv.status about frozen rows';
+CREATE FUNCTION livemv.retention_of(view regclass)
+  RETURNS TABLE (frozen_before timestamptz, late_changes bigint, keep_changes interval)
+  LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'livemv_retention_of';
+COMMENT ON FUNCTION livemv.retention_of IS 'internal: the columns of livemv.status about what a view keeps';
 
 CREATE OR REPLACE VIEW livemv.status AS
-  SELECT live.*, state.*, livemv.policy_of(live.view) AS policy, horizon.*
+  SELECT live.*, state.*, livemv.policy_of(live.view) AS policy, retention.*
   FROM livemv.live_views() AS live (view) CROSS JOIN livemv.status_of(live.view) AS state
-  LEFT JOIN livemv.horizon_of(live.view) AS horizon ON true;
+  LEFT JOIN livemv.retention_of(live.view) AS retention ON true;
 
--- A function gains columns only by being made anew. The server's own error would advise CASCADE,
+-- A function gains columns or arguments only by being made anew. The server's own error would advise CASCADE,
 -- which this command does not have.
 DO $$
 DECLARE
   dependents text;
 BEGIN
-  DROP FUNCTION livemv.explain_maintenance(regclass);
+  DROP ROUTINE livemv.explain_maintenance, livemv.enable, livemv.enable_concurrently,
+    livemv.maintain_table;
 EXCEPTION WHEN dependent_objects_still_exist THEN
   GET STACKED DIAGNOSTICS dependents = PG_EXCEPTION_DETAIL;
   RAISE dependent_objects_still_exist USING
-    MESSAGE = 'cannot update livemv while other objects depend on livemv.explain_maintenance',
+    MESSAGE = 'cannot update livemv while other objects depend on functions that it makes anew',
     DETAIL = dependents,
-    HINT = 'The function gains columns. Drop those objects, update, and create them again as they were.';
+    HINT = 'Drop those objects, update, and create them again as they were.';
 END $$;
+
+CREATE FUNCTION livemv.enable(
+  view regclass, maintenance text DEFAULT NULL, rewrite boolean DEFAULT NULL,
+  on_stale text DEFAULT NULL, max_staleness interval DEFAULT NULL,
+  refresh_every interval DEFAULT NULL, fold_timeout interval DEFAULT NULL,
+  keep_changes interval DEFAULT NULL) RETURNS void
+  LANGUAGE c AS 'MODULE_PATHNAME', 'livemv_enable';
+COMMENT ON FUNCTION livemv.enable IS 'makes a materialized view live, or changes its options';
+
+CREATE PROCEDURE livemv.enable_concurrently(
+  view regclass, maintenance text DEFAULT NULL, rewrite boolean DEFAULT NULL,
+  on_stale text DEFAULT NULL, max_staleness interval DEFAULT NULL,
+  refresh_every interval DEFAULT NULL, fold_timeout interval DEFAULT NULL,
+  keep_changes interval DEFAULT NULL)
+  LANGUAGE c AS 'MODULE_PATHNAME', 'livemv_enable_concurrently';
+COMMENT ON PROCEDURE livemv.enable_concurrently IS
+  'makes a materialized view live without blocking the writers of its sources';
+
+CREATE FUNCTION livemv.maintain_table(
+  "table" regclass, query text, maintenance text DEFAULT NULL, rewrite boolean DEFAULT NULL,
+  on_stale text DEFAULT NULL, max_staleness interval DEFAULT NULL,
+  refresh_every interval DEFAULT NULL, fold_timeout interval DEFAULT NULL,
+  keep_changes interval DEFAULT NULL) RETURNS void
+  LANGUAGE c AS 'MODULE_PATHNAME', 'livemv_maintain_table';
+COMMENT ON FUNCTION livemv.maintain_table IS 'keeps a plain table equal to a query';
 
 CREATE FUNCTION livemv.explain_maintenance(view regclass)
   RETURNS TABLE (
@@ -162,3 +188,12 @@ COMMENT ON FUNCTION livemv.freeze IS 'makes the old rows of a maintained table o
 CREATE FUNCTION livemv.unfreeze("table" regclass) RETURNS void
   LANGUAGE c AS 'MODULE_PATHNAME', 'livemv_unfreeze';
 COMMENT ON FUNCTION livemv.unfreeze IS 'makes all the rows of a maintained table follow its query again';
+
+CREATE FUNCTION livemv.feed(view anyelement, after bigint DEFAULT NULL)
+  RETURNS TABLE (seq bigint, weight bigint, data anyelement)
+  LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'livemv_feed';
+COMMENT ON FUNCTION livemv.feed IS 'the changes to a live view''s stored rows after a position';
+
+CREATE FUNCTION livemv.feed_position(view regclass) RETURNS bigint
+  LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'livemv_feed_position';
+COMMENT ON FUNCTION livemv.feed_position IS 'the position of a live view''s stored rows in this snapshot';

@@ -13,14 +13,16 @@ COMMENT ON FUNCTION livemv.options IS 'marks the index that holds a live view''s
 CREATE FUNCTION livemv.enable(
   view regclass, maintenance text DEFAULT NULL, rewrite boolean DEFAULT NULL,
   on_stale text DEFAULT NULL, max_staleness interval DEFAULT NULL,
-  refresh_every interval DEFAULT NULL, fold_timeout interval DEFAULT NULL) RETURNS void
+  refresh_every interval DEFAULT NULL, fold_timeout interval DEFAULT NULL,
+  keep_changes interval DEFAULT NULL) RETURNS void
   LANGUAGE c AS 'MODULE_PATHNAME', 'livemv_enable';
 COMMENT ON FUNCTION livemv.enable IS 'makes a materialized view live, or changes its options';
 
 CREATE PROCEDURE livemv.enable_concurrently(
   view regclass, maintenance text DEFAULT NULL, rewrite boolean DEFAULT NULL,
   on_stale text DEFAULT NULL, max_staleness interval DEFAULT NULL,
-  refresh_every interval DEFAULT NULL, fold_timeout interval DEFAULT NULL)
+  refresh_every interval DEFAULT NULL, fold_timeout interval DEFAULT NULL,
+  keep_changes interval DEFAULT NULL)
   LANGUAGE c AS 'MODULE_PATHNAME', 'livemv_enable_concurrently';
 COMMENT ON PROCEDURE livemv.enable_concurrently IS
   'makes a materialized view live without blocking the writers of its sources';
@@ -64,15 +66,15 @@ CREATE FUNCTION livemv.policy_of(view regclass) RETURNS text
   LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'livemv_policy_of';
 COMMENT ON FUNCTION livemv.policy_of IS 'what maintenance => ''auto'' does with a live view now, and why';
 
-CREATE FUNCTION livemv.horizon_of(view regclass)
-  RETURNS TABLE (frozen_before timestamptz, late_changes bigint)
-  LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'livemv_horizon_of';
-COMMENT ON FUNCTION livemv.horizon_of IS 'internal: the columns of livemv.status about frozen rows';
+CREATE FUNCTION livemv.retention_of(view regclass)
+  RETURNS TABLE (frozen_before timestamptz, late_changes bigint, keep_changes interval)
+  LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'livemv_retention_of';
+COMMENT ON FUNCTION livemv.retention_of IS 'internal: the columns of livemv.status about what a view keeps';
 
 CREATE VIEW livemv.status AS
-  SELECT live.*, state.*, livemv.policy_of(live.view) AS policy, horizon.*
+  SELECT live.*, state.*, livemv.policy_of(live.view) AS policy, retention.*
   FROM livemv.live_views() AS live (view) CROSS JOIN livemv.status_of(live.view) AS state
-  LEFT JOIN livemv.horizon_of(live.view) AS horizon ON true;
+  LEFT JOIN livemv.retention_of(live.view) AS retention ON true;
 COMMENT ON VIEW livemv.status IS 'the state, counters and options of each live view';
 GRANT SELECT ON livemv.status TO PUBLIC;
 

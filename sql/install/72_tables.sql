@@ -4,7 +4,8 @@
 CREATE FUNCTION livemv.maintain_table(
   "table" regclass, query text, maintenance text DEFAULT NULL, rewrite boolean DEFAULT NULL,
   on_stale text DEFAULT NULL, max_staleness interval DEFAULT NULL,
-  refresh_every interval DEFAULT NULL, fold_timeout interval DEFAULT NULL) RETURNS void
+  refresh_every interval DEFAULT NULL, fold_timeout interval DEFAULT NULL,
+  keep_changes interval DEFAULT NULL) RETURNS void
   LANGUAGE c AS 'MODULE_PATHNAME', 'livemv_maintain_table';
 COMMENT ON FUNCTION livemv.maintain_table IS 'keeps a plain table equal to a query';
 

@@ -49,6 +49,8 @@ Vector<OptionChange> option_arguments(FunctionCallInfo fcinfo, int first) {
   add_interval(first + 3, "max_staleness");
   add_interval(first + 4, "refresh_every");
   add_interval(first + 5, "fold_timeout");
+  // The functions of release 0.1 stay until the extension is updated.
+  if (first + 6 < PG_NARGS()) add_interval(first + 6, "keep_changes");
   return changes;
 }
 

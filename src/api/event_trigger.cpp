@@ -3,6 +3,7 @@
 #include "analysis/definition/function_body.hpp"
 #include "analysis/definition/other_extensions.hpp"
 #include "api/entry.hpp"
+#include "capture/feed.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
@@ -63,6 +64,7 @@ void after_missed_refresh(const RefreshMatViewStmt& statement) {
   if (find_live_view(view) != nullptr && !statement.skipData) {
     revive(view);
     refresh_live_view(view, statement.concurrent ? Method::merge : Method::swap);
+    if (view == named) restart_feed(*find_live_view(view));
   }
   outdate_readers(view);
 }

@@ -193,18 +193,20 @@ LIVEMV_ENTRY(livemv_policy_of) {
   PG_RETURN_TEXT_P(cstring_to_text(policy_of(*view)));
 }
 
-LIVEMV_ENTRY(livemv_horizon_of) {
+LIVEMV_ENTRY(livemv_retention_of) {
   ResultRows rows(fcinfo);
   const Oid relid = PG_GETARG_OID(0);
   const LiveView* view = find_live_view(relid);
-  if (view == nullptr || !view->freezing) PG_RETURN_VOID();
+  if (view == nullptr) PG_RETURN_VOID();
+  std::optional<TimestampTz> frozen_before;
+  std::optional<uint64> late_changes;
   if_unlocked({relid}, [&] {
-    view = find_live_view(relid);
-    const std::optional<Horizon> horizon = view != nullptr ? Horizon::of(*view) : std::nullopt;
-    if (!horizon) return;
-    rows.add({std::optional(horizon->instant()),
-              may_see_counts(*view) ? std::optional(horizon->late_changes()) : std::nullopt});
+    const LiveView* locked = find_live_view(relid);
+    const std::optional<Horizon> horizon = locked != nullptr ? Horizon::of(*locked) : std::nullopt;
+    if (horizon) frozen_before = horizon->instant();
+    if (horizon && may_see_counts(*locked)) late_changes = horizon->late_changes();
   });
+  rows.add({frozen_before, late_changes, interval_of(view->options.keep_changes)});
   PG_RETURN_VOID();
 }
 

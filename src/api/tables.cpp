@@ -2,8 +2,10 @@
 #include "commands/tables.hpp"
 #include "api/arguments.hpp"
 #include "api/entry.hpp"
+#include "capture/feed.hpp"
 #include "capture/horizon.hpp"
 #include "ddl/table_load.hpp"
+#include "locking/fold_locks.hpp"
 
 namespace livemv {
 namespace {
@@ -71,6 +73,10 @@ LIVEMV_ENTRY(livemv_refuse_write) {
 
   if (TRIGGER_FIRED_FOR_ROW(event) ? writes_frozen_row(*view, *trigger)
                                    : view->freezing && !TRIGGER_FIRED_BY_TRUNCATE(event)) {
+    if (!TRIGGER_FIRED_FOR_ROW(event) && OidIsValid(view->feed)) {
+      lock_out_folds(view->relid);
+      restart_feed(*view);
+    }
     return PointerGetDatum(unchanged);
   }
   // A table that is running has its rows from its sources, and skips those of its dump.

@@ -31,6 +31,7 @@ struct LiveView {
   bool populated;
   bool has_constraints;  // it is a table with constraints or triggers, and so always immediate
   Oid journal;           // the side relation "journal"; invalid if it is missing
+  Oid feed;              // likewise "feed", if it keeps its changes
   // Why capture or the definition cannot be trusted now, or null: a disabled or missing trigger, a
   // refusal that DDL has brought about, rights that the owner lost, a version mismatch.
   const char* problem;

@@ -283,6 +283,7 @@ LoadedView load_view(Oid relid) {
   view->has_constraints = view->is_table() && has_constraints_or_triggers(relid);
   if (view->has_constraints) view->options.maintenance = Maintenance::immediate;
   view->journal = find_side_relation(*view, "journal");
+  view->feed = view->options.keep_changes ? find_side_relation(*view, "feed") : InvalidOid;
 
   Definition* definition = nullptr;
   const char* failure = failure_of([&] {

@@ -104,13 +104,16 @@ void apply(Options& options, const OptionChange& change) {
     options.max_staleness = reset ? defaults.max_staleness : read_duration(change);
   } else if (name == "refresh_every") {
     options.refresh_every = reset ? defaults.refresh_every : read_duration(change);
+  } else if (name == "keep_changes") {
+    options.keep_changes = reset ? defaults.keep_changes : read_duration(change);
   } else if (name == "fold_timeout") {
     options.fold_timeout = reset ? defaults.fold_timeout : read_timeout(change);
   } else {
-    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-            errmsg("unrecognized live view option \"%s\"", change.name),
-            errdetail("Valid options are \"maintenance\", \"rewrite\", \"on_stale\", "
-                      "\"max_staleness\", \"refresh_every\", and \"fold_timeout\"."));
+    ereport(
+        ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+        errmsg("unrecognized live view option \"%s\"", change.name),
+        errdetail("Valid options are \"maintenance\", \"rewrite\", \"on_stale\", "
+                  "\"max_staleness\", \"refresh_every\", \"fold_timeout\", and \"keep_changes\"."));
   }
 }
 
@@ -164,6 +167,7 @@ bool decode_item(Enrollment& enrollment, std::string_view name, const char* valu
   if (name == "expects_load") return parse_bool(value, &enrollment.expects_load);
   if (name == "max_staleness") return decode_duration(value, options.max_staleness.emplace());
   if (name == "refresh_every") return decode_duration(value, options.refresh_every.emplace());
+  if (name == "keep_changes") return decode_duration(value, options.keep_changes.emplace());
   if (name == "fold_timeout") return decode_duration(value, options.fold_timeout);
   if (name == "on_stale") {
     options.on_stale = find_choice<OnStale>(on_stale_names, value);
@@ -214,6 +218,7 @@ const char* encode(const Enrollment& enrollment) {
   append_duration(out, "max_staleness", options.max_staleness);
   append_duration(out, "refresh_every", options.refresh_every);
   append_duration(out, "fold_timeout", options.fold_timeout);
+  append_duration(out, "keep_changes", options.keep_changes);
   if (enrollment.expects_load) append_item(out, "expects_load", "on");
   if (enrollment.freezing) append_freezing(out, *enrollment.freezing);
   for (const PinnedSetting& setting : enrollment.pinned) {

@@ -13,8 +13,9 @@ struct Options {
   Maintenance maintenance = Maintenance::automatic;
   bool rewrite = true;
   std::optional<OnStale> on_stale;
-  std::optional<int64> max_staleness;  // microseconds, like the next two
+  std::optional<int64> max_staleness;  // microseconds, like the next three
   std::optional<int64> refresh_every;
+  std::optional<int64> keep_changes;
   int64 fold_timeout = 10 * USECS_PER_SEC;
 
   bool operator==(const Options&) const = default;

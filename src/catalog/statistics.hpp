@@ -13,6 +13,7 @@ enum class Counter {
   rows_written,
   recomputations,
   collisions,
+  announced_position,  // of its feed
   // These are kept by pace.hpp.
   pending_changes,
   pending_bytes,

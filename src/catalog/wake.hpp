@@ -8,13 +8,21 @@ namespace livemv {
 // Reserves shared memory, while the library is being preloaded.
 void install_wakeups();
 
-// Wakes the worker once the current transaction has committed or prepared. That costs one atomic
-// addition, and never fails. Nothing happens where the library is not preloaded.
-void wake_worker();
+// Changes are cheaper to fold in batches, unless a feed's reader waits for them.
+enum class Haste { soon, at_once };
 
-// Returns a count that changes whenever a transaction that called wake_worker() in this database
-// has committed or prepared, and now and then for one in another database.
-uint32 wakeups(Oid database);
+// Wakes the worker once the current transaction has committed or prepared. That costs one atomic
+// addition, and a signal if there is haste. It never fails. Nothing happens where the library is
+// not preloaded.
+void wake_worker(Haste haste = Haste::soon);
+
+// Returns a count that changes whenever a transaction that called wake_worker() with at least this
+// haste in this database has committed or prepared, and now and then for one in another database.
+uint32 wakeups(Oid database, Haste haste = Haste::soon);
+
+// Has this process's latch set when there is haste: in its database, or, for the launcher, in any
+// that has no worker.
+void listen_for_haste();
 
 // Does what wake_worker asked for, as the transaction ends.
 void send_wakeup(XactEvent event);

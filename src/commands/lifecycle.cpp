@@ -6,6 +6,7 @@
 // do not wait for the others. `revive` repeats the steps that a restore has left undone.
 #include "commands/lifecycle.hpp"
 
+#include "capture/feed.hpp"
 #include "capture/freshness.hpp"
 #include "capture/journal.hpp"
 #include "capture/own_changes.hpp"
@@ -204,6 +205,8 @@ bool enroll(Oid view, std::span<const OptionChange> changes, FunctionRef<void()>
   install_capture(require_live_view(view), Repair::disabled);
   announce_to_sources(*require_live_view(view).definition);
   const bool new_journal = create_journal(require_live_view(view));
+  prepare_feed(require_live_view(view));
+  start_feed_if_empty(require_live_view(view));
 
   const LiveView& live = require_live_view(view);
   readmit_candidate(live);
@@ -285,6 +288,7 @@ void alter_options(Oid view, std::span<const OptionChange> changes) {
   const Options& old = stored ? stored->enrollment.options : options;
   // A schedule decides the mode of an `auto` view that does not follow writes.
   if (!stored || options.maintenance != old.maintenance ||
+      options.keep_changes.has_value() != old.keep_changes.has_value() ||
       (options.refresh_every.has_value() != old.refresh_every.has_value() &&
        !require_live_view(view).can.follows_writes)) {
     enable_view(view, changes, Population::leave);

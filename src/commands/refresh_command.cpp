@@ -1,5 +1,6 @@
 // REFRESH MATERIALIZED VIEW. Core runs it, and reports what is wrong with it, unless it recomputes
 // a live view or livemv.parallel_refresh is on.
+#include "capture/feed.hpp"
 #include "capture/outdate.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/maintained_table.hpp"
@@ -78,6 +79,7 @@ void after_core_refresh(const RefreshMatViewStmt* command) {
   if (!OidIsValid(view)) return;
   if (!command->skipData && find_live_view(view) != nullptr) {
     outdate(view, "it became live during a plain refresh");
+    restart_feed(*find_live_view(view));
   }
   outdate_readers(view);
 }

@@ -7,6 +7,7 @@
 //      partitions.cpp not given it the rows of sales_june.
 #include "ddl/follow.hpp"
 
+#include "capture/feed.hpp"
 #include "capture/freshness.hpp"
 #include "capture/journal.hpp"
 #include "capture/log_trim.hpp"
@@ -28,6 +29,7 @@
 #include "ddl/partitions.hpp"
 #include "ddl/source_capture.hpp"
 #include "ddl/table_rules.hpp"
+#include "locking/fold_locks.hpp"
 #include "locking/source_locks.hpp"
 #include "locking/view_locks.hpp"
 #include "maintain/maintain.hpp"
@@ -169,6 +171,11 @@ void follow_view(Oid relid, const DdlEvents& notes) {
   // A view that is not running may be in the middle of a restore. Its next refresh revives it.
   if (!view->can.is_running) return mend_ordinary_triggers(*view, notes);
   keep_feeders_prompt(*view);
+  if (view->is_table() && OidIsValid(view->feed) && notes.relations.contains(relid) &&
+      (notes.rewritten.contains(relid) || !is_write_guarded(relid))) {
+    lock_out_folds(relid);
+    restart_feed(*view);
+  }
 
   wait_out_writers(*view, notes);
 

@@ -229,6 +229,7 @@ extern "C" PGDLLEXPORT void livemv_launcher_main(Datum /*argument*/) {
   // Workers of an earlier launcher may still be running.
   roster::dismiss_all();
 
+  listen_for_haste();
   Launcher launcher;
   while (!ShutdownRequestPending) {
     launcher.tick();

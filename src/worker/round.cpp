@@ -1,6 +1,7 @@
 // One pass of a worker over its database's views. No view's failure or lock holds up the others.
 #include "worker/round.hpp"
 
+#include "capture/feed.hpp"
 #include "capture/log_trim.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/pace.hpp"
@@ -163,6 +164,26 @@ class Turn {
   bool refreshed_ = false;
 };
 
+// Announces a feed that has moved, and trims it. Returns when it next needs that.
+TimestampTz tend_feed(Oid relid) {
+  TimestampTz due = from_now(recheck_lock);
+  std::optional<int64> position;
+  const ErrorData* error = try_transaction([&] {
+    if (!ConditionalLockRelationOid(relid, AccessShareLock)) return;
+    const LiveView* view = find_live_view(relid);
+    if (view != nullptr && OidIsValid(view->feed)) {
+      position = feed_position(*view, GetActiveSnapshot());
+      if (position && counted(relid, Counter::announced_position) != *position)
+        Async_Notify("livemv_feed", view->name);
+    }
+    due = std::max(due, position ? trim_feed(*view).value_or(roster::never) : roster::never);
+  });
+  if (error == nullptr && position) set_counter(relid, Counter::announced_position, *position);
+  if (error != nullptr && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+    log_failure(error, "tend a feed");
+  return due;
+}
+
 // An extension may load its library only at a process's first parse analysis after it was created.
 // TimescaleDB does, and until then a query skips its compressed rows.
 void analyze_a_query() {
@@ -188,10 +209,15 @@ bool has_prepared_transactions() {
 Round run_round() {
   Round round;
   Vector<Oid> views;
+  Set<Oid> with_feed;
   const ErrorData* error = try_transaction([&] {
     if (!find_extension()) return;
     analyze_a_query();
-    for (const Oid view : all_live_views()) views.push_back(view);
+    for (const Oid relid : all_live_views()) {
+      views.push_back(relid);
+      const LiveView* view = find_live_view(relid);
+      if (view != nullptr && OidIsValid(view->feed)) with_feed.insert(relid);
+    }
     if (!views.empty() && has_prepared_transactions()) round.next_due = from_now(recheck_prepared);
   });
   if (error != nullptr) {
@@ -205,7 +231,8 @@ Round run_round() {
     Assert(!IsTransactionState() && !ActiveSnapshotSet());
     Turn turn(view);
     round.next_due = std::min(round.next_due, turn.take());
-    if (turn.refreshed()) round.refreshed.push_back(view);
+    if (with_feed.contains(view)) round.next_due = std::min(round.next_due, tend_feed(view));
+    if (turn.refreshed() || with_feed.contains(view)) round.refreshed.push_back(view);
   }
   return round;
 }

@@ -90,7 +90,8 @@ void tidy_side_relations(Oid view) {
     if (live == nullptr) return commands;
     activity = psprintf("livemv: vacuuming for %s", live->name);
     for (const Oid relid : side_relations_of(live->id))
-      commands = lappend(commands, command_for(relid, relid != live->journal));
+      commands =
+          lappend(commands, command_for(relid, relid != live->journal && relid != live->feed));
     return commands;
   });
 }

@@ -9,6 +9,7 @@ namespace {
 // This is the least time from the start of one round to the next. Changes are cheaper to fold in
 // batches.
 constexpr int64 round_interval = USECS_PER_SEC / 5;
+constexpr int64 hasty_round_interval = USECS_PER_SEC / 100;
 // How long a worker stays for work that may come.
 constexpr int64 idle_time = 2 * USECS_PER_SEC;
 constexpr int64 tidy_interval = USECS_PER_SEC;
@@ -33,8 +34,8 @@ void fix_settings() {
   }
 }
 
-void sleep_until(TimestampTz time) {
-  for (;;) {
+void sleep_until(TimestampTz time, FunctionRef<bool()> is_cut_short) {
+  while (!is_cut_short()) {
     QueryCancelPending = false;  // there is nothing to cancel
     CHECK_FOR_INTERRUPTS();
     const long milliseconds = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), time);
@@ -65,6 +66,7 @@ class Worker {
   bool work() {
     MemoryContextReset(round_context_);
     const InContext in(round_context_);
+    hasty_wakeups_ = wakeups(MyDatabaseId, Haste::at_once);
     report_.wakeups = wakeups(MyDatabaseId);
     roster::begin_round();
     const Round round = run_round();
@@ -91,18 +93,27 @@ class Worker {
   // Waits for more work, and returns false if none comes soon.
   bool wait_for_work(TimestampTz round_began) const {
     const TimestampTz deadline = GetCurrentTimestamp() + idle_time;
-    sleep_until(round_began + round_interval);
+    const auto is_in_haste = [&] {
+      return wakeups(MyDatabaseId, Haste::at_once) != hasty_wakeups_;
+    };
+    // A round that took long earns a pause as long, up to the ordinary interval.
+    const TimestampTz ended = GetCurrentTimestamp();
+    sleep_until(
+        round_began + std::clamp(2 * (ended - round_began), hasty_round_interval, round_interval),
+        [] { return false; });
+    sleep_until(round_began + round_interval, is_in_haste);
     for (;;) {
       const TimestampTz now = GetCurrentTimestamp();
       if (now >= report_.next_due || wakeups(MyDatabaseId) != report_.wakeups || !may_work())
         return true;
       if (now >= deadline || roster::should_leave()) return false;
-      sleep_until(std::min(report_.next_due, now + round_interval));
+      sleep_until(std::min(report_.next_due, now + round_interval), is_in_haste);
     }
   }
 
   MemoryContext round_context_ = create_context(CurrentMemoryContext, "livemv round");
   roster::Report report_;
+  uint32 hasty_wakeups_ = 0;
   Set<Oid> untidy_;
   TimestampTz next_tidy_ = GetCurrentTimestamp() + tidy_interval;
 };
@@ -120,6 +131,7 @@ extern "C" PGDLLEXPORT void livemv_worker_main(Datum /*argument*/) {
   if (!database) return;
   BackgroundWorkerInitializeConnectionByOid(*database, InvalidOid, 0);
   fix_settings();
+  listen_for_haste();
 
   MemoryContextSwitchTo(create_context(TopMemoryContext, "livemv worker"));
   roster::leave(Worker().run());

@@ -33,7 +33,7 @@ const char* reason_to_mark(const LiveView& view) {
 }
 
 void wake_worker_for(const LiveView& view) {
-  if (view.can.worker_folds) wake_worker();
+  if (view.can.worker_folds) wake_worker(view.options.keep_changes ? Haste::at_once : Haste::soon);
 }
 
 // Whether the log can run out of space while the view's sources still have some.

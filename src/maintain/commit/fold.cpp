@@ -12,6 +12,7 @@
 // are. Each later fold is a recomputation, until one raises no error.
 #include "maintain/commit/fold.hpp"
 
+#include "capture/feed.hpp"
 #include "capture/log_trim.hpp"
 #include "capture/source_keys.hpp"
 #include "capture/source_versions.hpp"
@@ -51,8 +52,12 @@ RefreshCounts refill(const LiveView& view, Query* query, Method method, int exec
   Relation relation = table_open(view.relid, NoLock);
   if (method == Method::swap) {
     outdate_readers(relation, "a view that it reads was refreshed");
+    restart_feed(view);
   } else {
+    FeedWriter feed(view);
     counts = merge_rows(fill, [&](TupleTableSlot* row, int weight) {
+      if (OidIsValid(view.feed))
+        feed.add(row_of(row), RelationGetNumberOfAttributes(relation), weight);
       capture_change(relation, weight < 0 ? row : nullptr, weight > 0 ? row : nullptr);
     });
   }
@@ -133,6 +138,12 @@ RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
       if (change == nullptr) refuse_to_recompute(view);
       Delta& delta = *change;
       if (delta.size() == 0) continue;
+      if (is_view && OidIsValid(view.feed)) {
+        FeedWriter feed(view);
+        delta.scan([&](Row row, int64 weight) {
+          feed.add(row, program.stage(id).columns->natts, weight);
+        });
+      }
       if (is_view && view.has_constraints) {
         counts = write.note(delta, stored, program.stage(id));
         break;

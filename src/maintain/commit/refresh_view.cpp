@@ -69,9 +69,10 @@ Refreshed fold_or_merge(const LiveView& view) {
 
 Refreshed lock_and_refresh(Oid relid, Method method) {
   check_stack_depth();
-  // A table's triggers and subscribers must hear of every row that changes.
+  // A feed, and a table's triggers and subscribers, must hear of every row that changes.
   const bool swaps = !live_view(relid).is_table();
-  if (!swaps && method == Method::swap) method = Method::merge;
+  if ((!swaps || live_view(relid).options.keep_changes) && method == Method::swap)
+    method = Method::merge;
   if (swaps && !is_stored_in_heap(relid)) method = Method::swap;
   lock_for(relid, method);
   if (!live_view(relid).populated && method != Method::swap) {
@@ -89,6 +90,7 @@ Refreshed lock_and_refresh(Oid relid, Method method) {
 
   const uint64 pending_before = MyBackendType == B_BG_WORKER ? 0 : pending_totals(relid).changes;
   enter_phase(method == Method::incremental ? Phase::folding : Phase::computing);
+  start_feed_if_empty(view);
   Refreshed result{};
   Scratch().run([&] {
     if (method == Method::incremental) {

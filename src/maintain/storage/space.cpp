@@ -20,7 +20,8 @@ constexpr BlockNumber pages_of_bloated_journal = 32;
 Vector<Oid> stage_relations(const LiveView& view) {
   Vector<Oid> relations;
   for (const Oid relid : side_relations_of(view.id)) {
-    if (!view.can.has_stages || relid == view.journal || owner_of_relation(relid) != view.owner)
+    if (!view.can.has_stages || relid == view.journal || relid == view.feed ||
+        owner_of_relation(relid) != view.owner)
       continue;
     if (relid != find_side_relation(view, holder_label)) relations.push_back(relid);
   }

@@ -10,6 +10,7 @@
 #include "maintain/storage/storage.hpp"
 
 #include "analysis/definition/libraries.hpp"
+#include "capture/feed.hpp"
 #include "capture/journal.hpp"
 #include "capture/own_changes.hpp"
 #include "catalog/extension.hpp"
@@ -223,7 +224,8 @@ class StorageBuilder {
   bool finish() {
     const bool dropped = drop_side_objects(view_, [&](const char* label) {
       return std::string_view(label).starts_with(journal_label) ||
-             strcmp(label, holder_label) == 0 || labels_.contains(label);
+             std::string_view(label).starts_with(feed_label) || strcmp(label, holder_label) == 0 ||
+             labels_.contains(label);
     });
     return dropped || created_;
   }
@@ -280,6 +282,7 @@ bool prepare_storage(Oid relid) {
       for (const Oid table : source.tables) LockRelationOid(table, ShareLock);
     }
   }
+  prepare_feed(*view);
   if (view->problem != nullptr) return new_journal;
   StorageBuilder builder(*view);
   if (view->can.has_stages) builder.add_stages(compile(*view->definition));
