@@ -197,3 +197,10 @@ COMMENT ON FUNCTION livemv.feed IS 'the changes to a live view''s stored rows af
 CREATE FUNCTION livemv.feed_position(view regclass) RETURNS bigint
   LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'livemv_feed_position';
 COMMENT ON FUNCTION livemv.feed_position IS 'the position of a live view''s stored rows in this snapshot';
+
+COMMENT ON FUNCTION livemv.redefine IS 'gives a materialized view a new definition';
+
+CREATE PROCEDURE livemv.redefine_concurrently(view regclass, query text)
+  LANGUAGE c AS 'MODULE_PATHNAME', 'livemv_redefine_concurrently';
+COMMENT ON PROCEDURE livemv.redefine_concurrently IS
+  'gives a materialized view a new definition, and blocks others only for a moment';

@@ -3,8 +3,12 @@
 
 CREATE FUNCTION livemv.redefine(view regclass, query text) RETURNS void
   LANGUAGE c AS 'MODULE_PATHNAME', 'livemv_redefine';
-COMMENT ON FUNCTION livemv.redefine IS
-  'gives a materialized view a new definition with the same columns, or more at the end';
+COMMENT ON FUNCTION livemv.redefine IS 'gives a materialized view a new definition';
+
+CREATE PROCEDURE livemv.redefine_concurrently(view regclass, query text)
+  LANGUAGE c AS 'MODULE_PATHNAME', 'livemv_redefine_concurrently';
+COMMENT ON PROCEDURE livemv.redefine_concurrently IS
+  'gives a materialized view a new definition, and blocks others only for a moment';
 
 CREATE FUNCTION livemv.suspend(source regclass) RETURNS void
   LANGUAGE c AS 'MODULE_PATHNAME', 'livemv_suspend';

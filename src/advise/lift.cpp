@@ -34,7 +34,8 @@ bool is_fixed(const void* expr) {
     return false;
   }
   const Effects effects = find_effects(as_node(expr));
-  return effects.unstable == nullptr && !effects.refusal;
+  return effects.unstable == nullptr && !effects.refusal &&
+         !contain_volatile_functions(as_node(expr));
 }
 
 // The bucket by which to group a time. It is the day, unless the bound names a unit, as

@@ -33,6 +33,14 @@ const TriggerData* trigger_call(FunctionCallInfo fcinfo) {
   return CALLED_AS_TRIGGER(fcinfo) ? reinterpret_cast<TriggerData*>(fcinfo->context) : nullptr;
 }
 
+void require_own_transaction(FunctionCallInfo fcinfo, const char* name) {
+  const auto* call = as<CallContext>(fcinfo->context);
+  if (call != nullptr && !call->atomic && !IsSubTransaction()) return;
+  ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+          errmsg("livemv.%s_concurrently() cannot run inside a transaction block", name),
+          errhint("Call it on its own, or use livemv.%s().", name));
+}
+
 Vector<OptionChange> option_arguments(FunctionCallInfo fcinfo, int first) {
   Vector<OptionChange> changes;
   const auto add_text = [&](int argument, const char* name) {

@@ -17,6 +17,9 @@ Oid relation_if_any(FunctionCallInfo fcinfo);
 // Null unless the function was called as a trigger.
 const TriggerData* trigger_call(FunctionCallInfo fcinfo);
 
+// For the procedure NAME_concurrently, which commits.
+void require_own_transaction(FunctionCallInfo fcinfo, const char* name);
+
 // The options of livemv.enable, from argument `first` on. One that is null is left alone.
 Vector<OptionChange> option_arguments(FunctionCallInfo fcinfo, int first);
 

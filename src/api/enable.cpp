@@ -3,20 +3,9 @@
 #include "api/entry.hpp"
 #include "catalog/progress.hpp"
 #include "commands/lifecycle.hpp"
-#include "pg/nodes.hpp"
+#include "pg/scoped.hpp"
 
 namespace livemv {
-namespace {
-
-void require_own_transaction(FunctionCallInfo fcinfo) {
-  const auto* call = as<CallContext>(fcinfo->context);
-  if (call != nullptr && !call->atomic && !IsSubTransaction()) return;
-  ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
-          errmsg("livemv.enable_concurrently() cannot run inside a transaction block"),
-          errhint("Call it on its own, or use livemv.enable()."));
-}
-
-}  // namespace
 
 LIVEMV_ENTRY(livemv_enable) {
   require_writable("livemv.enable()");
@@ -27,7 +16,7 @@ LIVEMV_ENTRY(livemv_enable) {
 
 LIVEMV_ENTRY(livemv_enable_concurrently) {
   require_writable("livemv.enable_concurrently()");
-  require_own_transaction(fcinfo);
+  require_own_transaction(fcinfo, "enable");
   const Oid view = view_argument(fcinfo);
   {
     const Vector<OptionChange> changes = option_arguments(fcinfo, 1);
@@ -38,8 +27,7 @@ LIVEMV_ENTRY(livemv_enable_concurrently) {
   LockRelId lock{view, MyDatabaseId};
   LockRelationIdForSession(&lock, ExclusiveLock);
   SPI_connect_ext(SPI_OPT_NONATOMIC);
-  SPI_commit();
-  EnsurePortalSnapshotExists();
+  commit_and_go_on();
   with_progress(view, Command::enable, [&] { catch_up_view(view); });
   UnlockRelationIdForSession(&lock, ExclusiveLock);
   SPI_finish();

@@ -53,7 +53,11 @@ void after_create_index(const IndexStmt& statement) {
   if (statement.unique) ddl_events().relations.insert(table);
 
   const auto options = find_options_index(table);
-  if (options && ddl_events().created.contains(options->index)) claim_id(table);
+  if (options && ddl_events().created.contains(options->index)) {
+    claim_id(table);
+    ddl_events().relations.insert(table);
+    CacheInvalidateRelcacheByRelid(table);
+  }
 }
 
 // The library was loaded too late to take the command over, so the server ran it its own way.

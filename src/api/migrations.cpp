@@ -1,10 +1,12 @@
-// livemv.redefine, suspend, resume and suspensions.
+// livemv.redefine, redefine_concurrently, suspend, resume and suspensions.
 #include "commands/migrations.hpp"
 #include "api/arguments.hpp"
 #include "api/entry.hpp"
 #include "api/result.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/suspension.hpp"
+#include "commands/redefine.hpp"
+#include "commands/successor.hpp"
 
 namespace livemv {
 
@@ -13,6 +15,14 @@ LIVEMV_ENTRY(livemv_redefine) {
   const Oid view = view_argument(fcinfo);
   const char* sql = TextDatumGetCString(required_argument(fcinfo, 1, "query"));
   redefine(view, sql);
+  PG_RETURN_VOID();
+}
+
+LIVEMV_ENTRY(livemv_redefine_concurrently) {
+  require_writable("livemv.redefine_concurrently()");
+  require_own_transaction(fcinfo, "redefine");
+  const Oid view = view_argument(fcinfo);
+  redefine_concurrently(view, TextDatumGetCString(required_argument(fcinfo, 1, "query")));
   PG_RETURN_VOID();
 }
 

@@ -9,6 +9,7 @@ const char* why_never_substituted(const LiveView& view) {
   const Definition& definition = *view.definition;
   if (definition.refusal) return definition.refusal->cause;
   if (!view.populated) return "the view is not populated";
+  if (definition.is_volatile) return definition.unstable;
   if (definition.unstable == nullptr || view.options.max_staleness) return nullptr;
   return psprintf("max_staleness is not set, and the result can change with no write: %s",
                   definition.unstable);

@@ -116,16 +116,20 @@ Oid domain_of(Oid constraint) {
 
 Set<Oid> materialized_views_over(Oid relid) {
   Set<Oid> views;
-  explore<Oid>(relid, [&](const Oid& read, FunctionRef<void(const Oid&)> add) {
-    for (const Oid parent : parents_of(read)) add(parent);
-    for (const auto& [catalog, object] : dependents_of({RelationRelationId, read})) {
-      if (catalog != RewriteRelationId) continue;
-      const Oid reader = relation_of(catalog, object);
-      const char kind = reader != read ? get_rel_relkind(reader) : '\0';
-      if (kind == RELKIND_VIEW) add(reader);
-      if (kind == RELKIND_MATVIEW) views.insert(defined_by(reader));
-    }
-  });
+  explore<Object>(
+      {RelationRelationId, relid}, [&](const Object& read, FunctionRef<void(const Object&)> add) {
+        const bool is_relation = read.first == RelationRelationId;
+        for (const Oid parent : is_relation ? parents_of(read.second) : Vector<Oid>())
+          add({RelationRelationId, parent});
+        for (const auto& [catalog, object] : dependents_of(read)) {
+          if (catalog == ProcedureRelationId) add({catalog, object});
+          if (catalog != RewriteRelationId) continue;
+          const Oid reader = relation_of(catalog, object);
+          const char kind = !is_relation || reader != read.second ? get_rel_relkind(reader) : '\0';
+          if (kind == RELKIND_VIEW) add({RelationRelationId, reader});
+          if (kind == RELKIND_MATVIEW) views.insert(defined_by(reader));
+        }
+      });
   return views;
 }
 
@@ -153,18 +157,22 @@ Set<Oid> relations_using(Oid catalog, Oid object) {
   return relations;
 }
 
-Vector<Oid> relations_named_by(Oid rule) {
+Vector<Oid> relations_named_by(Oid catalog, Oid object) {
   Set<Oid> relations;
-  scan_rows<Dependency>(DependRelationId, DependDependerIndexId,
-                        {{Anum_pg_depend_classid, RewriteRelationId}, {Anum_pg_depend_objid, rule}},
-                        [&](const Dependency& row) {
-                          if (row.refclassid == RelationRelationId) relations.insert(row.refobjid);
-                        });
+  explore<Object>({catalog, object}, [&](const Object& user, FunctionRef<void(const Object&)> add) {
+    scan_rows<Dependency>(
+        DependRelationId, DependDependerIndexId,
+        {{Anum_pg_depend_classid, user.first}, {Anum_pg_depend_objid, user.second}},
+        [&](const Dependency& row) {
+          if (row.refclassid == RelationRelationId) relations.insert(row.refobjid);
+          if (row.refclassid == ProcedureRelationId) add({row.refclassid, row.refobjid});
+        });
+  });
   return {relations.begin(), relations.end()};
 }
 
 Vector<Oid> relations_named_by_view(Oid view) {
-  return relations_named_by(get_rewrite_oid(view, ViewSelectRuleName, true));
+  return relations_named_by(RewriteRelationId, get_rewrite_oid(view, ViewSelectRuleName, true));
 }
 
 void add_tables_under(Oid relid, Set<Oid>& tables) {

@@ -18,15 +18,15 @@ Oid relation_of(Oid catalog, Oid object);
 Oid domain_of(Oid constraint);
 
 // The materialized views that name this relation or an ancestor of it, directly or through plain
-// views. A maintained table stands for its holder. In OID order.
+// views and functions with parsed bodies. A maintained table stands for its holder. In OID order.
 Set<Oid> materialized_views_over(Oid relid);
 
 // The relations whose rule, columns or policies use a function, operator, type or collation, at
 // any remove.
 Set<Oid> relations_using(Oid catalog, Oid object);
 
-// The relations that a rule names.
-Vector<Oid> relations_named_by(Oid rule);
+// The relations that a rule or a function's parsed body names, itself or through such functions.
+Vector<Oid> relations_named_by(Oid catalog, Oid object);
 // The same for the rule of a view or a materialized view, which may name that view too.
 Vector<Oid> relations_named_by_view(Oid view);
 

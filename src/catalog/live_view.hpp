@@ -29,9 +29,11 @@ struct LiveView {
   int depth;             // greater than that of every view upstream
   // A maintained table counts as populated, except between a restore and its first refresh.
   bool populated;
-  bool has_constraints;  // it is a table with constraints or triggers, and so always immediate
-  Oid journal;           // the side relation "journal"; invalid if it is missing
-  Oid feed;              // likewise "feed", if it keeps its changes
+  // It is a table with triggers, or with constraints that its query could break, and so is always
+  // immediate.
+  bool has_constraints;
+  Oid journal;  // the side relation "journal"; invalid if it is missing
+  Oid feed;     // likewise "feed", if it keeps its changes
   // Why capture or the definition cannot be trusted now, or null: a disabled or missing trigger, a
   // refusal that DDL has brought about, rights that the owner lost, a version mismatch.
   const char* problem;

@@ -96,6 +96,8 @@ const char* find_problem(const LiveView& view, const Enrollment& enrollment) {
     return psprintf("table %s is suspended", qualified_name(*sources.begin()));
   }
   if (definition.refusal) return definition.refusal->cause;
+  if (definition.is_volatile && !allows_volatile(view.options))
+    return psprintf("it is not manual, and %s", definition.unstable);
   if (!is_stored_in_heap(view.relid)) return "its access method is not heap";
   if (view.is_table() && is_kept_elsewhere(view.relid)) {
     return "TimescaleDB or Citus manages its rows";
@@ -203,9 +205,9 @@ void copy_text(const char*& text) {
 const Definition* copy_definition(const Definition& original) {
   auto* definition = new (palloc(sizeof(Definition))) Definition(original);
   // Naming every field makes a new one, which may be a pointer, a compile error here.
-  auto& [stated, query, sources, relations, settings, refusal, unstable, follows_clock, unseen,
-         has_foreign_table, calls_user_code, fingerprint, denied, functions, types, pooled,
-         keeps_frozen_rows] = *definition;
+  auto& [stated, query, sources, relations, settings, names_settings, refusal, unstable,
+         is_volatile, follows_clock, unseen, has_foreign_table, calls_user_code, fingerprint,
+         denied, functions, types, inlined, pooled, keeps_frozen_rows] = *definition;
   stated = copy(stated);
   query = copy(query);
   if (refusal) {
@@ -280,14 +282,17 @@ LoadedView load_view(Oid relid) {
   view->freezing = enrollment.freezing;
   view->holder = holder->oid;
   view->populated = holder->relispopulated;
-  view->has_constraints = view->is_table() && has_constraints_or_triggers(relid);
-  if (view->has_constraints) view->options.maintenance = Maintenance::immediate;
+  view->has_constraints = view->is_table() && has_constraints_or_triggers(relid, nullptr, {});
   view->journal = find_side_relation(*view, "journal");
   view->feed = view->options.keep_changes ? find_side_relation(*view, "feed") : InvalidOid;
 
   Definition* definition = nullptr;
   const char* failure = failure_of([&] {
     view->definition = definition = analyze_view(relid);
+    if (view->has_constraints && !definition->refusal && !definition->has_foreign_table &&
+        !is_suspended(*definition))
+      view->has_constraints = has_constraints_or_triggers(relid, definition->query, view->freezing);
+    if (view->has_constraints) view->options.maintenance = Maintenance::immediate;
     view->problem = find_problem(*view, enrollment);
     if (view->problem == nullptr) {
       view->problem = partition_problem(*definition);
@@ -300,6 +305,7 @@ LoadedView load_view(Oid relid) {
   if (failure != nullptr) {
     loaded.failed = true;
     view->awaits_partition = false;
+    if (view->has_constraints) view->options.maintenance = Maintenance::immediate;
     view->problem = psprintf("its definition could not be analyzed: %s", failure);
     view->definition = definition = unanalyzed(relid, view->holder, view->problem);
   }

@@ -3,8 +3,10 @@
 #include "analysis/definition/expand_views.hpp"
 #include "analysis/definition/other_extensions.hpp"
 #include "analysis/definition/table_shape.hpp"
+#include "analysis/proof/outputs.hpp"
 #include "catalog/dependents.hpp"
 #include "catalog/extension.hpp"
+#include "catalog/lineage.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/side_relation.hpp"
 #include "pg/catalogs.hpp"
@@ -52,17 +54,32 @@ const char* why_not_maintainable(const FormData_pg_class& table) {
   return nullptr;
 }
 
-bool has_unique_index(Oid table) {
-  bool found = false;
-  scan_rows<FormData_pg_index>(IndexRelationId, IndexIndrelidIndexId,
-                               {{Anum_pg_index_indrelid, table}},
-                               [&](const FormData_pg_index& row) { found |= row.indisunique; });
-  return found;
+// The frozen rows of a table are another query's, so a key must tell them from those that follow.
+bool is_guaranteed(HeapTuple row, const Query* query, const std::optional<Freezing>& freezing) {
+  const auto* index = form_of<FormData_pg_index>(row);
+  const std::span columns(index->indkey.values, index->indnkeyatts);
+  if (freezing && std::ranges::count(columns, get_attnum(index->indrelid, freezing->column)) == 0)
+    return false;
+  bool is_null = false;
+  const auto* collations = reinterpret_cast<oidvector*>(
+      DatumGetPointer(SysCacheGetAttr(INDEXRELID, row, Anum_pg_index_indcollation, &is_null)));
+  for (int i = 0; i < index->indnkeyatts; ++i) {
+    if (columns[i] <= 0) return false;
+    const auto* column = columns_of_relation(index->indrelid)[columns[i] - 1];
+    if (collations->values[i] != column->attcollation ||
+        get_index_column_opclass(index->indexrelid, i + 1) !=
+            GetDefaultOpClass(column->atttypid, BTREE_AM_OID))
+      return false;
+  }
+  return is_key_of(query, columns);
 }
 
-bool is_constrained(const FormData_pg_attribute* column) {
-  return !column->attisdropped &&
-         (column->attnotnull || get_typtype(column->atttypid) == TYPTYPE_DOMAIN);
+bool can_follow_sources(Oid view, const Definition& definition) {
+  const auto closes_cycle = [&](const Source& source) {
+    return !path_between(source.relid, view).empty();
+  };
+  return !definition.refusal && definition.denied == nullptr && definition.unstable == nullptr &&
+         !definition.has_foreign_table && std::ranges::none_of(definition.sources, closes_cycle);
 }
 
 void complete(Oid holder, Oid table) {
@@ -93,7 +110,7 @@ Oid table_held_by(Oid relid) {
   if (!parsed || parsed->label == nullptr || strcmp(parsed->label, holder_label) != 0) {
     return InvalidOid;
   }
-  for (const Oid table : views_with_id(parsed->id)) {
+  for (const Oid table : tables_with_id(parsed->id)) {
     if (holder_of(table) == relid) return table;
   }
   return InvalidOid;
@@ -114,8 +131,11 @@ Definition* analyze_view(Oid relid) { return analyze_view(relid, stated_query(re
 Definition* analyze_view(Oid relid, Query* stated) {
   const auto options = find_options_index(relid);
   const char* path = options ? options->enrollment.pinned_value("search_path") : safe_search_path();
-  Definition* definition =
-      analyze_definition(relid, stated, {owner_of_relation(relid), path != nullptr ? path : ""});
+  const NameScope scope{owner_of_relation(relid), path != nullptr ? path : ""};
+  Definition* definition = analyze_definition(relid, stated, scope, Calls::inlined);
+  // Where a function's tables cannot be followed, it stays a call, and the view needs a schedule.
+  if (!definition->inlined.empty() && !can_follow_sources(relid, *definition))
+    definition = analyze_definition(relid, stated, scope, Calls::kept);
   definition->keeps_frozen_rows = options && options->enrollment.freezing;
   definition->fingerprint += definition->keeps_frozen_rows ? 1 : 0;
   return definition;
@@ -147,15 +167,28 @@ void require_maintainable(Oid table) {
   }
 }
 
-bool has_constraints_or_triggers(Oid table) {
-  const auto is_a_users = [](HeapTuple row, TupleDesc) {
+bool has_constraints_or_triggers(Oid table, const Query* query,
+                                 const std::optional<Freezing>& freezing) {
+  for (HeapTuple row :
+       rows_with(IndexRelationId, IndexIndrelidIndexId, Anum_pg_index_indrelid, table)) {
+    if (form_of<FormData_pg_index>(row)->indisunique &&
+        (query == nullptr || !is_guaranteed(row, query, freezing)))
+      return true;
+  }
+  for (const auto* column : columns_of_relation(table)) {
+    if (column->attisdropped) continue;
+    if (get_typtype(column->atttypid) == TYPTYPE_DOMAIN ||
+        (column->attnotnull && (query == nullptr || !is_never_null(query, column->attnum))))
+      return true;
+  }
+  // The keys and NOT NULL constraints have been looked at.
+  for (HeapTuple row : rows_with(ConstraintRelationId, ConstraintRelidTypidNameIndexId,
+                                 Anum_pg_constraint_conrelid, table)) {
+    if (strchr("pun", form_of<FormData_pg_constraint>(row)->contype) == nullptr) return true;
+  }
+  return has_trigger(table, [](HeapTuple row, TupleDesc) {
     return !is_trigger_function(form_of<FormData_pg_trigger>(row)->tgfoid);
-  };
-  return has_unique_index(table) ||
-         std::ranges::any_of(columns_of_relation(table), is_constrained) ||
-         has_row(ConstraintRelationId, ConstraintRelidTypidNameIndexId,
-                 {{Anum_pg_constraint_conrelid, table}}) ||
-         has_trigger(table, is_a_users);
+  });
 }
 
 }  // namespace livemv

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "analysis/definition/definition.hpp"
+#include "catalog/options.hpp"
 
 namespace livemv {
 
@@ -38,7 +39,9 @@ bool is_kept_elsewhere(Oid table);
 // Raises an error unless this kind of table can be maintained.
 void require_maintainable(Oid table);
 
-// Whether the table has a constraint or a trigger of a user's.
-bool has_constraints_or_triggers(Oid table);
+// Whether the table has a trigger of a user's, or a constraint that its flattened query could
+// break. A null query could break any.
+bool has_constraints_or_triggers(Oid table, const Query* query,
+                                 const std::optional<Freezing>& freezing);
 
 }  // namespace livemv

@@ -21,6 +21,13 @@ struct Options {
   bool operator==(const Options&) const = default;
 };
 
+// Whether they ask for rows that only a refresh changes, which is all that a volatile definition
+// can have.
+inline bool allows_volatile(const Options& options) {
+  return options.maintenance == Maintenance::manual ||
+         (options.maintenance == Maintenance::automatic && options.refresh_every);
+}
+
 const char* name_of(Maintenance maintenance);
 const char* name_of(OnStale on_stale);
 

@@ -22,6 +22,23 @@ const char* options_text(HeapTuple index_row, Oid options_function) {
   return TextDatumGetCString(argument->constvalue);
 }
 
+// Whether it is the name of some id's options index.
+bool is_plain_name(const char* name) {
+  const auto parsed = parse_object_name(name);
+  return parsed && parsed->label == nullptr;
+}
+
+void for_each_options_index(FunctionRef<void(Oid index)> visit) {
+  const auto extension = find_extension();
+  if (!extension) return;
+  scan_rows<FormData_pg_depend>(DependRelationId, DependReferenceIndexId,
+                                {{Anum_pg_depend_refclassid, ProcedureRelationId},
+                                 {Anum_pg_depend_refobjid, extension->options_function}},
+                                [&](const FormData_pg_depend& row) {
+                                  if (row.classid == RelationRelationId) visit(row.objid);
+                                });
+}
+
 Node* options_call(const Enrollment& enrollment) {
   Const* text = makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1,
                           CStringGetTextDatum(encode(enrollment)), false, false);
@@ -73,9 +90,7 @@ std::optional<ObjectName> parse_object_name(const char* name) {
 
 std::optional<OptionsIndex> read_options_index(Oid index) {
   const char* index_name = get_rel_name(index);
-  const auto name = index_name != nullptr ? parse_object_name(index_name) : std::nullopt;
-  if (!name || name->label != nullptr) return std::nullopt;
-  const auto extension = find_extension();
+  const auto extension = index_name != nullptr ? find_extension() : std::nullopt;
   HeapTuple row = extension ? SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index)) : nullptr;
   if (row == nullptr) return std::nullopt;
   const Oid view = form_of<FormData_pg_index>(row)->indrelid;
@@ -84,7 +99,11 @@ std::optional<OptionsIndex> read_options_index(Oid index) {
 
   if (text == nullptr || !can_be_live(get_rel_relkind(view))) return std::nullopt;
   auto enrollment = decode(text);
-  if (!enrollment || enrollment->id != name->id) return std::nullopt;
+  if (!enrollment) return std::nullopt;
+  // CREATE TABLE ... LIKE copies the index under another name, to a table that has no query.
+  const bool has_own_name = strcmp(index_name, object_name(enrollment->id)) == 0;
+  if (!has_own_name && (get_rel_relkind(view) != RELKIND_MATVIEW || is_plain_name(index_name)))
+    return std::nullopt;
   return OptionsIndex{index, view, std::move(*enrollment)};
 }
 
@@ -106,26 +125,31 @@ std::optional<OptionsIndex> find_options_index(Oid view) {
 }
 
 Vector<Oid> enrolled_views() {
-  const auto extension = find_extension();
-  if (!extension) return {};
   Set<Oid> views;
-  scan_rows<FormData_pg_depend>(DependRelationId, DependReferenceIndexId,
-                                {{Anum_pg_depend_refclassid, ProcedureRelationId},
-                                 {Anum_pg_depend_refobjid, extension->options_function}},
-                                [&](const FormData_pg_depend& row) {
-                                  if (row.classid != RelationRelationId) return;
-                                  const Oid view = IndexGetRelation(row.objid, true);
-                                  if (OidIsValid(view)) views.insert(view);
-                                });
+  for_each_options_index([&](Oid index) { views.insert(IndexGetRelation(index, true)); });
+  views.erase(InvalidOid);
   return {views.begin(), views.end()};
 }
 
 Vector<Oid> views_with_id(uint64 id) {
   Vector<Oid> views;
-  scan_relations_named(object_name(id), [&](const FormData_pg_class& row) {
-    if (const auto found = read_options_index(row.oid)) views.push_back(found->view);
+  const char* usual = object_name(id);
+  for_each_options_index([&](Oid index) {
+    const char* name = get_rel_name(index);
+    if (name == nullptr || (is_plain_name(name) && strcmp(name, usual) != 0)) return;
+    const auto found = read_options_index(index);
+    if (found && found->enrollment.id == id) views.push_back(found->view);
   });
   return views;
+}
+
+Vector<Oid> tables_with_id(uint64 id) {
+  Vector<Oid> tables;
+  scan_relations_named(object_name(id), [&](const FormData_pg_class& row) {
+    const auto found = read_options_index(row.oid);
+    if (found && get_rel_relkind(found->view) == RELKIND_RELATION) tables.push_back(found->view);
+  });
+  return tables;
 }
 
 bool any_enrolled_view() {
@@ -152,7 +176,7 @@ void store_enrollment(Oid view, const Enrollment& enrollment) {
     create_index(view, enrollment);
   } else if (strcmp(encode(stored->enrollment), encode(enrollment)) != 0) {
     replace_expression(stored->index, enrollment);
-    if (stored->enrollment.id != enrollment.id) {
+    if (stored->enrollment.id != enrollment.id && is_plain_name(get_rel_name(stored->index))) {
       CommandCounterIncrement();
       RenameRelationInternal(stored->index, object_name(enrollment.id), true, true);
     }

@@ -4,7 +4,9 @@
 //     WHERE false;
 //
 // It holds no rows, is dumped and dropped with its view, and is found through pg_depend. The name
-// of every other object of the view's is that index's name, an underscore and a label.
+// of every other object of the view's is that index's name, an underscore and a label. Schema tools
+// rename and copy a materialized view's indexes, so there it counts under any name but another
+// id's.
 #pragma once
 
 #include "catalog/options.hpp"
@@ -39,6 +41,7 @@ Vector<Oid> indexes_of(Oid relid);
 // The views that have an options index: all of them, or those with one id.
 Vector<Oid> enrolled_views();
 Vector<Oid> views_with_id(uint64 id);
+Vector<Oid> tables_with_id(uint64 id);  // this one looks at no other view
 bool any_enrolled_view();
 
 // An id that no object in this database is named for.

@@ -194,6 +194,7 @@ bool drop_side_objects(const LiveView& view, FunctionRef<bool(const char* label)
   for (const Oid object : objects) {
     const auto name = object_name_of(object);
     if (!name || name->label == nullptr || (name->id == view.id && keep(name->label))) continue;
+    if (read_options_index(object)) continue;
     if (get_rel_relkind(object) == RELKIND_INDEX && !is_locked_exclusively(view.relid)) continue;
     lock_storage(view);
     if (relation_row(object)) drop_object(RelationRelationId, object, DROP_CASCADE);
@@ -266,7 +267,8 @@ void drop_remains(Oid view, uint64 id, Oid owner) {
   if (!find_options_index(view)) drop_write_guard(view);
   for (const Oid index : indexes_of(view)) {
     const auto name = object_name_of(index);
-    if (name && name->id == id) drop_object(RelationRelationId, index);
+    if (name && name->id == id && !read_options_index(index))
+      drop_object(RelationRelationId, index);
   }
   if (!views_with_id(id).empty()) return;
   for (const Oid relid : side_relations_of(id)) {
@@ -285,6 +287,7 @@ void secure_side_relations(uint64 id, Oid owner) {
 }
 
 std::optional<Oid> view_served_by(Oid relid) {
+  if (const auto options = read_options_index(relid)) return options->view;
   const auto name = object_name_of(relid);
   if (!name) return std::nullopt;
   if (get_rel_namespace(relid) == store_schema()) {

@@ -41,10 +41,6 @@
 namespace livemv {
 namespace {
 
-// How long enable_concurrently lets writers queue behind it, and then lets them run.
-constexpr int queue_milliseconds = 100;
-constexpr long pause_milliseconds = 200;
-
 // Turns a reason into a sentence that can be a DETAIL.
 const char* as_sentence(const char* reason) {
   char* sentence = psprintf("%s%s", reason, std::string_view(reason).ends_with('.') ? "" : ".");
@@ -61,26 +57,18 @@ void refuse(Oid view, const char* cause, const char* hint) {
 }
 
 void require_schedule(Oid view, const Definition& definition, const Options& options) {
-  if (definition.unstable == nullptr || options.refresh_every || is_suspended(definition)) return;
+  if (definition.unstable == nullptr || is_suspended(definition)) return;
+  if (definition.is_volatile) {
+    if (allows_volatile(options)) return;
+    refuse(view,
+           psprintf("Its result can differ each time it is computed: %s.", definition.unstable),
+           "Give it maintenance => 'manual', with refresh_every for a schedule, or move that part "
+           "of the definition into the queries that read the view.");
+  }
+  if (options.refresh_every) return;
   refuse(view, psprintf("Its result can change with no write: %s.", definition.unstable),
          "Set refresh_every to have it recomputed on a schedule, or move that part of the "
          "definition into the queries that read the view.");
-}
-
-void validate(Oid view, const Definition& definition, const Options& options) {
-  if (const char* mismatch = version_mismatch()) {
-    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("%s", mismatch),
-            errhint("Run ALTER EXTENSION livemv UPDATE."));
-  }
-  if (definition.refusal) refuse(view, definition.refusal->cause, definition.refusal->hint);
-  require_schedule(view, definition, options);
-  if (definition.denied != nullptr) {
-    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-            errmsg("permission denied to compute %s \"%s\"",
-                   get_rel_relkind(view) == RELKIND_MATVIEW ? "materialized view" : "table",
-                   get_rel_name(view)),
-            errdetail("%s", as_sentence(definition.denied)));
-  }
 }
 
 // Refuses a view that passes a limit. Its enrollment and its rule must be stored already.
@@ -186,7 +174,7 @@ bool enroll(Oid view, std::span<const OptionChange> changes, FunctionRef<void()>
 
   const auto record = [&] {
     const Definition& definition = *analyze_view(view);
-    validate(view, definition, enrollment.options);
+    require_acceptable(view, definition, enrollment.options);
     if (!stored || !OidIsValid(require_live_view(view).journal) || lacks_triggers(definition)) {
       require_trigger_rights(definition, owner_of_relation(view));
     }
@@ -249,6 +237,30 @@ Vector<WantedLock> locks_to_revive(const LiveView& view) {
   return locks;
 }
 
+// Storage may take long to build. Until it is there, nothing may fold into it.
+void leave_storage_to_refresh(const LiveView& view) {
+  const Journal journal(view, Access::write);
+  if (journal.is_open()) journal.mark("it is being enabled");
+}
+
+}  // namespace
+
+void require_acceptable(Oid view, const Definition& definition, const Options& options) {
+  if (const char* mismatch = version_mismatch()) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("%s", mismatch),
+            errhint("Run ALTER EXTENSION livemv UPDATE."));
+  }
+  if (definition.refusal) refuse(view, definition.refusal->cause, definition.refusal->hint);
+  require_schedule(view, definition, options);
+  if (definition.denied != nullptr) {
+    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("permission denied to compute %s \"%s\"",
+                   get_rel_relkind(view) == RELKIND_MATVIEW ? "materialized view" : "table",
+                   get_rel_name(view)),
+            errdetail("%s", as_sentence(definition.denied)));
+  }
+}
+
 void mark_outdated_views() {
   for (const Oid relid : creditors()) {
     const LiveView* view = find_live_view(relid);
@@ -260,8 +272,6 @@ void mark_outdated_views() {
     settle_changes(relid);
   }
 }
-
-}  // namespace
 
 uint64 enable_view(Oid view, std::span<const OptionChange> changes, Population population) {
   uint64 rows = 0;
@@ -316,14 +326,24 @@ void start_following(Oid view, std::span<const OptionChange> changes) {
   const bool unfit = enroll(view, changes, [&] {
     with_progress(view, Command::enable, [&] { lock_sources_politely(view); });
   });
-  // Storage may take long to build, so the refresh does that. Until then nothing may fold into it.
   const LiveView& live = require_live_view(view);
-  if (unfit || !before || before->enrollment.options.maintenance != live.options.maintenance) {
-    const Journal journal(live, Access::write);
-    if (journal.is_open()) journal.mark("it is being enabled");
-  }
-  // Outdated views are only marked. Otherwise the commit would rebuild them while the writers are
-  // locked out.
+  if (unfit || !before || before->enrollment.options.maintenance != live.options.maintenance)
+    leave_storage_to_refresh(live);
+  mark_outdated_views();
+  discard_ddl_events();
+}
+
+void restore_capture_of(Oid view) {
+  if (!OidIsValid(require_live_view(view).journal)) claim_id(view);
+  LockRelationOid(view, ShareUpdateExclusiveLock);
+  require_trigger_rights(*require_live_view(view).definition, GetUserId());
+  lock_sources(view, ShareRowExclusiveLock);
+  pin_new_settings(require_live_view(view));
+  install_capture(require_live_view(view), Repair::missing);
+  announce_to_sources(*require_live_view(view).definition);
+  create_journal(require_live_view(view));
+  announce_candidate(require_live_view(view));
+  leave_storage_to_refresh(require_live_view(view));
   mark_outdated_views();
   discard_ddl_events();
 }
@@ -335,7 +355,7 @@ void catch_up_view(Oid view) {
 
 void follow_new_definition(Oid view) {
   const Definition& definition = *analyze_view(view);
-  validate(view, definition, require_live_view(view).options);
+  require_acceptable(view, definition, require_live_view(view).options);
   require_room(require_live_view(view));
   lock_sources(view, ShareRowExclusiveLock);
   pin_new_settings(require_live_view(view));

@@ -1,9 +1,17 @@
 // How a materialized view becomes live, comes back after a restore, and becomes plain again.
 #pragma once
 
+#include "analysis/definition/definition.hpp"
 #include "catalog/options.hpp"
 
 namespace livemv {
+
+// How long a concurrent command lets others queue behind it for a lock, and then lets them run.
+constexpr int queue_milliseconds = 100;
+constexpr long pause_milliseconds = 200;
+
+// Raises the error that says why the view cannot be live with this definition and these options.
+void require_acceptable(Oid view, const Definition& definition, const Options& options);
 
 enum class Population {
   fill,   // an unpopulated view is filled
@@ -26,6 +34,14 @@ void alter_options(Oid view, std::span<const OptionChange> changes);
 // commits, and calls catch_up_view.
 void start_following(Oid view, std::span<const OptionChange> changes);
 void catch_up_view(Oid view);
+
+// Installs the triggers and the journal that a populated view lacks, as the current user, and
+// leaves it stale.
+void restore_capture_of(Oid view);
+
+// Only marks the views that this transaction has outdated. Otherwise the commit would rebuild them,
+// while its locks keep others out.
+void mark_outdated_views();
 
 // For a live view that has just got a new rule: refuses what enable would, waits out the writers of
 // its sources and installs their triggers. The caller outdates or refreshes it.

@@ -1,6 +1,7 @@
 #include "commands/new_rule.hpp"
 
 #include "capture/outdate.hpp"
+#include "catalog/lineage.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/side_relation.hpp"
 #include "commands/refresh.hpp"
@@ -29,8 +30,13 @@ bool lock_for_new_rule(Oid view) {
   return true;
 }
 
-void replace_rule(Oid view, const Query* query) {
-  replace_view_query(view, query, [](Oid index) { return view_served_by(index).has_value(); });
+void replace_rule(Oid view, const Query* query, TupleDesc columns, Heap heap) {
+  const bool renumbers = ColumnChanges(columns_of_view(view), columns).renumbers();
+  for (const Oid reader : renumbers ? views_naming(view) : Set<Oid>()) {
+    if (lock_for_new_rule(reader)) ddl_events().relations.insert(reader);
+  }
+  replace_view_query(view, query, columns, heap,
+                     [](Oid index) { return view_served_by(index).has_value(); });
 }
 
 void outdate_if_live(Oid holder, const char* reason) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "maintain/maintain.hpp"
+#include "pg/reshape.hpp"
 
 namespace livemv {
 
@@ -13,8 +14,8 @@ bool is_populated(Oid view);
 // Takes ACCESS EXCLUSIVE. False if the view was dropped meanwhile.
 bool lock_for_new_rule(Oid view);
 
-// Gives a view a query and that query's columns. See replace_view_query.
-void replace_rule(Oid view, const Query* query);
+// Gives a view a query and columns for it. See replace_view_query.
+void replace_rule(Oid view, const Query* query, TupleDesc columns, Heap heap = Heap::outdated);
 
 // Starts a new generation of a live view, and has every connection look at it again.
 void outdate_if_live(Oid holder, const char* reason);

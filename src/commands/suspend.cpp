@@ -235,7 +235,7 @@ class Resumption {
       if (reparsed_.contains(reader) || !lock_for_new_rule(reader)) continue;
       reparse_or_hand_over(reader, suspension_of(reader, stored_query(reader)));
     }
-    replace_rule(view, query);
+    replace_rule(view, query, columns_for(view, query));
   }
 
   void restore_rows(Oid view) {

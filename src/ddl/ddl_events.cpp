@@ -31,16 +31,21 @@ Sheet* returned = nullptr;
 Sheet* pop(Sheet*& list) { return list != nullptr ? std::exchange(list, list->next) : nullptr; }
 void push(Sheet*& list, Sheet* sheet) { sheet->next = std::exchange(list, sheet); }
 
-void note_tables_read_by(Oid rule, Set<Oid>& tables) {
-  for (const Oid relid : relations_named_by(rule)) add_tables_under(relid, tables);
+void note_tables_read_by(Oid object, Set<Oid>& tables, Oid catalog = RewriteRelationId) {
+  for (const Oid relid : relations_named_by(catalog, object)) add_tables_under(relid, tables);
 }
 
-// An options index is known here by its name alone, because DROP EXTENSION may have dropped our
-// other objects already.
+// An options index is known here by its name alone, unless it was renamed, because DROP EXTENSION
+// may have dropped our other objects already.
 void note_if_options_index(Oid relid) {
   const auto row = relation_row(relid);
   const auto name = row ? parse_object_name(NameStr(row->relname)) : std::nullopt;
-  if (!name || name->label != nullptr || row->relkind != RELKIND_INDEX) return;
+  if (!row || row->relkind != RELKIND_INDEX) return;
+  if (!name || name->label != nullptr) {
+    if (const auto renamed = read_options_index(relid))
+      ddl_events().gone.push_back({renamed->view, renamed->enrollment.id, row->relowner});
+    return;
+  }
   const Oid view = IndexGetRelation(relid, true);
   if (!can_be_live(get_rel_relkind(view))) return;
   ddl_events().gone.push_back({view, name->id, row->relowner});
@@ -59,9 +64,11 @@ void on_create(Oid catalog, Oid object, int column) {
         note_tables_read_by(object, ddl_events().relinked);
       }
       break;
+    case ProcedureRelationId:
+      note_tables_read_by(object, ddl_events().relinked, catalog);
+      [[fallthrough]];
     case ConstraintRelationId:
     case PolicyRelationId:
-    case ProcedureRelationId:
     case TriggerRelationId:
       ddl_events().objects.emplace(catalog, object);
       break;

@@ -118,7 +118,12 @@ void mend_ordinary_triggers(const LiveView& view, const DdlEvents& notes) {
 // Writers that are under way capture only what the view read before.
 void wait_out_writers(const LiveView& view, const DdlEvents& notes) {
   const Vector<Oid>& relations = view.definition->relations;
-  if (std::ranges::any_of(relations, [&](Oid read) { return notes.redefined.contains(read); })) {
+  const auto is_altered = [&](Oid function) {
+    return notes.objects.contains({ProcedureRelationId, function});
+  };
+  if (std::ranges::any_of(relations, [&](Oid read) { return notes.redefined.contains(read); }) ||
+      (!view.definition->inlined.empty() &&
+       std::ranges::any_of(view.definition->functions, is_altered))) {
     lock_sources(view.relid, ShareRowExclusiveLock);
     return;
   }
@@ -169,6 +174,7 @@ void follow_view(Oid relid, const DdlEvents& notes) {
   const LiveView* view = find_live_view(relid);
   if (view == nullptr) return;
   // A view that is not running may be in the middle of a restore. Its next refresh revives it.
+  if (view->populated && lacks_capture(*view)) wake_worker();
   if (!view->can.is_running) return mend_ordinary_triggers(*view, notes);
   keep_feeders_prompt(*view);
   if (view->is_table() && OidIsValid(view->feed) && notes.relations.contains(relid) &&

@@ -87,6 +87,33 @@ void before_trigger_creation(CreateTrigStmt& creation) {
       is_trigger_function(LookupFuncName(creation.funcname, 0, nullptr, true))) {
     creation.replace = true;
   }
+  // A restore adds triggers before the table runs.
+  const LiveView* view = find_live_view(table);
+  if (view == nullptr || !view->is_table() || !view->can.is_running ||
+      view->options.maintenance <= Maintenance::immediate ||
+      is_trigger_function(LookupFuncName(creation.funcname, 0, nullptr, true)))
+    return;
+  ereport(
+      ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+      errmsg("cannot add a trigger to maintained table %s, which is %s", view->name,
+             name_of(view->options.maintenance)),
+      errdetail("Every writer of its sources would wait for the trigger, and fail if it did."),
+      errhint("To act on its changes in the background, set keep_changes and read livemv.feed(). "
+              "To have writers wait, first call livemv.enable(%s, maintenance => 'immediate').",
+              quote_literal_cstr(view->name)));
+}
+
+// Schema tools move a materialized view's indexes out of the way, to use their names on a copy.
+void before_rename(const RenameStmt& rename) {
+  if (rename.relation == nullptr) return;
+  const Oid relid = RangeVarGetRelid(rename.relation, NoLock, true);
+  const Oid view = IndexGetRelation(relid, true);
+  const auto options = find_options_index(view);
+  if (!options || get_rel_relkind(view) != RELKIND_MATVIEW) return refuse_if_ours(relid, "rename");
+  const auto name = parse_object_name(rename.newname);
+  if (name && name->label == nullptr && name->id != options->enrollment.id)
+    refuse_if_ours(relid, "rename");
+  if (relid != options->index && view_served_by(relid)) ddl_events().relations.insert(view);
 }
 
 void guard_owner(const RangeVar* name, const RoleSpec* owner) {
@@ -123,7 +150,7 @@ void guard_statement(const Node* statement) {
   } else if (IsA(statement, CreateTrigStmt)) {
     before_trigger_creation(*castNode(CreateTrigStmt, const_cast<Node*>(statement)));
   } else if (const auto* rename = as<RenameStmt>(statement)) {
-    guard_relation(rename->relation, "rename");
+    before_rename(*rename);
     if (rename->renameType == OBJECT_COLUMN) before_column_rename(*rename);
   } else if (const auto* move = as<AlterObjectSchemaStmt>(statement)) {
     guard_relation(move->relation, "move");

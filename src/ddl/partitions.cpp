@@ -18,6 +18,7 @@
 #include "capture/subscribers.hpp"
 #include "catalog/arrivals.hpp"
 #include "catalog/dependents.hpp"
+#include "catalog/options_index.hpp"
 #include "catalog/triggers.hpp"
 #include "catalog/wake.hpp"
 #include "ddl/ddl_events.hpp"

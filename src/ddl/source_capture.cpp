@@ -3,9 +3,11 @@
 #include "analysis/definition/other_extensions.hpp"
 #include "capture/freshness.hpp"
 #include "capture/outdate.hpp"
+#include "catalog/extension.hpp"
 #include "catalog/load_view.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
+#include "catalog/suspension.hpp"
 #include "catalog/write_guard.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
@@ -62,6 +64,14 @@ bool lacks_triggers(const Definition& definition) {
     const Capture capture = capture_of(table);
     return capture == Capture::missing || capture == Capture::ordinary;
   });
+}
+
+bool lacks_capture(const LiveView& view) {
+  const Definition& definition = *view.definition;
+  if (view.problem == nullptr || view.awaits_partition) return !OidIsValid(view.journal);
+  return !definition.refusal && version_mismatch() == nullptr &&
+         sources_holding(view.relid).empty() &&
+         (!OidIsValid(view.journal) || lacks_triggers(definition));
 }
 
 void install_capture(const LiveView& view, Repair repair) {

@@ -13,6 +13,9 @@ void require_trigger_rights(Oid table, Oid owner);
 // Whether install_capture has anything to do, leaving disabled triggers alone.
 bool lacks_triggers(const Definition& definition);
 
+// Whether a trigger or the journal is missing, for any other reason than a suspension.
+bool lacks_capture(const LiveView& view);
+
 // Installs the triggers on each table where the current user or the view's owner may. Only a
 // table's owner enables those that are disabled. A table that hides its writes loses them.
 void install_capture(const LiveView& view, Repair repair);

@@ -34,6 +34,19 @@ void scan_catalog(Oid catalog, Oid index, std::initializer_list<CatalogKey> keys
   scan_equal(catalog, index, keys, visit, false);
 }
 
+void edit_rows(Oid catalog, Oid index, std::initializer_list<CatalogKey> keys,
+               FunctionRef<bool(void* row)> edit) {
+  Vector<HeapTuple> rows;
+  scan_catalog(catalog, index, keys,
+               [&](HeapTuple row, TupleDesc) { rows.push_back(heap_copytuple(row)); });
+  Relation relation = table_open(catalog, RowExclusiveLock);
+  for (HeapTuple row : rows) CatalogTupleDelete(relation, &row->t_self);
+  for (HeapTuple row : rows) {
+    if (edit(GETSTRUCT(row))) CatalogTupleInsert(relation, row);
+  }
+  table_close(relation, RowExclusiveLock);
+}
+
 bool has_row(Oid catalog, Oid index, std::initializer_list<CatalogKey> keys) {
   bool found = false;
   const auto note = [&](HeapTuple, TupleDesc) { found = true; };

@@ -22,6 +22,17 @@ void scan_catalog(Oid catalog, Oid index, std::initializer_list<CatalogKey> keys
 
 bool has_row(Oid catalog, Oid index, std::initializer_list<CatalogKey> keys);
 
+// Writes those rows again as `edit` leaves their fixed parts, or deletes those for which it returns
+// false. Rows may exchange their keys.
+void edit_rows(Oid catalog, Oid index, std::initializer_list<CatalogKey> keys,
+               FunctionRef<bool(void* row)> edit);
+
+template <class Row>
+void edit_rows(Oid catalog, Oid index, std::initializer_list<CatalogKey> keys,
+               FunctionRef<bool(Row&)> edit) {
+  edit_rows(catalog, index, keys, [&](void* row) { return edit(*static_cast<Row*>(row)); });
+}
+
 // Like scan_catalog, for a visitor that needs only the row's fixed part.
 template <class Row>
 void scan_rows(Oid catalog, Oid index, std::initializer_list<CatalogKey> keys,

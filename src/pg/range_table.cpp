@@ -39,6 +39,16 @@ const Bitmapset* selected_columns(const Query* query, const RangeTblEntry* entry
   return permissions_of(query, entry)->selectedCols;
 }
 
+void set_selected_columns([[maybe_unused]] const Query* query, RangeTblEntry* entry,
+                          Bitmapset* columns) {
+#if PG_VERSION_NUM >= 160000
+  if (entry->perminfoindex != 0)
+    getRTEPermissionInfo(query->rteperminfos, entry)->selectedCols = columns;
+#else
+  entry->selectedCols = columns;
+#endif
+}
+
 void set_reader(const Query* query, RangeTblEntry* entry, Oid role) {
   permissions_of(query, entry)->checkAsUser = role;
 }

@@ -15,6 +15,7 @@ void move_entries(Query* target, const Query* source, const List* entries);
 
 // The columns on which a relation entry needs SELECT, less FirstLowInvalidHeapAttributeNumber.
 const Bitmapset* selected_columns(const Query* query, const RangeTblEntry* entry);
+void set_selected_columns(const Query* query, RangeTblEntry* entry, Bitmapset* columns);
 
 // Names the role whose rights, policies and user mappings apply to a relation entry.
 void set_reader(const Query* query, RangeTblEntry* entry, Oid role);

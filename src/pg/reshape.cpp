@@ -7,6 +7,7 @@
 #include "pg/heap_swaps.hpp"
 #include "pg/objects.hpp"
 #include "pg/query.hpp"
+#include "pg/renumber.hpp"
 #include "pg/rights.hpp"
 #include "pg/view_text.hpp"
 
@@ -15,6 +16,7 @@ namespace {
 
 using Object = std::pair<Oid, Oid>;  // a catalog, and an OID in it
 
+// Zero stands for the relation as a whole.
 Set<Object> users_of(Oid relid, const Vector<AttrNumber>& columns) {
   Set<Object> users;
   scan_rows<FormData_pg_depend>(
@@ -38,11 +40,17 @@ Oid view_defined_by(const Object& object) {
   return view;
 }
 
+bool has_same_type(const FormData_pg_attribute* one, const FormData_pg_attribute* other) {
+  return one->atttypid == other->atttypid && one->atttypmod == other->atttypmod &&
+         one->attcollation == other->attcollation;
+}
+
 // What it takes to make an index again.
 struct IndexRecipe {
   const char* statement = nullptr;
   char* comment = nullptr;
   bool clustered = false;
+  const char* name = nullptr;  // if it is to have another
 };
 
 IndexRecipe recipe_of(Oid index) {
@@ -53,22 +61,24 @@ IndexRecipe recipe_of(Oid index) {
   return recipe;
 }
 
-void make_index(Oid view, const IndexRecipe& recipe) {
+Oid make_index(Oid view, const IndexRecipe& recipe) {
   Oid index = InvalidOid;
   with_fixed_syntax([&] {
     as_role(owner_of_relation(view), [&] {
       const auto* raw = nth<RawStmt>(raw_parser(recipe.statement, RAW_PARSE_DEFAULT), 0);
       IndexStmt* statement = transformIndexStmt(view, cast<IndexStmt>(raw->stmt), recipe.statement);
       statement->idxcomment = recipe.comment;
+      if (recipe.name != nullptr) statement->idxname = pstrdup(recipe.name);
       statement->reset_default_tblspc = true;
       index = define_index(view, statement);
     });
   });
-  if (!recipe.clustered) return;
+  if (!recipe.clustered) return index;
   Relation relation = table_open(view, NoLock);
   mark_index_clustered(relation, index, true);
   table_close(relation, NoLock);
   CommandCounterIncrement();
+  return index;
 }
 
 // Statistics on plain columns hold no type but in their data.
@@ -84,21 +94,25 @@ void refuse_for(Oid view, const Object& user) {
   const ObjectAddress address{user.first, user.second, 0};
   const char* description = getObjectDescription(&address, false);
   ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-          errmsg("cannot change the type of a column of \"%s\" because %s depends on it",
-                 get_rel_name(view), description),
+          errmsg("cannot change a column of \"%s\" because %s depends on it", get_rel_name(view),
+                 description),
           errhint("Drop %s, and create it again afterwards.", description));
 }
 
-Vector<IndexRecipe> release_columns(Oid view, const Vector<AttrNumber>& columns,
+bool is_index(const Object& object) {
+  return object.first == RelationRelationId && get_rel_relkind(object.second) == RELKIND_INDEX;
+}
+
+Vector<IndexRecipe> release_columns(Oid view, const ColumnChanges& changes,
                                     FunctionRef<bool(Oid)> is_disposable) {
   Vector<IndexRecipe> recipes;
-  for (const Object& user : users_of(view, columns)) {
-    const auto [catalog, object] = user;
-    if (catalog == RelationRelationId && get_rel_relkind(object) == RELKIND_INDEX) {
-      if (!is_disposable(object)) recipes.push_back(recipe_of(object));
-      drop_object(catalog, object);
-    } else if (catalog == StatisticExtRelationId ? !clear_statistics(object)
-                                                 : !OidIsValid(view_defined_by(user))) {
+  for (const Object& user : users_of(view, changes.all())) {
+    if (is_index(user)) {
+      if (!is_disposable(user.second) && outlasts(user.second, changes))
+        recipes.push_back(recipe_of(user.second));
+      drop_object(user.first, user.second);
+    } else if (user.first == StatisticExtRelationId ? !clear_statistics(user.second)
+                                                    : !OidIsValid(view_defined_by(user))) {
       refuse_for(view, user);
     }
   }
@@ -171,9 +185,8 @@ void add_column(Oid view, const FormData_pg_attribute& wanted) {
   CommandCounterIncrement();
 }
 
-void check_columns(Oid view, TupleDesc columns, bool retypes) {
+void check_types(Oid view, TupleDesc columns, bool retypes) {
   Relation relation = table_open(view, NoLock);
-  CheckTableNotInUse(relation, "redefine");
   const Oid row_type = relation->rd_rel->reltype;
   CheckAttributeNamesTypes(columns, relation->rd_rel->relkind, 0);
   for (int i = 0; i < columns->natts; ++i) {
@@ -185,26 +198,85 @@ void check_columns(Oid view, TupleDesc columns, bool retypes) {
   table_close(relation, NoLock);
 }
 
-// Returns the indexes that are to be made again.
-Vector<IndexRecipe> reshape(Oid view, TupleDesc after, FunctionRef<bool(Oid)> is_disposable) {
-  TupleDesc before = columns_of_view(view);
-  const Vector<AttrNumber> retyped = retyped_columns(before, after);
-  check_columns(view, after, !retyped.empty());
-  if (retyped.empty() && after->natts == before->natts) return {};
-
-  Vector<IndexRecipe> recipes = release_columns(view, retyped, is_disposable);
-  const bool has_rows = get_rel_relkind(view) == RELKIND_MATVIEW;
-  if (has_rows) empty_heap(view);
-  for (const AttrNumber attno : retyped) retype_column(view, *TupleDescAttr(after, attno - 1));
+// A column that is added goes to the end first, and then to its place.
+void edit_columns(Oid view, TupleDesc after, const ColumnChanges& changes) {
+  Renumbering numbers = changes.numbers;
+  const auto as_column = [&](int number, size_t attno) {
+    FormData_pg_attribute column = *TupleDescAttr(after, number - 1);
+    column.attnum = static_cast<AttrNumber>(attno);
+    return column;
+  };
+  for (const AttrNumber attno : changes.retyped)
+    retype_column(view, as_column(numbers[attno - 1], attno));
   CommandCounterIncrement();
-  if (!retyped.empty()) renew_versions_from(view, retyped.front());
-  for (int i = before->natts; i < after->natts; ++i) add_column(view, *TupleDescAttr(after, i));
-  if (has_rows) NewRelationCreateToastTable(view, 0);
-  CommandCounterIncrement();
-  return recipes;
+  for (AttrNumber number = 1; number <= after->natts; ++number) {
+    if (std::ranges::count(changes.numbers, number) > 0) continue;
+    numbers.push_back(number);
+    add_column(view, as_column(number, numbers.size()));
+  }
+  if (changes.renumbers()) {
+    Set<Oid> readers = views_using(view, every_column(view));
+    readers.erase(view);
+    renumber_columns(view, numbers, readers);
+  }
+  if (!changes.all().empty())
+    renew_versions_from(view, changes.renumbers() ? 1 : changes.retyped.front());
 }
 
 }  // namespace
+
+ColumnChanges::ColumnChanges(TupleDesc before, TupleDesc after)
+    : numbers(renumbering_between(before, after)), widens(after->natts > before->natts) {
+  for (AttrNumber attno = 1; attno <= before->natts; ++attno) {
+    const AttrNumber number = numbers[attno - 1];
+    if (number != attno) (number == 0 ? dropped : moved).push_back(attno);
+    if (number != 0 &&
+        !has_same_type(TupleDescAttr(before, attno - 1), TupleDescAttr(after, number - 1)))
+      retyped.push_back(attno);
+  }
+}
+
+Vector<AttrNumber> ColumnChanges::all() const {
+  Vector<AttrNumber> columns = dropped;
+  columns.insert(columns.end(), moved.begin(), moved.end());
+  columns.insert(columns.end(), retyped.begin(), retyped.end());
+  return columns;
+}
+
+Vector<AttrNumber> every_column(Oid view) {
+  Vector<AttrNumber> columns{0};
+  for (const auto* column : columns_of_relation(view)) columns.push_back(column->attnum);
+  return columns;
+}
+
+void check_columns(Oid view, TupleDesc after) {
+  const ColumnChanges changes(columns_of_view(view), after);
+  check_types(view, after, !changes.all().empty());
+  if (!changes.renumbers()) return;
+  // Even an object that uses no column may list them all, in a join.
+  const Set<Object> of_columns = users_of(view, changes.all());
+  for (const Object& user : users_of(view, every_column(view))) {
+    const bool has_query = user.first == RewriteRelationId || user.first == ProcedureRelationId ||
+                           user.first == PolicyRelationId;
+    if ((has_query || of_columns.contains(user)) && !is_index(user) &&
+        !OidIsValid(view_defined_by(user)))
+      refuse_for(view, user);
+  }
+}
+
+bool outlasts(Oid index, const ColumnChanges& changes) {
+  if (!users_of(IndexGetRelation(index, false), changes.dropped)
+           .contains({RelationRelationId, index}))
+    return true;
+  ereport(NOTICE, errmsg("index \"%s\" goes with its column", get_rel_name(index)));
+  return false;
+}
+
+Oid copy_index(Oid index, Oid view, const char* name) {
+  IndexRecipe recipe = recipe_of(index);
+  recipe.name = name;
+  return make_index(view, recipe);
+}
 
 TupleDesc columns_of_view(Oid view) {
   Relation relation = table_open(view, AccessShareLock);
@@ -225,12 +297,8 @@ TupleDesc columns_for(Oid view, const Query* query) {
 Vector<AttrNumber> retyped_columns(TupleDesc before, TupleDesc after) {
   Vector<AttrNumber> retyped;
   for (int i = 0; i < std::min(before->natts, after->natts); ++i) {
-    const auto* left = TupleDescAttr(before, i);
-    const auto* right = TupleDescAttr(after, i);
-    if (left->atttypid != right->atttypid || left->atttypmod != right->atttypmod ||
-        left->attcollation != right->attcollation) {
-      retyped.push_back(left->attnum);
-    }
+    if (!has_same_type(TupleDescAttr(before, i), TupleDescAttr(after, i)))
+      retyped.push_back(TupleDescAttr(before, i)->attnum);
   }
   return retyped;
 }
@@ -251,8 +319,19 @@ Set<Oid> views_using(Oid relid, const Vector<AttrNumber>& columns) {
   return views;
 }
 
-void replace_view_query(Oid view, const Query* query, FunctionRef<bool(Oid)> is_disposable) {
-  const Vector<IndexRecipe> recipes = reshape(view, columns_for(view, query), is_disposable);
+void replace_view_query(Oid view, const Query* query, TupleDesc columns, Heap heap,
+                        FunctionRef<bool(Oid)> is_disposable) {
+  require_not_in_use(view, "redefine");
+  check_columns(view, columns);
+  const ColumnChanges changes(columns_of_view(view), columns);
+  if (changes.none()) return replace_view_query(view, query);
+
+  const Vector<IndexRecipe> recipes = release_columns(view, changes, is_disposable);
+  const bool empties = heap == Heap::outdated && get_rel_relkind(view) == RELKIND_MATVIEW;
+  if (empties) empty_heap(view);
+  edit_columns(view, columns, changes);
+  if (empties) NewRelationCreateToastTable(view, 0);
+  CommandCounterIncrement();
   replace_view_query(view, query);
   for (const IndexRecipe& recipe : recipes) make_index(view, recipe);
 }

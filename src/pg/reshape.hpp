@@ -4,6 +4,7 @@
 
 #include "pg/memory.hpp"
 #include "pg/nodes.hpp"
+#include "pg/renumber.hpp"
 
 namespace livemv {
 
@@ -22,11 +23,42 @@ const char* type_of_column(TupleDesc columns, AttrNumber attno);
 // The views and materialized views whose queries use any of these columns.
 Set<Oid> views_using(Oid relid, const Vector<AttrNumber>& columns);
 
-// Gives the view this query, and its columns. They may have other types, and there may be more.
-// If so, a materialized view loses its rows and is left unpopulated. Its indexes on retyped columns
-// are made again, except those that `is_disposable`. The caller must parse the views_using them
-// again.
-void replace_view_query(Oid view, const Query* query, FunctionRef<bool(Oid index)> is_disposable);
+// Zero, for the whole view, and the number of each column.
+Vector<AttrNumber> every_column(Oid view);
+
+// What becomes of a view's columns, which are known by their names. Each list has old numbers.
+struct ColumnChanges {
+  ColumnChanges(TupleDesc before, TupleDesc after);
+
+  bool renumbers() const { return !dropped.empty() || !moved.empty(); }
+  Vector<AttrNumber> all() const;
+  bool none() const { return !widens && all().empty(); }
+
+  Renumbering numbers;
+  bool widens;
+  Vector<AttrNumber> dropped;
+  Vector<AttrNumber> moved;
+  Vector<AttrNumber> retyped;
+};
+
+// Raises an error if the view cannot have these columns, other views' queries aside.
+void check_columns(Oid view, TupleDesc after);
+
+// False, with a notice, for an index on a column that is dropped.
+bool outlasts(Oid index, const ColumnChanges& changes);
+// Makes the same index, by its columns' names, on another view.
+Oid copy_index(Oid index, Oid view, const char* name);
+
+enum class Heap {
+  outdated,  // if the columns change, a materialized view loses its rows and is left unpopulated
+  fitting,   // its rows have the new columns already
+};
+
+// Gives the view this query, and these columns for it. Indexes on those that change are made again,
+// except those that `is_disposable`. No view may use a column that goes, and the caller must parse
+// the views_using a retyped one again.
+void replace_view_query(Oid view, const Query* query, TupleDesc columns, Heap heap,
+                        FunctionRef<bool(Oid index)> is_disposable);
 
 // The same for a query that has the view's columns.
 void replace_view_query(Oid view, const Query* query);

@@ -49,6 +49,12 @@ void change_setting(const char* name, const char* value);
 // Runs `work` with an active snapshot, which there may not be while a transaction commits.
 void with_snapshot(FunctionRef<void()> work);
 
+// Commits inside a procedure, which has connected to SPI for that.
+inline void commit_and_go_on() {
+  SPI_commit();
+  EnsurePortalSnapshotExists();
+}
+
 // Hides DDL from the list of commands that event triggers get.
 void without_command_collection(FunctionRef<void()> work);
 

@@ -46,6 +46,14 @@ void add_view_columns(Oid view, const List* columns) {
   CommandCounterIncrement();
 }
 
+Query* without_rule_entries(Query* stored) {
+#if PG_VERSION_NUM < 160000
+  OffsetVarNodes(as_node(stored), -2, 0);
+  stored->rtable = list_copy_tail(stored->rtable, 2);
+#endif
+  return stored;
+}
+
 void store_view_rule(Oid view, Query* query) {
   StoreViewQuery(view, query, true);
   CommandCounterIncrement();

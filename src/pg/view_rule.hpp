@@ -14,6 +14,9 @@ Oid define_view(RangeVar* name, List* columns);
 
 void add_view_columns(Oid view, const List* columns);
 
+// A view's stored query as it was before it became a rule, so that another view can have it.
+Query* without_rule_entries(Query* stored);
+
 // Gives the view its rule, or replaces it.
 void store_view_rule(Oid view, Query* query);
 

@@ -8,10 +8,14 @@
 #include "catalog/progress.hpp"
 #include "catalog/settings.hpp"
 #include "catalog/statistics.hpp"
+#include "commands/lifecycle.hpp"
+#include "commands/successor.hpp"
+#include "ddl/source_capture.hpp"
 #include "ddl/unseen_writes.hpp"
 #include "maintain/maintain.hpp"
 #include "pg/code_guard.hpp"
 #include "pg/locks.hpp"
+#include "pg/scoped.hpp"
 #include "worker/backoff.hpp"
 #include "worker/schedule.hpp"
 
@@ -51,11 +55,14 @@ bool try_lock_sources(const Set<Oid>& views) {
 // One view's turn in a round.
 class Turn {
  public:
-  explicit Turn(Oid relid) : relid_(relid) {}
+  Turn(Oid relid, bool restores) : relid_(relid), restores_(restores) {}
 
   // Returns when the view is next due.
   TimestampTz take() {
-    const ErrorData* error = try_transaction([&] { refresh_if_due(); });
+    const ErrorData* error =
+        try_transaction([&] { restores_ ? restore_capture() : refresh_if_due(); });
+    if (error == nullptr && restores_ && due_ == began_)
+      error = try_transaction([&] { refresh_if_due(); });
     if (error == nullptr && refreshed_) error = try_transaction([&] { check_outcome(); });
     if (error != nullptr) fail(error);
     roster::unclaim();
@@ -87,6 +94,17 @@ class Turn {
     if (earliest > began_) return earliest;
     if (exact_freshness(view, GetActiveSnapshot()).standing != Standing::fresh) return began_;
     return from_now(std::clamp((began_ - duty.tick) / 16, recheck_clock, 5 * recheck_clock));
+  }
+
+  // It commits before the refresh, since it keeps the sources' writers waiting. The worker lends
+  // nobody its right to put triggers on a table.
+  void restore_capture() {
+    due_ = std::max(began_, backoff::retry_at(relid_));
+    if (due_ > began_) return;
+    LockRelationOid(relid_, AccessShareLock);
+    const LiveView* view = find_live_view(relid_);
+    if (view == nullptr || !view->populated || !lacks_capture(*view)) return;
+    as_role(view->owner, [&] { restore_capture_of(relid_); });
   }
 
   void refresh_if_due() {
@@ -159,6 +177,7 @@ class Turn {
   }
 
   Oid relid_;
+  bool restores_;
   TimestampTz began_ = GetCurrentTimestamp();
   TimestampTz due_ = roster::never;
   bool refreshed_ = false;
@@ -210,6 +229,7 @@ Round run_round() {
   Round round;
   Vector<Oid> views;
   Set<Oid> with_feed;
+  Set<Oid> uncaptured;
   const ErrorData* error = try_transaction([&] {
     if (!find_extension()) return;
     analyze_a_query();
@@ -217,6 +237,7 @@ Round run_round() {
       views.push_back(relid);
       const LiveView* view = find_live_view(relid);
       if (view != nullptr && OidIsValid(view->feed)) with_feed.insert(relid);
+      if (view != nullptr && view->populated && lacks_capture(*view)) uncaptured.insert(relid);
     }
     if (!views.empty() && has_prepared_transactions()) round.next_due = from_now(recheck_prepared);
   });
@@ -225,11 +246,15 @@ Round run_round() {
     round.next_due = from_now(recheck_prepared);
   }
 
-  round.has_views = !views.empty();
+  bool has_successor = true;
+  try_transaction([&] { has_successor = drop_abandoned_successors(); });
+  if (has_successor) round.next_due = from_now(recheck_lock);
+
+  round.has_views = !views.empty() || has_successor;
   for (const Oid view : views) {
     if (!may_work()) break;
     Assert(!IsTransactionState() && !ActiveSnapshotSet());
-    Turn turn(view);
+    Turn turn(view, uncaptured.contains(view));
     round.next_due = std::min(round.next_due, turn.take());
     if (with_feed.contains(view)) round.next_due = std::min(round.next_due, tend_feed(view));
     if (turn.refreshed() || with_feed.contains(view)) round.refreshed.push_back(view);

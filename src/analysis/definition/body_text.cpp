@@ -98,7 +98,8 @@ class Tokens {
     return at;
   }
 
-  void drop_idle_statements() {
+  void drop_idle_statements(Idle idle) {
+    performs_idly_ = idle == Idle::raise_and_perform;
     for (int at = 0; at < size(); ++at) {
       // These let the result depend on how such a statement went.
       if (tokens_[at].is({"found", "diagnostics"})) return;
@@ -125,7 +126,8 @@ class Tokens {
                         (second.kind == Token::Kind::string || (*this)[at + 2].is({";", "using"}) ||
                          second.is({"debug", "log", "info", "notice", "warning", "exception",
                                     "sqlstate", "using"}));
-    const bool discards = first.is({"perform"}) && !second.is({":=", "=", "[", "."});
+    const bool discards =
+        performs_idly_ && first.is({"perform"}) && !second.is({":=", "=", "[", "."});
     return raises || discards ? find(at, {";"}) + 1 : at;
   }
 
@@ -147,6 +149,7 @@ class Tokens {
   }
 
   Vector<Token> tokens_;
+  bool performs_idly_ = false;
 };
 
 // Prose such as 'due today' is no time. In an array, a range or a row, any word may be one.
@@ -337,6 +340,15 @@ class Reader {
                 token.is({"insert", "update", "delete", "merge", "call", "fetch", "show", "set",
                           "reset"}))) {
       body_.command = spelled();
+    } else if (starts && !tokens_[at - 1].is({"("}) &&
+               !next.is({":=", "=", ".", "[", "end", "else", "when"}) &&
+               token.is({"abort",   "alter",   "analyse", "analyze",  "checkpoint", "cluster",
+                         "comment", "commit",  "copy",    "create",   "deallocate", "discard",
+                         "do",      "drop",    "explain", "grant",    "import",     "listen",
+                         "load",    "lock",    "move",    "notify",   "prepare",    "reassign",
+                         "refresh", "reindex", "revoke",  "rollback", "security",   "truncate",
+                         "unlisten"})) {
+      body_.utility = spelled();
     }
   }
 
@@ -353,10 +365,10 @@ class Reader {
 
 }  // namespace
 
-std::optional<BodyText> scan_body(const char* source, bool drops_idle) {
+std::optional<BodyText> scan_body(const char* source, Idle idle) {
   Tokens tokens;
   if (!tokens.scan(source)) return std::nullopt;
-  if (drops_idle) tokens.drop_idle_statements();
+  if (idle != Idle::nothing) tokens.drop_idle_statements(idle);
   return Reader(tokens).run();
 }
 

@@ -20,6 +20,7 @@ struct NamedCall : QualifiedName {
 struct BodyText {
   const char* relation = nullptr;    // one that it reads
   const char* command = nullptr;     // one that runs what the text does not show, or that writes
+  const char* utility = nullptr;     // any other that only a VOLATILE function may run
   const char* clock = nullptr;       // a keyword or a literal that reads the clock
   const char* connection = nullptr;  // a keyword that reads the role or the connection
   bool may_name_present = false;     // a literal would read the clock if it were taken for a time
@@ -28,8 +29,10 @@ struct BodyText {
   Vector<QualifiedName> types;  // the words that stand where a type can
 };
 
-// This looks nothing up. It returns none if a quote or a comment is not closed. With `drops_idle`
-// it passes over the statements of PL/pgSQL that cannot reach the result.
-std::optional<BodyText> scan_body(const char* source, bool drops_idle);
+// The statements of PL/pgSQL that are taken not to reach the result, and are passed over.
+enum class Idle { nothing, raise, raise_and_perform };
+
+// This looks nothing up. It returns none if a quote or a comment is not closed.
+std::optional<BodyText> scan_body(const char* source, Idle idle);
 
 }  // namespace livemv

@@ -237,6 +237,13 @@ std::optional<BuiltIn> describe_built_in(const FormData_pg_proc* function, const
     const auto zone = full_zone_in(arguments);
     return BuiltIn{Reads::settings, zone ? 0 : abbreviation, zone};
   }
+  if (name == "current_setting" && arguments != NIL) {
+    const std::string_view asked = literal(linitial(arguments)).value_or("");
+    for (size_t bit = 0; bit < names.size(); ++bit) {
+      if (pg_strcasecmp(names[bit], asked.data()) == 0)
+        return BuiltIn{.reads = Reads::settings, .settings = 1U << bit, .names_settings = true};
+    }
+  }
   if (name.starts_with("jsonb_path_")) return describe_path_function(function, arguments);
   for (const Row& row : rows) {
     if (function->provolatile != PROVOLATILE_STABLE && !row.even_immutable) continue;

@@ -52,13 +52,14 @@ enum class Reads {
   input,        // parses text into its result type
   labels,       // lists an enum's labels
   clock,
-  connection,  // the role, the transaction, or any setting that it is asked for
+  connection,  // the role, the transaction, or a setting that cannot be pinned
 };
 
 struct BuiltIn {
   Reads reads;
   Settings settings;
   std::optional<std::string_view> zone{};  // one that a literal names in full
+  bool names_settings = false;
 };
 
 // What one call of a built-in function reads. None if it is not listed, in which case its

@@ -1,6 +1,7 @@
 // Analyzes a definition in four steps, from the catalog caches alone:
 //
-// 1. Expand its plain views, checking rights and policies, and flatten it.
+// 1. Expand its plain views and the functions that read tables, checking rights and policies, and
+// flatten it.
 // 2. Find its sources, the columns read of each, and the tables that store their rows.
 // 3. Find what else the result depends on. The fingerprint hashes that, the query and the tables.
 // 4. If it reads a union, make the second form of it, in which the members are one source.
@@ -188,11 +189,11 @@ uint64 term_of_table(int source, Oid table) {
   return hash.value();
 }
 
-Definition* analyze_definition(Oid view, Query* stated, NameScope scope) {
+Definition* analyze_definition(Oid view, Query* stated, NameScope scope, Calls calls) {
   [[maybe_unused]] const Set<Oid> held = locked_relations();
   auto* definition = new (palloc(sizeof(Definition))) Definition();
   definition->stated = stated;
-  const Expansion expansion = expand_views(view, *definition);
+  const Expansion expansion = expand_views(view, *definition, calls);
   definition->query = flatten(expansion.query);
   for (const Query* query : nodes_in<Query>(definition->query))
     find_sources_in(query, *definition, false);
@@ -212,12 +213,16 @@ Definition* analyze_definition(Oid view, Query* stated, NameScope scope) {
   definition->follows_clock = apart.has_value();
   if (!definition->refusal) definition->refusal = effects.refusal;
   definition->unstable = effects.unstable;
-  definition->calls_user_code = effects.calls_user_code;
+  definition->is_volatile = effects.is_volatile;
+  definition->names_settings = effects.names_settings;
+  definition->calls_user_code = effects.calls_user_code || !definition->inlined.empty();
   for (size_t bit = 0; bit < setting::names.size(); ++bit) {
     if ((effects.settings >> bit & 1) != 0) definition->settings.push_back(setting::names[bit]);
   }
   hash.add(hash_user_objects(effects, scope, *definition));
   definition->fingerprint += hash.value();
+  definition->functions.insert(definition->functions.end(), definition->inlined.begin(),
+                               definition->inlined.end());
   sort_unique(definition->relations);
   if (expansion.has_union && !definition->refusal && definition->unstable == nullptr &&
       !definition->has_foreign_table) {

@@ -47,12 +47,14 @@ struct Refusal {
 
 struct Definition {
   Query* stated;  // as stored in the view's rule, fit for the rewriter
-  Query* query;   // plain views expanded, then flattened
+  Query* query;   // plain views and `inlined` functions expanded, then flattened
   Vector<Source> sources;
   Vector<Oid> relations;         // every relation that this analysis read, plain views too
   Vector<const char*> settings;  // the names of those that the result depends on
+  bool names_settings;           // it shows how one of them is spelled
   std::optional<Refusal> refusal;
   const char* unstable;  // why the result can change with no write: the clock, a STABLE function
+  bool is_volatile;      // it is unstable, and only `stated` may be run, once for each refresh
   // It compares its rows with the transaction's clock, and nothing else makes it unstable. The
   // clock then counts as one more source, and `unstable` is null.
   bool follows_clock;
@@ -70,6 +72,8 @@ struct Definition {
   // String bodies are followed by name, so a new function may join them.
   Vector<Oid> functions;
   Vector<Oid> types;
+  Set<Oid>
+      inlined;  // the functions whose bodies `query` has in their place, since they read tables
 
   std::optional<Pooled> pooled;  // if it reads a union, and its changes can be captured
   bool keeps_frozen_rows;        // it is a table's, of whose rows only some follow it
@@ -99,8 +103,11 @@ inline constexpr int max_relation_references = 4096;
 // What a partition or a child of one of the `sources` adds to the fingerprint.
 uint64 term_of_table(int source, Oid table);
 
+// What becomes of the calls of functions that read tables. See inline_calls.hpp.
+enum class Calls { inlined, kept };
+
 // Reads the catalog caches alone: it takes no lock on the view or its sources, and waits for none.
 // The scope is the one that the definition's functions will be called in.
-Definition* analyze_definition(Oid view, Query* stated, NameScope scope);
+Definition* analyze_definition(Oid view, Query* stated, NameScope scope, Calls calls = Calls::kept);
 
 }  // namespace livemv

@@ -9,6 +9,7 @@
 #include "analysis/aggregate/calls.hpp"
 #include "analysis/aggregate/sketches.hpp"
 #include "analysis/definition/function_body.hpp"
+#include "analysis/definition/other_extensions.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/sql_json.hpp"
 
@@ -33,7 +34,8 @@ class Finder {
  public:
   enum class Subject { definition, body };
 
-  explicit Finder(Subject subject) : in_body_(subject == Subject::body) {}
+  explicit Finder(Subject subject, Promise promise = Promise::none)
+      : in_body_(subject == Subject::body), promise_(promise) {}
 
   Effects run(const Node* tree) {
     walk(tree);
@@ -216,14 +218,14 @@ class Finder {
       effects_.calls_user_code = true;
       effects_.functions.insert(oid);
     }
-    if (in_body_ && (!is_built_in(oid) || function->prorettype == VOIDOID)) return;
-    if (in_body_ && function->provolatile == PROVOLATILE_VOLATILE) {
-      unstable(psprintf("%s() is VOLATILE", name));
-    } else if (function->provolatile == PROVOLATILE_VOLATILE) {
-      refuse(psprintf("It calls %s(), which is VOLATILE.", name),
-             is_built_in(oid)
-                 ? "Store the value in a source table, or compute it when reading the view."
-                 : "Declare the function IMMUTABLE if its result follows from its arguments.");
+    if (!is_built_in(oid) && (in_body_ || shows_its_body(function))) return;
+    if (function->prorettype == VOIDOID && promise_ == Promise::immutable) return;
+    if (function->provolatile == PROVOLATILE_VOLATILE) {
+      const char* why = psprintf("%s() is VOLATILE", name);
+      if (in_body_) return unstable(why);
+      if (!std::exchange(effects_.is_volatile, true)) effects_.unstable = why;
+    } else if (is_unaccent(oid)) {
+      return;
     } else if (function->provolatile == PROVOLATILE_STABLE) {
       unstable(psprintf("%s() is STABLE, and may read tables", name));
     }
@@ -231,6 +233,7 @@ class Finder {
 
   void calls_built_in(const char* name, BuiltIn built_in, const List* arguments, Oid result) {
     effects_.settings |= built_in.settings;
+    effects_.names_settings |= built_in.names_settings;
     if (built_in.zone) effects_.zones.insert(*built_in.zone);
     switch (built_in.reads) {
       case Reads::settings:
@@ -500,6 +503,7 @@ class Finder {
   static constexpr int shown_use = -3;
 
   bool in_body_;
+  Promise promise_;
   Effects effects_;
   Set<std::pair<Oid, int>> uses_;
   Set<Oid> types_seen_;
@@ -510,7 +514,9 @@ class Finder {
 
 void Effects::add(const Effects& other) {
   settings |= other.settings;
-  if (unstable == nullptr) unstable = other.unstable;
+  names_settings |= other.names_settings;
+  if (unstable == nullptr || other.is_volatile > is_volatile) unstable = other.unstable;
+  is_volatile |= other.is_volatile;
   calls_user_code |= other.calls_user_code;
   functions.insert(other.functions.begin(), other.functions.end());
   types.insert(other.types.begin(), other.types.end());
@@ -529,7 +535,9 @@ Effects find_effects(const Node* tree, NameScope scope) {
   return effects;
 }
 
-Effects find_effects_in_body(const Node* tree) { return Finder(Finder::Subject::body).run(tree); }
+Effects find_effects_in_body(const Node* tree, Promise promise) {
+  return Finder(Finder::Subject::body, promise).run(tree);
+}
 
 Effects find_effects_of_types(const Set<Oid>& types, bool makes_text) {
   return Finder(Finder::Subject::body).run(types, makes_text);

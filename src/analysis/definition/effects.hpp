@@ -8,9 +8,16 @@
 
 namespace livemv {
 
+// The strongest label on a function and on those through which it is called. Under IMMUTABLE, its
+// author has said that what the body runs for no value, or calls in C, has no bearing on the
+// result.
+enum class Promise { immutable, stable, none };
+
 struct Effects {
   Settings settings = 0;
+  bool names_settings = false;  // it reads one of them by name, and so sees how it is spelled
   const char* unstable = nullptr;
+  bool is_volatile = false;  // it is unstable, and two runs in one snapshot may differ
   std::optional<Refusal> refusal;
   bool calls_user_code = false;
   Set<Oid> functions;         // those called that are not built in
@@ -25,12 +32,12 @@ struct Effects {
   void add(const Effects& other);
 };
 
-// A user's function that the tree calls must be IMMUTABLE, and its body must bear that out.
+// A function in SQL or PL/pgSQL is judged by its body, and any other by its label.
 Effects find_effects(const Node* tree, NameScope scope = current_name_scope());
 
 // For one function's parsed body. Users' functions are only listed, whatever their labels. A table
 // that it reads, and all that a definition would be refused for, make it unstable.
-Effects find_effects_in_body(const Node* tree);
+Effects find_effects_in_body(const Node* tree, Promise promise = Promise::none);
 
 // For a body of which only the types are known, each of which it may convert to any other.
 // `makes_text` says that it has text even if none of them is a string.

@@ -1,5 +1,6 @@
 #include "analysis/definition/expand_views.hpp"
 
+#include "analysis/definition/inline_calls.hpp"
 #include "analysis/definition/union_rule.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/query.hpp"
@@ -56,8 +57,9 @@ bool is_filtered(const FormData_pg_class* table, Oid role) {
 
 class Expander {
  public:
-  Expander(Oid view, Definition& definition, bool keeps_unions)
+  Expander(Oid view, Definition& definition, Calls calls, bool keeps_unions)
       : definition_(definition),
+        calls_(calls),
         keeps_unions_(keeps_unions),
         owner_(form_of<FormData_pg_class>(required_row(RELOID, view))->relowner) {}
 
@@ -122,8 +124,21 @@ class Expander {
     if (relation->relkind == RELKIND_VIEW) expand_view(entry, row, depth);
   }
 
+  // A body is expanded in its turn, as the subquery that it has become. So a recursion ends at
+  // max_nesting.
+  void inline_calls(Query* query) {
+    inline_table_readers(query, owner_, [&](Oid function, const Query* body) {
+      if (++references_ > max_relation_references) return false;
+      definition_.inlined.insert(function);
+      bodies_.insert(body->jointree);
+      return true;
+    });
+  }
+
   void expand(Node* node, Oid reader, int depth) {
     Query* query = as<Query>(node);
+    // A function reads with its caller's rights, even inside a view.
+    if (query != nullptr && bodies_.contains(query->jointree)) reader = owner_;
     const int inner = query != nullptr ? depth + 1 : depth;
     const auto descend = [&](Node* child) { return expand(child, reader, inner), false; };
     if (query == nullptr) {
@@ -137,6 +152,7 @@ class Expander {
       return;
     }
     add_search_and_cycle_columns(query);
+    if (calls_ == Calls::inlined) inline_calls(query);
     walk_query(query, descend, QTW_IGNORE_JOINALIASES);
     for (RangeTblEntry* entry : each<RangeTblEntry>(query->rtable)) {
       // On 15 a rule also has entries for OLD and NEW, which are not in FROM.
@@ -146,10 +162,12 @@ class Expander {
   }
 
   Definition& definition_;
+  Calls calls_;
   bool keeps_unions_;
   bool has_union_ = false;
   Oid owner_;
   Vector<Oid> open_views_;
+  Set<const FromExpr*> bodies_;
   int references_ = 0;
 };
 
@@ -163,14 +181,14 @@ Query* stored_query(Oid view) {
   return cast<Query>(linitial(cast<List>(stringToNode(actions))));
 }
 
-Expansion expand_views(Oid view, Definition& definition) {
-  return Expander(view, definition, false).run();
+Expansion expand_views(Oid view, Definition& definition, Calls calls) {
+  return Expander(view, definition, calls, false).run();
 }
 
 Query* expand_all_but_unions(Oid view, const Query* query) {
   Definition findings{};
   findings.stated = const_cast<Query*>(query);
-  return Expander(view, findings, true).run().query;
+  return Expander(view, findings, Calls::inlined, true).run().query;
 }
 
 }  // namespace livemv

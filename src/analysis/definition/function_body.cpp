@@ -11,6 +11,7 @@
 
 #include "analysis/aggregate/sketches.hpp"
 #include "analysis/definition/body_text.hpp"
+#include "analysis/definition/other_extensions.hpp"
 #include "pg/catalogs.hpp"
 
 namespace livemv {
@@ -27,10 +28,6 @@ void each_named(int cache, const char* name, FunctionRef<void(const Form*)> visi
 bool is_plpgsql(const FormData_pg_proc* function) {
   return function->prolang > SQLlanguageId &&
          strcmp(get_language_name(function->prolang, false), "plpgsql") == 0;
-}
-
-bool shows_its_body(const FormData_pg_proc* function) {
-  return function->prolang == SQLlanguageId || is_plpgsql(function);
 }
 
 // Those that the function's own SET clauses fix.
@@ -67,8 +64,12 @@ std::span<const Oid> parameters_of(const FormData_pg_proc* function) {
 // This class judges a body that is text.
 class TextJudge {
  public:
-  TextJudge(HeapTuple row, BodyText body, NameScope scope, const Set<Oid>& passed_types)
-      : body_(std::move(body)), scope_(scope), path_(schemas_for(nullptr, scope)) {
+  TextJudge(HeapTuple row, BodyText body, NameScope scope, const Set<Oid>& passed_types,
+            Promise promise)
+      : body_(std::move(body)),
+        promise_(promise),
+        scope_(scope),
+        path_(schemas_for(nullptr, scope)) {
     Oid* types = nullptr;
     char** names = nullptr;
     char* modes = nullptr;
@@ -95,6 +96,8 @@ class TextJudge {
       effects_.unstable = psprintf("\"%s\" is read", body_.relation);
     } else if (body_.command != nullptr) {
       effects_.unstable = psprintf("%s may read tables", body_.command);
+    } else if (body_.utility != nullptr && promise_ == Promise::none) {
+      effects_.unstable = psprintf("%s is run", body_.utility);
     } else if (body_.clock != nullptr) {
       effects_.unstable = psprintf("%s reads the clock", body_.clock);
     } else if (body_.connection != nullptr) {
@@ -217,7 +220,7 @@ class TextJudge {
   // This returns why a call of the overload is unstable, or null.
   const char* judge_built_in(const FormData_pg_proc* function, const List* arguments) {
     const char* name = NameStr(function->proname);
-    if (function->prorettype == VOIDOID) return nullptr;
+    if (function->prorettype == VOIDOID && promise_ == Promise::immutable) return nullptr;
     if (function->provolatile == PROVOLATILE_VOLATILE) return psprintf("%s() is VOLATILE", name);
     const auto built_in = describe_built_in(function, arguments);
     if (!built_in) {
@@ -225,6 +228,7 @@ class TextJudge {
       return is_stable ? psprintf("%s() is STABLE, and may read tables", name) : nullptr;
     }
     effects_.settings |= built_in->settings;
+    effects_.names_settings |= built_in->names_settings;
     if (built_in->zone) effects_.zones.insert(*built_in->zone);
     if (built_in->reads == Reads::clock) return psprintf("%s() reads the clock", name);
     if (built_in->reads == Reads::connection) return reads_connection(psprintf("%s()", name));
@@ -236,7 +240,8 @@ class TextJudge {
     if (call.may_be_field && is_field(call.name)) return;
     const std::string_view name = call.name;
     effects_.text_search.any |= name.ends_with("to_tsvector") || name.ends_with("to_tsquery") ||
-                                name == "ts_headline" || name == "ts_lexize";
+                                name == "ts_headline" || name == "ts_lexize" ||
+                                (name == "unaccent" && list_length(call.arguments) == 2);
     if (!call.may_be_field && list_length(call.arguments) == 1)
       find_types(call);  // it may be a cast
     const Set<Oid> schemas = schemas_of(call);
@@ -268,6 +273,7 @@ class TextJudge {
   }
 
   BodyText body_;
+  Promise promise_;
   NameScope scope_;
   Set<Oid> path_;
   Set<std::string_view> timestamps_{"timestamp",
@@ -279,10 +285,10 @@ class TextJudge {
   Effects effects_;
 };
 
-Effects effects_of_text(HeapTuple row, NameScope scope, const Set<Oid>& passed_types,
-                        bool drops_idle) {
-  auto body = scan_body(text_column(PROCOID, row, Anum_pg_proc_prosrc), drops_idle);
-  if (body) return TextJudge(row, std::move(*body), scope, passed_types).run();
+Effects effects_of_text(HeapTuple row, NameScope scope, const Set<Oid>& passed_types, Idle idle,
+                        Promise promise) {
+  auto body = scan_body(text_column(PROCOID, row, Anum_pg_proc_prosrc), idle);
+  if (body) return TextJudge(row, std::move(*body), scope, passed_types, promise).run();
   return {.unstable = "a quote or a comment is not closed"};
 }
 
@@ -305,23 +311,38 @@ Node* call_behind(HeapTuple row) {
                               COERCE_EXPLICIT_CALL));
 }
 
-Effects effects_of_body(HeapTuple row, NameScope scope, const Set<Oid>& passed_types) {
+Promise promise_of(const FormData_pg_proc* function) {
+  // An aggregate's label is always IMMUTABLE.
+  if (function->provolatile == PROVOLATILE_VOLATILE || function->prokind == PROKIND_AGGREGATE)
+    return Promise::none;
+  return function->provolatile == PROVOLATILE_STABLE ? Promise::stable : Promise::immutable;
+}
+
+Effects effects_of_body(HeapTuple row, NameScope scope, const Set<Oid>& passed_types,
+                        Promise promise) {
   const auto* function = form_of<FormData_pg_proc>(row);
   Effects effects;
   if (char* parsed = text_column(PROCOID, row, Anum_pg_proc_prosqlbody)) {
-    effects = find_effects_in_body(as_node(stringToNode(parsed)));
+    effects = find_effects_in_body(as_node(stringToNode(parsed)), promise);
   } else if (shows_its_body(function)) {
-    effects = effects_of_text(row, scope, passed_types, is_plpgsql(function));
+    const Idle idle = promise == Promise::immutable ? Idle::raise_and_perform : Idle::raise;
+    effects = effects_of_text(row, scope, passed_types, is_plpgsql(function) ? idle : Idle::nothing,
+                              promise);
   } else if (const Node* call = call_behind(row)) {
-    effects = find_effects_in_body(call);
+    effects = find_effects_in_body(call, promise);
   } else if (HeapTuple aggregate = cached_row(AGGFNOID, function->oid)) {
     const auto* form = form_of<FormData_pg_aggregate>(aggregate);
     for (const Oid support : {form->aggtransfn, form->aggfinalfn}) {
       if (!is_built_in(support) && !is_sketching_aggregate(function->oid))
         effects.functions.insert(support);
     }
-  } else if (function->provolatile == PROVOLATILE_VOLATILE && function->prorettype != VOIDOID) {
+  } else if (is_unaccent(function->oid)) {
+    effects.text_search.add_default_of_unaccent(function);
+  } else if (function->provolatile == PROVOLATILE_VOLATILE &&
+             (function->prorettype != VOIDOID || promise != Promise::immutable)) {
     effects.unstable = "its label is VOLATILE";
+  } else if (function->provolatile == PROVOLATILE_STABLE && promise != Promise::immutable) {
+    effects.unstable = "its label is STABLE, and it may read tables";
   }
   effects.settings &= ~settings_fixed_by(row);
   return effects;
@@ -329,29 +350,36 @@ Effects effects_of_body(HeapTuple row, NameScope scope, const Set<Oid>& passed_t
 
 }  // namespace
 
+bool shows_its_body(const FormData_pg_proc* function) {
+  return function->prolang == SQLlanguageId || is_plpgsql(function);
+}
+
 void add_bodies(Effects& effects, NameScope scope) {
-  Set<std::pair<Oid, NameScope>> seen;
-  for (const Oid function : effects.functions) seen.emplace(function, scope);
-  Vector<std::pair<Oid, NameScope>> pending(seen.begin(), seen.end());
+  using Call = std::tuple<Oid, NameScope, Promise>;
+  Set<Call> seen;
+  for (const Oid function : effects.functions) seen.emplace(function, scope, Promise::none);
+  Vector<Call> pending(seen.begin(), seen.end());
   while (!pending.empty()) {
     CHECK_FOR_INTERRUPTS();
-    const auto [oid, outer] = pending.back();
+    const auto [oid, outer, promised] = pending.back();
     pending.pop_back();
     HeapTuple row = cached_row(PROCOID, oid);
     if (row == nullptr) continue;
     const NameScope inner = name_scope_in(row, outer);
-    Effects body = effects_of_body(row, inner, effects.passed_types);
+    const auto* function = form_of<FormData_pg_proc>(row);
+    const Promise promise = std::min(promised, promise_of(function));
+    Effects body = effects_of_body(row, inner, effects.passed_types, promise);
     // A name may stand for a function whose arguments the call leaves out.
     char* defaults = text_column(PROCOID, row, Anum_pg_proc_proargdefaults);
-    const auto* function = form_of<FormData_pg_proc>(row);
     if (defaults != nullptr && !effects.stated_functions.contains(oid)) {
       body.add(find_effects_in_body(as_node(stringToNode(defaults))));
     }
     if (body.unstable != nullptr) {
       body.unstable = psprintf("in %s(), %s", NameStr(function->proname), body.unstable);
+      body.is_volatile = function->provolatile == PROVOLATILE_VOLATILE && promise == Promise::none;
     }
     for (const Oid called : body.functions) {
-      if (seen.emplace(called, inner).second) pending.emplace_back(called, inner);
+      if (seen.emplace(called, inner, promise).second) pending.emplace_back(called, inner, promise);
     }
     effects.add(body);
   }
@@ -360,7 +388,7 @@ void add_bodies(Effects& effects, NameScope scope) {
 Effects find_names_in_text(HeapTuple row, NameScope scope) {
   const bool has_text = shows_its_body(form_of<FormData_pg_proc>(row)) &&
                         heap_attisnull(row, Anum_pg_proc_prosqlbody, nullptr);
-  return has_text ? effects_of_text(row, scope, {}, false) : Effects();
+  return has_text ? effects_of_text(row, scope, {}, Idle::nothing, Promise::none) : Effects();
 }
 
 bool may_borrow_type(Oid function) {

@@ -91,6 +91,13 @@ bool hides_writes(const FormData_pg_class& relation) {
           holds_compressed_rows(relation.oid) || is_extension_catalog(relation.oid));
 }
 
+bool is_unaccent(Oid function) {
+  HeapTuple row = cached_row(PROCOID, function);
+  return row != nullptr && form_of<FormData_pg_proc>(row)->prolang == ClanguageId &&
+         strcmp(text_column(PROCOID, row, Anum_pg_proc_prosrc), "unaccent_dict") == 0 &&
+         std::string_view(text_column(PROCOID, row, Anum_pg_proc_probin)).ends_with("unaccent");
+}
+
 bool is_time_bucket(const FuncExpr* call) {
   if (is_built_in(call->funcid) || list_length(call->args) < 2 ||
       exprType(nth<Node>(call->args, 0)) != INTERVALOID ||

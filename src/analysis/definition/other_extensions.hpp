@@ -16,6 +16,9 @@ bool may_be_chunk(const FormData_pg_class& relation);
 // Whether it calls TimescaleDB's time_bucket with an interval and a date or a time, by position.
 bool is_time_bucket(const FuncExpr* call);
 
+// Whether it is contrib's unaccent(), which is STABLE only because it reads a dictionary.
+bool is_unaccent(Oid function);
+
 // TimescaleDB's queries skip the rows that a hypertable holds itself, even while it has no chunk.
 bool is_hypertable(const FormData_pg_class& table);
 // The relation that is invalidated when a table becomes one. The table itself may not be.

@@ -84,6 +84,13 @@ void TextSearchUse::add_call(const FormData_pg_proc* function, const List* argum
   }
 }
 
+void TextSearchUse::add_default_of_unaccent(const FormData_pg_proc* function) {
+  if (function->pronargs != 1) return;
+  dictionaries.insert(GetSysCacheOid2(TSDICTNAMENSP, Anum_pg_ts_dict_oid,
+                                      CStringGetDatum("unaccent"),
+                                      ObjectIdGetDatum(function->pronamespace)));
+}
+
 void TextSearchUse::add(const TextSearchUse& other) {
   configurations.insert(other.configurations.begin(), other.configurations.end());
   dictionaries.insert(other.dictionaries.begin(), other.dictionaries.end());

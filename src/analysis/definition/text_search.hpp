@@ -13,6 +13,8 @@ struct TextSearchUse {
   bool any = false;  // a column or a setting chooses one
 
   void add_call(const FormData_pg_proc* function, const List* arguments);
+  // Given no dictionary, unaccent() takes the one of its own name in its own schema.
+  void add_default_of_unaccent(const FormData_pg_proc* function);
   void add(const TextSearchUse& other);
 
   // Of their mappings and options, and of the files that those name. Zero if there are none.

@@ -3,6 +3,7 @@
 #include "analysis/aggregate/calls.hpp"
 #include "analysis/form/expression.hpp"
 #include "analysis/time/clock.hpp"
+#include "pg/memory.hpp"
 
 namespace livemv {
 namespace {

@@ -59,10 +59,10 @@ bool is_session_zone(const char* name) {
   return are_same;
 }
 
-bool has_value(const PinnedSetting& pinned) {
+bool has_value(const PinnedSetting& pinned, bool is_shown) {
   const char* value = GetConfigOption(pinned.name, true, false);
   return (value != nullptr && strcmp(value, pinned.value) == 0) ||
-         (strcmp(pinned.name, "TimeZone") == 0 && is_session_zone(pinned.value));
+         (!is_shown && strcmp(pinned.name, "TimeZone") == 0 && is_session_zone(pinned.value));
 }
 
 bool may_read(const List* statements, std::string_view name) {
@@ -127,7 +127,8 @@ const char* why_never_used(const LiveView& view) {
 
 const char* why_settings_differ(const LiveView& view, const List* statements) {
   for (const PinnedSetting& pinned : view.pinned) {
-    if (!has_value(pinned) && (statements == NIL || may_read(statements, pinned.name)))
+    if (!has_value(pinned, view.definition->names_settings) &&
+        (statements == NIL || may_read(statements, pinned.name)))
       return psprintf("%s is not \"%s\", to which the view is pinned", pinned.name, pinned.value);
   }
   return why_search_path_differs(view);

@@ -79,7 +79,7 @@ List* harmless_conditions_on(const Query* statement, Oid view) {
 }
 
 Query* narrowed(Query* rows, const Definition& definition, const List* conditions) {
-  if (conditions == NIL || definition.refusal) return rows;
+  if (conditions == NIL || definition.refusal || definition.is_volatile) return rows;
   const Bitmapset* risky = risky_outputs(definition.query);
   Query* outer = select_all(subquery_entry(rows));
   for (const Node* condition : each<Node>(conditions)) {
