@@ -70,10 +70,10 @@ SELECT livemv.update_candidates(), livemv.refresh_candidate('by_shop'), livemv.i
 EXECUTE watched;
 
 -- A view whose analysis fails is removed, and the others stay.
-ALTER FUNCTION twice VOLATILE;
+CREATE TEMPORARY TABLE popups () INHERITS (shops);
 SELECT livemv.update_candidates(), route('EXECUTE sums');
 SELECT livemv.refresh_candidate('"Doubled"');
-ALTER FUNCTION twice IMMUTABLE;
+DROP TABLE popups;
 SELECT livemv.refresh_candidate('"Doubled"'), livemv.update_candidates();
 
 -- The index follows a plain view that is replaced under a candidate.

@@ -180,10 +180,11 @@ SELECT * FROM state('m');
 SELECT * FROM m ORDER BY 1;
 CREATE FUNCTION unrelated() RETURNS int RETURN 1;
 SELECT * FROM state('m');
-ALTER FUNCTION outer_step VOLATILE;
+SELECT pg_get_functiondef('outer_step'::regproc) AS steady \gset
+CREATE OR REPLACE FUNCTION outer_step(int) RETURNS int LANGUAGE sql AS 'SELECT $1 + 0 * random()';
 INSERT INTO b VALUES (4, 'blue');
 SELECT * FROM state('m');
-ALTER FUNCTION outer_step IMMUTABLE;
+:steady;
 SELECT * FROM state('m');
 
 -- A setting that the definition comes to need is pinned then.

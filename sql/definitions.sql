@@ -8,9 +8,9 @@ CREATE TABLE t (i int, s text, n numeric, f float8, d date, ts timestamp, tz tim
 CREATE SEQUENCE counter;
 CREATE FUNCTION fixed(x int) RETURNS int IMMUTABLE RETURN x;
 CREATE FUNCTION steady(x int) RETURNS int STABLE RETURN x;
-CREATE FUNCTION fickle(x int) RETURNS int VOLATILE RETURN x;
+CREATE FUNCTION fickle(x int) RETURNS int VOLATILE RETURN x * random();
 CREATE FUNCTION dated(x int, at timestamptz DEFAULT now()) RETURNS int IMMUTABLE RETURN x;
-CREATE FUNCTION fickle_step(a int, b int) RETURNS int VOLATILE RETURN a + b;
+CREATE FUNCTION fickle_step(a int, b int) RETURNS int VOLATILE RETURN a + b * random();
 CREATE AGGREGATE fickle_sum(int) (SFUNC = fickle_step, STYPE = int);
 CREATE OPERATOR ### (FUNCTION = fickle_step, LEFTARG = int, RIGHTARG = int);
 

@@ -53,7 +53,8 @@ SELECT livemv.enable('m');
 SELECT relname AS options, 'livemv_store.' || relname || '_journal' AS journal
 FROM pg_class WHERE relname ~ '^livemv_[0-9a-f]{16}$' \gset
 SELECT (failure(command)).* FROM unnest(ARRAY[
-  'ALTER INDEX ' || :'options' || ' RENAME TO other',
+  'ALTER INDEX ' || :'options' || ' RENAME TO livemv_0000000000000001',
+  'ALTER MATERIALIZED VIEW ' || :'journal' || ' RENAME TO other',
   'REFRESH MATERIALIZED VIEW ' || :'journal',
   'REFRESH MATERIALIZED VIEW ' || :'journal' || ' WITH NO DATA',
   'ALTER MATERIALIZED VIEW ' || :'journal' || ' SET SCHEMA public',

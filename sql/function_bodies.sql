@@ -4,7 +4,8 @@ SELECT format('ALTER DATABASE %I SET livemv.worker = off', current_database()) \
 CREATE TABLE t (i int, s text, d date, tz timestamptz);
 CREATE TABLE rate AS SELECT 1 AS r;
 CREATE SEQUENCE counter;
-CREATE FUNCTION rated(x int) RETURNS int IMMUTABLE BEGIN ATOMIC SELECT x * r FROM rate; END;
+CREATE FUNCTION rated(x int) RETURNS int IMMUTABLE SECURITY DEFINER
+  BEGIN ATOMIC SELECT x * r FROM rate; END;
 CREATE FUNCTION rated(a int, b int) RETURNS int IMMUTABLE RETURN a + rated(b);
 CREATE FUNCTION unlabelled(x int) RETURNS int LANGUAGE sql AS 'SELECT x + 1';
 CREATE FUNCTION stamped(at timestamptz DEFAULT now()) RETURNS int IMMUTABLE RETURN 1;

@@ -14,7 +14,7 @@ SELECT count(live(name, definition)) FROM (VALUES
   ('arms', '(SELECT k FROM t WHERE 10 / x > 1 INTERSECT SELECT k FROM t) LIMIT 0'))
   views (name, definition);
 SELECT live('lagging', 'SELECT k, sum(10 / x) FROM t GROUP BY k HAVING k <> 0', 'deferred');
-CREATE TABLE kept (k int PRIMARY KEY, sum bigint);
+CREATE TABLE kept (k int PRIMARY KEY, sum bigint CHECK (sum >= 0));
 SELECT livemv.maintain_table('kept', 'SELECT k, sum(10 / x) FROM t GROUP BY k HAVING k <> 0');
 SELECT count(live('downstream', 'SELECT sum(sum) FROM moved'));
 CREATE VIEW state AS

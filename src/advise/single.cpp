@@ -20,7 +20,8 @@ const char* with_hint(const char* problem, const Query* level) {
     return "what it groups by has a parameter, so pass the query as text, with its constants";
   if (has_parameter(level->targetList))
     return psprintf("%s; pass the query as text, with its constants", problem);
-  if (find_effects(as_node(level->jointree)).unstable == nullptr) return problem;
+  const Effects effects = find_effects(as_node(level->jointree));
+  if (effects.unstable == nullptr || effects.is_volatile) return problem;
   return psprintf(
       "%s; if the clock gives a bound on a time, use now() and constants, in the column's own type",
       problem);

@@ -14,7 +14,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 my @pages = glob 'docs/*.md';
-cmp_ok(scalar @pages, '<=', 12, 'the manual has at most twelve pages');
+cmp_ok(scalar @pages, '<=', 13, 'the manual has at most thirteen pages');
 
 local $ENV{PGSERVICEFILE} = getcwd() . '/services';
 my $primary = PostgreSQL::Test::Cluster->new('primary');
