@@ -1,3 +1,5 @@
+# frozen_string_literal: true
+
 # Migrates a live view's source up and down with ActiveRecord, and then replaces the view by replaying
 # its indexes through the schema statements that schema.rb uses.
 require 'active_record'
