@@ -30,7 +30,8 @@ fields = [("id", models.AutoField(primary_key=True)), ("shop", models.IntegerFie
 created = run(migration(
     migrations.RunSQL("CREATE EXTENSION livemv"),
     migrations.CreateModel("Order", fields),
-    migrations.RunSQL(f"CREATE MATERIALIZED VIEW daily WITH (livemv.maintenance = auto) AS {QUERY}"),
+    migrations.RunSQL(
+        f"CREATE MATERIALIZED VIEW daily WITH (livemv.maintenance = auto) AS {QUERY}"),
 ), ProjectState())
 suspend, resume = (f"SELECT livemv.{verb}('shop_order')" for verb in ("suspend", "resume"))
 widen = migration(
