@@ -59,6 +59,9 @@ SELECT livemv.feed(NULL::totals, livemv.feed_position('totals') + 1);
 SELECT livemv.feed_position('totals') AS totals, livemv.feed_position('counts') AS counts, livemv.feed_position('repeats') AS repeats \gset
 SELECT livemv.redefine('totals', 'SELECT shop, sum(total), count(*) FROM orders GROUP BY 1');
 SELECT livemv.feed(NULL::totals, :totals);
+SELECT livemv.feed_position('totals') AS totals \gset
+ALTER MATERIALIZED VIEW totals RENAME count TO n;
+SELECT livemv.feed(NULL::totals, :totals);
 ALTER TABLE counts ALTER n TYPE numeric;
 SELECT livemv.feed(NULL::counts, :counts);
 ALTER MATERIALIZED VIEW repeats RESET (livemv.keep_changes);

@@ -114,3 +114,17 @@ SELECT livemv.freeze('hourly', 'last', '7 days');
 SELECT livemv.freeze('hourly', 'hour', '30 minutes');
 SELECT livemv.release_table('hourly'), livemv.unfreeze('hourly');
 SELECT indexrelid::regclass FROM pg_index WHERE indrelid = 'hourly'::regclass;
+
+-- disable keeps a table frozen. Other buckets would lose the rows at the horizon.
+CREATE TABLE weekly (week timestamptz, n bigint);
+INSERT INTO weekly VALUES ('2001-01-01', 1000);
+CREATE TABLE visits AS SELECT now() AS at;
+SELECT livemv.freeze('weekly', 'week', '40 days');
+\set weekly '$$SELECT date_trunc(''week'', at), count(*) FROM visits GROUP BY 1$$'
+SELECT livemv.maintain_table('weekly', :weekly), livemv.disable('weekly'), livemv.maintain_table('weekly', :weekly);
+SELECT livemv.maintain_table('weekly', $$SELECT date_trunc('month', at), count(*) FROM visits GROUP BY 1$$);
+-- A trigger cannot move a frozen row to where the rows follow.
+CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.week := now(); RETURN NEW; END';
+CREATE TRIGGER stamp BEFORE UPDATE ON weekly FOR EACH ROW EXECUTE FUNCTION stamp();
+UPDATE weekly SET n = 0 WHERE n = 1000;
+SELECT sum(n) FROM weekly;

@@ -54,6 +54,11 @@ CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL
 CREATE TRIGGER audit AFTER INSERT ON totals EXECUTE FUNCTION nothing();
 \echo :SQLSTATE
 
+BEGIN;
+SET LOCAL client_min_messages = warning;
+ALTER TABLE totals ADD CHECK (total > 0);
+ROLLBACK;
+
 -- The constraint holds when the guarantee goes.
 ALTER TABLE orders ALTER shop DROP NOT NULL;
 INSERT INTO orders VALUES (4, NULL, '2025-01-03', 1);

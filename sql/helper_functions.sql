@@ -117,3 +117,20 @@ SELECT method, inserted, deleted FROM livemv.refresh('drawn');
 SET livemv.rewrite = force;
 SELECT used, reason FROM livemv.explain_rewrite('SELECT id FROM tenants') WHERE view = 'drawn'::regclass;
 ALTER MATERIALIZED VIEW drawn RESET (livemv.refresh_every);
+
+-- The clock is followed into a parsed body.
+CREATE FUNCTION is_recent(t timestamptz) RETURNS boolean RETURN t > now() - interval '1 day';
+CREATE FUNCTION endless(n int) RETURNS boolean RETURN true;
+CREATE OR REPLACE FUNCTION endless(n int) RETURNS boolean RETURN is_recent(now()) AND (n = 0 OR endless(n - 1));
+SELECT call, verdict(format('SELECT id FROM tenants WHERE %s', call))
+FROM unnest(ARRAY['is_recent(since)', $$age(since) > '1 year'$$, 'endless(id)']) call;
+SELECT live('recent', 'SELECT count(*) FROM tenants WHERE is_recent(since)');
+UPDATE tenants SET since = now() WHERE id < 3;
+SELECT count, livemv.is_fresh('recent') FROM recent;
+
+-- A refusal names a small change that would do.
+CREATE FUNCTION escaped() RETURNS timestamptz STABLE LANGUAGE plpgsql AS 'BEGIN RETURN U&"n\006fw"(); END';
+SELECT verdict('SELECT escaped() FROM tenants');
+CREATE MATERIALIZED VIEW refused WITH (livemv.rewrite) AS SELECT unparsed(plan) FROM tenants;
+CREATE MATERIALIZED VIEW refused WITH (livemv.rewrite) AS SELECT to_tsvector(plan::regconfig, name) FROM tenants WHERE false;
+CREATE MATERIALIZED VIEW refused WITH (livemv.rewrite) AS SELECT id FROM tenants WHERE since < clock_timestamp();

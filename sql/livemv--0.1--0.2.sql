@@ -204,3 +204,12 @@ CREATE PROCEDURE livemv.redefine_concurrently(view regclass, query text)
   LANGUAGE c AS 'MODULE_PATHNAME', 'livemv_redefine_concurrently';
 COMMENT ON PROCEDURE livemv.redefine_concurrently IS
   'gives a materialized view a new definition, and blocks others only for a moment';
+
+CREATE FUNCTION livemv.keep_on_node(
+  enrollment text, owner text, schema text, name text, definition text, readers text[], fragments text[])
+  RETURNS oid[] LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'livemv_keep_on_node';
+COMMENT ON FUNCTION livemv.keep_on_node IS 'internal: keeps a sharded view on this Citus node';
+
+CREATE FUNCTION livemv.drop_on_node(ids bigint[], others boolean) RETURNS void
+  LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'livemv_drop_on_node';
+COMMENT ON FUNCTION livemv.drop_on_node IS 'internal: drops what this Citus node keeps for sharded views';

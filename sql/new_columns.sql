@@ -39,6 +39,9 @@ DROP VIEW whole;
 CREATE FUNCTION best() RETURNS numeric RETURN (SELECT max(total) FROM mv);
 SELECT livemv.redefine('mv', :shorter);
 DROP FUNCTION best;
+CREATE TABLE defaults (value json DEFAULT to_json(ROW(0, 0, 0, 0)::mv));
+SELECT livemv.redefine('mv', :shorter);
+DROP TABLE defaults;
 
 SELECT livemv.redefine('mv', :shorter);
 SELECT dependents();

@@ -74,3 +74,20 @@ SELECT count(livemv.refresh(view::text)) FROM livemv.status;
 SELECT wrong, behind, recomputed FROM audit();
 TRUNCATE hits;
 SELECT wrong, behind, recomputed FROM audit();
+
+-- A child that leaves in the command that rewrites it, and one that has two ways into the source.
+CREATE TABLE top (x int);
+CREATE TABLE mid () INHERITS (top);
+CREATE TABLE kid (y int, x int);
+INSERT INTO kid VALUES (5, 10);
+ALTER TABLE kid INHERIT top;
+SELECT live('of_top', 'SELECT count(*), sum(x) FROM top');
+ALTER TABLE kid ALTER y TYPE bigint, NO INHERIT top;
+TABLE of_top;
+ALTER TABLE kid INHERIT top;
+BEGIN;
+ALTER TABLE kid INHERIT mid;
+INSERT INTO kid VALUES (0, 1);
+ALTER TABLE kid NO INHERIT top;
+COMMIT;
+TABLE of_top;

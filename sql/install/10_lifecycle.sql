@@ -1,6 +1,8 @@
 
 -- Live views: enabling, inspecting and following DDL.
 
+-- A schema dump by Rails creates every schema, empty, before any extension.
+DO $$ BEGIN IF to_regnamespace('livemv_store') IS NOT NULL THEN DROP SCHEMA livemv_store; END IF; END $$;
 CREATE SCHEMA livemv_store;
 COMMENT ON SCHEMA livemv_store IS 'journals and state of live views';
 REVOKE ALL ON SCHEMA livemv_store FROM PUBLIC;

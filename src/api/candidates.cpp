@@ -9,6 +9,7 @@
 #include "pg/rights.hpp"
 #include "rewrite/plan/explain_rewrite.hpp"
 #include "rewrite/plan/view_index.hpp"
+#include "shards/reports.hpp"
 
 namespace livemv {
 namespace {
@@ -115,8 +116,10 @@ LIVEMV_ENTRY(livemv_candidates) {
 LIVEMV_ENTRY(livemv_explain_rewrite) {
   ResultRows rows(fcinfo);
   with_callers_code([&] {
-    for (const ViewVerdict& row : explain_rewrite(text_to_cstring(PG_GETARG_TEXT_PP(0))))
-      rows.add({row.view, row.used, row.reason});
+    const char* statement = text_to_cstring(PG_GETARG_TEXT_PP(0));
+    Vector<ViewVerdict> verdicts = explain_rewrite(statement);
+    explain_on_shards(statement, verdicts);
+    for (const ViewVerdict& row : verdicts) rows.add({row.view, row.used, row.reason});
   });
   PG_RETURN_VOID();
 }

@@ -3,14 +3,18 @@
 #include "api/entry.hpp"
 #include "catalog/progress.hpp"
 #include "commands/lifecycle.hpp"
+#include "commands/tables.hpp"
 #include "pg/scoped.hpp"
+#include "shards/coordinator.hpp"
 
 namespace livemv {
 
 LIVEMV_ENTRY(livemv_enable) {
   require_writable("livemv.enable()");
   const Vector<OptionChange> changes = option_arguments(fcinfo, 1);
-  enable_view(view_argument(fcinfo), {changes.data(), changes.size()}, Population::fill);
+  keeping_nodes_in_step([&] {
+    enable_view(view_argument(fcinfo), {changes.data(), changes.size()}, Population::fill);
+  });
   PG_RETURN_VOID();
 }
 
@@ -20,7 +24,11 @@ LIVEMV_ENTRY(livemv_enable_concurrently) {
   const Oid view = view_argument(fcinfo);
   {
     const Vector<OptionChange> changes = option_arguments(fcinfo, 1);
-    start_following(view, {changes.data(), changes.size()});
+    keeping_nodes_in_step(
+        [&] {
+          start_following(view, {changes.data(), changes.size()});
+        },
+        Filling::in_background);
   }
   // The lock is held across the commit. Otherwise a writer might get in between, and recompute the
   // view in its own transaction.
@@ -37,7 +45,13 @@ LIVEMV_ENTRY(livemv_enable_concurrently) {
 LIVEMV_ENTRY(livemv_disable) {
   require_writable("livemv.disable()");
   const Oid view = view_argument(fcinfo);
-  if (!disable_view(view)) {
+  if (const LiveView* live = find_live_view(view); live != nullptr && live->is_table()) {
+    release_table(view);
+    PG_RETURN_VOID();
+  }
+  bool was_live = false;
+  keeping_nodes_in_step([&] { was_live = disable_view(view); });
+  if (!was_live) {
     ereport(NOTICE, errmsg("materialized view \"%s\" is not live, skipping", get_rel_name(view)));
   }
   PG_RETURN_VOID();

@@ -55,6 +55,10 @@ void after_create_index(const IndexStmt& statement) {
   const auto options = find_options_index(table);
   if (options && ddl_events().created.contains(options->index)) {
     claim_id(table);
+    // A restore's view is not populated, and must come back whatever has become of its definition.
+    if (const LiveView* view = find_live_view(table);
+        view != nullptr && view->populated && !view->is_table())
+      require_acceptable(table, *view->definition, view->options);
     ddl_events().relations.insert(table);
     CacheInvalidateRelcacheByRelid(table);
   }

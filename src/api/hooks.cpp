@@ -35,6 +35,8 @@
 #include "rewrite/gate/table_copy.hpp"
 #include "rewrite/plan/budget.hpp"
 #include "rewrite/plan/planning.hpp"
+#include "rewrite/plan/shard_mode.hpp"
+#include "shards/commands.hpp"
 #include "worker/worker.hpp"
 
 namespace livemv {
@@ -58,7 +60,7 @@ PlannedStmt* on_plan(Query* query, const char* text, int cursor_options, ParamLi
   const auto make_plan = [&] {
     plan = is_verbatim ? plan_without_routes(query, request) : plan_statement(query, request);
   };
-  guard_planning(query, is_verbatim, make_plan);
+  with_shard_mode(query, [&] { guard_planning(query, is_verbatim, make_plan); });
   if (key_check != nullptr) keep_key_check(plan, key_check);
   return plan;
 }
@@ -130,7 +132,9 @@ void on_utility(PlannedStmt* command, const char* text, bool is_read_only,
     lock_before_command(plan->utilityStmt);
     run_with_our_options(plan, suspensions, completion);
   };
-  run_beside_workers(command, [&](PlannedStmt* plan) { run_watching_writes(plan, options); });
+  const auto writes = [&](PlannedStmt* plan) { run_watching_writes(plan, options); };
+  const auto shards = [&](PlannedStmt* plan) { run_beside_shards(plan, context, writes); };
+  run_beside_workers(command, shards);
 }
 
 // The other parameters depend on the server's version.
@@ -160,6 +164,7 @@ void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int colu
   if (access == OAT_TRUNCATE) refuse_if_foreign(object);
   if (next_object_access != nullptr) next_object_access(access, catalog, object, column, extra);
   note_object_access(access, catalog, object, column, extra);
+  if (access == OAT_DROP && catalog == RelationRelationId) remember_if_options_index(object);
 }
 
 bool on_function_lookup(Oid function) {

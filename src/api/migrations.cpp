@@ -7,6 +7,7 @@
 #include "catalog/suspension.hpp"
 #include "commands/redefine.hpp"
 #include "commands/successor.hpp"
+#include "shards/coordinator.hpp"
 
 namespace livemv {
 
@@ -14,7 +15,7 @@ LIVEMV_ENTRY(livemv_redefine) {
   require_writable("livemv.redefine()");
   const Oid view = view_argument(fcinfo);
   const char* sql = TextDatumGetCString(required_argument(fcinfo, 1, "query"));
-  redefine(view, sql);
+  keeping_nodes_in_step([&] { redefine(view, sql); });
   PG_RETURN_VOID();
 }
 
@@ -22,19 +23,20 @@ LIVEMV_ENTRY(livemv_redefine_concurrently) {
   require_writable("livemv.redefine_concurrently()");
   require_own_transaction(fcinfo, "redefine");
   const Oid view = view_argument(fcinfo);
-  redefine_concurrently(view, TextDatumGetCString(required_argument(fcinfo, 1, "query")));
+  const char* sql = TextDatumGetCString(required_argument(fcinfo, 1, "query"));
+  keeping_nodes_in_step([&] { redefine_concurrently(view, sql); }, Filling::in_background);
   PG_RETURN_VOID();
 }
 
 LIVEMV_ENTRY(livemv_suspend) {
   require_writable("livemv.suspend()");
-  suspend(DatumGetObjectId(required_argument(fcinfo, 0, "source")));
+  keeping_nodes_in_step([&] { suspend(DatumGetObjectId(required_argument(fcinfo, 0, "source"))); });
   PG_RETURN_VOID();
 }
 
 LIVEMV_ENTRY(livemv_resume) {
   require_writable("livemv.resume()");
-  resume(DatumGetObjectId(required_argument(fcinfo, 0, "source")));
+  keeping_nodes_in_step([&] { resume(DatumGetObjectId(required_argument(fcinfo, 0, "source"))); });
   PG_RETURN_VOID();
 }
 

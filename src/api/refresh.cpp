@@ -4,6 +4,7 @@
 #include "api/entry.hpp"
 #include "catalog/reentry.hpp"
 #include "commands/verify.hpp"
+#include "shards/reports.hpp"
 
 namespace livemv {
 namespace {
@@ -43,7 +44,10 @@ LIVEMV_ENTRY(livemv_refresh) {
 
 LIVEMV_ENTRY(livemv_verify) {
   refuse_call_in_definition("livemv.verify()");
-  PG_RETURN_INT64(verify_view(PG_GETARG_OID(0)));
+  const Oid relid = PG_GETARG_OID(0);
+  lock_readable_view(relid);
+  const LiveView& view = require_live_view(relid);
+  PG_RETURN_INT64(view.can.is_sharded ? verify_shards(view) : verify_view(relid));
 }
 
 }  // namespace livemv

@@ -17,6 +17,7 @@
 #include "pg/locks.hpp"
 #include "pg/objects.hpp"
 #include "pg/rights.hpp"
+#include "shards/reports.hpp"
 
 namespace livemv {
 namespace {
@@ -83,6 +84,7 @@ const char* policy_of(const LiveView& view) {
                              ? view.definition->unstable
                              : "it reads a table whose writes cannot be seen";
   if (view.problem != nullptr) return psprintf("writers mark it stale: %s", view.problem);
+  if (view.can.is_sharded) return "each shard has a view of its own";
   if (view.can.mode == Maintenance::manual)
     return psprintf("it follows its schedule: %s", unstable);
   if (!view.can.follows_writes) return psprintf("the worker recomputes it: %s", unstable);
@@ -137,8 +139,9 @@ LIVEMV_ENTRY(livemv_is_fresh) {
   const Oid view = PG_GETARG_OID(0);
   require_materialized_view(view);
   LockRelationOid(view, AccessShareLock);
-  const Freshness found = exact_freshness(require_live_view(view), GetActiveSnapshot());
-  PG_RETURN_BOOL(found.standing == Standing::fresh);
+  const LiveView& live = require_live_view(view);
+  if (live.can.is_sharded) PG_RETURN_BOOL(status_of_shards(live).stale_reason == nullptr);
+  PG_RETURN_BOOL(exact_freshness(live, GetActiveSnapshot()).standing == Standing::fresh);
 }
 
 LIVEMV_ENTRY(livemv_live_views) {
@@ -159,6 +162,32 @@ LIVEMV_ENTRY(livemv_status_of) {
   if (view == nullptr) PG_RETURN_VOID();
 
   const Options& options = view->options;
+  if (view->can.is_sharded) {
+    // Each node hides what this role may not see.
+    const ShardStatus all = status_of_shards(*view);
+    rows.add({name_of(options.maintenance),
+              all.strategy,
+              all.stale_reason == nullptr,
+              all.stale_reason,
+              interval_of(all.lag),
+              all.pending,
+              all.rewrites,
+              all.last_error,
+              all.failed_at,
+              all.refreshed_at,
+              all.folds,
+              interval_of(all.fold_time),
+              all.rows_written,
+              all.recomputations,
+              all.collisions,
+              all.storage_bytes,
+              options.rewrite,
+              name_of(view->on_stale()),
+              interval_of(options.max_staleness),
+              interval_of(options.refresh_every),
+              interval_of(std::optional(options.fold_timeout))});
+    PG_RETURN_VOID();
+  }
   const bool shows_counts = may_see_counts(*view);
   const auto if_shown = [&](std::optional<uint64> count) {
     return shows_counts ? count : std::nullopt;

@@ -21,8 +21,25 @@ void refuse_write(const LiveView& view, Relation table, TriggerEvent event) {
           errhint("Change its sources instead, or call livemv.release_table()."), errtable(table));
 }
 
+// Whether the row's time is not final when this trigger sees it.
+bool may_change_later(const TriggerData& trigger, AttrNumber attno) {
+  const TriggerDesc* all = trigger.tg_relation->trigdesc;
+  const int16 event =
+      TRIGGER_FIRED_BY_UPDATE(trigger.tg_event) ? TRIGGER_TYPE_UPDATE : TRIGGER_TYPE_INSERT;
+  const auto comes_later = [&](const Trigger& other) {
+    return strcmp(other.tgname, trigger.tg_trigger->tgname) > 0 &&
+           other.tgenabled != TRIGGER_DISABLED &&
+           TRIGGER_TYPE_MATCHES(other.tgtype, TRIGGER_TYPE_ROW, TRIGGER_TYPE_BEFORE, event);
+  };
+  return !TRIGGER_FIRED_BY_DELETE(trigger.tg_event) &&
+         (std::ranges::any_of(std::span(all->triggers, all->numtriggers), comes_later) ||
+          TupleDescAttr(RelationGetDescr(trigger.tg_relation), attno - 1)->attgenerated != '\0');
+}
+
 bool writes_frozen_row(const LiveView& view, const TriggerData& trigger) {
   const std::optional<Horizon> horizon = Horizon::of(view);
+  if (horizon && !is_being_loaded(view.relid) && may_change_later(trigger, horizon->attno()))
+    return false;
   const auto is_frozen = [&](TupleTableSlot* row) { return horizon->is_frozen(row_of(row)); };
   return horizon && is_frozen(trigger.tg_trigslot) &&
          (!TRIGGER_FIRED_BY_UPDATE(trigger.tg_event) || is_frozen(trigger.tg_newslot));
@@ -73,6 +90,8 @@ LIVEMV_ENTRY(livemv_refuse_write) {
 
   if (TRIGGER_FIRED_FOR_ROW(event) ? writes_frozen_row(*view, *trigger)
                                    : view->freezing && !TRIGGER_FIRED_BY_TRUNCATE(event)) {
+    if (const auto horizon = TRIGGER_FIRED_FOR_ROW(event) ? std::nullopt : Horizon::of(*view))
+      horizon->hold(*view);
     if (!TRIGGER_FIRED_FOR_ROW(event) && OidIsValid(view->feed)) {
       lock_out_folds(view->relid);
       restart_feed(*view);

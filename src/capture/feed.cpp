@@ -3,6 +3,7 @@
 #include "catalog/settings.hpp"
 #include "catalog/side_relation.hpp"
 #include "catalog/wake.hpp"
+#include "pg/locks.hpp"
 #include "pg/nodes.hpp"
 #include "pg/objects.hpp"
 #include "pg/reshape.hpp"
@@ -12,7 +13,7 @@ namespace {
 
 constexpr const char* order_label = "feed_order";
 
-// A stored format. A heading's `weight` is the hash of the view's column types.
+// A stored format. A heading's `weight` is the hash of the view's columns.
 enum Column { step_column, part_column, weight_column, row_column, column_count };
 enum class Part : int32 { restart, heading, removal, addition };
 
@@ -62,17 +63,20 @@ std::optional<int64> last_step(const IndexedTable& rows, Snapshot snapshot) {
   return nearest_step(rows, snapshot, PG_INT64_MAX, BackwardScanDirection);
 }
 
-int64 hash_of_types(TupleDesc columns) {
+int64 hash_of_columns(TupleDesc columns) {
   uint32 hash = 0;
-  for (int i = 0; i < columns->natts; ++i)
-    hash = hash_combine(hash, TupleDescAttr(columns, i)->atttypid);
+  for (int i = 0; i < columns->natts; ++i) {
+    const FormData_pg_attribute* column = TupleDescAttr(columns, i);
+    hash = hash_combine(hash_combine(hash, column->atttypid),
+                        string_hash(NameStr(column->attname), NAMEDATALEN));
+  }
   return hash;
 }
 
 int64 add_heading(const LiveView& view, const IndexedTable& rows, Part part, TupleDesc columns) {
   const std::optional<int64> last = last_step(rows, SnapshotSelf);
   const int64 step = std::max(GetCurrentTimestamp(), last.value_or(0) + 1);
-  insert(rows, {step, last ? part : Part::restart, hash_of_types(columns)});
+  insert(rows, {step, last ? part : Part::restart, hash_of_columns(columns)});
   if (!settings::preloaded()) trim_feed(view);
   wake_worker(Haste::at_once);
   return step;
@@ -119,6 +123,18 @@ void start_feed_if_empty(const LiveView& view) {
     restart_feed(view);
 }
 
+bool has_new_columns(const LiveView& view) {
+  if (!OidIsValid(view.feed) || !holds_lock(view.relid, AccessExclusiveLock)) return false;
+  const IndexedTable rows(view.feed, Access::write);
+  bool differs = false;
+  scan(rows, SnapshotSelf, last_step(rows, SnapshotSelf).value_or(0), ForwardScanDirection,
+       [&](TupleTableSlot* slot) {
+         return differs = item_of(slot).weight != hash_of_columns(columns_of_view(view.relid)),
+                false;
+       });
+  return differs;
+}
+
 void FeedWriter::add(Row row, int width, int64 weight) {
   if (!OidIsValid(view_.feed)) return;
   if (columns_ == nullptr) {
@@ -148,18 +164,16 @@ void read_feed(const LiveView& view, Snapshot snapshot, int64 after, FeedVisitor
                     "They are older than keep_changes, or the view was never at that position.");
   }
   TupleDesc columns = columns_of_view(view.relid);
-  const Oid type = get_rel_type_id(view.relid);
   Scratch scratch;
   scan(rows, snapshot, after + 1, ForwardScanDirection, [&](TupleTableSlot* slot) {
     const Item item = item_of(slot);
-    if (item.part == Part::restart || (item.is_heading() && item.weight != hash_of_types(columns)))
+    if (item.part == Part::restart ||
+        (item.is_heading() && item.weight != hash_of_columns(columns)))
       refuse_position(view, after, "Its rows or its columns have been replaced since then.");
     if (item.is_heading()) return true;
     scratch.run([&] {
       auto* row =
           reinterpret_cast<HeapTupleHeader>(PG_DETOAST_DATUM_COPY(row_of(slot).values[row_column]));
-      HeapTupleHeaderSetTypeId(row, type);
-      HeapTupleHeaderSetTypMod(row, -1);
       visit(item.step, item.weight, PointerGetDatum(row));
     });
     return true;

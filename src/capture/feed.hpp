@@ -23,6 +23,9 @@ void prepare_feed(const LiveView& view);
 void restart_feed(const LiveView& view);
 void start_feed_if_empty(const LiveView& view);
 
+// Whether this transaction has renamed or changed a column since the feed's last step.
+bool has_new_columns(const LiveView& view);
+
 class FeedWriter {
  public:
   explicit FeedWriter(const LiveView& view) : view_(view), rows_(view.feed, Access::write) {}

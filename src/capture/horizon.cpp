@@ -59,7 +59,7 @@ std::optional<Horizon> Horizon::of(const LiveView& view) {
   if (!journal.is_open()) return horizon;
   journal.scan(SnapshotSelf, EntryKind::horizon, [&](const Entry& entry) {
     horizon.position_ = std::max(horizon.position_, entry.at);
-    horizon.late_changes_ = entry.late_changes;
+    horizon.late_changes_ = std::max(horizon.late_changes_, entry.late_changes);
     return true;
   });
   return horizon;
@@ -106,6 +106,12 @@ Query* Horizon::with_frozen_rows(Query* query) const {
   add_condition(frozen, make_notclause(as_expr(is_passed_by(1))));
   seal(frozen);
   return union_all(list_of(following, frozen));
+}
+
+void Horizon::hold(const LiveView& view) const {
+  const Journal journal(view, Access::write);
+  if (journal.is_open())
+    journal.replace({.kind = EntryKind::horizon, .at = position_, .late_changes = late_changes_});
 }
 
 void Horizon::record(const LiveView& view, uint64 late_changes) const {

@@ -33,6 +33,8 @@ class Horizon {
 
   // For a fold that may have left changes out, of which so many are new.
   void record(const LiveView& view, uint64 late_changes) const;
+  // For a statement that may edit frozen rows. It waits for no fold.
+  void hold(const LiveView& view) const;
 
  private:
   int64 first_to_follow() const;

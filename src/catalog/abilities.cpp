@@ -1,4 +1,6 @@
 #include "catalog/abilities.hpp"
+#include "analysis/definition/other_extensions.hpp"
+#include "catalog/extension.hpp"
 #include "catalog/live_view.hpp"
 #include "catalog/settings.hpp"
 
@@ -22,6 +24,16 @@ Maintenance mode_of(const LiveView& view, bool follows_writes) {
   return settings::preloaded() ? Maintenance::automatic : Maintenance::immediate;
 }
 
+bool is_sharded(const LiveView& view) {
+  const Definition& definition = *view.definition;
+  const Options& options = view.options;
+  return std::ranges::any_of(definition.unseen, is_citus_table) && view.populated &&
+         !view.is_table() && view.problem == nullptr && definition.unstable == nullptr &&
+         options.maintenance != Maintenance::manual && !options.refresh_every &&
+         !options.keep_changes &&
+         get_rel_namespace(view.relid) != find_extension().value_or(Extension{}).store;
+}
+
 }  // namespace
 
 Abilities abilities_of(const LiveView& view) {
@@ -36,7 +48,8 @@ Abilities abilities_of(const LiveView& view) {
   // A table that a restore of the schema alone has left is brought back by its first writer.
   can.writers_fold =
       can.has_stages && mode != Maintenance::deferred && (view.populated || view.is_table());
-  can.worker_folds = mode != Maintenance::manual || view.options.refresh_every;
+  can.is_sharded = is_sharded(view);
+  can.worker_folds = !can.is_sharded && (mode != Maintenance::manual || view.options.refresh_every);
   can.never_substituted = why_never_substituted(view);
   return can;
 }

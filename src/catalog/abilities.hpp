@@ -27,6 +27,9 @@ struct Abilities {
   bool writers_fold = false;
   // The background worker brings it up to date.
   bool worker_folds = false;
+  // Each placement of its Citus tables has a live view in its stead, and a read by name runs the
+  // definition. See shards/README.md.
+  bool is_sharded = false;
   // Why it never stands in for its sources, or null. Trust and the candidate set are not part of
   // it.
   const char* never_substituted = nullptr;

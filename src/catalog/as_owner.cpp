@@ -41,8 +41,13 @@ void as_owner(const LiveView& view, FunctionRef<void()> work) {
   constexpr int bits = SECURITY_RESTRICTED_OPERATION | in_maintenance | in_definition;
   const Computing self{view.relid, computing};
   with_value(computing, &self, [&] {
-    with_identity(view.owner, security_context() | bits, [&] { under_settings(view, work); });
+    with_identity(view.owner, (security_context() & ~in_read_of_shards) | bits,
+                  [&] { under_settings(view, work); });
   });
+}
+
+void as_reader_of_shards(const LiveView& view, FunctionRef<void()> work) {
+  as_owner(view, [&] { with_identity(view.owner, security_context() | in_read_of_shards, work); });
 }
 
 bool is_being_computed(Oid view) {

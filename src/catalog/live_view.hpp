@@ -32,8 +32,9 @@ struct LiveView {
   // It is a table with triggers, or with constraints that its query could break, and so is always
   // immediate.
   bool has_constraints;
-  Oid journal;  // the side relation "journal"; invalid if it is missing
-  Oid feed;     // likewise "feed", if it keeps its changes
+  bool is_copy;  // of a sharded view, on another Citus node; it stores no rows
+  Oid journal;   // the side relation "journal"; invalid if it is missing
+  Oid feed;      // likewise "feed", if it keeps its changes
   // Why capture or the definition cannot be trusted now, or null: a disabled or missing trigger, a
   // refusal that DDL has brought about, rights that the owner lost, a version mismatch.
   const char* problem;
@@ -52,6 +53,7 @@ struct LiveView {
 
   // on_stale, or its default for this kind of maintenance.
   OnStale on_stale() const {
+    if (can.is_sharded) return OnStale::compute;
     return options.on_stale.value_or(can.mode == Maintenance::manual ? OnStale::serve
                                                                      : OnStale::compute);
   }
@@ -83,6 +85,9 @@ Oid first_live_view_reading(Oid relid);
 // Runs `work` as the view's owner, in a restricted operation, under its pinned settings and a safe
 // search_path. It is on the write path, and cheap when there is nothing to set.
 void as_owner(const LiveView& view, FunctionRef<void()> work);
+
+// The same, but the queries that Citus sends to shards are rewritten.
+void as_reader_of_shards(const LiveView& view, FunctionRef<void()> work);
 
 // True inside as_owner, where no query is rewritten.
 bool maintaining();

@@ -165,7 +165,10 @@ const char* failure_of(FunctionRef<void()> work) {
     work();
     return nullptr;
   }
-  const ErrorData* error = attempt(work);
+  const ErrorData* error = nullptr;
+  // Citus sends each savepoint to its connections, which breaks those that are in a COPY.
+  is_citus_preloaded() ? without_subtransactions([&] { error = attempt(work); })
+                       : void(error = attempt(work));
   return error != nullptr ? error->message : nullptr;
 }
 
@@ -205,7 +208,7 @@ void copy_text(const char*& text) {
 const Definition* copy_definition(const Definition& original) {
   auto* definition = new (palloc(sizeof(Definition))) Definition(original);
   // Naming every field makes a new one, which may be a pointer, a compile error here.
-  auto& [stated, query, sources, relations, settings, names_settings, refusal, unstable,
+  auto& [stated, query, sources, relations, settings, names_settings, refusal, unstable, remedy,
          is_volatile, follows_clock, unseen, has_foreign_table, calls_user_code, fingerprint,
          denied, functions, types, inlined, pooled, keeps_frozen_rows] = *definition;
   stated = copy(stated);
@@ -221,6 +224,7 @@ const Definition* copy_definition(const Definition& original) {
     }
   }
   copy_text(unstable);
+  copy_text(remedy);
   copy_text(denied);
   return definition;
 }
@@ -280,6 +284,7 @@ LoadedView load_view(Oid relid) {
   view->id = enrollment.id;
   view->options = enrollment.options;
   view->freezing = enrollment.freezing;
+  view->is_copy = enrollment.copied != 0;
   view->holder = holder->oid;
   view->populated = holder->relispopulated;
   view->has_constraints = view->is_table() && has_constraints_or_triggers(relid, nullptr, {});

@@ -163,6 +163,7 @@ void append_freezing(StringInfo out, const Freezing& freezing) {
 bool decode_item(Enrollment& enrollment, std::string_view name, const char* value) {
   Options& options = enrollment.options;
   if (name == "id") return decode_number(value, 16, enrollment.id);
+  if (name == "copied") return decode_number(value, 10, enrollment.copied);
   if (name == "rewrite") return parse_bool(value, &options.rewrite);
   if (name == "expects_load") return parse_bool(value, &enrollment.expects_load);
   if (name == "max_staleness") return decode_duration(value, options.max_staleness.emplace());
@@ -220,6 +221,8 @@ const char* encode(const Enrollment& enrollment) {
   append_duration(out, "fold_timeout", options.fold_timeout);
   append_duration(out, "keep_changes", options.keep_changes);
   if (enrollment.expects_load) append_item(out, "expects_load", "on");
+  if (enrollment.copied != 0)
+    append_item(out, "copied", psprintf(UINT64_FORMAT, enrollment.copied));
   if (enrollment.freezing) append_freezing(out, *enrollment.freezing);
   for (const PinnedSetting& setting : enrollment.pinned) {
     append_item(out, psprintf("%s%s", pin_prefix.data(), setting.name), setting.value);

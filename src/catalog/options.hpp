@@ -61,6 +61,8 @@ struct Enrollment {
   Vector<PinnedSetting> pinned;  // search_path among them
   bool expects_load = false;     // it is a table that was restored without rows
   std::optional<Freezing> freezing;
+  // Not zero for a Citus node's copy of a sharded view. It differs once the original does.
+  uint64 copied = 0;
 
   const char* pinned_value(const char* name) const;  // null if it is not pinned
 };

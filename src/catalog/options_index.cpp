@@ -94,15 +94,18 @@ std::optional<OptionsIndex> read_options_index(Oid index) {
   HeapTuple row = extension ? SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index)) : nullptr;
   if (row == nullptr) return std::nullopt;
   const Oid view = form_of<FormData_pg_index>(row)->indrelid;
+  const bool is_valid = form_of<FormData_pg_index>(row)->indisvalid;
   const char* text = options_text(row, extension->options_function);
   ReleaseSysCache(row);
 
   if (text == nullptr || !can_be_live(get_rel_relkind(view))) return std::nullopt;
   auto enrollment = decode(text);
   if (!enrollment) return std::nullopt;
-  // CREATE TABLE ... LIKE copies the index under another name, to a table that has no query.
+  // CREATE TABLE ... LIKE copies the index under another name, to a table that has no query. So
+  // does REINDEX CONCURRENTLY, whose spare copy is never valid.
   const bool has_own_name = strcmp(index_name, object_name(enrollment->id)) == 0;
-  if (!has_own_name && (get_rel_relkind(view) != RELKIND_MATVIEW || is_plain_name(index_name)))
+  if (!has_own_name &&
+      (get_rel_relkind(view) != RELKIND_MATVIEW || is_plain_name(index_name) || !is_valid))
     return std::nullopt;
   return OptionsIndex{index, view, std::move(*enrollment)};
 }

@@ -14,6 +14,8 @@ enum class Counter {
   recomputations,
   collisions,
   announced_position,  // of its feed
+  shards_state,        // the hash of what every Citus node was last told of it
+  shards_checked_at,
   // These are kept by pace.hpp.
   pending_changes,
   pending_bytes,

@@ -58,17 +58,18 @@ void refuse(Oid view, const char* cause, const char* hint) {
 
 void require_schedule(Oid view, const Definition& definition, const Options& options) {
   if (definition.unstable == nullptr || is_suspended(definition)) return;
-  if (definition.is_volatile) {
-    if (allows_volatile(options)) return;
-    refuse(view,
-           psprintf("Its result can differ each time it is computed: %s.", definition.unstable),
-           "Give it maintenance => 'manual', with refresh_every for a schedule, or move that part "
-           "of the definition into the queries that read the view.");
-  }
-  if (options.refresh_every) return;
-  refuse(view, psprintf("Its result can change with no write: %s.", definition.unstable),
-         "Set refresh_every to have it recomputed on a schedule, or move that part of the "
-         "definition into the queries that read the view.");
+  if (definition.is_volatile ? allows_volatile(options) : options.refresh_every.has_value()) return;
+  const char* hint = definition.is_volatile
+                         ? "Give it maintenance => 'manual', or 'auto' with refresh_every"
+                         : "Set refresh_every to have it recomputed on a schedule";
+  refuse(
+      view,
+      psprintf(definition.is_volatile ? "Its result can differ each time it is computed: %s."
+                                      : "Its result can change with no write: %s.",
+               definition.unstable),
+      psprintf("%s, or move that part of the definition into the queries that read the view.%s%s",
+               hint, definition.remedy != nullptr ? " " : "",
+               definition.remedy != nullptr ? definition.remedy : ""));
 }
 
 // Refuses a view that passes a limit. Its enrollment and its rule must be stored already.
@@ -368,6 +369,9 @@ void follow_new_definition(Oid view) {
 
 bool disable_view(Oid view) {
   require_own_view(view);
+  // The stored rows of a sharded view are those of its last refresh.
+  if (const LiveView* live = find_live_view(view); live != nullptr && live->can.is_sharded)
+    attempt([&] { refresh_live_view(view, Method::merge); });
   lock_to_release({view});
   require_own_view(view);
   const auto options = find_options_index(view);
@@ -378,6 +382,12 @@ bool disable_view(Oid view) {
   drop_object(RelationRelationId, options->index);
   follow_ddl();
   return true;
+}
+
+void drop_view(Oid view) {
+  lock_to_release({view});
+  if (relation_row(view)) drop_object(RelationRelationId, view);
+  follow_ddl();
 }
 
 void revive(Oid view) {

@@ -46,35 +46,15 @@ constexpr int most_catch_ups = 10;
 
 const char* name_for(Oid original) { return psprintf("%s%u", name_prefix, original); }
 
-void drop_successor(Oid successor) {
-  lock_to_release({successor});
-  if (relation_row(successor)) drop_object(RelationRelationId, successor);
-  follow_ddl();
-}
-
 Oid create_beside(Oid view, const Query* query) {
-  const FormData_pg_class row = require_relation(view);
   const Oid store = find_extension().value_or(Extension{}).store;
-  if (const Oid left = get_relname_relid(name_for(view), store); OidIsValid(left))
-    drop_successor(left);
-  bool is_null = false;
-  const Datum options =
-      SysCacheGetAttr(RELOID, required_row(RELOID, view), Anum_pg_class_reloptions, &is_null);
-  const Oid successor = heap_create_with_catalog(
-      name_for(view), store, row.reltablespace, InvalidOid, InvalidOid, InvalidOid, row.relowner,
-      row.relam, ExecCleanTypeFromTL(query->targetList), NIL, RELKIND_MATVIEW,
-      RELPERSISTENCE_PERMANENT, false, false, ONCOMMIT_NOOP, is_null ? 0 : options,
-      /*use_user_acl=*/false, false, true, InvalidOid, nullptr);
+  if (const Oid left = get_relname_relid(name_for(view), store); OidIsValid(left)) drop_view(left);
+  const Oid successor =
+      define_materialized_view(name_for(view), store, owner_of_relation(view), query, view);
   const ObjectAddress dependent{RelationRelationId, successor, 0};
   const ObjectAddress referenced{RelationRelationId, view, 0};
   recordDependencyOn(&dependent, &referenced, DEPENDENCY_AUTO);
   CommandCounterIncrement();
-  NewRelationCreateToastTable(successor, 0);
-  as_role(row.relowner, [&] { StoreViewQuery(successor, copy(query), false); });
-  CommandCounterIncrement();
-  Relation relation = table_open(successor, NoLock);
-  SetMatViewPopulatedState(relation, true);
-  table_close(relation, NoLock);
   return successor;
 }
 
@@ -131,7 +111,7 @@ class Redefinition {
         attempt_catching_cancel([&] { with_progress(view_, Command::refresh, work); });
     if (error == nullptr) return;
     commit_and_go_on();
-    within_lock_timeout(queue_milliseconds, [&] { drop_successor(successor_); });
+    within_lock_timeout(queue_milliseconds, [&] { drop_view(successor_); });
     commit_and_go_on();
     ReThrowError(error);
   }
@@ -140,7 +120,11 @@ class Redefinition {
     const ColumnChanges changes(columns_of_view(view_), columns_of_view(successor_));
     for (const Oid index : indexes_of(view_)) {
       if (view_served_by(index) || !get_index_isvalid(index) || !outlasts(index, changes)) continue;
-      originals_[copy_index(index, successor_, name_for(index))] = index;
+      // An error names the index, so it has its own name if that is free.
+      const bool is_taken =
+          OidIsValid(get_relname_relid(get_rel_name(index), get_rel_namespace(successor_)));
+      originals_[copy_index(index, successor_, is_taken ? name_for(index) : get_rel_name(index))] =
+          index;
     }
   }
 
@@ -253,7 +237,7 @@ bool drop_abandoned_successors() {
   bool is_any_left = false;
   for (const Oid successor : successors) {
     if (ConditionalLockRelationOid(successor, RowExclusiveLock)) {
-      drop_successor(successor);
+      drop_view(successor);
     } else {
       is_any_left = true;
     }

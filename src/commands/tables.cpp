@@ -4,6 +4,7 @@
 #include "analysis/time/readings.hpp"
 #include "capture/horizon.hpp"
 #include "capture/journal.hpp"
+#include "capture/own_changes.hpp"
 #include "catalog/lineage.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
@@ -91,6 +92,28 @@ void warn_of_open_buckets(const LiveView& view, AttrNumber attno, const Freezing
   }
 }
 
+// A bucket that the horizon cuts is frozen whole. One of another width would lose the rest of it,
+// or count that twice.
+void require_same_buckets(Oid table, const Definition& next) {
+  const LiveView* view = find_live_view(table);
+  if (view == nullptr || !view->freezing) return;
+  const auto buckets_of = [&](const Definition& definition) {
+    const auto* output = nth<TargetEntry>(definition.query->targetList,
+                                          get_attnum(table, view->freezing->column) - 1);
+    return readings_of(as_node(output->expr), Zone::of_session(view->freezing->zone));
+  };
+  const Readings before = buckets_of(*view->definition);
+  const Readings after = buckets_of(next);
+  if (before.empty() || after.empty() ||
+      (tiles(before[0].grid, after[0].grid) && tiles(after[0].grid, before[0].grid)))
+    return;
+  refuse_table(
+      table,
+      psprintf("It has frozen rows, and the new query has other buckets in column \"%s\".",
+               view->freezing->column),
+      "Keep the new buckets in another table, or call livemv.unfreeze() if the history may go.");
+}
+
 void refresh_if_maintained(Oid table) {
   if (find_live_view(table) != nullptr) refresh_live_view(table, Method::incremental);
 }
@@ -137,6 +160,8 @@ void unfreeze_table(Oid table) {
   const LiveView* view = find_live_view(table);
   if (view == nullptr) return;
   refresh_live_view(table, Method::merge);
+  // An older snapshot still sees the frozen rows.
+  amend_debt(table, [](Debt& debt) { debt.new_generation = true; });
   Journal(*find_live_view(table), Access::write).remove(SnapshotSelf, EntryKind::horizon);
 }
 
@@ -148,7 +173,9 @@ void maintain_table(Oid table, const char* sql, const Vector<OptionChange>& chan
       require_own_table(relid);
       require_maintainable(relid);
       query = order_for_table(parse_view_query(sql), relid);
-      return checked_definition(relid, query);
+      const Definition* definition = checked_definition(relid, query);
+      require_same_buckets(relid, *definition);
+      return definition;
     });
   });
   drop_orphaned_objects(table);
@@ -158,6 +185,8 @@ void maintain_table(Oid table, const char* sql, const Vector<OptionChange>& chan
   enrollment.expects_load = false;
   store_table_query(table, enrollment.id, query);
   enable_table(table, enrollment, {changes.data(), changes.size()});
+  if (const LiveView* view = find_live_view(table); view != nullptr && view->freezing)
+    warn_of_open_buckets(*view, get_attnum(table, view->freezing->column), *view->freezing);
 }
 
 void release_table(Oid table) {

@@ -171,6 +171,7 @@ void note_object_access(ObjectAccessType access, Oid catalog, Oid object, int co
   if (access == OAT_POST_CREATE) {
     on_create(catalog, object, column);
   } else if (access == OAT_POST_ALTER) {
+    if (catalog == RelationRelationId && column != 0) ddl_events().reshaped.insert(object);
     on_alter(catalog, object, static_cast<ObjectAccessPostAlter*>(extra)->auxiliary_id);
   } else if (access == OAT_TRUNCATE) {
     before_truncation(object);

@@ -20,6 +20,8 @@ struct DdlEvents {
   Set<Oid> created;    // relations and indexes
   Set<Oid> redefined;  // plain views with a new query
   Set<Oid> rewritten;  // tables whose rows were written anew
+  Set<Oid>
+      reshaped;  // tables with an altered column, whose rows may not have been written anew yet
   Set<Oid> reenabled;  // tables whose capture trigger was disabled or dropped, and may be back
 
   Set<Oid> relinked;   // tables that a view may have started or ceased to read

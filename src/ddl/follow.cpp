@@ -177,8 +177,18 @@ void follow_view(Oid relid, const DdlEvents& notes) {
   if (view->populated && lacks_capture(*view)) wake_worker();
   if (!view->can.is_running) return mend_ordinary_triggers(*view, notes);
   keep_feeders_prompt(*view);
-  if (view->is_table() && OidIsValid(view->feed) && notes.relations.contains(relid) &&
-      (notes.rewritten.contains(relid) || !is_write_guarded(relid))) {
+  const auto is_its_constraint = [&](const auto& object) {
+    return object.first != RewriteRelationId && relation_of(object.first, object.second) == relid;
+  };
+  if (view->has_constraints && options->enrollment.options.maintenance > Maintenance::immediate &&
+      std::ranges::any_of(notes.objects, is_its_constraint)) {
+    ereport(WARNING,
+            errmsg("writers now wait for maintained table %s, and fail if it does", view->name),
+            errdetail("It has a constraint that its query could break, and so is immediate."));
+  }
+  if (OidIsValid(view->feed) && notes.relations.contains(relid) &&
+      (has_new_columns(*view) ||
+       (view->is_table() && (notes.rewritten.contains(relid) || !is_write_guarded(relid))))) {
     lock_out_folds(relid);
     restart_feed(*view);
   }

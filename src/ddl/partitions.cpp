@@ -65,6 +65,7 @@ bool can_be_read(Relation table) {
   const Oid toast = table->rd_rel->reltoastrelid;
   return !hides_writes(*table->rd_rel) && !RELATION_IS_OTHER_TEMP(table) &&
          !has_rows_elsewhere(RelationGetRelid(table)) &&
+         !ddl_events().reshaped.contains(RelationGetRelid(table)) &&
          (!OidIsValid(toast) || !indexes_of(toast).empty());
 }
 
@@ -161,8 +162,17 @@ bool is_in_use(Oid relid) {
 
 void before_inheritance_changes(Oid child, Oid parent) {
   if (materialized_views_over(parent).empty()) return;
-  if (std::ranges::count(parents_of(child), parent) == 0) return note_arrival(child, parent);
-  for (const Oid table : family_of(child, true).tables) leave(table, parent);
+  const bool arrives = std::ranges::count(parents_of(child), parent) == 0;
+  const Vector<Oid> tables = family_of(child, true).tables;
+  // A table with another parent may be in a source with this link and without it.
+  const auto has_other_parent = [&](Oid table) {
+    return parents_of(table).size() > (table == child && arrives ? 0 : 1);
+  };
+  if (std::ranges::any_of(tables, has_other_parent)) {
+    for (const Oid view : live_views_reading(parent)) outdate(view, "DDL changed what it reads");
+  }
+  if (arrives) return note_arrival(child, parent);
+  for (const Oid table : tables) leave(table, parent);
 }
 
 void before_table_loses_trigger(Oid table) { leave_by_drop(table); }

@@ -1,6 +1,7 @@
 #include "ddl/replayed_indexes.hpp"
 
 #include "catalog/extension.hpp"
+#include "catalog/live_view.hpp"
 #include "catalog/options_index.hpp"
 #include "pg/rights.hpp"
 
@@ -11,6 +12,12 @@ bool holds_options(const IndexStmt& index, Oid options_function) {
   const auto* call = as<FuncCall>(nth<IndexElem>(index.indexParams, 0)->expr);
   constexpr Oid argument = TEXTOID;
   return call != nullptr && LookupFuncName(call->funcname, 1, &argument, true) == options_function;
+}
+
+// A dump has the view's own definition and side relations, and may go on to name the index.
+bool is_being_restored(Oid view, uint64 id) {
+  const LiveView* live = find_live_view(view);
+  return live != nullptr && live->id == id && !live->populated && OidIsValid(live->journal);
 }
 
 }  // namespace
@@ -33,7 +40,7 @@ void run_replayed_index(PlannedStmt* plan, NextUtility next) {
     plan = copy(plan);
     cast<IndexStmt>(plan->utilityStmt)->concurrent = false;
   } else if (const auto name = parse_object_name(index->idxname != nullptr ? index->idxname : "");
-             name && name->label != nullptr) {
+             name && name->label != nullptr && !is_being_restored(view, name->id)) {
     ereport(NOTICE,
             errmsg("livemv makes the indexes that it needs, skipping \"%s\"", index->idxname));
     return;

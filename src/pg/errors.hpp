@@ -15,4 +15,8 @@ ErrorData* attempt_catching_cancel(FunctionRef<void()> work);
 // Works like attempt_catching_cancel, but a cancel or a statement timeout still ends the statement.
 ErrorData* attempt(FunctionRef<void()> work);
 
+// Inside `work`, which may only read the catalogs and compute, an attempt starts no subtransaction.
+// It gives back what it held by itself.
+void without_subtransactions(FunctionRef<void()> work);
+
 }  // namespace livemv

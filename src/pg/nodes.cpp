@@ -56,6 +56,10 @@ bool walk_children(const void* node, Walker walker) {
   return expression_tree_walker(as_node(node), callback(call_walker), &walker);
 }
 
+bool walk_raw_children(const void* node, Walker walker) {
+  return raw_expression_tree_walker(as_node(node), callback(call_walker), &walker);
+}
+
 bool walk_query(const Query* query, Walker walker, int flags) {
   return query_tree_walker(const_cast<Query*>(query), callback(call_walker), &walker, flags);
 }

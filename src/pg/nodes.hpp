@@ -65,6 +65,7 @@ LIVEMV_NODE(RenameStmt)
 LIVEMV_NODE(RowCompareExpr)
 LIVEMV_NODE(RowExpr)
 LIVEMV_NODE(ScalarArrayOpExpr)
+LIVEMV_NODE(SelectStmt)
 LIVEMV_NODE(SetOperationStmt)
 LIVEMV_NODE(SQLValueFunction)
 LIVEMV_NODE(SubLink)
@@ -152,6 +153,7 @@ using Walker = FunctionRef<bool(Node*)>;  // true stops the walk
 using Mutator = FunctionRef<Node*(Node*)>;
 bool walk_children(const void* node, Walker walker);
 bool walk_query(const Query* query, Walker walker, int flags = 0);
+bool walk_raw_children(const void* node, Walker walker);  // of a tree that is not analyzed
 bool walk_plan_state(PlanState* node, Walker walker);
 Node* mutate_children(const void* node, Mutator mutator);
 Query* mutate_query(Query* query, Mutator mutator, int flags = 0);

@@ -198,6 +198,30 @@ void check_types(Oid view, TupleDesc columns, bool retypes) {
   table_close(relation, NoLock);
 }
 
+// A stored expression may hold a value of the view's row type, or build one. A column of the type
+// is the server's to refuse, and another view's query is the caller's.
+void refuse_users_of_type(Oid view, Oid type) {
+  check_stack_depth();
+  Set<Object> users;
+  scan_rows<FormData_pg_depend>(
+      DependRelationId, DependReferenceIndexId,
+      {{Anum_pg_depend_refclassid, TypeRelationId}, {Anum_pg_depend_refobjid, type}},
+      [&](const FormData_pg_depend& row) { users.emplace(row.classid, row.objid); });
+  for (const Object& user : users) {
+    if (user.first == TypeRelationId) {
+      refuse_users_of_type(view, user.second);
+    } else if (user.first == ProcedureRelationId) {
+      HeapTuple row = required_row(PROCOID, user.second);
+      if (!heap_attisnull(row, Anum_pg_proc_prosqlbody, nullptr) ||
+          !heap_attisnull(row, Anum_pg_proc_proargdefaults, nullptr))
+        refuse_for(view, user);
+    } else if (!OidIsValid(view_defined_by(user)) &&
+               (user.first != RelationRelationId || is_index(user))) {
+      refuse_for(view, user);
+    }
+  }
+}
+
 // A column that is added goes to the end first, and then to its place.
 void edit_columns(Oid view, TupleDesc after, const ColumnChanges& changes) {
   Renumbering numbers = changes.numbers;
@@ -252,6 +276,7 @@ Vector<AttrNumber> every_column(Oid view) {
 void check_columns(Oid view, TupleDesc after) {
   const ColumnChanges changes(columns_of_view(view), after);
   check_types(view, after, !changes.all().empty());
+  if (!changes.all().empty()) refuse_users_of_type(view, get_rel_type_id(view));
   if (!changes.renumbers()) return;
   // Even an object that uses no column may list them all, in a join.
   const Set<Object> of_columns = users_of(view, changes.all());

@@ -21,9 +21,10 @@ int security_context();
 // parallel workers, which a variable does not. A setting would, but any function may reset one, and
 // changing one costs more than a small fold can spare. The abort after an ERROR restores these.
 enum ContextFlag {
-  in_definition = 0x2000,     // a definition is being evaluated
-  in_maintenance = 0x4000,    // as_owner is running
-  in_drift_watch = 0x100000,  // refusing_drift is running
+  in_definition = 0x2000,      // a definition is being evaluated
+  in_maintenance = 0x4000,     // as_owner is running
+  in_read_of_shards = 0x8000,  // a sharded view is being read by name
+  in_drift_watch = 0x100000,   // refusing_drift is running
 };
 static_assert((SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION |
                SECURITY_NOFORCE_RLS) < in_definition);

@@ -1,5 +1,6 @@
 #include "pg/view_rule.hpp"
 
+#include "pg/catalogs.hpp"
 #include "pg/query.hpp"
 #include "pg/scoped.hpp"
 
@@ -30,6 +31,28 @@ Oid define_view(RangeVar* name, List* columns) {
   statement->tableElts = columns;
   const Oid view = DefineRelation(statement, RELKIND_VIEW, InvalidOid, nullptr, nullptr).objectId;
   CommandCounterIncrement();
+  return view;
+}
+
+Oid define_materialized_view(const char* name, Oid schema, Oid owner, const Query* query,
+                             Oid model) {
+  const auto like = relation_row(model);
+  bool is_null = true;
+  const Datum options = like ? SysCacheGetAttr(RELOID, required_row(RELOID, model),
+                                               Anum_pg_class_reloptions, &is_null)
+                             : 0;
+  const Oid view = heap_create_with_catalog(
+      name, schema, like ? like->reltablespace : InvalidOid, InvalidOid, InvalidOid, InvalidOid,
+      owner, like ? like->relam : HEAP_TABLE_AM_OID, ExecCleanTypeFromTL(query->targetList), NIL,
+      RELKIND_MATVIEW, RELPERSISTENCE_PERMANENT, false, false, ONCOMMIT_NOOP, is_null ? 0 : options,
+      /*use_user_acl=*/false, false, true, InvalidOid, nullptr);
+  CommandCounterIncrement();
+  NewRelationCreateToastTable(view, 0);
+  as_role(owner, [&] { StoreViewQuery(view, copy(query), false); });
+  CommandCounterIncrement();
+  Relation relation = table_open(view, NoLock);
+  SetMatViewPopulatedState(relation, true);
+  table_close(relation, NoLock);
   return view;
 }
 

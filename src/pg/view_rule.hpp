@@ -12,6 +12,11 @@ Query* select_with_rights(Oid relid, List* outputs);
 // Creates a view with these ColumnDefs, as the current user. It has no rule yet.
 Oid define_view(RangeVar* name, List* columns);
 
+// Creates a materialized view that is empty, and counts as populated. Checks no rights. If `model`
+// is valid, the new view is stored as that one is.
+Oid define_materialized_view(const char* name, Oid schema, Oid owner, const Query* query,
+                             Oid model = InvalidOid);
+
 void add_view_columns(Oid view, const List* columns);
 
 // A view's stored query as it was before it became a rule, so that another view can have it.

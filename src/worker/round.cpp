@@ -16,6 +16,7 @@
 #include "pg/code_guard.hpp"
 #include "pg/locks.hpp"
 #include "pg/scoped.hpp"
+#include "shards/coordinator.hpp"
 #include "worker/backoff.hpp"
 #include "worker/schedule.hpp"
 
@@ -250,7 +251,11 @@ Round run_round() {
   try_transaction([&] { has_successor = drop_abandoned_successors(); });
   if (has_successor) round.next_due = from_now(recheck_lock);
 
-  round.has_views = !views.empty() || has_successor;
+  bool has_shards = true;
+  try_transaction([&] { has_shards = bring_nodes_in_step(); });
+  if (has_shards) round.next_due = from_now(recheck_lock);
+
+  round.has_views = !views.empty() || has_successor || has_shards;
   for (const Oid view : views) {
     if (!may_work()) break;
     Assert(!IsTransactionState() && !ActiveSnapshotSet());

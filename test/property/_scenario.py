@@ -202,7 +202,9 @@ class Runner:
                 self.connection.execute(step.sql)
         except psycopg.Error as error:
             state, table = error.sqlstate or "", error.diag.table_name or "t"
-            if not state.startswith(EXPECTED[step.kind]) or not table.startswith("t"):
+            # A foreign key may have kept the default partition from going first.
+            is_expected = state.startswith(EXPECTED[step.kind]) or "default partition" in str(error)
+            if not is_expected or not table.startswith("t"):
                 raise
             self.script[-1] = f"-- raises {state}\n{self.script[-1]}"
             self.counts["statements rejected by PostgreSQL"] += 1

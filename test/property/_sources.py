@@ -268,7 +268,9 @@ class Sources:
         away = self.insert(table).replace(f"INTO {name} ", f"INTO {name}_low ")
         if table.layout == "partitioned":
             choices += [[f"{alter} DETACH PARTITION {name}_low", away, self.attach(table)]] * 5
-            choices += [[f"{alter} DETACH PARTITION {name}_low CONCURRENTLY", self.attach(table)],
+            choices += [[f"{alter} DETACH PARTITION {name}_rest",
+                         f"{alter} DETACH PARTITION {name}_low CONCURRENTLY", self.attach(table),
+                         f"{alter} ATTACH PARTITION {name}_rest DEFAULT"],
                         [f"CREATE TABLE spare (LIKE {name}_low INCLUDING ALL);"
                          f" INSERT INTO spare TABLE {name}_low; DROP TABLE {name}_low;"
                          f" ALTER TABLE spare RENAME TO {name}_low", self.attach(table)]] * 2

@@ -114,7 +114,7 @@ for my $case (
         'create'
     ],
     [ q{at >= '2024-01-15'}, 'create', 'for ranges of whole days' ],
-    [ q{at >= timestamptz '2024-01-15' - interval '1 day'}, 'no help', 'lacks at' ],
+    [ q{at >= timestamptz '2024-01-15' - interval '1 day'}, 'no help', 'and cost' ],
     [ q{person > abs(-3 % 2)}, 'no help', 'so pass it as text' ])
 {
     my ($condition, $advice, $reason) = @{$case};

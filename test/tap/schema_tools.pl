@@ -2,7 +2,8 @@
 use strict;
 use warnings;
 
-use Nodes qw(start_node sql await);
+use IPC::Run;
+use Nodes qw(start_node sql error_of await);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -56,6 +57,25 @@ COMMIT;
 DROP MATERIALIZED VIEW mv__dbt_backup CASCADE;
 SQL
 follows($sums, q{dbt's create, rename and drop});
+
+like(error_of('CREATE MATERIALIZED VIEW next AS SELECT shop, now() FROM orders;' . indexes() =~ s/INDEX[ ]\w+[ ]ON[ ]public[.]mv[ ]/INDEX ON next /grxms),
+    qr/cannot[ ]be[ ]live/xms, 'a copy that could never be fresh is refused');
+sql('DROP MATERIALIZED VIEW next; CREATE DATABASE loaded');
+is($node->safe_psql('loaded', 'CREATE SCHEMA livemv; CREATE SCHEMA livemv_store; CREATE EXTENSION livemv; SELECT count(*) FROM livemv.status'),
+    0, 'a schema dump may create the schemas first');
+
+# A dump may name an index of ours.
+sql(q{SELECT 'CLUSTER mv USING ' || indexname FROM pg_indexes WHERE tablename = 'mv' AND indexname ~ '_rows' \gexec});
+$node->safe_psql('loaded', (run_command([ 'pg_dump', $node->connstr('postgres') ]))[0]);
+
+# An interrupted REINDEX CONCURRENTLY leaves a copy of the options.
+my $holder = IPC::Run::start([ 'psql', '-Xqc', 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_sleep(60)', $node->connstr('postgres') ], '2>', \my $ignored);
+await(q{SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'}, 'an old snapshot');
+like(error_of(q{SET lock_timeout = '100ms'; REINDEX TABLE CONCURRENTLY mv}), qr/lock[ ]timeout/xms, 'stops a REINDEX');
+sql(q{SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
+$holder->finish;
+is(sql(q{SELECT FROM livemv.disable('mv') WHERE random() < 0; SELECT count(*) FROM livemv.status}), 0, 'whose leftovers do not keep the view live');
+sql(q{SELECT livemv.enable('mv', 'deferred')});
 
 sql('DROP TRIGGER livemv_capture ON orders');
 follows($sums, 'a dropped trigger');

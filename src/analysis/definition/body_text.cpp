@@ -37,13 +37,17 @@ enum Code {
   not_equals,
 };
 
+// The scanner leaves the escapes in such a name to the parser.
+constexpr const char* unicode_name = "a name with Unicode escapes";
+
 Token token_of(int code, const core_YYSTYPE& value) {
   using enum Token::Kind;
   if (code > not_equals) return {keyword, value.keyword};
   if (code < Code::identifier) {
     return {strchr("+-*/%^<>=", code) != nullptr ? op : other, psprintf("%c", code)};
   }
-  if (code <= unicode_identifier) return {identifier, value.str};
+  if (code == unicode_identifier) return {other, unicode_name};
+  if (code == Code::identifier) return {identifier, value.str};
   if (code == Code::string || code == unicode_string) return {string, value.str};
   if (code == Code::op) return {op, value.str};
   if (code >= less_equals) return {op, std::array{"<=", ">=", "<>"}[code - less_equals]};
@@ -175,6 +179,7 @@ class Reader {
     for (int at = 0; at < tokens_.size(); ++at) {
       CHECK_FOR_INTERRUPTS();
       follow_clauses(at);
+      if (tokens_[at].text == unicode_name) body_.command = unicode_name;
       if (tokens_[at].kind == Token::Kind::op) body_.operators.push_back(name_at(at));
       if (tokens_[at].kind == Token::Kind::string) read_literal(at);
       if (tokens_[at].is_word()) read_word(at);

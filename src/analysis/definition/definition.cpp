@@ -213,6 +213,7 @@ Definition* analyze_definition(Oid view, Query* stated, NameScope scope, Calls c
   definition->follows_clock = apart.has_value();
   if (!definition->refusal) definition->refusal = effects.refusal;
   definition->unstable = effects.unstable;
+  definition->remedy = effects.remedy;
   definition->is_volatile = effects.is_volatile;
   definition->names_settings = effects.names_settings;
   definition->calls_user_code = effects.calls_user_code || !definition->inlined.empty();

@@ -54,6 +54,7 @@ struct Definition {
   bool names_settings;           // it shows how one of them is spelled
   std::optional<Refusal> refusal;
   const char* unstable;  // why the result can change with no write: the clock, a STABLE function
+  const char* remedy;    // for that, as in Effects
   bool is_volatile;      // it is unstable, and only `stated` may be run, once for each refresh
   // It compares its rows with the transaction's clock, and nothing else makes it unstable. The
   // clock then counts as one more source, and `unstable` is null.
@@ -72,8 +73,7 @@ struct Definition {
   // String bodies are followed by name, so a new function may join them.
   Vector<Oid> functions;
   Vector<Oid> types;
-  Set<Oid>
-      inlined;  // the functions whose bodies `query` has in their place, since they read tables
+  Set<Oid> inlined;  // the functions whose bodies `query` has in their place, as they read sources
 
   std::optional<Pooled> pooled;  // if it reads a union, and its changes can be captured
   bool keeps_frozen_rows;        // it is a table's, of whose rows only some follow it

@@ -94,11 +94,16 @@ class Finder {
     if (!effects_.refusal) effects_.refusal = Refusal{cause, hint};
   }
 
-  void unstable(const char* why) {
-    if (effects_.unstable == nullptr) effects_.unstable = why;
+  void unstable(const char* why, const char* remedy = nullptr) {
+    if (effects_.unstable != nullptr) return;
+    effects_.unstable = why;
+    effects_.remedy = remedy;
   }
 
-  void reads_clock(const char* what) { unstable(psprintf("%s reads the clock", what)); }
+  void reads_clock(const char* what) {
+    unstable(psprintf("%s reads the clock", what),
+             "Only now(), CURRENT_DATE and their kin are followed, and only in a condition.");
+  }
 
   void reads_connection(const char* what) {
     if (in_body_) return unstable(psprintf("%s depends on the role or the connection", what));
@@ -211,6 +216,13 @@ class Finder {
     }
   }
 
+  static const char* label_remedy(Oid function) {
+    if (is_built_in(function)) return nullptr;
+    if (strcmp(get_func_name(function), "similarity_op") == 0)
+      return "In place of the operator %, compare similarity() with a constant.";
+    return "Label the function IMMUTABLE if its result follows from its arguments.";
+  }
+
   void trusts_label(Oid oid) {
     const auto* function = form_of<FormData_pg_proc>(required_row(PROCOID, oid));
     const char* name = NameStr(function->proname);
@@ -223,11 +235,18 @@ class Finder {
     if (function->provolatile == PROVOLATILE_VOLATILE) {
       const char* why = psprintf("%s() is VOLATILE", name);
       if (in_body_) return unstable(why);
-      if (!std::exchange(effects_.is_volatile, true)) effects_.unstable = why;
+      if (std::exchange(effects_.is_volatile, true)) return;
+      effects_.unstable = why;
+      effects_.remedy =
+          oid == F_CLOCK_TIMESTAMP ? "In a condition, now() would be followed." : label_remedy(oid);
     } else if (is_unaccent(oid)) {
       return;
     } else if (function->provolatile == PROVOLATILE_STABLE) {
-      unstable(psprintf("%s() is STABLE, and may read tables", name));
+      if (oid == F_REGCONFIGIN) {
+        return unstable("a cast from text to regconfig looks up a name",
+                        "Cast each literal instead, or store the column as regconfig.");
+      }
+      unstable(psprintf("%s() is STABLE, and may read tables", name), label_remedy(oid));
     }
   }
 
@@ -255,9 +274,15 @@ class Finder {
       case Reads::clock:
         reads_clock(psprintf("%s()", name));
         break;
-      case Reads::connection:
-        reads_connection(psprintf("%s()", name));
+      case Reads::connection: {
+        const Const* asked =
+            strcmp(name, "current_setting") == 0 ? as<Const>(linitial(arguments)) : nullptr;
+        const bool is_named = asked != nullptr && !asked->constisnull;
+        reads_connection(
+            psprintf("%s(%s)", name,
+                     is_named ? quote_literal_cstr(TextDatumGetCString(asked->constvalue)) : ""));
         break;
+      }
     }
   }
 
@@ -342,8 +367,19 @@ class Finder {
     for (const auto* column : columns_of_relation(type->typrelid)) collates(column->attcollation);
   }
 
+  // Only days and months are counted on the session's clock.
+  static bool moves_by_fixed_time(Oid op, const List* arguments) {
+    const Const* step = list_length(arguments) == 2 ? as<Const>(lsecond(arguments)) : nullptr;
+    if (step == nullptr || step->constisnull || step->consttype != INTERVALOID) return false;
+    const Interval* length = DatumGetIntervalP(step->constvalue);
+    return length->month == 0 && length->day == 0 &&
+           (get_opcode(op) == F_TIMESTAMPTZ_PL_INTERVAL ||
+            get_opcode(op) == F_TIMESTAMPTZ_MI_INTERVAL);
+  }
+
   void applies(Oid op, const List* arguments, Oid result) {
     effects_.calls_user_code |= !is_built_in(op);
+    if (moves_by_fixed_time(op, arguments)) return;
     if (OidIsValid(op)) calls(get_opcode(op), arguments, result);
   }
 
@@ -375,7 +411,7 @@ class Finder {
 
   void visit_value_function(const SQLValueFunction* function) {
     if (function->type != NAMEOID) {
-      reads_clock("CURRENT_DATE, CURRENT_TIMESTAMP or the like");
+      reads_clock(deparse_expression(as_node(function), NIL, false, false));
     } else if (function->op == SVFOP_CURRENT_SCHEMA) {
       reads_connection("CURRENT_SCHEMA");
     } else if (function->op == SVFOP_CURRENT_CATALOG) {
@@ -515,7 +551,10 @@ class Finder {
 void Effects::add(const Effects& other) {
   settings |= other.settings;
   names_settings |= other.names_settings;
-  if (unstable == nullptr || other.is_volatile > is_volatile) unstable = other.unstable;
+  if (unstable == nullptr || (other.is_volatile && !is_volatile)) {
+    unstable = other.unstable;
+    remedy = other.remedy;
+  }
   is_volatile |= other.is_volatile;
   calls_user_code |= other.calls_user_code;
   functions.insert(other.functions.begin(), other.functions.end());

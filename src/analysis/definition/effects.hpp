@@ -17,6 +17,8 @@ struct Effects {
   Settings settings = 0;
   bool names_settings = false;  // it reads one of them by name, and so sees how it is spelled
   const char* unstable = nullptr;
+  const char* remedy =
+      nullptr;               // a sentence with a small change that would end that, if one is known
   bool is_volatile = false;  // it is unstable, and two runs in one snapshot may differ
   std::optional<Refusal> refusal;
   bool calls_user_code = false;

@@ -127,10 +127,10 @@ class Expander {
   // A body is expanded in its turn, as the subquery that it has become. So a recursion ends at
   // max_nesting.
   void inline_calls(Query* query) {
-    inline_table_readers(query, owner_, [&](Oid function, const Query* body) {
+    inline_source_readers(query, owner_, [&](Oid function, const Query* body) {
       if (++references_ > max_relation_references) return false;
       definition_.inlined.insert(function);
-      bodies_.insert(body->jointree);
+      if (body != nullptr) bodies_.insert(body->jointree);
       return true;
     });
   }

@@ -376,6 +376,11 @@ void add_bodies(Effects& effects, NameScope scope) {
     }
     if (body.unstable != nullptr) {
       body.unstable = psprintf("in %s(), %s", NameStr(function->proname), body.unstable);
+      if (shows_its_body(function) && heap_attisnull(row, Anum_pg_proc_prosqlbody, nullptr))
+        body.remedy =
+            "To have a function's tables and clock followed, write it in SQL as RETURN (SELECT "
+            "...), "
+            "or write its body in the view.";
       body.is_volatile = function->provolatile == PROVOLATILE_VOLATILE && promise == Promise::none;
     }
     for (const Oid called : body.functions) {

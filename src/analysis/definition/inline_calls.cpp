@@ -1,5 +1,7 @@
 #include "analysis/definition/inline_calls.hpp"
 
+#include "analysis/definition/definition.hpp"
+#include "analysis/time/clock_tests.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/query.hpp"
 #include "pg/range_table.hpp"
@@ -10,13 +12,15 @@ namespace {
 
 // Null unless a call does just what this one SELECT does.
 Query* body_of(Oid function, Oid caller) {
-  HeapTuple row = is_built_in(function) ? nullptr : cached_row(PROCOID, function);
+  const bool may_matter =
+      !is_built_in(function) || function == F_AGE_TIMESTAMP || function == F_AGE_TIMESTAMPTZ;
+  HeapTuple row = may_matter ? cached_row(PROCOID, function) : nullptr;
   char* stored = row != nullptr ? text_column(PROCOID, row, Anum_pg_proc_prosqlbody) : nullptr;
   if (stored == nullptr) return nullptr;
   const auto* form = form_of<FormData_pg_proc>(row);
   if (form->prosecdef || form->proretset || type_is_rowtype(form->prorettype) ||
-      form->prorettype == VOIDOID || !heap_attisnull(row, Anum_pg_proc_proconfig, nullptr) ||
-      !may_execute(function, caller)) {
+      form->prorettype == VOIDOID || get_typtype(form->prorettype) == TYPTYPE_DOMAIN ||
+      !heap_attisnull(row, Anum_pg_proc_proconfig, nullptr) || !may_execute(function, caller)) {
     return nullptr;
   }
   const void* body = stringToNode(stored);
@@ -28,11 +32,11 @@ Query* body_of(Oid function, Oid caller) {
   return fits ? query : nullptr;
 }
 
-// Whether it names a relation, itself or through the functions that it calls. A view's owner must
-// be able to put triggers on each table.
-bool reads_tables(const Query* body, Oid caller, Set<Oid>& seen) {
+// Whether it names a relation or the clock, itself or through the functions that it calls. A view's
+// owner must be able to put triggers on each table.
+bool reads_source(const Query* body, Oid caller, Set<Oid>& seen) {
   check_stack_depth();
-  bool reads = false;
+  bool reads = reads_clock(body);
   for (const RangeTblEntry* entry : nodes_in<RangeTblEntry>(body)) {
     if (entry->rtekind != RTE_RELATION) continue;
     const char kind = get_rel_relkind(entry->relid);
@@ -43,7 +47,7 @@ bool reads_tables(const Query* body, Oid caller, Set<Oid>& seen) {
   }
   for (const FuncExpr* call : nodes_in<FuncExpr>(reads ? nullptr : body)) {
     const Query* inner = seen.insert(call->funcid).second ? body_of(call->funcid, caller) : nullptr;
-    if (inner != nullptr && reads_tables(inner, caller, seen)) return true;
+    if (inner != nullptr && reads_source(inner, caller, seen)) return true;
   }
   return reads;
 }
@@ -72,19 +76,28 @@ Query* first_row_of(Query* body) {
   return body;
 }
 
-Query* with_arguments(const Query* body, const List* arguments) {
-  Query* query = cast<Query>(replace_nodes(body, [&](Node* node, int depth) -> Node* {
+// The one expression of a body that is no more than that, and has no subquery. Null for any other.
+Node* only_expression(const Query* body) {
+  const bool is_bare = body->rtable == NIL && body->jointree->quals == nullptr && !body->hasAggs &&
+                       !body->hasWindowFuncs && !body->hasTargetSRFs && !body->hasSubLinks &&
+                       body->havingQual == nullptr && body->groupClause == NIL &&
+                       body->groupingSets == NIL && body->limitCount == nullptr &&
+                       body->limitOffset == nullptr;
+  return is_bare ? as_node(nth<TargetEntry>(body->targetList, 0)->expr) : nullptr;
+}
+
+Node* with_arguments(const void* body, const List* arguments) {
+  const int levels = IsA(body, Query) ? 1 : 0;
+  return replace_nodes(body, [&](Node* node, int depth) -> Node* {
     const Param* parameter = as<Param>(node);
     if (parameter == nullptr || parameter->paramkind != PARAM_EXTERN) return nullptr;
     Node* value = copy(nth<Node>(arguments, parameter->paramid - 1));
-    IncrementVarSublevelsUp(value, depth + 1, 0);
+    IncrementVarSublevelsUp(value, depth + levels, 0);
     // The body gave an argument's text the type's collation, whatever the caller's was.
     const bool differs =
         exprType(value) != parameter->paramtype || exprCollation(value) != parameter->paramcollid;
     return differs ? labelled(value, parameter->paramtype, -1, parameter->paramcollid) : value;
-  }));
-  query->isReturn = false;
-  return query;
+  });
 }
 
 Node* unless_null(const List* arguments, Node* value) {
@@ -139,21 +152,32 @@ class Inliner {
   Node* inlined(const FuncExpr* call) {
     Query* body = body_of(call->funcid, caller_);
     Set<Oid> seen{call->funcid};
-    if (body == nullptr || !reads_tables(body, caller_, seen)) return nullptr;
+    if (body == nullptr || !reads_source(body, caller_, seen)) return nullptr;
     const List* arguments = expand_function_arguments(copy(call->args), false, call->funcresulttype,
                                                       required_row(PROCOID, call->funcid));
-    body = can_move_down(arguments) ? first_row_of(body) : nullptr;
-    if (body == nullptr) return nullptr;
-
-    SubLink* link = makeNode(SubLink);
-    link->subLinkType = EXPR_SUBLINK;
-    link->subselect = as_node(with_arguments(body, arguments));
-    link->location = -1;
-    Node* value =
-        coerce_to_target_type(nullptr, as_node(link), exprType(as_node(link)), call->funcresulttype,
-                              -1, COERCION_ASSIGNMENT, COERCE_IMPLICIT_CAST, -1);
-    if (value == nullptr || !admits_(call->funcid, cast<Query>(link->subselect))) return nullptr;
-    query_->hasSubLinks = true;
+    Node* value = only_expression(body);
+    if (value != nullptr) {
+      const bool is_in_case =
+          any_node(arguments, [](Node* node, int) { return IsA(node, CaseTestExpr); });
+      if (is_in_case || expression_returns_set(as_node(arguments)) ||
+          !admits_(call->funcid, nullptr))
+        return nullptr;
+      value = replace(with_arguments(value, arguments));
+    } else {
+      body = can_move_down(arguments) ? first_row_of(body) : nullptr;
+      if (body == nullptr) return nullptr;
+      body->isReturn = false;
+      SubLink* link = makeNode(SubLink);
+      link->subLinkType = EXPR_SUBLINK;
+      link->subselect = with_arguments(body, arguments);
+      link->location = -1;
+      if (!admits_(call->funcid, cast<Query>(link->subselect))) return nullptr;
+      query_->hasSubLinks = true;
+      value = as_node(link);
+    }
+    value = coerce_to_target_type(nullptr, value, exprType(value), call->funcresulttype, -1,
+                                  COERCION_ASSIGNMENT, COERCE_IMPLICIT_CAST, -1);
+    if (value == nullptr) return nullptr;
     value = labelled(value, call->funcresulttype, -1, call->funccollid);
     if (!func_strict(call->funcid) || arguments == NIL) return value;
     return unless_null(cast<List>(replace(as_node(arguments))), value);
@@ -162,8 +186,11 @@ class Inliner {
   Node* replace(Node* node) {
     check_stack_depth();
     if (IsA(node, Query)) return node;
-    const FuncExpr* call = as<FuncExpr>(node);
+    // A function that calls itself stays a call from some depth on.
+    const FuncExpr* call = depth_ < max_nesting ? as<FuncExpr>(node) : nullptr;
+    ++depth_;
     Node* value = call != nullptr ? inlined(call) : nullptr;
+    --depth_;
     return value != nullptr ? value
                             : mutate_children(node, [&](Node* child) { return replace(child); });
   }
@@ -172,11 +199,12 @@ class Inliner {
   Oid caller_;
   BodyFilter admits_;
   List* keys_;
+  int depth_ = 0;
 };
 
 }  // namespace
 
-void inline_table_readers(Query* query, Oid caller, BodyFilter admits) {
+void inline_source_readers(Query* query, Oid caller, BodyFilter admits) {
   for (const FuncExpr* call : nodes_in<FuncExpr>(query, 0)) {
     if (body_of(call->funcid, caller) != nullptr) return Inliner(query, caller, admits).run();
   }

@@ -1,5 +1,5 @@
-// Puts the body of a SQL function that reads tables in the place of its call, so that those tables
-// are sources like any other:
+// Puts the body of a SQL function that reads tables or the clock in the place of its call, so that
+// those are sources like any other:
 //     SELECT seats_of(plan) FROM tenants
 // becomes
 //     SELECT (SELECT seats FROM plans WHERE name = tenants.plan) FROM tenants
@@ -13,8 +13,8 @@
 namespace livemv {
 
 // Edits one level of a query that `caller` runs. `admits` hears of each call that can be replaced,
-// with the subquery that will stand for it.
+// with the subquery that will stand for it, if any.
 using BodyFilter = FunctionRef<bool(Oid function, const Query* body)>;
-void inline_table_readers(Query* query, Oid caller, BodyFilter admits);
+void inline_source_readers(Query* query, Oid caller, BodyFilter admits);
 
 }  // namespace livemv

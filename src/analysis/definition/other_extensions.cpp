@@ -11,20 +11,6 @@ std::optional<bool> last_read_compressed;
 
 bool is_installed(const char* extension) { return OidIsValid(get_extension_oid(extension, true)); }
 
-// Citus puts this trigger on every table that is only a shell for its shards.
-bool is_citus_table(const FormData_pg_class& table) {
-  bool found = false;
-  if (!table.relhastriggers) return found;
-  scan_rows<FormData_pg_trigger>(
-      TriggerRelationId, TriggerRelidNameIndexId, {{Anum_pg_trigger_tgrelid, table.oid}},
-      [&](const FormData_pg_trigger& trigger) {
-        if (!trigger.tgisinternal || is_built_in(trigger.tgfoid)) return;
-        const char* function = get_func_name(trigger.tgfoid);
-        found |= function != nullptr && strcmp(function, "citus_truncate_trigger") == 0;
-      });
-  return found;
-}
-
 // These write their own tables as the server does its catalogs.
 bool is_extension_catalog(Oid table) {
   const Oid owner = getExtensionOfObject(RelationRelationId, table);
@@ -79,15 +65,35 @@ bool reads_compressed_rows() {
 
 }  // namespace
 
+bool is_citus_preloaded() {
+  static const bool is_preloaded = GetConfigOption("citus.version", true, false) != nullptr;
+  return is_preloaded;
+}
+
+// Citus puts this trigger on every table that is only a shell for its shards.
+bool is_citus_table(Oid table) {
+  bool found = false;
+  const auto row = relation_row(table);
+  if (!row || !row->relhastriggers) return found;
+  scan_rows<FormData_pg_trigger>(
+      TriggerRelationId, TriggerRelidNameIndexId, {{Anum_pg_trigger_tgrelid, table}},
+      [&](const FormData_pg_trigger& trigger) {
+        if (!trigger.tgisinternal || is_built_in(trigger.tgfoid)) return;
+        const char* function = get_func_name(trigger.tgfoid);
+        found |= function != nullptr && strcmp(function, "citus_truncate_trigger") == 0;
+      });
+  return found;
+}
+
 bool holds_compressed_rows(Oid table) {
   return get_attnum(table, "_ts_meta_count") != InvalidAttrNumber && is_installed("timescaledb");
 }
 
 bool hides_writes(const FormData_pg_class& relation) {
   if (relation.relkind == RELKIND_FOREIGN_TABLE) return true;
-  if (relation.relkind == RELKIND_PARTITIONED_TABLE) return is_citus_table(relation);
+  if (relation.relkind == RELKIND_PARTITIONED_TABLE) return is_citus_table(relation.oid);
   return relation.relkind == RELKIND_RELATION &&
-         (!is_heap_method(relation.relam) || is_citus_table(relation) ||
+         (!is_heap_method(relation.relam) || is_citus_table(relation.oid) ||
           holds_compressed_rows(relation.oid) || is_extension_catalog(relation.oid));
 }
 
@@ -180,12 +186,10 @@ bool changes_capture(std::string_view extension) {
 }
 
 bool names_citus_table(const Query* query) {
-  static const bool is_preloaded = GetConfigOption("citus.version", true, false) != nullptr;
-  return is_preloaded && any_node(query, [](Node* node, int) {
+  return is_citus_preloaded() && any_node(query, [](Node* node, int) {
            const auto* entry = as<RangeTblEntry>(node);
-           if (entry == nullptr || entry->rtekind != RTE_RELATION) return false;
-           const auto row = relation_row(entry->relid);
-           return row && is_citus_table(*row);
+           return entry != nullptr && entry->rtekind == RTE_RELATION &&
+                  is_citus_table(entry->relid);
          });
 }
 

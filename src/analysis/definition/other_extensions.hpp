@@ -38,6 +38,10 @@ bool skips_compressed_rows();
 bool compressed_reads_changed();
 bool may_affect_compressed_reads(const char* setting);
 
+bool is_citus_preloaded();
+// A distributed, reference or local table of Citus's, whose rows are in its shards.
+bool is_citus_table(Oid table);
+
 // Citus refuses to distribute a table with triggers, and copies those of other tables, unless they
 // are marked as internal.
 bool needs_internal_triggers();

@@ -182,13 +182,15 @@ Node* bounded_by_start(const Node* condition, const Reading& stored, const Zone&
   const Span span = near ? Span{near->first - (400 * USECS_PER_DAY), near->second} : Span();
   if (starts.empty() || !starts[0].floor || !determines(stored, starts[0], span)) return nullptr;
   const bool is_exact = type_of(stored.source) != TIMESTAMPTZOID || stored.zone.fixed_offset() ||
+                        starts[0].zone.fixed_offset() ||
                         (stored.grid.has_whole_days() && stored.zone.has_plain_midnights());
   return is_exact ? test->left : nullptr;
 }
 
-// date_trunc(unit, time), or the start of the unit after that.
-Node* start_near(const char* unit, Interval length, Node* time, bool after) {
+// date_trunc(unit, time), or the start of the unit after that. In UTC it reads no setting.
+Node* start_near(const char* unit, Interval length, Node* time, bool after, bool in_utc) {
   const Oid type = exprType(time);
+  if (in_utc) length = {length.time + (length.day * USECS_PER_DAY), 0, 0};
   if (after) {
     Const* step = makeNullConst(INTERVALOID, -1, InvalidOid);
     step->constisnull = false;
@@ -198,8 +200,16 @@ Node* start_near(const char* unit, Interval length, Node* time, bool after) {
         make_opclause(plus, type, false, as_expr(time), as_expr(step), InvalidOid, InvalidOid));
     set_opfuncid(cast<OpExpr>(time));
   }
-  Const* name =
-      makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1, CStringGetTextDatum(unit), false, false);
+  const auto text = [](const char* words) {
+    return makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1, CStringGetTextDatum(words), false,
+                     false);
+  };
+  Const* name = text(unit);
+  if (in_utc) {
+    return as_node(makeFuncExpr(F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT, type,
+                                list_of(name, time, text("UTC")), InvalidOid, DEFAULT_COLLATION_OID,
+                                COERCE_EXPLICIT_CALL));
+  }
   return as_node(makeFuncExpr(
       type == TIMESTAMPOID ? F_DATE_TRUNC_TEXT_TIMESTAMP : F_DATE_TRUNC_TEXT_TIMESTAMPTZ, type,
       list_of(name, time), InvalidOid, DEFAULT_COLLATION_OID, COERCE_EXPLICIT_CALL));
@@ -263,10 +273,14 @@ List* round_inward_when_run(const Node* condition, const Reading& stored, const 
     // A bound that is a bucket's start then admits that bucket.
     if (test->strategy == BTGreaterEqualStrategyNumber && !is_plain && length.month == 0)
       --length.time;
-    Node* rounded =
-        make_comparison(test->left, lower ? BTGreaterEqualStrategyNumber : BTLessStrategyNumber,
-                        start_near(unit, length, copy(edge), lower));
-    if (bounded_by_start(rounded, stored, session, same) != nullptr) return lcons(rounded, bounds);
+    for (const bool in_utc : {true, false}) {
+      if (in_utc && (type != TIMESTAMPTZOID || length.month != 0)) continue;
+      Node* rounded =
+          make_comparison(test->left, lower ? BTGreaterEqualStrategyNumber : BTLessStrategyNumber,
+                          start_near(unit, length, copy(edge), lower, in_utc));
+      if (bounded_by_start(rounded, stored, session, same) != nullptr)
+        return lcons(rounded, bounds);
+    }
   }
   return NIL;
 }

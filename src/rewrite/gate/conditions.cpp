@@ -106,8 +106,9 @@ void without_matching(FunctionRef<void()> command) { with_value(is_exact_command
 const char* why_not_matching() {
   if (settings::rewrite() == settings::Rewrite::off) return "livemv.rewrite is off";
   // These tests cover CREATE and REFRESH MATERIALIZED VIEW, and the checks of foreign keys.
-  if (maintaining() || InSecurityRestrictedOperation() || InNoForceRLSOperation() ||
-      is_exact_command) {
+  if ((maintaining() || InSecurityRestrictedOperation() || InNoForceRLSOperation() ||
+       is_exact_command) &&
+      !has_context_flag(in_read_of_shards)) {
     return "the query is part of a maintenance command";
   }
   // A parallel worker cannot see the changes that its leader has yet to fold.
@@ -132,6 +133,12 @@ const char* why_settings_differ(const LiveView& view, const List* statements) {
       return psprintf("%s is not \"%s\", to which the view is pinned", pinned.name, pinned.value);
   }
   return why_search_path_differs(view);
+}
+
+bool adds_read_of_setting(const LiveView& view, Query* statement, Query* substitute) {
+  return std::ranges::any_of(view.pinned, [&](const PinnedSetting& pinned) {
+    return may_read(list_of(substitute), pinned.name) && !may_read(list_of(statement), pinned.name);
+  });
 }
 
 const char* why_not_callable(const LiveView& view) {

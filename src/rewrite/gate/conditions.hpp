@@ -20,6 +20,10 @@ const char* why_never_used(const LiveView& view);
 // the query as written, and its substitute once that is known.
 const char* why_settings_differ(const LiveView& view, const List* statements = NIL);
 
+// Whether a substitute reads a pinned setting that its statement does not. A cursor could then see
+// that setting change between two fetches.
+bool adds_read_of_setting(const LiveView& view, Query* statement, Query* substitute);
+
 // Tests that the current role may call the view's functions. A function's body may call another,
 // for which the server would check the role's right only as it ran.
 const char* why_not_callable(const LiveView& view);

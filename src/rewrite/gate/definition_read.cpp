@@ -63,7 +63,8 @@ void compute_definition(const LiveView& view, Snapshot snapshot, const List* con
   PushActiveSnapshot(snapshot);
   MemoryContext context = CurrentMemoryContext;
   with_private_errors(GetUserId(), view, [&] {
-    as_owner(view, [&] {
+    const bool reads_shards = view.can.is_sharded && why_not_matching() == nullptr;
+    (reads_shards ? as_reader_of_shards : as_owner)(view, [&] {
       store_rows_of(plan_definition(view, conditions), description, rows, context, columns);
     });
   });

@@ -314,6 +314,9 @@ class Gate {
     if (const char* reason =
             why_settings_differ(*view, list_of(routes_->statement, option.alternative->query)))
       return reason;
+    if ((routes_->cursor_options & CURSOR_OPT_FAST_PLAN) != 0 &&
+        adds_read_of_setting(*view, routes_->statement, option.alternative->query))
+      return "a setting to which the view is pinned may change while the cursor is open";
     if (const char* reason = why_not_callable(*view)) return reason;
     // All of a view's entries take one route, and a read by name may accept what this one cannot.
     if (const Read* named = decision_.find(relid); named != nullptr && !named->fresh) {

@@ -94,6 +94,7 @@ void run_copy(PlannedStmt* plan, NextUtility next) {
 }
 
 OnStale on_stale_for_reader(const LiveView& view) {
+  if (view.can.is_sharded || view.is_copy) return OnStale::compute;
   if (copying == Copying::stored_rows) return OnStale::serve;
   const OnStale chosen = settings::on_stale().value_or(view.on_stale());
   return copying == Copying::right_rows && chosen == OnStale::error ? OnStale::compute : chosen;

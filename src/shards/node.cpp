@@ -1,0 +1,142 @@
+#include "shards/node.hpp"
+
+#include "catalog/extension.hpp"
+#include "catalog/maintained_table.hpp"
+#include "catalog/options_index.hpp"
+#include "catalog/wake.hpp"
+#include "commands/lifecycle.hpp"
+#include "ddl/follow.hpp"
+#include "ddl/source_capture.hpp"
+#include "pg/locks.hpp"
+#include "pg/query.hpp"
+#include "pg/rights.hpp"
+#include "pg/scoped.hpp"
+#include "pg/view_rule.hpp"
+#include "pg/view_text.hpp"
+#include "shards/citus.hpp"
+
+namespace livemv {
+namespace {
+
+constexpr std::string_view name_prefix = "livemv_shard_";
+// The caller's own transaction may hold a shard, through another connection.
+constexpr int lock_milliseconds = 1000;
+
+Oid store() { return find_extension().value_or(Extension{}).store; }
+
+uint64 hash_text(const char* text, uint64 seed) {
+  return hash_bytes_extended(reinterpret_cast<const unsigned char*>(text), static_cast<int>(strlen(text)), seed);
+}
+
+const char* prefix_for(uint64 id) {
+  return psprintf("%s%016llx_", name_prefix.data(), static_cast<unsigned long long>(id));
+}
+
+Map<Oid, uint64> shard_views(const char* prefix) {
+  Map<Oid, uint64> ids;
+  scan_relations_named(prefix, [&](const FormData_pg_class& row) {
+    if (row.relnamespace == store() && row.relkind == RELKIND_MATVIEW)
+      ids[row.oid] = strtoull(NameStr(row.relname) + name_prefix.size(), nullptr, 16);
+  });
+  return ids;
+}
+
+void drop_own_view(Oid view) {
+  must_own_relation(view);
+  drop_view(view);
+}
+
+void keep_copy(const ShardedView& view, Enrollment enrollment, Oid owner) {
+  for (const Oid found : views_with_id(enrollment.id)) {
+    must_own_relation(found);
+    const uint64 copied = find_options_index(found).value_or(OptionsIndex{}).enrollment.copied;
+    if (copied == 0 || copied == view.hash()) return;  // the coordinator has the original
+    drop_view(found);
+  }
+  // A view of this name that has had another id gives way.
+  const Oid schema = get_namespace_oid(view.schema, false);
+  const auto namesake = find_options_index(get_relname_relid(view.name, schema));
+  if (namesake && namesake->enrollment.copied != 0) drop_own_view(namesake->view);
+  LookupCreationNamespace(view.schema);  // it checks the right to create there
+
+  const Oid copy = define_materialized_view(view.name, schema, owner, parse_portable_text(view.definition, owner));
+  enrollment.copied = view.hash();
+  enrollment.options.on_stale.reset();
+  enrollment.options.max_staleness.reset();
+  store_enrollment(copy, enrollment);
+  for (const char* reader : view.readers)
+    ask(psprintf("GRANT SELECT ON %s TO %s", qualified_name(copy), quote_identifier(reader)));
+}
+
+// Null if this node lacks one of its shards.
+Query* parse_fragment(const char* text, Oid owner) {
+  Query* query = nullptr;
+  ErrorData* error = attempt([&] { query = parse_portable_text(text, owner); });
+  if (error != nullptr && error->sqlerrcode != ERRCODE_UNDEFINED_TABLE) ReThrowError(error);
+  // Citus names a column for its aggregate.
+  for (TargetEntry* output : each<TargetEntry>(query != nullptr ? outputs_of(query) : NIL))
+    output->resname = psprintf("c%d", output->resno);
+  return query;
+}
+
+Vector<Oid> keep_shard_views(const ShardedView& view, const Enrollment& original, Oid owner) {
+  Map<Oid, uint64> unwanted = shard_views(prefix_for(original.id));
+  const uint64 seed = hash_text(encode({.options = original.options}), owner);
+  Vector<Oid> made;
+  for (const char* fragment : view.fragments) {
+    CHECK_FOR_INTERRUPTS();
+    const char* name = psprintf("%s%016llx", prefix_for(original.id), static_cast<unsigned long long>(hash_text(fragment, seed)));
+    if (const Oid found = get_relname_relid(name, store()); OidIsValid(found)) {
+      unwanted.erase(found);
+    } else if (const Query* query = parse_fragment(fragment, owner)) {
+      const Oid relid = made.emplace_back(define_materialized_view(name, store(), owner, query));
+      Enrollment enrollment{unused_id(), original.options};
+      const Definition& definition = *analyze_view(relid);
+      require_acceptable(relid, definition, enrollment.options);
+      pin_settings(enrollment, definition);
+      store_enrollment(relid, enrollment);
+    }
+  }
+  for (const auto& [relid, id] : unwanted) drop_own_view(relid);
+  return made;
+}
+
+}  // namespace
+
+uint64 ShardedView::hash() const {
+  uint64 hash = 0;
+  for (const char* text : {enrollment, owner, schema, name, definition, array_text(readers)}) hash = hash_text(text, hash);
+  return hash | 1;
+}
+
+const char* shard_view_prefix(uint64 id) { return psprintf("%s.%s", get_namespace_name(store()), prefix_for(id)); }
+
+Vector<Oid> keep_on_node(const ShardedView& view) {
+  const std::optional<Enrollment> enrollment = decode(view.enrollment);
+  if (!enrollment) ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("the view's options are malformed"));
+  const Oid owner = get_role_oid(view.owner, false);
+  if (!has_privs_of_role(GetUserId(), owner)) aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_MATVIEW, view.name);
+  Vector<Oid> made;
+  with_lock_timeout(lock_milliseconds, [&] {
+    keep_copy(view, *enrollment, owner);
+    made = keep_shard_views(view, *enrollment, owner);
+    follow_ddl();
+  });
+  wake_worker();
+  return made;
+}
+
+void drop_on_node(const Set<uint64>& ids, bool others) {
+  Map<Oid, uint64> kept = shard_views(name_prefix.data());
+  for (const Oid relid : enrolled_views()) {
+    const auto stored = find_options_index(relid);
+    if (stored && stored->enrollment.copied != 0) kept[relid] = stored->enrollment.id;
+  }
+  with_lock_timeout(lock_milliseconds, [&] {
+    for (const auto& [relid, id] : kept) {
+      if (ids.contains(id) != others) drop_own_view(relid);
+    }
+  });
+}
+
+}  // namespace livemv
