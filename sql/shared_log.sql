@@ -99,3 +99,10 @@ VACUUM docs;
 SELECT wrong();
 SELECT FROM livemv.refresh('sizes');
 SELECT fresh, differing(view) FROM livemv.status;
+
+-- A view that becomes manual looks at the log no more, and so must take what is pending along.
+CREATE TABLE notes (id int);
+SELECT live('all_notes', 'TABLE notes', 'deferred');
+INSERT INTO notes VALUES (1);
+SELECT livemv.enable('all_notes', 'manual');
+SELECT count(*), livemv.is_fresh('all_notes') FROM all_notes;

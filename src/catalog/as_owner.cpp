@@ -46,8 +46,8 @@ void as_owner(const LiveView& view, FunctionRef<void()> work) {
   });
 }
 
-void as_reader_of_shards(const LiveView& view, FunctionRef<void()> work) {
-  as_owner(view, [&] { with_identity(view.owner, security_context() | in_read_of_shards, work); });
+void as_reader_of_shards(const LiveView& view, Oid role, FunctionRef<void()> work) {
+  as_owner(view, [&] { with_identity(role, security_context() | in_read_of_shards, work); });
 }
 
 bool is_being_computed(Oid view) {

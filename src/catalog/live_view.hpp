@@ -86,8 +86,8 @@ Oid first_live_view_reading(Oid relid);
 // search_path. It is on the write path, and cheap when there is nothing to set.
 void as_owner(const LiveView& view, FunctionRef<void()> work);
 
-// The same, but the queries that Citus sends to shards are rewritten.
-void as_reader_of_shards(const LiveView& view, FunctionRef<void()> work);
+// The same as `role`, but the queries that Citus sends to shards are rewritten.
+void as_reader_of_shards(const LiveView& view, Oid role, FunctionRef<void()> work);
 
 // True inside as_owner, where no query is rewritten.
 bool maintaining();

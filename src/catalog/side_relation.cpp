@@ -286,6 +286,12 @@ void secure_side_relations(uint64 id, Oid owner) {
   }
 }
 
+bool is_shard_view(Oid relid) {
+  const auto row = relation_row(relid);
+  return row && row->relnamespace == store_schema() &&
+         std::string_view(NameStr(row->relname)).starts_with(shard_view_name);
+}
+
 std::optional<Oid> view_served_by(Oid relid) {
   if (const auto options = read_options_index(relid)) return options->view;
   const auto name = object_name_of(relid);

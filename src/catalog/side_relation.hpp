@@ -41,6 +41,12 @@ void drop_remains(Oid view, uint64 id, Oid owner);
 // owner: above all, with no grants.
 void secure_side_relations(uint64 id, Oid owner);
 
+// A shard view is a live view in the schema livemv_store: see shards/README.md. Citus drops shards
+// through several connections of one transaction, so one that goes with its shard must wait for no
+// lock on another table.
+constexpr std::string_view shard_view_name = "livemv_shard_";
+bool is_shard_view(Oid relid);
+
 // Whether a side relation or one of our indexes has this OID. If so, the live view that it serves,
 // which is invalid if there is none.
 std::optional<Oid> view_served_by(Oid relid);

@@ -201,12 +201,12 @@ bool enroll(Oid view, std::span<const OptionChange> changes, FunctionRef<void()>
   readmit_candidate(live);
   announce_candidate(live);
   wake_worker();
-  // Nobody looks in the log for such a view, but an older snapshot may have rows there.
-  if (stored && new_mode && !live.can.takes_changes)
-    amend_debt(view, [](Debt& debt) { debt.new_generation = true; });
+  // Nobody looks in the log for such a view, which may have rows there, in any snapshot.
+  const bool leaves_log = stored && new_mode && !live.can.takes_changes;
+  if (leaves_log) amend_debt(view, [](Debt& debt) { debt.new_generation = true; });
   if (new_mode) warn_of_costs(live, writers);
   warn_of_trouble(live);
-  return had_problem || new_journal;
+  return had_problem || new_journal || leaves_log;
 }
 
 uint64 bring_up_to_date(Oid view, bool must_recompute) {
@@ -386,7 +386,9 @@ bool disable_view(Oid view) {
 
 void drop_view(Oid view) {
   lock_to_release({view});
-  if (relation_row(view)) drop_object(RelationRelationId, view);
+  if (!relation_row(view)) return;
+  ddl_events().abandoned.merge(tables_read_by(view));
+  drop_object(RelationRelationId, view);
   follow_ddl();
 }
 

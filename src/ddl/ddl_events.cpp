@@ -4,6 +4,7 @@
 #include "catalog/extension.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
+#include "catalog/side_relation.hpp"
 #include "catalog/statistics.hpp"
 #include "catalog/triggers.hpp"
 #include "ddl/partitions.hpp"
@@ -115,7 +116,8 @@ void on_drop(Oid catalog, Oid object, int column) {
       ddl_events().objects.emplace(TypeRelationId, domain_of(object));
     }
     if (catalog == RewriteRelationId && get_rel_relkind(relid) == RELKIND_MATVIEW) {
-      note_tables_read_by(object, ddl_events().abandoned);
+      note_tables_read_by(object,
+                          is_shard_view(relid) ? ddl_events().relinked : ddl_events().abandoned);
     }
   } else if (column != 0) {
     ddl_events().relations.insert(object);

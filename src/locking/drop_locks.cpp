@@ -4,6 +4,7 @@
 #include "catalog/lineage.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
+#include "catalog/side_relation.hpp"
 #include "locking/view_locks.hpp"
 #include "pg/nodes.hpp"
 #include "pg/rights.hpp"
@@ -43,7 +44,7 @@ void lock_dropped_relations(const DropStmt& drop) {
   }
   if (drop.behavior == DROP_CASCADE) {
     for (const Oid view : downstream_of(dropped, [](Oid) { return true; })) {
-      dropped.insert(defined_by(view));
+      if (!is_shard_view(view)) dropped.insert(defined_by(view));
     }
   }
   const auto is_live = [](Oid relid) { return find_options_index(relid).has_value(); };

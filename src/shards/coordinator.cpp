@@ -9,13 +9,13 @@
 #include "commands/refresh.hpp"
 #include "locking/shard_lock.hpp"
 #include "pg/catalogs.hpp"
+#include "pg/code_guard.hpp"
 #include "pg/locks.hpp"
 #include "pg/scoped.hpp"
+#include "pg/view_rule.hpp"
 #include "pg/view_text.hpp"
 #include "shards/citus.hpp"
 #include "shards/node.hpp"
-#include "pg/code_guard.hpp"
-#include "pg/view_rule.hpp"
 
 namespace livemv {
 namespace {
@@ -25,15 +25,19 @@ constexpr int64 recheck_period = USECS_PER_MINUTE;
 // The counters of this relation are those of the set of sharded views.
 constexpr Oid whole_set = ExtensionRelationId;
 
-// Printing a definition would wait for locks, so something else stands for its text until add_fragments.
+// Printing a definition would wait for locks, so something else stands for its text until
+// add_fragments.
 ShardedView describe(const LiveView& view) {
   ShardedView sharded{encode(find_options_index(view.relid).value_or(OptionsIndex{}).enrollment),
-                      GetUserNameFromId(view.owner, false), get_namespace_name(get_rel_namespace(view.relid)),
-                      get_rel_name(view.relid)};
-  sharded.definition = psprintf(UINT64_FORMAT " %s", view.definition->fingerprint, nodeToString(view.definition->stated->targetList));
-  for (const TextRow& row : ask("SELECT CASE grantee WHEN 0 THEN 'public' ELSE pg_get_userbyid(grantee) END "
-                                "FROM pg_class, aclexplode(relacl) WHERE oid = $1::oid AND privilege_type = 'SELECT' ORDER BY 1",
-                                {psprintf("%u", view.relid)}))
+                      GetUserNameFromId(view.owner, false),
+                      get_namespace_name(get_rel_namespace(view.relid)), get_rel_name(view.relid)};
+  sharded.definition = psprintf(UINT64_FORMAT " %s", view.definition->fingerprint,
+                                nodeToString(view.definition->stated->targetList));
+  for (const TextRow& row :
+       ask("SELECT CASE grantee WHEN 0 THEN 'public' ELSE pg_get_userbyid(grantee) END "
+           "FROM pg_class, aclexplode(relacl) WHERE oid = $1::oid AND privilege_type = 'SELECT' "
+           "ORDER BY 1",
+           {psprintf("%u", view.relid)}))
     sharded.readers.push_back(row[0]);
   return sharded;
 }
@@ -55,12 +59,15 @@ Map<uint64, Known> sharded_views() {
 }
 
 uint64 state_of(uint64 hash, const char* layout) {
-  return hash_bytes_extended(reinterpret_cast<const unsigned char*>(layout), static_cast<int>(strlen(layout)), hash) | 1;
+  return hash_bytes_extended(reinterpret_cast<const unsigned char*>(layout),
+                             static_cast<int>(strlen(layout)), hash) |
+         1;
 }
 
 bool any_raw_node(Node* node, FunctionRef<bool(Node*)> test) {
   check_stack_depth();
-  return test(node) || walk_raw_children(node, [&](Node* child) { return any_raw_node(child, test); });
+  return test(node) ||
+         walk_raw_children(node, [&](Node* child) { return any_raw_node(child, test); });
 }
 
 bool is_aggregate(const FuncCall* call) {
@@ -73,14 +80,17 @@ const char* why_not_kept(const char* fragment, const Query* definition) {
   Node* tree = nth<RawStmt>(raw_parser(fragment, RAW_PARSE_DEFAULT), 0)->stmt;
   const auto calls = [&](std::string_view name) {
     return any_raw_node(tree, [&](Node* node) {
-      return IsA(node, FuncCall) && std::string_view(strVal(llast(cast<FuncCall>(node)->funcname))).starts_with(name);
+      return IsA(node, FuncCall) &&
+             std::string_view(strVal(llast(cast<FuncCall>(node)->funcname))).starts_with(name);
     });
   };
   if (calls("read_intermediate_result")) return "its shards join rows that come from other nodes";
-  if (calls("worker_partial_agg")) return "an aggregate of it has a state that Citus can only send as text";
+  if (calls("worker_partial_agg"))
+    return "an aggregate of it has a state that Citus can only send as text";
   const bool computes = any_node(definition, [](Node* node, int) {
     const Query* query = as<Query>(node);
-    return query != nullptr && (query->hasAggs || query->hasWindowFuncs || query->groupClause != NIL || query->distinctClause != NIL);
+    return query != nullptr && (query->hasAggs || query->hasWindowFuncs ||
+                                query->groupClause != NIL || query->distinctClause != NIL);
   });
   const bool shard_computes = any_raw_node(tree, [](Node* node) {
     if (const auto* call = as<FuncCall>(node)) return call->over != nullptr || is_aggregate(call);
@@ -93,7 +103,7 @@ const char* why_not_kept(const char* fragment, const Query* definition) {
 void add_fragments(ShardedView& sharded, const LiveView& view, int level) {
   const char* why = "Citus sends no query of it to a shard";
   sharded.definition = portable_text(without_rule_entries(stored_query(view.relid)), view.owner);
-  as_reader_of_shards(view, [&] {
+  as_reader_of_shards(view, view.owner, [&] {
     with_fixed_syntax([&] {
       change_setting("livemv.rewrite", "on");
       for (const Fragment& fragment : fragments_of(sharded.definition)) {
@@ -108,12 +118,16 @@ void add_fragments(ShardedView& sharded, const LiveView& view, int level) {
           errhint("To have its stored rows read instead, set refresh_every."));
 }
 
-// A shard's writers wait while it is filled. One that is busy for long is left to its node's worker.
+// A shard's writers wait while it is filled. One that is busy for long is left to its node's
+// worker.
 void fill(const Vector<NodeAnswer>& made, const Vector<Oid>& made_here) {
   Vector<NodeCall> calls;
   for (const NodeAnswer& answer : made) {
-    for (const TextRow& row : answer.succeeded ? ask("SELECT unnest($1::oid[])", {answer.text}) : Vector<TextRow>()) {
-      calls.push_back({answer.node, psprintf("SELECT ROW(pg_catalog.set_config('lock_timeout', '5s', true), livemv.refresh('%s'))", row[0])});
+    for (const TextRow& row :
+         answer.succeeded ? ask("SELECT unnest($1::oid[])", {answer.text}) : Vector<TextRow>()) {
+      calls.push_back({answer.node, psprintf("SELECT ROW(pg_catalog.set_config('lock_timeout', "
+                                             "'5s', true), livemv.refresh('%s'))",
+                                             row[0])});
     }
   }
   call_nodes(calls);
@@ -141,16 +155,18 @@ void tell_nodes(const Known& known, Filling filling, int level) {
     const uint64 state = state_of(known.hash, layout_of_cluster());
     ShardedView sharded = describe(*view);
     add_fragments(sharded, *view, level);
-    const Vector<NodeAnswer> answers = call_other_nodes(psprintf(
-        "SELECT livemv.keep_on_node(%s, %s, %s, %s, %s, %s, %s)", literal(sharded.enrollment), literal(sharded.owner),
-        literal(sharded.schema), literal(sharded.name), literal(sharded.definition),
-        literal(array_text(sharded.readers)), literal(array_text(sharded.fragments))));
+    const Vector<NodeAnswer> answers = call_other_nodes(
+        psprintf("SELECT livemv.keep_on_node(%s, %s, %s, %s, %s, %s, %s)",
+                 literal(sharded.enrollment), literal(sharded.owner), literal(sharded.schema),
+                 literal(sharded.name), literal(sharded.definition),
+                 literal(array_text(sharded.readers)), literal(array_text(sharded.fragments))));
     const Vector<Oid> made_here = keep_on_node(sharded);
     if (filling == Filling::at_once) fill(answers, made_here);
     if (have_all_succeeded(answers, level)) set_counter(known.relid, Counter::shards_state, state);
   });
   set_counter(known.relid, Counter::shards_checked_at, GetCurrentTimestamp());
-  if (error != nullptr) ereport(level, errmsg("livemv could not update the views on the shards: %s", error->message));
+  if (error != nullptr)
+    ereport(level, errmsg("livemv could not update the views on the shards: %s", error->message));
 }
 
 // A node that lacks the extension has nothing to drop.
@@ -159,25 +175,38 @@ bool drop_everywhere(const Set<uint64>& ids, bool others, int level) {
   for (const uint64 id : ids) numbers.push_back(psprintf(INT64_FORMAT, static_cast<int64>(id)));
   drop_on_node(ids, others);
   return have_all_succeeded(
-      call_other_nodes(psprintf("DO $$ BEGIN IF pg_catalog.to_regproc('livemv.drop_on_node') IS NOT NULL THEN "
-                                "PERFORM livemv.drop_on_node(%s, %s); END IF; END $$",
-                                literal(array_text(numbers)), others ? "true" : "false")), level);
+      call_other_nodes(
+          psprintf("DO $$ BEGIN IF pg_catalog.to_regproc('livemv.drop_on_node') IS NOT NULL THEN "
+                   "PERFORM livemv.drop_on_node(%s, %s); END IF; END $$",
+                   literal(array_text(numbers)), others ? "true" : "false")),
+      level);
 }
 
 bool is_due(Oid relid, uint64 state) {
   return counted(relid, Counter::shards_state) != state ||
-         (relid != whole_set && GetCurrentTimestamp() - static_cast<int64>(counted(relid, Counter::shards_checked_at).value_or(0)) > recheck_period);
+         (relid != whole_set &&
+          GetCurrentTimestamp() -
+                  static_cast<int64>(counted(relid, Counter::shards_checked_at).value_or(0)) >
+              recheck_period);
 }
 
-bool can_tell_nodes() { return is_citus_preloaded() && find_extension() && version_mismatch() == nullptr && is_coordinator(); }
+bool can_tell_nodes() {
+  return is_citus_preloaded() && find_extension() && version_mismatch() == nullptr &&
+         is_coordinator();
+}
 
 }  // namespace
 
 void keeping_nodes_in_step(FunctionRef<void()> command, Filling filling) {
   Map<uint64, Known> before;
   bool tells = false;
-  const auto look = [&](FunctionRef<void()> work) { with_snapshot([&] { without_others_code(work); }); };
-  if (is_citus_preloaded()) look([&] { if ((tells = can_tell_nodes())) before = sharded_views(); });
+  const auto look = [&](FunctionRef<void()> work) {
+    with_snapshot([&] { without_others_code(work); });
+  };
+  if (is_citus_preloaded())
+    look([&] {
+      if ((tells = can_tell_nodes())) before = sharded_views();
+    });
   command();
   if (!tells) return;
   CommandCounterIncrement();
@@ -195,7 +224,8 @@ void keeping_nodes_in_step(FunctionRef<void()> command, Filling filling) {
     }
     if (!gone.empty()) begin(), drop_everywhere(gone, false, WARNING);
     for (const auto& [id, known] : after) {
-      if (!before.contains(id) || before.at(id).hash != known.hash) begin(), tell_nodes(known, filling, WARNING);
+      if (!before.contains(id) || before.at(id).hash != known.hash)
+        begin(), tell_nodes(known, filling, WARNING);
     }
   });
 }
@@ -209,16 +239,19 @@ bool bring_nodes_in_step() {
   uint64 sum = 0;
   for (const auto& [id, known] : views) ids.insert(id), sum += id;
   const uint64 state = state_of(sum, layout);
-  if (is_due(whole_set, state) && drop_everywhere(ids, true, DEBUG1)) set_counter(whole_set, Counter::shards_state, state);
+  if (is_due(whole_set, state) && drop_everywhere(ids, true, DEBUG1))
+    set_counter(whole_set, Counter::shards_state, state);
   for (const auto& [id, known] : views) {
-    if (is_due(known.relid, state_of(known.hash, layout))) tell_nodes(known, Filling::in_background, DEBUG1);
+    if (is_due(known.relid, state_of(known.hash, layout)))
+      tell_nodes(known, Filling::in_background, DEBUG1);
   }
   return !views.empty() || is_due(whole_set, state);
 }
 
 bool are_nodes_in_step(const LiveView& view) {
   const std::optional<uint64> told = counted(view.relid, Counter::shards_state);
-  return view.is_copy || !told || RecoveryInProgress() || told == state_of(describe(view).hash(), layout_of_cluster());
+  return view.is_copy || !told || RecoveryInProgress() ||
+         told == state_of(describe(view).hash(), layout_of_cluster());
 }
 
 }  // namespace livemv

@@ -3,8 +3,10 @@
 #include "catalog/extension.hpp"
 #include "catalog/maintained_table.hpp"
 #include "catalog/options_index.hpp"
+#include "catalog/side_relation.hpp"
 #include "catalog/wake.hpp"
 #include "commands/lifecycle.hpp"
+#include "ddl/ddl_events.hpp"
 #include "ddl/follow.hpp"
 #include "ddl/source_capture.hpp"
 #include "pg/locks.hpp"
@@ -18,25 +20,25 @@
 namespace livemv {
 namespace {
 
-constexpr std::string_view name_prefix = "livemv_shard_";
 // The caller's own transaction may hold a shard, through another connection.
 constexpr int lock_milliseconds = 1000;
 
 Oid store() { return find_extension().value_or(Extension{}).store; }
 
 uint64 hash_text(const char* text, uint64 seed) {
-  return hash_bytes_extended(reinterpret_cast<const unsigned char*>(text), static_cast<int>(strlen(text)), seed);
+  return hash_bytes_extended(reinterpret_cast<const unsigned char*>(text),
+                             static_cast<int>(strlen(text)), seed);
 }
 
 const char* prefix_for(uint64 id) {
-  return psprintf("%s%016llx_", name_prefix.data(), static_cast<unsigned long long>(id));
+  return psprintf("%s%016llx_", shard_view_name.data(), static_cast<unsigned long long>(id));
 }
 
 Map<Oid, uint64> shard_views(const char* prefix) {
   Map<Oid, uint64> ids;
   scan_relations_named(prefix, [&](const FormData_pg_class& row) {
     if (row.relnamespace == store() && row.relkind == RELKIND_MATVIEW)
-      ids[row.oid] = strtoull(NameStr(row.relname) + name_prefix.size(), nullptr, 16);
+      ids[row.oid] = strtoull(NameStr(row.relname) + shard_view_name.size(), nullptr, 16);
   });
   return ids;
 }
@@ -59,7 +61,8 @@ void keep_copy(const ShardedView& view, Enrollment enrollment, Oid owner) {
   if (namesake && namesake->enrollment.copied != 0) drop_own_view(namesake->view);
   LookupCreationNamespace(view.schema);  // it checks the right to create there
 
-  const Oid copy = define_materialized_view(view.name, schema, owner, parse_portable_text(view.definition, owner));
+  const Oid copy = define_materialized_view(view.name, schema, owner,
+                                            parse_portable_text(view.definition, owner));
   enrollment.copied = view.hash();
   enrollment.options.on_stale.reset();
   enrollment.options.max_staleness.reset();
@@ -85,7 +88,8 @@ Vector<Oid> keep_shard_views(const ShardedView& view, const Enrollment& original
   Vector<Oid> made;
   for (const char* fragment : view.fragments) {
     CHECK_FOR_INTERRUPTS();
-    const char* name = psprintf("%s%016llx", prefix_for(original.id), static_cast<unsigned long long>(hash_text(fragment, seed)));
+    const char* name = psprintf("%s%016llx", prefix_for(original.id),
+                                static_cast<unsigned long long>(hash_text(fragment, seed)));
     if (const Oid found = get_relname_relid(name, store()); OidIsValid(found)) {
       unwanted.erase(found);
     } else if (const Query* query = parse_fragment(fragment, owner)) {
@@ -105,17 +109,23 @@ Vector<Oid> keep_shard_views(const ShardedView& view, const Enrollment& original
 
 uint64 ShardedView::hash() const {
   uint64 hash = 0;
-  for (const char* text : {enrollment, owner, schema, name, definition, array_text(readers)}) hash = hash_text(text, hash);
+  for (const char* text : {enrollment, owner, schema, name, definition, array_text(readers)})
+    hash = hash_text(text, hash);
   return hash | 1;
 }
 
-const char* shard_view_prefix(uint64 id) { return psprintf("%s.%s", get_namespace_name(store()), prefix_for(id)); }
+const char* shard_view_prefix(uint64 id) {
+  return psprintf("%s.%s", get_namespace_name(store()), prefix_for(id));
+}
 
 Vector<Oid> keep_on_node(const ShardedView& view) {
   const std::optional<Enrollment> enrollment = decode(view.enrollment);
-  if (!enrollment) ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("the view's options are malformed"));
+  if (!enrollment)
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("the view's options are malformed"));
   const Oid owner = get_role_oid(view.owner, false);
-  if (!has_privs_of_role(GetUserId(), owner)) aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_MATVIEW, view.name);
+  if (!has_privs_of_role(GetUserId(), owner))
+    aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_MATVIEW, view.name);
   Vector<Oid> made;
   with_lock_timeout(lock_milliseconds, [&] {
     keep_copy(view, *enrollment, owner);
@@ -127,7 +137,7 @@ Vector<Oid> keep_on_node(const ShardedView& view) {
 }
 
 void drop_on_node(const Set<uint64>& ids, bool others) {
-  Map<Oid, uint64> kept = shard_views(name_prefix.data());
+  Map<Oid, uint64> kept = shard_views(shard_view_name.data());
   for (const Oid relid : enrolled_views()) {
     const auto stored = find_options_index(relid);
     if (stored && stored->enrollment.copied != 0) kept[relid] = stored->enrollment.id;
@@ -136,6 +146,13 @@ void drop_on_node(const Set<uint64>& ids, bool others) {
     for (const auto& [relid, id] : kept) {
       if (ids.contains(id) != others) drop_own_view(relid);
     }
+    if (!others || !superuser()) return;
+    // A view that went with its shard may have left triggers on its other tables.
+    for (const TextRow& row :
+         ask("SELECT DISTINCT tgrelid FROM pg_trigger WHERE tgfoid = 'livemv.capture'::regproc")) {
+      if (has_unused_triggers(atooid(row[0]))) ddl_events().abandoned.insert(atooid(row[0]));
+    }
+    follow_ddl();
   });
 }
 

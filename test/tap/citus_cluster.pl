@@ -76,7 +76,7 @@ sub is_fast {
     my ($name) = @_;
     await(q{SELECT livemv.is_fresh('daily')}, "$name: the shards catch up");
     my $shards = sql(q{SELECT count(*) FROM pg_dist_shard WHERE logicalrelid = 'orders'::regclass});
-    is(answered($coordinator, $query), $shards, "$name: each shard reads its view");
+    is(answered($coordinator, $query, 'SET livemv.rewrite = force;'), $shards, "$name: each shard reads its view");
     is(sql(q{SELECT livemv.verify('daily')}), 0, "$name: they verify");
     return is_right($name);
 }
@@ -178,5 +178,9 @@ SQL
 is(answered($coordinator, 'SELECT count(*) FROM acme.events'), 1, 'a tenant schema');
 sql(q{SELECT livemv.disable('kinds'), livemv.disable('acme.kinds')});
 is(leftovers(@nodes), '0 0 0', 'disable leaves nothing');
+
+sql("CREATE MATERIALIZED VIEW daily WITH (livemv.rewrite) AS $definition; DROP TABLE orders CASCADE");
+ok($_->poll_query_until('postgres', q{SELECT count(*) = 0 FROM pg_trigger WHERE tgname ~ '^livemv_capture'}), 'nor does a table that is dropped') for @nodes;
+is(leftovers(@nodes), '0 0 0', 'with its view');
 
 done_testing();

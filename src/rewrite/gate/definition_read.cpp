@@ -6,6 +6,7 @@
 #include "exec/run_query.hpp"
 #include "maintain/private_errors.hpp"
 #include "pg/query.hpp"
+#include "pg/scoped.hpp"
 #include "rewrite/gate/conditions.hpp"
 #include "rewrite/gate/reader_conditions.hpp"
 
@@ -26,6 +27,16 @@ PlannedStmt* plan_definition(const LiveView& view, const List* conditions) {
   query = narrowed(query, *view.definition, conditions);
   query->queryId = 0;
   return pg_plan_query(query, description, CURSOR_OPT_PARALLEL_OK, nullptr);
+}
+
+// Citus connects as the current role, and lets no other read a shard that a transaction has
+// written. So the reader stays itself wherever that gives the same rows.
+Oid role_for_shards(const LiveView& view) {
+  const auto is_readable = [](Oid relid) { return reads_every_row(GetUserId(), relid); };
+  const Definition& definition = *view.definition;
+  return !definition.calls_user_code && std::ranges::all_of(definition.relations, is_readable)
+             ? GetUserId()
+             : view.owner;
 }
 
 }  // namespace
@@ -63,10 +74,15 @@ void compute_definition(const LiveView& view, Snapshot snapshot, const List* con
   PushActiveSnapshot(snapshot);
   MemoryContext context = CurrentMemoryContext;
   with_private_errors(GetUserId(), view, [&] {
-    const bool reads_shards = view.can.is_sharded && why_not_matching() == nullptr;
-    (reads_shards ? as_reader_of_shards : as_owner)(view, [&] {
+    const auto compute = [&] {
       store_rows_of(plan_definition(view, conditions), description, rows, context, columns);
-    });
+    };
+    if (!view.can.is_sharded) return as_owner(view, compute);
+    // The flag that lets shards use their views must not end up in a command that has to be exact.
+    with_settings(
+        {{"livemv.rewrite",
+          why_not_matching() != nullptr ? "off" : GetConfigOption("livemv.rewrite", false, false)}},
+        [&] { as_reader_of_shards(view, role_for_shards(view), compute); });
   });
   PopActiveSnapshot();
 }
