@@ -91,3 +91,13 @@ INSERT INTO kid VALUES (0, 1);
 ALTER TABLE kid NO INHERIT top;
 COMMIT;
 TABLE of_top;
+
+-- A partition that a foreign key may refer to.
+CREATE TABLE owners (id int PRIMARY KEY) PARTITION BY RANGE (id);
+CREATE TABLE owners_low PARTITION OF owners FOR VALUES FROM (0) TO (10);
+CREATE TABLE pets (owner int REFERENCES owners);
+INSERT INTO owners VALUES (1);
+SELECT live('owner_count', 'SELECT count(*) FROM owners');
+SELECT wrong FROM audit();
+ALTER TABLE owners DETACH PARTITION owners_low;
+SELECT wrong, behind, recomputed FROM audit();

@@ -13,6 +13,7 @@
 #include "ddl/ddl_events.hpp"
 #include "ddl/follow.hpp"
 #include "ddl/guard.hpp"
+#include "ddl/partitions.hpp"
 #include "ddl/table_rules.hpp"
 #include "ddl/unseen_writes.hpp"
 #include "maintain/maintain.hpp"
@@ -43,6 +44,7 @@ void before_command(const Node* statement) {
   static bool is_first = true;
   first_command = std::exchange(is_first, false) ? statement : nullptr;
   guard_statement(statement);
+  ddl_events().departing.clear();  // of a command that failed
   if (IsA(statement, IndexStmt)) ddl_events().created.clear();
   note_altered(statement);
 }
@@ -107,6 +109,7 @@ void revisit_all_views() {
 
 void after_command(const Node* statement) {
   CommandCounterIncrement();
+  follow_departures();
   notice_unseen_writes();
   note_altered(statement);
   if (const auto* index = as<IndexStmt>(statement)) after_create_index(*index);

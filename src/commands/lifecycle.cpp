@@ -384,14 +384,6 @@ bool disable_view(Oid view) {
   return true;
 }
 
-void drop_view(Oid view) {
-  lock_to_release({view});
-  if (!relation_row(view)) return;
-  ddl_events().abandoned.merge(tables_read_by(view));
-  drop_object(RelationRelationId, view);
-  follow_ddl();
-}
-
 void revive(Oid view) {
   const LiveView* live = find_live_view(view);
   if (live == nullptr || version_mismatch() != nullptr) return;

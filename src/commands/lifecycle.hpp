@@ -50,9 +50,6 @@ void follow_new_definition(Oid view);
 // Checks rights and takes locks. Returns whether the view was live.
 bool disable_view(Oid view);
 
-// Drops a materialized view that livemv made. Checks no rights.
-void drop_view(Oid view);
-
 // Call it before a refresh that a user asked for. If the view is live but unpopulated, or a restore
 // has left it without triggers or side relations, it makes what is missing and waits out the
 // sources' writers. Otherwise it does nothing.

@@ -46,9 +46,16 @@ constexpr int most_catch_ups = 10;
 
 const char* name_for(Oid original) { return psprintf("%s%u", name_prefix, original); }
 
+void drop_successor(Oid successor) {
+  lock_to_release({successor});
+  if (relation_row(successor)) drop_object(RelationRelationId, successor);
+  follow_ddl();
+}
+
 Oid create_beside(Oid view, const Query* query) {
   const Oid store = find_extension().value_or(Extension{}).store;
-  if (const Oid left = get_relname_relid(name_for(view), store); OidIsValid(left)) drop_view(left);
+  if (const Oid left = get_relname_relid(name_for(view), store); OidIsValid(left))
+    drop_successor(left);
   const Oid successor =
       define_materialized_view(name_for(view), store, owner_of_relation(view), query, view);
   const ObjectAddress dependent{RelationRelationId, successor, 0};
@@ -111,7 +118,7 @@ class Redefinition {
         attempt_catching_cancel([&] { with_progress(view_, Command::refresh, work); });
     if (error == nullptr) return;
     commit_and_go_on();
-    within_lock_timeout(queue_milliseconds, [&] { drop_view(successor_); });
+    within_lock_timeout(queue_milliseconds, [&] { drop_successor(successor_); });
     commit_and_go_on();
     ReThrowError(error);
   }
@@ -237,7 +244,7 @@ bool drop_abandoned_successors() {
   bool is_any_left = false;
   for (const Oid successor : successors) {
     if (ConditionalLockRelationOid(successor, RowExclusiveLock)) {
-      drop_view(successor);
+      drop_successor(successor);
     } else {
       is_any_left = true;
     }

@@ -29,6 +29,7 @@ struct DdlEvents {
   // The tables that a running TRUNCATE is about to empty. Those whose rows have been captured have
   // the count of captured_writes at that time.
   Map<Oid, std::optional<uint64>> truncating;
+  Set<std::pair<Oid, Oid>> departing;  // each child that the running command takes from a parent
   bool drops_compressed_rows = false;  // of some chunk
   // The views whose options index was dropped.
   Vector<GoneView> gone;

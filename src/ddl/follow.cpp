@@ -174,7 +174,7 @@ void follow_view(Oid relid, const DdlEvents& notes) {
   const LiveView* view = find_live_view(relid);
   if (view == nullptr) return;
   // A view that is not running may be in the middle of a restore. Its next refresh revives it.
-  if (view->populated && lacks_capture(*view)) wake_worker();
+  if (view->can.is_sharded || (view->populated && lacks_capture(*view))) wake_worker();
   if (!view->can.is_running) return mend_ordinary_triggers(*view, notes);
   keep_feeders_prompt(*view);
   const auto is_its_constraint = [&](const auto& object) {

@@ -130,8 +130,8 @@ void move_table(Oid table, const Readers& readers, int weight) {
   move_rows(table, readers, weight, "DDL changed what it reads");
 }
 
-// `anchor` is the table itself, or the parent that it is losing: loading a view may have made that
-// loss visible already. A table that was not captured has outdated its views anyway.
+// `anchor` is the table itself, or the parent that it has lost. A table that was not captured has
+// outdated its views anyway.
 void leave(Oid table, Oid anchor) {
   if (get_rel_relkind(table) == RELKIND_RELATION && capture_of(table) != Capture::sound) return;
   with_borrowed_views([&] {
@@ -172,7 +172,13 @@ void before_inheritance_changes(Oid child, Oid parent) {
     for (const Oid view : live_views_reading(parent)) outdate(view, "DDL changed what it reads");
   }
   if (arrives) return note_arrival(child, parent);
-  for (const Oid table : tables) leave(table, parent);
+  ddl_events().departing.emplace(child, parent);
+}
+
+void follow_departures() {
+  for (const auto& [child, parent] : Set<std::pair<Oid, Oid>>(std::move(ddl_events().departing))) {
+    for (const Oid table : family_of(child, true).tables) leave(table, parent);
+  }
 }
 
 void before_table_loses_trigger(Oid table) { leave_by_drop(table); }

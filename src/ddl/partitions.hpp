@@ -21,4 +21,9 @@ void follow_arrivals();
 // one, records the new one. Returns whether it did.
 bool confirm_moved_tables(const LiveView& view);
 
+// Captures the rows of the tables that a command has just taken from their parents. That cannot be
+// done in its middle: DETACH checks foreign keys by the link that it has deleted, and a
+// subtransaction would make it see the deletion.
+void follow_departures();
+
 }  // namespace livemv

@@ -50,10 +50,14 @@ Oid define_materialized_view(const char* name, Oid schema, Oid owner, const Quer
   NewRelationCreateToastTable(view, 0);
   as_role(owner, [&] { StoreViewQuery(view, copy(query), false); });
   CommandCounterIncrement();
+  mark_populated(view);
+  return view;
+}
+
+void mark_populated(Oid view) {
   Relation relation = table_open(view, NoLock);
   SetMatViewPopulatedState(relation, true);
   table_close(relation, NoLock);
-  return view;
 }
 
 void add_view_columns(Oid view, const List* columns) {

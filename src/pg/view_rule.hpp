@@ -17,6 +17,8 @@ Oid define_view(RangeVar* name, List* columns);
 Oid define_materialized_view(const char* name, Oid schema, Oid owner, const Query* query,
                              Oid model = InvalidOid);
 
+void mark_populated(Oid view);
+
 void add_view_columns(Oid view, const List* columns);
 
 // A view's stored query as it was before it became a rule, so that another view can have it.

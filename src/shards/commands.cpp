@@ -6,6 +6,7 @@
 #include "pg/catalogs.hpp"
 #include "pg/code_guard.hpp"
 #include "pg/scoped.hpp"
+#include "pg/view_rule.hpp"
 #include "shards/coordinator.hpp"
 
 namespace livemv {
@@ -16,24 +17,46 @@ struct DroppedView {
   NameData name;
   const char* enrollment;
 };
-Vector<DroppedView>* dropped = nullptr;  // by the running top-level command, in TopTransactionContext
+Vector<DroppedView>* dropped =
+    nullptr;                 // by the running top-level command, in TopTransactionContext
 TimestampTz dropped_in = 0;  // when that began
 
-void revive_if_recreated(const CreateTableAsStmt& creation) {
-  const auto row = relation_row(RangeVarGetRelid(creation.into->rel, NoLock, true));
-  if (!row || row->relkind != RELKIND_MATVIEW || find_options_index(row->oid)) return;
+// The enrollment of the view that this command creates again, if it does.
+std::optional<Enrollment> earlier_life_of(const CreateTableAsStmt& creation) {
+  if (creation.objtype != OBJECT_MATVIEW || dropped == nullptr ||
+      dropped_in != GetCurrentStatementStartTimestamp())
+    return std::nullopt;
+  const Oid schema = RangeVarGetCreationNamespace(creation.into->rel);
   for (const DroppedView& view : *dropped) {
-    std::optional<Enrollment> enrollment = decode(view.enrollment);
-    if (!enrollment || view.schema != row->relnamespace || strcmp(NameStr(view.name), NameStr(row->relname)) != 0) continue;
-    enrollment->id = unused_id();
-    without_others_code([&] { store_enrollment(row->oid, *enrollment); });
-    return wake_worker();
+    if (view.schema == schema && strcmp(NameStr(view.name), creation.into->rel->relname) == 0)
+      return decode(view.enrollment);
   }
+  return std::nullopt;
+}
+
+// Citus converts co-located tables one by one, and cannot compute a view that joins them in
+// between. So a view whose stored rows nobody is served comes back empty, and stale.
+void create_again(PlannedStmt* plan, Enrollment enrollment, NextUtility next) {
+  plan = copy(plan);
+  IntoClause* into = cast<CreateTableAsStmt>(plan->utilityStmt)->into;
+  const Options& options = enrollment.options;
+  const bool is_left_empty = !into->skipData && options.maintenance != Maintenance::manual &&
+                             !options.refresh_every && options.on_stale != OnStale::serve;
+  into->skipData |= is_left_empty;
+  const bool existed = OidIsValid(RangeVarGetRelid(into->rel, NoLock, true));
+  next(plan);
+  const Oid view = RangeVarGetRelid(into->rel, NoLock, false);
+  if (existed || find_options_index(view)) return;
+  enrollment.id = unused_id();
+  without_others_code([&] { store_enrollment(view, enrollment); });
+  if (is_left_empty) mark_populated(view);
+  wake_worker();
 }
 
 bool may_change_views(const Node* statement) {
-  constexpr std::array kinds{T_AlterObjectSchemaStmt, T_AlterTableStmt, T_CreateTableAsStmt, T_DropStmt,
-                             T_GrantStmt, T_RefreshMatViewStmt, T_RenameStmt};
+  constexpr std::array kinds{
+      T_AlterObjectSchemaStmt, T_AlterTableStmt, T_CreateTableAsStmt, T_DropStmt, T_GrantStmt,
+      T_RefreshMatViewStmt,    T_RenameStmt};
   return std::ranges::count(kinds, nodeTag(statement)) > 0;
 }
 
@@ -46,10 +69,10 @@ void run_beside_shards(PlannedStmt* plan, ProcessUtilityContext context, NextUti
     if (dropped != nullptr) dropped->clear();
     return;
   }
-  next(plan);
   const auto* creation = as<CreateTableAsStmt>(plan->utilityStmt);
-  if (creation != nullptr && dropped != nullptr && dropped_in == GetCurrentStatementStartTimestamp())
-    revive_if_recreated(*creation);
+  const std::optional<Enrollment> earlier =
+      creation != nullptr ? earlier_life_of(*creation) : std::nullopt;
+  earlier ? create_again(plan, *earlier, next) : next(plan);
 }
 
 void remember_if_options_index(Oid relid) {

@@ -9,7 +9,9 @@
 #include "ddl/ddl_events.hpp"
 #include "ddl/follow.hpp"
 #include "ddl/source_capture.hpp"
+#include "locking/view_locks.hpp"
 #include "pg/locks.hpp"
+#include "pg/objects.hpp"
 #include "pg/query.hpp"
 #include "pg/rights.hpp"
 #include "pg/scoped.hpp"
@@ -43,9 +45,22 @@ Map<Oid, uint64> shard_views(const char* prefix) {
   return ids;
 }
 
-void drop_own_view(Oid view) {
-  must_own_relation(view);
-  drop_view(view);
+// The caller's own transaction may have read the shards. So their triggers go only if that takes no
+// wait, and otherwise when the background worker next calls.
+void drop_own_views(const Vector<Oid>& views) {
+  for (const Oid view : views) must_own_relation(view);
+  lock_against_writers([&] {
+    Vector<WantedLock> locks;
+    for (const Oid view : views) {
+      for (const Oid table : tables_read_by(view)) locks.push_back({table, ShareLock});
+      locks.push_back({view, AccessExclusiveLock});
+    }
+    return locks;
+  });
+  for (const Oid view : views) {
+    if (relation_row(view)) drop_object(RelationRelationId, view);
+  }
+  follow_ddl();
 }
 
 void keep_copy(const ShardedView& view, Enrollment enrollment, Oid owner) {
@@ -53,12 +68,12 @@ void keep_copy(const ShardedView& view, Enrollment enrollment, Oid owner) {
     must_own_relation(found);
     const uint64 copied = find_options_index(found).value_or(OptionsIndex{}).enrollment.copied;
     if (copied == 0 || copied == view.hash()) return;  // the coordinator has the original
-    drop_view(found);
+    drop_own_views({found});
   }
   // A view of this name that has had another id gives way.
   const Oid schema = get_namespace_oid(view.schema, false);
   const auto namesake = find_options_index(get_relname_relid(view.name, schema));
-  if (namesake && namesake->enrollment.copied != 0) drop_own_view(namesake->view);
+  if (namesake && namesake->enrollment.copied != 0) drop_own_views({namesake->view});
   LookupCreationNamespace(view.schema);  // it checks the right to create there
 
   const Oid copy = define_materialized_view(view.name, schema, owner,
@@ -101,7 +116,9 @@ Vector<Oid> keep_shard_views(const ShardedView& view, const Enrollment& original
       store_enrollment(relid, enrollment);
     }
   }
-  for (const auto& [relid, id] : unwanted) drop_own_view(relid);
+  Vector<Oid> going;
+  for (const auto& [relid, id] : unwanted) going.push_back(relid);
+  drop_own_views(going);
   return made;
 }
 
@@ -142,12 +159,14 @@ void drop_on_node(const Set<uint64>& ids, bool others) {
     const auto stored = find_options_index(relid);
     if (stored && stored->enrollment.copied != 0) kept[relid] = stored->enrollment.id;
   }
+  Vector<Oid> going;
+  for (const auto& [relid, id] : kept) {
+    if (ids.contains(id) != others) going.push_back(relid);
+  }
   with_lock_timeout(lock_milliseconds, [&] {
-    for (const auto& [relid, id] : kept) {
-      if (ids.contains(id) != others) drop_own_view(relid);
-    }
+    drop_own_views(going);
     if (!others || !superuser()) return;
-    // A view that went with its shard may have left triggers on its other tables.
+    // A view that has gone may have left its triggers.
     for (const TextRow& row :
          ask("SELECT DISTINCT tgrelid FROM pg_trigger WHERE tgfoid = 'livemv.capture'::regproc")) {
       if (has_unused_triggers(atooid(row[0]))) ddl_events().abandoned.insert(atooid(row[0]));

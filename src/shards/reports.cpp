@@ -1,5 +1,6 @@
 #include "shards/reports.hpp"
 
+#include "catalog/side_relation.hpp"
 #include "maintain/maintain.hpp"
 #include "maintain/private_errors.hpp"
 #include "pg/scoped.hpp"
@@ -97,6 +98,9 @@ void explain_on_shards(const char* statement, Vector<ViewVerdict>& verdicts) {
   if (std::ranges::none_of(verdicts, is_sharded) ||
       attempt([&] { fragments = fragments_of(statement); }) != nullptr)
     return;
+  verdicts.erase(std::remove_if(verdicts.begin(), verdicts.end(),
+                                [](const ViewVerdict& one) { return is_shard_view(one.view); }),
+                 verdicts.end());
   Vector<NodeCall> calls;
   for (const Fragment& fragment : fragments) {
     if (fragment.node)
