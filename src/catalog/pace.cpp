@@ -46,6 +46,8 @@ const char* describe(Lag lag) {
       return "a commit changed more views than max_locks_per_transaction lets it fold";
     case Lag::out_of_time:
       return "a commit had spent its time on other views";
+    case Lag::crowded:
+      return "a busy writer spent most of its time on folds";
     case Lag::new_label:
       return "an enum got a new label";
     case Lag::members:

@@ -25,6 +25,7 @@ enum class Lag : uint32 {
   dear,
   long_log,
   out_of_time,
+  crowded,
 };
 const char* describe(Lag lag);
 

@@ -7,9 +7,15 @@
 namespace livemv {
 namespace {
 
+// It is signalled once each time that it has said it is ready, however many commits follow.
+struct Listener {
+  Latch* latch;
+  pg_atomic_uint32 is_ready;
+};
+
 struct Slot {
   std::array<pg_atomic_uint32, 2> by_haste;
-  Latch* worker;
+  Listener worker;
 
   pg_atomic_uint32* counter(Haste haste) { return &by_haste[static_cast<size_t>(haste)]; }
 };
@@ -18,17 +24,19 @@ struct Counters {
   Counters() {
     for (Slot& slot : by_database) {
       for (pg_atomic_uint32& counter : slot.by_haste) pg_atomic_init_u32(&counter, 0);
+      pg_atomic_init_u32(&slot.worker.is_ready, 0);
     }
+    pg_atomic_init_u32(&launcher.is_ready, 0);
   }
   Slot& of(Oid database) { return by_database[database % by_database.size()]; }
 
   std::array<Slot, 4093> by_database{};
-  Latch* launcher = nullptr;
+  Listener launcher{};
 };
 
 std::optional<Haste> wanted;
 
-Latch*& own_listener() {
+Listener& own_listener() {
   Counters& counters = *SharedStruct<Counters>::get();
   return OidIsValid(MyDatabaseId) ? counters.of(MyDatabaseId).worker : counters.launcher;
 }
@@ -48,14 +56,16 @@ uint32 wakeups(Oid database, Haste haste) {
   return count;
 }
 
-void listen_for_haste() {
-  own_listener() = MyLatch;
+void listen_for_wakeups() {
+  own_listener().latch = MyLatch;
   before_shmem_exit(
       [](int, Datum) {
-        if (own_listener() == MyLatch) own_listener() = nullptr;
+        if (own_listener().latch == MyLatch) own_listener().latch = nullptr;
       },
       0);
 }
+
+void be_ready_for_wakeup() { pg_atomic_exchange_u32(&own_listener().is_ready, 1); }
 
 // A commit is visible by the time of its event.
 void send_wakeup(XactEvent event) {
@@ -64,12 +74,12 @@ void send_wakeup(XactEvent event) {
     Counters& counters = *SharedStruct<Counters>::get();
     Slot& slot = counters.of(MyDatabaseId);
     pg_atomic_fetch_add_u32(slot.counter(Haste::soon), 1);
-    if (wanted == Haste::at_once) {
-      pg_atomic_fetch_add_u32(slot.counter(Haste::at_once), 1);
-      Latch* listener = slot.worker;
-      if (listener == nullptr) listener = counters.launcher;
-      if (listener != nullptr) SetLatch(listener);
-    }
+    if (wanted == Haste::at_once) pg_atomic_fetch_add_u32(slot.counter(Haste::at_once), 1);
+    Listener& listener = slot.worker.latch != nullptr ? slot.worker : counters.launcher;
+    Latch* latch = listener.latch;
+    if (latch != nullptr && pg_atomic_read_u32(&listener.is_ready) != 0 &&
+        pg_atomic_exchange_u32(&listener.is_ready, 0) != 0)
+      SetLatch(latch);
     wanted.reset();
   } else if (event == XACT_EVENT_ABORT) {
     wanted.reset();

@@ -12,17 +12,18 @@ void install_wakeups();
 enum class Haste { soon, at_once };
 
 // Wakes the worker once the current transaction has committed or prepared. That costs one atomic
-// addition, and a signal if there is haste. It never fails. Nothing happens where the library is
-// not preloaded.
+// addition, and a signal if the worker is waiting. It never fails. Nothing happens where the
+// library is not preloaded.
 void wake_worker(Haste haste = Haste::soon);
 
 // Returns a count that changes whenever a transaction that called wake_worker() with at least this
 // haste in this database has committed or prepared, and now and then for one in another database.
 uint32 wakeups(Oid database, Haste haste = Haste::soon);
 
-// Has this process's latch set when there is haste: in its database, or, for the launcher, in any
-// that has no worker.
-void listen_for_haste();
+// Makes this process the one to wake: for its database, or, for the launcher, for any that has no
+// worker. Its latch is set by the next wakeup after each call of the second function.
+void listen_for_wakeups();
+void be_ready_for_wakeup();
 
 // Does what wake_worker asked for, as the transaction ends.
 void send_wakeup(XactEvent event);

@@ -14,6 +14,7 @@ namespace livemv {
 namespace {
 
 constexpr long tick_milliseconds = 200;
+constexpr long pause_microseconds = 10000;
 constexpr int64 listing_interval = USECS_PER_SEC;
 
 struct Database {
@@ -229,10 +230,13 @@ extern "C" PGDLLEXPORT void livemv_launcher_main(Datum /*argument*/) {
   // Workers of an earlier launcher may still be running.
   roster::dismiss_all();
 
-  listen_for_haste();
+  listen_for_wakeups();
   Launcher launcher;
   while (!ShutdownRequestPending) {
+    be_ready_for_wakeup();
     launcher.tick();
+    // Writers that no worker serves must not keep it busy.
+    pg_usleep(pause_microseconds);
     WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, tick_milliseconds,
               PG_WAIT_EXTENSION);
     ResetLatch(MyLatch);

@@ -6,10 +6,11 @@
 namespace livemv {
 namespace {
 
-// This is the least time from the start of one round to the next. Changes are cheaper to fold in
-// batches.
-constexpr int64 round_interval = USECS_PER_SEC / 5;
-constexpr int64 hasty_round_interval = USECS_PER_SEC / 100;
+// The time from the start of one round to the next lies between these. Changes are cheaper to fold
+// in batches, so it is twenty times as long as the round took, or twice if a feed's reader is
+// waiting.
+constexpr int64 shortest_interval = USECS_PER_SEC / 100;
+constexpr int64 longest_interval = USECS_PER_SEC / 5;
 // How long a worker stays for work that may come.
 constexpr int64 idle_time = 2 * USECS_PER_SEC;
 constexpr int64 tidy_interval = USECS_PER_SEC;
@@ -93,21 +94,21 @@ class Worker {
   // Waits for more work, and returns false if none comes soon.
   bool wait_for_work(TimestampTz round_began) const {
     const TimestampTz deadline = GetCurrentTimestamp() + idle_time;
-    const auto is_in_haste = [&] {
-      return wakeups(MyDatabaseId, Haste::at_once) != hasty_wakeups_;
+    const int64 spent = GetCurrentTimestamp() - round_began;
+    const auto after = [&](int factor) {
+      return round_began + std::clamp(factor * spent, shortest_interval, longest_interval);
     };
-    // A round that took long earns a pause as long, up to the ordinary interval.
-    const TimestampTz ended = GetCurrentTimestamp();
-    sleep_until(
-        round_began + std::clamp(2 * (ended - round_began), hasty_round_interval, round_interval),
-        [] { return false; });
-    sleep_until(round_began + round_interval, is_in_haste);
+    sleep_until(after(2), [] { return false; });
+    if (wakeups(MyDatabaseId, Haste::at_once) == hasty_wakeups_)
+      sleep_until(after(20), [] { return false; });
+    const auto is_woken = [&] {
+      return be_ready_for_wakeup(), wakeups(MyDatabaseId) != report_.wakeups;
+    };
     for (;;) {
       const TimestampTz now = GetCurrentTimestamp();
-      if (now >= report_.next_due || wakeups(MyDatabaseId) != report_.wakeups || !may_work())
-        return true;
+      if (now >= report_.next_due || is_woken() || !may_work()) return true;
       if (now >= deadline || roster::should_leave()) return false;
-      sleep_until(std::min(report_.next_due, now + round_interval), is_in_haste);
+      sleep_until(std::min(report_.next_due, now + longest_interval), is_woken);
     }
   }
 
@@ -131,7 +132,7 @@ extern "C" PGDLLEXPORT void livemv_worker_main(Datum /*argument*/) {
   if (!database) return;
   BackgroundWorkerInitializeConnectionByOid(*database, InvalidOid, 0);
   fix_settings();
-  listen_for_haste();
+  listen_for_wakeups();
 
   MemoryContextSwitchTo(create_context(TopMemoryContext, "livemv worker"));
   roster::leave(Worker().run());

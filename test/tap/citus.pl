@@ -1,4 +1,4 @@
-# Views on Citus's tables and on columnar ones, whose writes no trigger sees. It needs Citus.
+# Views with a schedule on Citus's tables and on columnar ones, whose writes no trigger sees. It needs Citus.
 use strict;
 use warnings;
 
@@ -25,7 +25,8 @@ sub make_table {
 
 sub make_views {
     my ($table) = @_;
-    return sql(join q{}, map { "CREATE MATERIALIZED VIEW ${table}_$_ WITH (livemv.maintenance = $_) AS SELECT sum(v) FROM $table;" }
+    my $schedule = $table eq 'plain' ? 0 : q{'1 day'};
+    return sql(join q{}, map { "CREATE MATERIALIZED VIEW ${table}_$_ WITH (livemv.maintenance = $_, livemv.refresh_every = $schedule) AS SELECT sum(v) FROM $table;" }
           qw(immediate deferred));
 }
 
@@ -64,13 +65,7 @@ for my $kind (sort keys %conversions) {
     make_table("${kind}_later");
     make_views("${kind}_later");
     sql(sprintf $conversions{$kind}, "${kind}_later");
-    if ($kind ne 'local') {
-        check_unseen("${kind}_later");
-        next;
-    }
-    is(sql(q{INSERT INTO local_later VALUES (3, 4); SELECT sum(v) FROM local_later;
-             SELECT count(*) FROM livemv.status WHERE view::text ~ 'local_later'}),
-        "7\n0", 'Citus makes the views of a table that it recreates again, as plain ones');
+    check_unseen("${kind}_later");
 }
 
 make_table('plain');
@@ -95,7 +90,7 @@ sql(<<'SQL');
 CREATE TABLE kept (id int PRIMARY KEY, total bigint);
 CREATE TABLE loose (id int, total bigint);
 CREATE MATERIALIZED VIEW counts WITH (livemv.maintenance = immediate) AS SELECT v, count(*) n FROM near GROUP BY v;
-CREATE MATERIALIZED VIEW joined WITH (livemv.maintenance = deferred)
+CREATE MATERIALIZED VIEW joined WITH (livemv.maintenance = deferred, livemv.refresh_every = '1s')
   AS SELECT id, sum(near.v + far.v) FROM near JOIN far USING (id) GROUP BY id;
 SELECT create_distributed_table('far', 'id'), create_reference_table('lookup');
 SQL

@@ -66,7 +66,8 @@ is($node->safe_psql('loaded', 'CREATE SCHEMA livemv; CREATE SCHEMA livemv_store;
 
 # A dump may name an index of ours.
 sql(q{SELECT 'CLUSTER mv USING ' || indexname FROM pg_indexes WHERE tablename = 'mv' AND indexname ~ '_rows' \gexec});
-$node->safe_psql('loaded', (run_command([ 'pg_dump', $node->connstr('postgres') ]))[0]);
+sql('CREATE DATABASE restored');
+is(($node->psql('restored', (run_command([ 'pg_dump', $node->connstr('postgres') ]))[0]))[2], q{}, 'and restores');
 
 # An interrupted REINDEX CONCURRENTLY leaves a copy of the options.
 my $holder = IPC::Run::start([ 'psql', '-Xqc', 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_sleep(60)', $node->connstr('postgres') ], '2>', \my $ignored);

@@ -6,6 +6,9 @@
 //   - The `auto` views share a budget: livemv.allowance, and as long as the writes took. None waits
 //     for a lock, or starts once the budget is spent. One that has started gets a grace period, so
 //     that little work is thrown away, and a longer one if this connection has yet to compile it.
+//   - A connection that has lately spent most of its time on `auto` views leaves them to the
+//   worker,
+//     whose batches cost far less for each change.
 // A view whose fold fails or overruns is left alone by all writers for a while (catalog/pace.hpp).
 #include "maintain/commit/writer_folds.hpp"
 #include "capture/freshness.hpp"
@@ -92,6 +95,25 @@ std::optional<Lag> fold_with_retries(const LiveView& view) {
 
 bool is_auto(const LiveView& view) { return view.can.mode == Maintenance::automatic; }
 
+class Workload {
+ public:
+  bool is_crowded(TimestampTz now) const { return now < rests_until_ && now >= since_; }
+
+  // It is judged each time that the folds add up to ten allowances.
+  void add(int64 folding, TimestampTz now) {
+    if ((folding_ += folding) < 10 * settings::allowance()) return;
+    if (2 * folding_ > now - since_ && settings::worker()) rests_until_ = now + 50 * folding_;
+    since_ = now;
+    folding_ = 0;
+  }
+
+ private:
+  TimestampTz since_ = 0;
+  int64 folding_ = 0;
+  TimestampTz rests_until_ = 0;
+};
+Workload workload;
+
 class Folds {
  public:
   Folds(XactEvent event, Map<Oid, Lag>& left) : event_(event), left_(left) {}
@@ -109,7 +131,8 @@ class Folds {
       });
       const Turn turn = end_turn();
       const LiveView* failed = error != nullptr ? find_live_view(turn.view) : nullptr;
-      if (failed == nullptr) return;
+      if (failed == nullptr)
+        return workload.add(std::min(spent_, settings::allowance()), GetCurrentTimestamp());
       // The folds that were undone are a part of what its error cost.
       const int64 waited = turn.locked_at - turn.began;
       recover(*failed, turn, error,
@@ -138,6 +161,7 @@ class Folds {
     if (event_ == XACT_EVENT_PRE_PREPARE) return Lag::two_phase;
     if (IsolationIsSerializable()) return Lag::serializable;
     if (view.definition->has_foreign_table) return Lag::deferred;
+    if (is_auto(view) && workload.is_crowded(began_)) return Lag::crowded;
     if (const std::optional<Lag> why = why_writers_rest(view.relid)) return why;
     if (folds_left_ <= 0) return Lag::too_many_views;
     if (is_auto(view) && spent_ >= budget_) return Lag::out_of_time;
