@@ -21,7 +21,7 @@ END $$;
 CREATE FUNCTION shout(t text) RETURNS text LANGUAGE sql AS 'SELECT upper(t)';
 CREATE FUNCTION tier(n int) RETURNS text STABLE LANGUAGE plpgsql AS $$ BEGIN
   IF n < 0 THEN RAISE 'negative'; END IF;
-  RETURN CASE WHEN n > 1 THEN shout('many') ELSE 'one' END;
+  RETURN CASE WHEN n > 1 THEN public.shout('many') ELSE 'one' END;
 END $$;
 CREATE FUNCTION unparsed(p text) RETURNS int STABLE LANGUAGE sql AS 'SELECT seats FROM plans WHERE name = p';
 CREATE FUNCTION lucky(n int) RETURNS float8 RETURN n * random();
