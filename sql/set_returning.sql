@@ -17,6 +17,9 @@ SELECT name, live(name, definition) FROM (VALUES
   ('windowed', 'SELECT id, count(*) OVER (PARTITION BY a) FROM t ORDER BY unnest(list)'),
   ('by_window', $$SELECT generate_series(1, 2), count(*) OVER (PARTITION BY a ORDER BY unnest(list))
                   FROM t$$),
+  ('unread_window', $$SELECT t.id, q.c FROM t JOIN (
+                        SELECT count(*) AS c, count(*) OVER (PARTITION BY generate_series(1, 2)) AS w,
+                               unnest(ARRAY[7, 8, 9]) FROM t) q ON t.id < q.c$$),
   ('no_window', 'SELECT id FROM t WINDOW w AS (PARTITION BY unnest(list))'),
   ('different', 'SELECT DISTINCT a, unnest(list) % 2 FROM t'),
   ('first_of', 'SELECT DISTINCT ON (a) a, unnest(list) FROM t ORDER BY a, id'),

@@ -26,20 +26,34 @@ Vector<Datum> elements(ArrayType* array) {
   return values;
 }
 
+Vector<const char*> texts(ArrayType* array) {
+  Vector<const char*> values;
+  for (const Datum value : elements(array)) values.push_back(TextDatumGetCString(value));
+  return values;
+}
+
 }  // namespace
 
 LIVEMV_ENTRY(livemv_keep_on_node) {
   require_citus("livemv.keep_on_node()");
   const auto text_at = [&](int argument) { return TextDatumGetCString(PG_GETARG_DATUM(argument)); };
-  ShardedView view{text_at(0), text_at(1), text_at(2), text_at(3), text_at(4)};
-  for (const Datum reader : elements(PG_GETARG_ARRAYTYPE_P(5)))
-    view.readers.push_back(TextDatumGetCString(reader));
-  for (const Datum sql : elements(PG_GETARG_ARRAYTYPE_P(6)))
-    view.fragments.push_back(TextDatumGetCString(sql));
+  const ShardedView view{text_at(0),
+                         text_at(1),
+                         text_at(2),
+                         text_at(3),
+                         text_at(4),
+                         texts(PG_GETARG_ARRAYTYPE_P(5)),
+                         texts(PG_GETARG_ARRAYTYPE_P(6))};
   ArrayBuildState* made = initArrayResult(OIDOID, CurrentMemoryContext, false);
   for (const Oid relid : keep_on_node(view))
     accumArrayResult(made, relid, false, OIDOID, CurrentMemoryContext);
   return makeArrayResult(made, CurrentMemoryContext);
+}
+
+LIVEMV_ENTRY(livemv_share_on_node) {
+  require_citus("livemv.share_on_node()");
+  share_on_node(PG_GETARG_INT64(0), texts(PG_GETARG_ARRAYTYPE_P(1)), PG_GETARG_BOOL(2));
+  PG_RETURN_VOID();
 }
 
 LIVEMV_ENTRY(livemv_drop_on_node) {

@@ -10,6 +10,7 @@
 #include "capture/freshness.hpp"
 #include "capture/horizon.hpp"
 #include "catalog/lent_code.hpp"
+#include "catalog/side_relation.hpp"
 #include "commands/checks.hpp"
 #include "commands/verify_image.hpp"
 #include "exec/bulk.hpp"
@@ -278,6 +279,9 @@ int64 verify_view(Oid view) {
   int64 differences = 0;
   with_settings({{"livemv.on_stale", ""}}, [&] {
     const LiveView& live = require_live_view(view);
+    // Nobody is served the rows of a shard's view while it waits to be computed.
+    if (is_shard_view(view) && freshness(live, GetActiveSnapshot()).standing == Standing::stale)
+      return;
     with_private_errors(GetUserId(), live,
                         [&] { differences = verify(live, GetActiveSnapshot()); });
   });

@@ -233,9 +233,9 @@ void edit_columns(Oid view, TupleDesc after, const ColumnChanges& changes) {
   for (const AttrNumber attno : changes.retyped)
     retype_column(view, as_column(numbers[attno - 1], attno));
   CommandCounterIncrement();
-  for (AttrNumber number = 1; number <= after->natts; ++number) {
+  for (int number = 1; number <= after->natts; ++number) {
     if (std::ranges::count(changes.numbers, number) > 0) continue;
-    numbers.push_back(number);
+    numbers.push_back(static_cast<AttrNumber>(number));
     add_column(view, as_column(number, numbers.size()));
   }
   if (changes.renumbers()) {
@@ -251,8 +251,9 @@ void edit_columns(Oid view, TupleDesc after, const ColumnChanges& changes) {
 
 ColumnChanges::ColumnChanges(TupleDesc before, TupleDesc after)
     : numbers(renumbering_between(before, after)), widens(after->natts > before->natts) {
-  for (AttrNumber attno = 1; attno <= before->natts; ++attno) {
-    const AttrNumber number = numbers[attno - 1];
+  for (int index = 0; index < before->natts; ++index) {
+    const auto attno = static_cast<AttrNumber>(index + 1);
+    const AttrNumber number = numbers[index];
     if (number != attno) (number == 0 ? dropped : moved).push_back(attno);
     if (number != 0 &&
         !has_same_type(TupleDescAttr(before, attno - 1), TupleDescAttr(after, number - 1)))

@@ -16,7 +16,8 @@ Vector<TextRow> run(const char* sql, const Vector<const char*>& arguments) {
   Vector<TextRow> rows;
   MemoryContext caller = CurrentMemoryContext;
   SPI_connect();
-  SPI_execute_with_args(sql, static_cast<int>(arguments.size()), types.data(), values.data(), nullptr, false, 0);
+  SPI_execute_with_args(sql, static_cast<int>(arguments.size()), types.data(), values.data(),
+                        nullptr, false, 0);
   MemoryContextSwitchTo(caller);
   for (uint64 i = 0; SPI_tuptable != nullptr && i < SPI_tuptable->numvals; ++i) {
     TextRow& row = rows.emplace_back();
@@ -31,8 +32,9 @@ Vector<TextRow> run(const char* sql, const Vector<const char*>& arguments) {
 
 Vector<TextRow> ask(const char* sql, const Vector<const char*>& arguments) {
   Vector<TextRow> rows;
-  with_settings({{"search_path", "pg_catalog, pg_temp"}, {"citus.enable_ddl_propagation", "off"}, patience},
-                [&] { rows = run(sql, arguments); });
+  with_settings(
+      {{"search_path", "pg_catalog, pg_temp"}, {"citus.enable_ddl_propagation", "off"}, patience},
+      [&] { rows = run(sql, arguments); });
   return rows;
 }
 
@@ -40,7 +42,8 @@ const char* array_text(const Vector<const char*>& items) {
   Vector<Datum> elements;
   for (const char* item : items) elements.push_back(CStringGetTextDatum(item));
   return OidOutputFunctionCall(F_ARRAY_OUT, PointerGetDatum(construct_array(
-      elements.data(), static_cast<int>(elements.size()), TEXTOID, -1, false, TYPALIGN_INT)));
+                                                elements.data(), static_cast<int>(elements.size()),
+                                                TEXTOID, -1, false, TYPALIGN_INT)));
 }
 
 bool is_coordinator() {
@@ -50,15 +53,22 @@ bool is_coordinator() {
 
 Vector<NodeAddress> other_nodes() {
   Vector<NodeAddress> nodes;
-  for (const TextRow& row : ask("SELECT nodename, nodeport FROM pg_dist_node WHERE isactive AND noderole = 'primary' "
-                                "AND groupid NOT IN (SELECT groupid FROM pg_dist_local_group) ORDER BY nodeid"))
+  for (const TextRow& row :
+       ask("SELECT nodename, nodeport FROM pg_dist_node WHERE isactive AND noderole = 'primary' "
+           "AND groupid NOT IN (SELECT groupid FROM pg_dist_local_group) ORDER BY nodeid"))
     nodes.push_back({row[0], row[1]});
   return nodes;
 }
 
 const char* layout_of_cluster() {
-  return ask("SELECT concat((SELECT sum(hashtext((shardid, groupid)::text)) FROM pg_dist_placement), ' ', "
-             "(SELECT sum(hashtext(n::text)) FROM pg_dist_node n))")[0][0];
+  return ask(
+      "SELECT concat((SELECT sum(hashtext((shardid, groupid)::text)) FROM pg_dist_placement), ' ', "
+      "(SELECT sum(hashtext(n::text)) FROM pg_dist_node n))")[0][0];
+}
+
+const char* without_long_waits(const char* query) {
+  return psprintf("SELECT (%s) WHERE pg_catalog.set_config('lock_timeout', '5s', true) IS NOT NULL",
+                  query);
 }
 
 Vector<NodeAnswer> call_nodes(const Vector<NodeCall>& calls) {
@@ -72,8 +82,9 @@ Vector<NodeAnswer> call_nodes(const Vector<NodeCall>& calls) {
     ports.push_back(call.node.port);
     statements.push_back(call.sql);
   }
-  for (const TextRow& row : ask("SELECT * FROM master_run_on_worker($1::text[], $2::int[], $3::text[], true)",
-                                {array_text(hosts), array_text(ports), array_text(statements)}))
+  for (const TextRow& row :
+       ask("SELECT * FROM master_run_on_worker($1::text[], $2::int[], $3::text[], true)",
+           {array_text(hosts), array_text(ports), array_text(statements)}))
     answers.push_back({{row[0], row[1]}, *row[2] == 't', row[3]});
   return answers;
 }
@@ -86,16 +97,23 @@ Vector<NodeAnswer> call_other_nodes(const char* sql) {
 
 Vector<Fragment> fragments_of(const char* statement) {
   const char* plan = nullptr;
-  with_settings({{"citus.explain_all_tasks", "on"}, {"citus.explain_distributed_queries", "on"},
-                 {"client_min_messages", "error"}, patience}, [&] {
-    plan = run(psprintf("EXPLAIN (VERBOSE, COSTS OFF, FORMAT JSON) %s", statement), {})[0][0];
-  });
+  with_settings({{"citus.explain_all_tasks", "on"},
+                 {"citus.explain_distributed_queries", "on"},
+                 {"client_min_messages", "error"},
+                 patience},
+                [&] {
+                  plan = run(psprintf("EXPLAIN (VERBOSE, COSTS OFF, FORMAT JSON) %s", statement),
+                             {})[0][0];
+                });
   Vector<Fragment> fragments;
-  for (const TextRow& row : ask(
-           "SELECT task ->> 'Query', node[1], node[2] "
+  for (const TextRow& row :
+       ask("SELECT task ->> 'Query', node[1], node[2] "
            "FROM jsonb_path_query($1::jsonb, 'strict $.** ? (exists (@.Tasks)).Tasks[*]') AS task, "
-           "regexp_match(task ->> 'Node', '^host=(.*) port=([0-9]+) dbname=') AS node WHERE task ? 'Query'", {plan}))
-    fragments.push_back({row[0], row[1] != nullptr ? std::optional(NodeAddress{row[1], row[2]}) : std::nullopt});
+           "regexp_match(task ->> 'Node', '^host=(.*) port=([0-9]+) dbname=') AS node WHERE task ? "
+           "'Query'",
+           {plan}))
+    fragments.push_back(
+        {row[0], row[1] != nullptr ? std::optional(NodeAddress{row[1], row[2]}) : std::nullopt});
   return fragments;
 }
 

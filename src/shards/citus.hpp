@@ -41,6 +41,10 @@ struct NodeAnswer {
   const char* failure() const { return psprintf("node %s:%s: %s", node.host, node.port, text); }
 };
 
+// The same query, of one value, which waits for no lock for long: the caller's own transaction may
+// hold it, through another connection.
+const char* without_long_waits(const char* query);
+
 // Each call is a transaction of its own, and all run at once. One that fails affects no other.
 Vector<NodeAnswer> call_nodes(const Vector<NodeCall>& calls);
 Vector<NodeAnswer> call_other_nodes(const char* sql);

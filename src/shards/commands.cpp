@@ -1,6 +1,7 @@
 #include "shards/commands.hpp"
 
 #include "analysis/definition/other_extensions.hpp"
+#include "catalog/extension.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/wake.hpp"
 #include "pg/catalogs.hpp"
@@ -8,6 +9,7 @@
 #include "pg/scoped.hpp"
 #include "pg/view_rule.hpp"
 #include "shards/coordinator.hpp"
+#include "shards/node.hpp"
 
 namespace livemv {
 namespace {
@@ -64,11 +66,16 @@ bool may_change_views(const Node* statement) {
 
 void run_beside_shards(PlannedStmt* plan, ProcessUtilityContext context, NextUtility next) {
   if (!is_citus_preloaded() || !may_change_views(plan->utilityStmt)) return next(plan);
+  if (const auto* alteration = as<AlterTableStmt>(plan->utilityStmt);
+      alteration != nullptr && find_extension())
+    without_others_code([&] { make_way_for(*alteration); });
   if (context == PROCESS_UTILITY_TOPLEVEL) {
     keeping_nodes_in_step([&] { next(plan); });
     if (dropped != nullptr) dropped->clear();
     return;
   }
+  if (IsA(plan->utilityStmt, GrantStmt))
+    return keeping_nodes_in_step([&] { next(plan); }, Filling::after_commit);
   const auto* creation = as<CreateTableAsStmt>(plan->utilityStmt);
   const std::optional<Enrollment> earlier =
       creation != nullptr ? earlier_life_of(*creation) : std::nullopt;

@@ -11,6 +11,7 @@
 #include "pg/catalogs.hpp"
 #include "pg/code_guard.hpp"
 #include "pg/locks.hpp"
+#include "pg/query.hpp"
 #include "pg/scoped.hpp"
 #include "pg/view_rule.hpp"
 #include "pg/view_text.hpp"
@@ -31,37 +32,43 @@ ShardedView describe(const LiveView& view) {
   ShardedView sharded{encode(find_options_index(view.relid).value_or(OptionsIndex{}).enrollment),
                       GetUserNameFromId(view.owner, false),
                       get_namespace_name(get_rel_namespace(view.relid)), get_rel_name(view.relid)};
-  sharded.definition = psprintf(UINT64_FORMAT " %s", view.definition->fingerprint,
-                                nodeToString(view.definition->stated->targetList));
-  for (const TextRow& row :
-       ask("SELECT CASE grantee WHEN 0 THEN 'public' ELSE pg_get_userbyid(grantee) END "
-           "FROM pg_class, aclexplode(relacl) WHERE oid = $1::oid AND privilege_type = 'SELECT' "
-           "ORDER BY 1",
-           {psprintf("%u", view.relid)}))
-    sharded.readers.push_back(row[0]);
+  sharded.definition = psprintf(UINT64_FORMAT " %s %s", view.definition->fingerprint,
+                                nodeToString(view.definition->stated->targetList),
+                                nodeToString(relation_entry(view.relid, false)->eref));
+  sharded.readers = readers_of(view.relid);
   return sharded;
+}
+
+uint64 state_of(uint64 hash, const char* text) {
+  return hash_bytes_extended(reinterpret_cast<const unsigned char*>(text),
+                             static_cast<int>(strlen(text)), hash) |
+         1;
 }
 
 struct Known {
   Oid relid;
+  uint64 id;
   uint64 hash;
+  const char* readers;  // an array
   Set<Oid> tables;
+
+  explicit Known(const LiveView& view)
+      : relid(view.relid), id(view.id), tables(view.definition->unseen) {
+    const ShardedView sharded = describe(view);
+    hash = sharded.hash();
+    readers = array_text(sharded.readers);
+  }
+
+  uint64 state(const char* layout) const { return state_of(state_of(hash, readers), layout); }
 };
 
 Map<uint64, Known> sharded_views() {
   Map<uint64, Known> views;
   for (const Oid relid : enrolled_views()) {
     const LiveView* view = find_live_view(relid);
-    if (view != nullptr && view->can.is_sharded)
-      views.emplace(view->id, Known{relid, describe(*view).hash(), view->definition->unseen});
+    if (view != nullptr && view->can.is_sharded) views.emplace(view->id, Known(*view));
   }
   return views;
-}
-
-uint64 state_of(uint64 hash, const char* layout) {
-  return hash_bytes_extended(reinterpret_cast<const unsigned char*>(layout),
-                             static_cast<int>(strlen(layout)), hash) |
-         1;
 }
 
 bool any_raw_node(Node* node, FunctionRef<bool(Node*)> test) {
@@ -102,7 +109,10 @@ const char* why_not_kept(const char* fragment, const Query* definition) {
 
 void add_fragments(ShardedView& sharded, const LiveView& view, int level) {
   const char* why = "Citus sends no query of it to a shard";
-  sharded.definition = portable_text(without_rule_entries(stored_query(view.relid)), view.owner);
+  Query* query = without_rule_entries(stored_query(view.relid));
+  for (TargetEntry* output : each<TargetEntry>(outputs_of(query)))
+    output->resname = get_attname(view.relid, output->resno, false);
+  sharded.definition = portable_text(query, view.owner);
   as_reader_of_shards(view, view.owner, [&] {
     with_fixed_syntax([&] {
       change_setting("livemv.rewrite", "on");
@@ -125,9 +135,8 @@ void fill(const Vector<NodeAnswer>& made, const Vector<Oid>& made_here) {
   for (const NodeAnswer& answer : made) {
     for (const TextRow& row :
          answer.succeeded ? ask("SELECT unnest($1::oid[])", {answer.text}) : Vector<TextRow>()) {
-      calls.push_back({answer.node, psprintf("SELECT ROW(pg_catalog.set_config('lock_timeout', "
-                                             "'5s', true), livemv.refresh('%s'))",
-                                             row[0])});
+      calls.push_back(
+          {answer.node, without_long_waits(psprintf("SELECT livemv.refresh('%s')", row[0]))});
     }
   }
   call_nodes(calls);
@@ -152,7 +161,7 @@ void tell_nodes(const Known& known, Filling filling, int level) {
     LockRelationOid(known.relid, AccessShareLock);
     const LiveView* view = find_live_view(known.relid);
     if (view == nullptr) return;
-    const uint64 state = state_of(known.hash, layout_of_cluster());
+    const uint64 state = known.state(layout_of_cluster());
     ShardedView sharded = describe(*view);
     add_fragments(sharded, *view, level);
     const Vector<NodeAnswer> answers = call_other_nodes(
@@ -169,16 +178,30 @@ void tell_nodes(const Known& known, Filling filling, int level) {
     ereport(level, errmsg("livemv could not update the views on the shards: %s", error->message));
 }
 
-// A node that lacks the extension has nothing to drop.
+// A node that lacks the extension keeps nothing.
+bool call_where_installed(const char* call, int level) {
+  return have_all_succeeded(
+      call_other_nodes(psprintf(
+          "DO %s", literal(psprintf("BEGIN IF pg_catalog.to_regproc('livemv.drop_on_node') IS NOT "
+                                    "NULL THEN PERFORM livemv.%s; END IF; END",
+                                    call)))),
+      level);
+}
+
+// Unlike tell_nodes, this needs no lock and no connection as the owner.
+void share_everywhere(const Known& known, bool grants, int level) {
+  call_where_installed(
+      psprintf("share_on_node(" INT64_FORMAT ", %s, %s)", static_cast<int64>(known.id),
+               literal(known.readers), grants ? "true" : "false"),
+      level);
+}
+
 bool drop_everywhere(const Set<uint64>& ids, bool others, int level) {
   Vector<const char*> numbers;
   for (const uint64 id : ids) numbers.push_back(psprintf(INT64_FORMAT, static_cast<int64>(id)));
   drop_on_node(ids, others);
-  return have_all_succeeded(
-      call_other_nodes(
-          psprintf("DO $$ BEGIN IF pg_catalog.to_regproc('livemv.drop_on_node') IS NOT NULL THEN "
-                   "PERFORM livemv.drop_on_node(%s, %s); END IF; END $$",
-                   literal(array_text(numbers)), others ? "true" : "false")),
+  return call_where_installed(
+      psprintf("drop_on_node(%s, %s)", literal(array_text(numbers)), others ? "true" : "false"),
       level);
 }
 
@@ -190,42 +213,53 @@ bool is_due(Oid relid, uint64 state) {
               recheck_period);
 }
 
+// The background worker looks again once this transaction has ended, whichever way.
+void mark_out_of_step(const Known& known) {
+  lock_nodes(ShareLock, true);
+  for (const Oid relid : {whole_set, known.relid}) set_counter(relid, Counter::shards_state, 0);
+  wake_worker();
+}
+
 bool can_tell_nodes() {
-  return is_citus_preloaded() && find_extension() && version_mismatch() == nullptr &&
-         is_coordinator();
+  return is_citus_preloaded() && !creating_extension && find_extension() &&
+         version_mismatch() == nullptr && is_coordinator();
 }
 
 }  // namespace
 
 void keeping_nodes_in_step(FunctionRef<void()> command, Filling filling) {
-  Map<uint64, Known> before;
-  bool tells = false;
+  if (!is_citus_preloaded()) return command();
+  const bool is_alone = filling != Filling::after_commit && !IsTransactionBlock() &&
+                        !IsSubTransaction() && !TransactionIdIsValid(GetTopTransactionIdIfAny());
+  std::optional<Map<uint64, Known>> before;
   const auto look = [&](FunctionRef<void()> work) {
     with_snapshot([&] { without_others_code(work); });
   };
-  if (is_citus_preloaded())
-    look([&] {
-      if ((tells = can_tell_nodes())) before = sharded_views();
-    });
+  look([&] {
+    if (can_tell_nodes()) before = sharded_views();
+  });
   command();
-  if (!tells) return;
+  if (!before) return;
   CommandCounterIncrement();
   look([&] {
-    const Map<uint64, Known> after = find_extension() ? sharded_views() : before;
-    const auto begin = [] {
-      lock_nodes(ShareLock, true);
-      set_counter(whole_set, Counter::shards_state, 0);
-      wake_worker();
-    };
+    const Map<uint64, Known> after = find_extension() ? sharded_views() : *before;
     Set<uint64> gone;
-    for (const auto& [id, known] : before) {
+    for (const auto& [id, known] : *before) {
       // Where a table has gone, Citus is dropping whatever read it.
-      if (!after.contains(id) && std::ranges::all_of(known.tables, is_citus_table)) gone.insert(id);
+      if (after.contains(id) || !std::ranges::all_of(known.tables, is_citus_table)) continue;
+      mark_out_of_step(known);
+      gone.insert(id);
     }
-    if (!gone.empty()) begin(), drop_everywhere(gone, false, WARNING);
+    if (!gone.empty()) drop_everywhere(gone, false, WARNING);
     for (const auto& [id, known] : after) {
-      if (!before.contains(id) || before.at(id).hash != known.hash)
-        begin(), tell_nodes(known, filling, WARNING);
+      const Known* earlier = before->contains(id) ? &before->at(id) : nullptr;
+      if (earlier != nullptr && strcmp(earlier->readers, known.readers) != 0) {
+        mark_out_of_step(known);
+        share_everywhere(known, is_alone, WARNING);
+      }
+      if (earlier != nullptr && earlier->hash == known.hash) continue;
+      mark_out_of_step(known);
+      if (is_alone) tell_nodes(known, filling, WARNING);
     }
   });
 }
@@ -242,8 +276,9 @@ bool bring_nodes_in_step() {
   if (is_due(whole_set, state) && drop_everywhere(ids, true, DEBUG1))
     set_counter(whole_set, Counter::shards_state, state);
   for (const auto& [id, known] : views) {
-    if (is_due(known.relid, state_of(known.hash, layout)))
-      tell_nodes(known, Filling::in_background, DEBUG1);
+    if (!is_due(known.relid, known.state(layout))) continue;
+    share_everywhere(known, true, DEBUG1);
+    tell_nodes(known, Filling::in_background, DEBUG1);
   }
   return !views.empty() || is_due(whole_set, state);
 }
@@ -251,7 +286,7 @@ bool bring_nodes_in_step() {
 bool are_nodes_in_step(const LiveView& view) {
   const std::optional<uint64> told = counted(view.relid, Counter::shards_state);
   return view.is_copy || !told || RecoveryInProgress() ||
-         told == state_of(describe(view).hash(), layout_of_cluster());
+         told == Known(view).state(layout_of_cluster());
 }
 
 }  // namespace livemv

@@ -13,6 +13,7 @@
 #include "pg/locks.hpp"
 #include "pg/objects.hpp"
 #include "pg/query.hpp"
+#include "pg/reshape.hpp"
 #include "pg/rights.hpp"
 #include "pg/scoped.hpp"
 #include "pg/view_rule.hpp"
@@ -47,8 +48,7 @@ Map<Oid, uint64> shard_views(const char* prefix) {
 
 // The caller's own transaction may have read the shards. So their triggers go only if that takes no
 // wait, and otherwise when the background worker next calls.
-void drop_own_views(const Vector<Oid>& views) {
-  for (const Oid view : views) must_own_relation(view);
+void drop_views(const Vector<Oid>& views) {
   lock_against_writers([&] {
     Vector<WantedLock> locks;
     for (const Oid view : views) {
@@ -63,6 +63,15 @@ void drop_own_views(const Vector<Oid>& views) {
   follow_ddl();
 }
 
+void drop_own_views(const Vector<Oid>& views) {
+  for (const Oid view : views) must_own_relation(view);
+  drop_views(views);
+}
+
+bool is_copy(Oid relid) {
+  return find_options_index(relid).value_or(OptionsIndex{}).enrollment.copied != 0;
+}
+
 void keep_copy(const ShardedView& view, Enrollment enrollment, Oid owner) {
   for (const Oid found : views_with_id(enrollment.id)) {
     must_own_relation(found);
@@ -72,8 +81,8 @@ void keep_copy(const ShardedView& view, Enrollment enrollment, Oid owner) {
   }
   // A view of this name that has had another id gives way.
   const Oid schema = get_namespace_oid(view.schema, false);
-  const auto namesake = find_options_index(get_relname_relid(view.name, schema));
-  if (namesake && namesake->enrollment.copied != 0) drop_own_views({namesake->view});
+  if (const Oid namesake = get_relname_relid(view.name, schema); is_copy(namesake))
+    drop_own_views({namesake});
   LookupCreationNamespace(view.schema);  // it checks the right to create there
 
   const Oid copy = define_materialized_view(view.name, schema, owner,
@@ -82,8 +91,6 @@ void keep_copy(const ShardedView& view, Enrollment enrollment, Oid owner) {
   enrollment.options.on_stale.reset();
   enrollment.options.max_staleness.reset();
   store_enrollment(copy, enrollment);
-  for (const char* reader : view.readers)
-    ask(psprintf("GRANT SELECT ON %s TO %s", qualified_name(copy), quote_identifier(reader)));
 }
 
 // Null if this node lacks one of its shards.
@@ -126,7 +133,7 @@ Vector<Oid> keep_shard_views(const ShardedView& view, const Enrollment& original
 
 uint64 ShardedView::hash() const {
   uint64 hash = 0;
-  for (const char* text : {enrollment, owner, schema, name, definition, array_text(readers)})
+  for (const char* text : {enrollment, owner, schema, name, definition})
     hash = hash_text(text, hash);
   return hash | 1;
 }
@@ -146,11 +153,21 @@ Vector<Oid> keep_on_node(const ShardedView& view) {
   Vector<Oid> made;
   with_lock_timeout(lock_milliseconds, [&] {
     keep_copy(view, *enrollment, owner);
+    share_on_node(enrollment->id, view.readers, true);
     made = keep_shard_views(view, *enrollment, owner);
     follow_ddl();
   });
   wake_worker();
   return made;
+}
+
+void share_on_node(uint64 id, const Readers& readers, bool grants) {
+  for (const Oid view : views_with_id(id)) {
+    if (!is_copy(view)) continue;
+    must_own_relation(view);
+    revoke_from_others(view, readers);
+    if (grants) grant_to(view, readers);
+  }
 }
 
 void drop_on_node(const Set<uint64>& ids, bool others) {
@@ -173,6 +190,21 @@ void drop_on_node(const Set<uint64>& ids, bool others) {
     }
     follow_ddl();
   });
+}
+
+void make_way_for(const AlterTableStmt& command) {
+  const Oid table = RangeVarGetRelid(command.relation, NoLock, true);
+  Vector<AttrNumber> columns;
+  for (const AlterTableCmd* step : each<AlterTableCmd>(OidIsValid(table) ? command.cmds : NIL)) {
+    if (step->subtype != AT_AlterColumnType && step->subtype != AT_DropColumn) continue;
+    if (const AttrNumber attno = get_attnum(table, step->name); attno > 0) columns.push_back(attno);
+  }
+  if (columns.empty() || !acts_as_owner(GetUserId(), table)) return;
+  Vector<Oid> going;
+  for (const Oid view : views_using(table, columns)) {
+    if (is_shard_view(view) || is_copy(view)) going.push_back(view);
+  }
+  if (!going.empty()) drop_views(going);
 }
 
 }  // namespace livemv

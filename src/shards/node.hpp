@@ -1,8 +1,11 @@
-// What a Citus node keeps for a sharded view: a live view for each fragment whose shards it has, and a
-// copy of the view for its readers by name. The calls are for a role that has the owner's rights.
+// What a Citus node keeps for a sharded view: a live view for each fragment whose shards it has,
+// and a copy of the view for its readers by name. The calls are for a role that has the owner's
+// rights.
 #pragma once
 
 #include "catalog/options.hpp"
+#include "pg/nodes.hpp"
+#include "shards/readers.hpp"
 
 namespace livemv {
 
@@ -13,10 +16,10 @@ struct ShardedView {
   const char* schema;
   const char* name;
   const char* definition;
-  Vector<const char*> readers;  // the roles that have SELECT on it, with "public" for all
+  Readers readers;
   Vector<const char*> fragments;
 
-  // Of all but the fragments, which follow from the definition and the cluster's layout.
+  // Of all that a copy must be made anew for, which is not its readers or the fragments.
   uint64 hash() const;
 };
 
@@ -27,7 +30,14 @@ const char* shard_view_prefix(uint64 id);
 // have no triggers yet, so this waits for no writer, and a refresh or the worker brings them up.
 Vector<Oid> keep_on_node(const ShardedView& view);
 
+// Takes away the rights that the view's copy should not have, and if `grants`, adds those it
+// should.
+void share_on_node(uint64 id, const Readers& readers, bool grants);
+
 // Drops what is kept for these views, or for all others.
 void drop_on_node(const Set<uint64>& ids, bool others);
+
+// Drops what stands in the way of a command that the coordinator has accepted for a Citus table.
+void make_way_for(const AlterTableStmt& command);
 
 }  // namespace livemv

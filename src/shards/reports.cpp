@@ -20,7 +20,7 @@ const char* shard_views_of(const LiveView& view) {
 }
 
 Vector<NodeAnswer> ask_every_node(const char* sql) {
-  Vector<NodeAnswer> answers = call_other_nodes(sql);
+  Vector<NodeAnswer> answers = call_other_nodes(without_long_waits(sql));
   const char* own = ask(sql)[0][0];
   answers.push_back({{}, true, own != nullptr ? own : ""});
   return answers;
@@ -73,10 +73,9 @@ int64 verify_shards(const LiveView& view) {
   int64 differences = 0;
   with_private_errors(GetUserId(), view, [&] {
     as_role(view.owner, [&] {
-      for (const NodeAnswer& answer : ask_every_node(
-               psprintf("SELECT coalesce(pg_catalog.sum(livemv.verify(v)), 0) FROM %s WHERE "
-                        "(SELECT refreshed_at IS NOT NULL FROM livemv.status_of(v))",
-                        shard_views_of(view)))) {
+      for (const NodeAnswer& answer :
+           ask_every_node(psprintf("SELECT coalesce(pg_catalog.sum(livemv.verify(v)), 0) FROM %s",
+                                   shard_views_of(view)))) {
         if (!answer.succeeded) {
           ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
                   errmsg("could not verify %s on %s", view.name, answer.failure()));
@@ -105,9 +104,9 @@ void explain_on_shards(const char* statement, Vector<ViewVerdict>& verdicts) {
   for (const Fragment& fragment : fragments) {
     if (fragment.node)
       calls.push_back(
-          {*fragment.node,
-           psprintf("SELECT pg_catalog.json_agg(e) FROM livemv.explain_rewrite(%s) AS e",
-                    literal(fragment.sql))});
+          {*fragment.node, without_long_waits(psprintf(
+                               "SELECT pg_catalog.json_agg(e) FROM livemv.explain_rewrite(%s) AS e",
+                               literal(fragment.sql)))});
   }
   Vector<const char*> lists;
   for (const NodeAnswer& answer : call_nodes(calls)) {

@@ -11,8 +11,8 @@ struct ShardStatus {
   const char* stale_reason;  // null if all are fresh
   const char* strategy;
   const char* last_error;
-  std::optional<int64> lag, pending, rewrites, failed_at, refreshed_at, folds, fold_time, rows_written,
-      recomputations, collisions, storage_bytes;
+  std::optional<int64> lag, pending, rewrites, failed_at, refreshed_at, folds, fold_time,
+      rows_written, recomputations, collisions, storage_bytes;
 };
 ShardStatus status_of_shards(const LiveView& view);
 

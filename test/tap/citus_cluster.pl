@@ -102,6 +102,35 @@ is(sql($rewrites) - $before, 12, 'reads by name are answered by the shards, loca
 sql('REVOKE SELECT ON daily FROM reader');
 like(($east->psql('postgres', 'SET ROLE reader; TABLE daily'))[2], qr/permission[ ]denied/xms, 'a right is revoked on every node');
 
+sub may_read { my ($columns) = @_; return ($east->psql('postgres', "SET ROLE reader; SELECT $columns FROM daily"))[0] == 0; }
+my $open = $coordinator->background_psql('postgres');
+$open->query_safe('BEGIN; GRANT SELECT ON daily TO reader');
+ok(!may_read('n'), 'a right that is not committed reaches no node');
+$open->query_safe('COMMIT');
+ok($east->poll_query_until('postgres', q{SELECT has_table_privilege('reader', 'daily', 'SELECT')}), 'until it is');
+$open->quit;
+$open = $east->background_psql('postgres');
+$open->query_safe('BEGIN; TABLE daily');
+sql('DO $$ BEGIN REVOKE SELECT ON daily FROM reader; END $$');
+ok(!may_read('n'), 'a right is revoked by a function, while the copy is being read');
+$open->quit;
+sql('GRANT SELECT (day) ON daily TO reader');
+ok(may_read('day') && !may_read('n'), 'a right to one column');
+sql('ALTER MATERIALIZED VIEW daily RENAME top TO peak');
+is($east->safe_psql('postgres', 'SELECT max(peak) FROM daily'), sql('SELECT max(peak) FROM daily'), 'a column is renamed on every node');
+sql('ALTER MATERIALIZED VIEW daily RENAME peak TO top');
+
+for my $statement (
+    'SELECT count(*) FROM tenants WHERE tenant IN (SELECT tenant FROM orders WHERE total < 20)',
+    'SELECT count(*), count(o.id) FROM tenants t LEFT JOIN orders o ON o.tenant = t.tenant AND o.total < 20',
+    'SELECT count(DISTINCT o) FROM orders o (a, b) JOIN orders p ON a = p.tenant AND b = p.id WHERE a = 3',
+    'BEGIN; MERGE INTO tenants t USING (SELECT tenant FROM orders WHERE total < 20) o ON o.tenant = t.tenant'
+    . ' WHEN MATCHED THEN UPDATE SET active = NULL; SELECT count(active) FROM tenants; ROLLBACK',
+  )
+{
+    is(sql("SET livemv.rewrite = $_; $statement"), sql($statement), "the mode $_ changes no answer") for qw(off force);
+}
+
 # Each is a new connection's first write, with local and remote shards.
 my $rows = join q{}, map { "$_\t1\t1\t$_\n" } (0 .. 49) x 400;
 for my $node ($coordinator, $east) {
@@ -137,7 +166,7 @@ sql(q{SELECT alter_distributed_table('orders', shard_count => 4, cascade_to_colo
 is_right('at once after alter_distributed_table');
 is_fast('alter_distributed_table');
 
-sql(q{BEGIN; SELECT livemv.suspend('orders'); ALTER TABLE orders ALTER total TYPE bigint; COMMIT; SELECT livemv.resume('orders')});
+sql(q{BEGIN; SELECT count(*) FROM daily; SELECT livemv.suspend('orders'); ALTER TABLE orders ALTER total TYPE bigint; COMMIT; SELECT livemv.resume('orders')});
 is_fast('a migration');
 $definition =~ s/max[(]/min(/xms;
 sql("SELECT livemv.redefine('daily', '$definition')");
@@ -175,6 +204,7 @@ CREATE TABLE acme.events AS TABLE events;
 CREATE MATERIALIZED VIEW acme.kinds WITH (livemv.rewrite) AS SELECT kind, count(*) FROM acme.events GROUP BY 1;
 SQL
 is(answered($coordinator, 'SELECT count(*) FROM acme.events'), 1, 'a tenant schema');
+is(sql(q{TRUNCATE acme.events; SELECT livemv.verify('acme.kinds')}), 0, 'a shard that waits to be computed is not wrong');
 is(error_of(q{SELECT livemv.disable('kinds'), livemv.disable('acme.kinds')}), q{}, 'disable');
 is($_->safe_psql('postgres', 'SELECT count(*) FROM livemv.status'), 0, 'leaves no view') for @nodes;
 

@@ -33,6 +33,21 @@ bool reads_ordered_subquery(const Query* query) {
   return false;
 }
 
+// The server drops a subquery's window if nothing reads it. Its key then runs in step with the
+// other set-returning functions, and no longer multiplies their rows.
+bool has_rows_that_depend_on_reader(const Query* query) {
+  return any_node(query, [&](Node* node, int /*depth*/) {
+    const Query* inner = as<Query>(node);
+    if (inner == nullptr || inner == query || !inner->hasTargetSRFs) return false;
+    for (const WindowClause* window : each<WindowClause>(inner->windowClause)) {
+      List* keys = list_concat_copy(window->partitionClause, window->orderClause);
+      if (expression_returns_set(as_node(get_sortgrouplist_exprs(keys, inner->targetList))))
+        return true;
+    }
+    return false;
+  });
+}
+
 }  // namespace
 
 bool has_recursion(const void* tree) {
@@ -95,6 +110,8 @@ const char* reason_to_keep_whole(const Query* query) {
     return "it relies on the order of a subquery's rows";
   if ((has_limit(query) || query->hasDistinctOn) && may_expand_after_sort(query))
     return "it has a set-returning function beside LIMIT or DISTINCT ON";
+  if (has_rows_that_depend_on_reader(query))
+    return "a subquery's window has a key that returns a set";
   return nullptr;
 }
 

@@ -5,6 +5,7 @@
 #include "catalog/lent_code.hpp"
 #include "exec/run_query.hpp"
 #include "maintain/private_errors.hpp"
+#include "pg/catalogs.hpp"
 #include "pg/query.hpp"
 #include "pg/scoped.hpp"
 #include "rewrite/gate/conditions.hpp"
@@ -29,14 +30,25 @@ PlannedStmt* plan_definition(const LiveView& view, const List* conditions) {
   return pg_plan_query(query, description, CURSOR_OPT_PARALLEL_OK, nullptr);
 }
 
-// Citus connects as the current role, and lets no other read a shard that a transaction has
-// written. So the reader stays itself wherever that gives the same rows.
+bool has_own_settings(Oid role) {
+  return std::ranges::any_of(std::array{InvalidOid, MyDatabaseId}, [&](Oid database) {
+    return has_row(
+        DbRoleSettingRelationId, DbRoleSettingDatidRolidIndexId,
+        {{Anum_pg_db_role_setting_setdatabase, database}, {Anum_pg_db_role_setting_setrole, role}});
+  });
+}
+
+// Citus connects as the current role, with that role's default settings, and lets no other read a
+// shard that a transaction has written. So the reader stays itself wherever that gives the same
+// rows.
 Oid role_for_shards(const LiveView& view) {
-  const auto is_readable = [](Oid relid) { return reads_every_row(GetUserId(), relid); };
+  const Oid reader = GetUserId();
+  const auto is_readable = [&](Oid relid) { return reads_every_row(reader, relid); };
   const Definition& definition = *view.definition;
-  return !definition.calls_user_code && std::ranges::all_of(definition.relations, is_readable)
-             ? GetUserId()
-             : view.owner;
+  const bool is_the_same =
+      !definition.calls_user_code && std::ranges::all_of(definition.relations, is_readable) &&
+      (view.pinned.empty() || (!has_own_settings(reader) && !has_own_settings(view.owner)));
+  return is_the_same ? reader : view.owner;
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
-// Citus does not pass settings on to its nodes. So where livemv.rewrite is not `on`, a query on
-// Citus tables gets a condition that is always true, and that says so to the node which plans it:
-//     current_setting('livemv.rewrite_is_off', true) IS NULL
-// It is made of built-in parts, so that it fails on no node that lacks the extension.
+// Citus does not pass settings on to its nodes. So where livemv.rewrite is not `on`, a query's
+// Citus tables get an alias that says so to the node which plans it:
+//     FROM orders_102008 AS livemv_rewrite_off
+// An alias changes no plan, and fails on no node that lacks the extension.
 #pragma once
 
 #include "pg/nodes.hpp"
