@@ -1,4 +1,5 @@
 // A refresh that someone asked for, as opposed to a writer's fold.
+#include "capture/feed.hpp"
 #include "capture/log_trim.hpp"
 #include "capture/own_changes.hpp"
 #include "capture/writes_under_way.hpp"
