@@ -21,7 +21,7 @@ from .database import connect
 from .harness import BENCHMARKS, Failure, Figure, Scale, Unavailable
 
 MODULES = ["writers", "shapes", "budgets", "bulk", "refresh", "readers", "planning", "lagging",
-           "unions", "series", "feed", "crowds", "citus"]
+           "unions", "series", "feed", "crowds", "tpch", "citus"]
 
 FULL = Scale(data=1, rounds=5, seconds=2)
 QUICK = Scale(data=0.1, rounds=3, seconds=1)

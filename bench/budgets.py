@@ -56,13 +56,14 @@ def wal_per_insert(database: Database, count: int) -> float:
 
 @benchmark
 def wal_of_many_views(scale: Scale) -> Iterator[Figure]:
-    """The WAL of one-row commits under twenty deferred views, and under one."""
-    with pair("deferred", "deferred", tables(scale.of(10_000))) as (twenty, one):
-        for side, count in (twenty, 20), (one, 1):
-            for n in range(count):
-                definition = f"SELECT kind, sum(id + {n}) AS total FROM facts GROUP BY kind"
-                side.add_view(f"v{n}", definition, refresh_every="1 hour")
-        result = compare(scale.rounds, lambda: wal_per_insert(twenty, scale.of(2000)),
-                         lambda: wal_per_insert(one, scale.of(2000)))
-    yield Figure("WAL of a commit, 20 deferred views / one", result.ratios,
-                 result.describe("bytes"), must=2, lower_is_better=True)
+    """The WAL of one-row commits under one deferred view, and under ten and twenty."""
+    with pair("deferred", "deferred", tables(scale.of(10_000))) as (many, one):
+        for count, must, aim in (10, 0.75, 1), (20, 0.5, None):
+            for side, views in (many, count), (one, 1):
+                for n in range(len(side.views), views):
+                    definition = f"SELECT kind, sum(id + {n}) AS total FROM facts GROUP BY kind"
+                    side.add_view(f"v{n}", definition, refresh_every="1 hour")
+            result = compare(scale.rounds, lambda: wal_per_insert(one, scale.of(2000)),
+                             lambda: wal_per_insert(many, scale.of(2000)))
+            yield Figure(f"WAL of a commit under 1 deferred view / under {count}", result.ratios,
+                         result.describe("bytes"), must=must, aim=aim)

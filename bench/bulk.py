@@ -13,9 +13,9 @@ NO_TIMEOUT = "1 hour"  # a fold that is cut short would leave its work out of th
 
 @benchmark
 def copy(scale: Scale) -> Iterator[Figure]:
-    """COPY of a million rows into an empty table with a primary key, commit included."""
-    with pair("immediate", "no view", shop.sales(0)) as (viewed, bare):
-        viewed.add_view("v", shop.VIEWS["sum_avg"], fold_timeout=NO_TIMEOUT)
+    """COPY of a million rows into an empty table with a primary key, until the view is fresh."""
+    with pair("auto", "no view", shop.sales(0)) as (viewed, bare):
+        viewed.add_view("v", shop.VIEWS["sum_avg"])
         rows = scale.of(1_000_000)
         export = f"COPY ({shop.sales_rows(1, rows)}) TO STDOUT"
         with bare.connection.cursor().copy(export) as source:
@@ -25,15 +25,15 @@ def copy(scale: Scale) -> Iterator[Figure]:
             def load() -> None:
                 with database.connection.cursor().copy("COPY sales FROM STDIN") as target:
                     target.write(data)
+                database.settle()
 
             database.run("TRUNCATE sales", "CHECKPOINT")
-            elapsed = milliseconds(load)
             database.settle()
-            return rows / elapsed * 1000
+            return rows / milliseconds(load) * 1000
 
         result = compare(scale.rounds, lambda: speed(viewed), lambda: speed(bare))
-    yield Figure("COPY under an immediate aggregate / no view",
-                 result.ratios, result.describe("rows/s"), must=0.5, aim=0.8)
+    yield Figure("COPY under an aggregate / no view",
+                 result.ratios, result.describe("rows/s"), must=0.7, aim=0.9)
 
 
 def large_transaction(scale: Scale, shape: str, batch: int) -> Iterator[Figure]:

@@ -80,10 +80,34 @@ def first_statements(scale: Scale) -> Iterator[Figure]:
         for name, statement in statements.items():
             result = compare(scale.rounds, lambda: cost(bare, statement),
                              lambda: cost(views, statement))
-            with private_memory(views) as megabytes:
-                pass
             yield Figure(f"a first {name} with no views / with 1,000", result.ratios,
-                         f"{result.describe('ms')}, {number(megabytes[-1])} MB", must=0.1, aim=0.5)
+                         result.describe("ms"), must=0.1, aim=0.5)
+        yield memory_after("1,000 views", views, bare, [*statements.values()] * 100)
+
+
+def memory_after(title: str, views: Database, bare: Database, statements: list[str]) -> Figure:
+    def megabytes(database: Database) -> float:
+        database.reconnect()
+        with private_memory(database) as readings:
+            database.run(*statements)
+        return readings[-1]
+
+    result = compare(1, lambda: megabytes(views), lambda: megabytes(bare))
+    return Figure(f"a connection's memory, {title} / no view", result.ratios,
+                  result.describe("MB"), lower_is_better=True)
+
+
+@benchmark
+def many_partitions(scale: Scale) -> Iterator[Figure]:
+    """The memory of a connection that has written each of 1,000 partitions, and read them all."""
+    keys = range(scale.of(1000))
+    setup = ["CREATE TABLE sales (customer int, amount int) PARTITION BY LIST (customer)",
+             *(f"CREATE TABLE sales_{n} PARTITION OF sales FOR VALUES IN ({n})" for n in keys)]
+    with pair("auto", "no view", *setup) as (views, bare):
+        add_sums(views, 1)
+        statements = [*(f"INSERT INTO sales VALUES ({n}, 1)" for n in keys),
+                      "SELECT customer, sum(amount + 0) FROM sales GROUP BY customer"]
+        yield memory_after("a view of 1,000 partitions", views, bare, statements)
 
 
 @benchmark

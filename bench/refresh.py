@@ -90,4 +90,25 @@ def swap_aggregate(scale: Scale) -> Iterator[Figure]:
     """A swap of an aggregate of 200,000 groups."""
     definition = """SELECT customer, product, count(*) AS n, sum(amount) AS total
                     FROM sales GROUP BY customer, product"""
-    yield Figure("swap of an aggregate / core's REFRESH", *against_core(scale, definition, "swap"))
+    yield Figure("swap of an aggregate / core's REFRESH", *against_core(scale, definition, "swap"),
+                 must=1.2, aim=1.8)
+
+
+@benchmark
+def enable(scale: Scale) -> Iterator[Figure]:
+    """Making each of five views live, against storing one run of its definition in a table."""
+    with Database("plain", shop.sales(scale.of(ROWS // 3))) as database:
+        def start_over() -> None:
+            database.run("DROP MATERIALIZED VIEW IF EXISTS v", "DROP TABLE IF EXISTS once",
+                         f"CREATE MATERIALIZED VIEW v AS {definition} WITH NO DATA")
+
+        database.run("SET livemv.rewrite = off")
+        for name, definition in shop.VIEWS.items():
+            result = compare(
+                scale.rounds,
+                lambda: milliseconds(lambda: database.run("SELECT livemv.enable('v')")),
+                lambda: milliseconds(lambda: database.run(f"CREATE TABLE once AS {definition}")),
+                start_over)
+            require(database.value("SELECT livemv.verify('v')") == 0, f"{name} is wrong")
+            yield Figure(f"enable of {name}, time / one run of its definition", result.ratios,
+                         result.describe("ms"), lower_is_better=True)

@@ -3,7 +3,6 @@
 import statistics
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 
 from . import shop
 from .database import Database, Kind, pair, require_pg_ivm
@@ -43,15 +42,23 @@ def under_view(
                        lambda: one_writer(scale, below, scripts(rows)))
 
 
+def added_time(rates: Comparison) -> list[float]:
+    """As a share of the time with no view, and at least a hundredth."""
+    return [max(1 / ratio - 1, 0.01) for ratio in rates.ratios]
+
+
+def over_views(ratios: dict[str, list[float]]) -> tuple[list[float], str]:
+    """Each round's geometric mean over the views, and each view's median."""
+    means = [statistics.geometric_mean(of_round) for of_round in zip(*ratios.values())]
+    return means, ", ".join(f"{view} {number(statistics.median(ratios[view]))}" for view in ratios)
+
+
 def under_five_views(
     scale: Scale,
     kinds: tuple[Kind, Kind],
     scripts: Callable[[int], list[str]] = insert_and_update,
 ) -> tuple[list[float], str]:
-    """Each round's geometric mean over the views, and each view's median."""
-    ratios = {view: under_view(scale, view, kinds, scripts).ratios for view in shop.VIEWS}
-    means = [statistics.geometric_mean(of_round) for of_round in zip(*ratios.values())]
-    return means, ", ".join(f"{view} {number(statistics.median(ratios[view]))}" for view in ratios)
+    return over_views({view: under_view(scale, view, kinds, scripts).ratios for view in shop.VIEWS})
 
 
 @benchmark
@@ -66,7 +73,7 @@ def writer_aggregate(scale: Scale) -> Iterator[Figure]:
 def writer_immediate(scale: Scale) -> Iterator[Figure]:
     """One writer under each of five immediate views."""
     yield Figure("one writer, immediate / no view",
-                 *under_five_views(scale, ("immediate", "no view")), must=0.45, aim=0.7)
+                 *under_five_views(scale, ("immediate", "no view")), must=0.6, aim=0.85)
 
 
 @benchmark
@@ -77,11 +84,15 @@ def writer_auto(scale: Scale) -> Iterator[Figure]:
 
 @benchmark
 def writer_pg_ivm(scale: Scale) -> Iterator[Figure]:
-    """The same against pg_ivm, in three times the rounds: its side varies the most."""
+    """The time that pg_ivm adds to a write, over the time that an immediate view adds."""
     require_pg_ivm()
-    scale = replace(scale, rounds=3 * scale.rounds)
-    yield Figure("one writer, immediate / pg_ivm",
-                 *under_five_views(scale, ("immediate", "pg_ivm")), must=7, aim=12)
+    kinds: list[Kind] = ["immediate", "pg_ivm"]
+    ratios = {}
+    for view in shop.VIEWS:
+        ours, theirs = (added_time(under_view(scale, view, (kind, "no view"))) for kind in kinds)
+        ratios[view] = [slow / fast for slow, fast in zip(theirs, ours)]
+    yield Figure("time added to a write by pg_ivm / by an immediate view", *over_views(ratios),
+                 must=12)
 
 
 @benchmark
