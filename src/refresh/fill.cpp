@@ -2,13 +2,14 @@
 //
 // A row that a worker keeps never crosses the Gather, so the query is first planned as if gathering
 // cost nothing. That plan is used if the Gather's input is the view's rows, or if it is serial.
-// Otherwise the query is planned again, at the true cost.
+// Otherwise the query is planned again, at the true cost, and weighed against dividing its groups.
 #include "catalog/progress.hpp"
 #include "exec/bulk.hpp"
 #include "exec/run_query.hpp"
 #include "pg/memory.hpp"
 #include "pg/nodes.hpp"
 #include "pg/scoped.hpp"
+#include "refresh/divide.hpp"
 #include "refresh/sink.hpp"
 
 namespace livemv {
@@ -118,13 +119,27 @@ RefreshCounts with_view(const Fill& fill, FunctionRef<RefreshCounts(Relation vie
 }
 
 FillPlan plan_fill(const Fill& fill, bool workers_keep_rows) {
-  if (workers_keep_rows) {
-    PlannedStmt* statement = plan_with_free_gather(fill, copy(fill.query));
-    Gather* gather = gather_of_final_rows(statement);
-    if (gather != nullptr || !statement->parallelModeNeeded) return {statement, gather};
-    // Rows do cross this plan's Gather, so it was chosen on a false cost.
-  }
-  return {plan_query(fill, fill.query), nullptr};
+  if (!workers_keep_rows) return {plan_query(fill, fill.query), nullptr};
+  PlannedStmt* statement = plan_with_free_gather(fill, copy(fill.query));
+  Gather* gather = gather_of_final_rows(statement);
+  if (gather != nullptr || !statement->parallelModeNeeded) return {statement, gather};
+
+  // Rows do cross this plan's Gather, so it was chosen on a false cost.
+  Query* divided = divide_groups(fill.query);
+  PlannedStmt* whole = plan_query(fill, fill.query);
+  if (divided == nullptr) return {whole, nullptr};
+  // A branch that is parallel in itself could not be run by one worker.
+  const char* never = "5TB";
+  with_settings({{"min_parallel_table_scan_size", never}, {"min_parallel_index_scan_size", never}},
+                [&] { statement = plan_query(fill, divided); });
+  gather = gather_of_final_rows(statement);
+  // The planner's own total leaves out the leader, which runs a branch too. The dearest is first.
+  const auto* branches = gather != nullptr && IsA(outerPlan(gather), Append)
+                             ? castNode(Append, outerPlan(gather))
+                             : nullptr;
+  const bool pays = branches != nullptr && branches->plan.parallel_aware &&
+                    nth<Plan>(branches->appendplans, 0)->total_cost < whole->planTree->total_cost;
+  return pays ? FillPlan{statement, gather} : FillPlan{whole, nullptr};
 }
 
 int run_fill(const Fill& fill, const FillPlan& plan, Sink& sink) {
