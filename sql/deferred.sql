@@ -90,7 +90,7 @@ SELECT wrong, behind FROM audit();
 -- A prepared transaction that gives a log up keeps no lock that other writers' folds wait for.
 SELECT livemv.enable('heat', maintenance => 'immediate');
 BEGIN;
-DO $$ BEGIN FOR i IN 1..300 LOOP UPDATE hot SET n = n + 1; END LOOP; END $$;
+DO $$ BEGIN FOR i IN 1..400 LOOP UPDATE hot SET n = n + 1; END LOOP; END $$;
 PREPARE TRANSACTION 'outgrown';
 INSERT INTO hot VALUES (1);
 SELECT wrong, behind FROM audit();

@@ -176,6 +176,11 @@ GRANT EXECUTE ON FUNCTION
   livemv.float_stddev_samp, livemv.float_stddev_pop, livemv.float_moments
   TO PUBLIC;
 
+CREATE FUNCTION livemv.capture_copy() RETURNS boolean
+  LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'livemv_capture_copy';
+COMMENT ON FUNCTION livemv.capture_copy IS 'internal: has a COPY record its rows as it writes them';
+GRANT EXECUTE ON FUNCTION livemv.capture_copy TO PUBLIC;
+
 CREATE FUNCTION livemv.clock(after boolean) RETURNS timestamptz
   LANGUAGE c STABLE STRICT PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'livemv_clock';
 COMMENT ON FUNCTION livemv.clock IS 'internal: stands for now() while a live view is maintained';

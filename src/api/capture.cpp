@@ -1,5 +1,6 @@
 // The functions that livemv's own triggers, indexes and plans call.
 #include "api/arguments.hpp"
+#include "capture/inline_capture.hpp"
 #include "capture/own_changes.hpp"
 #include "catalog/reentry.hpp"
 #include "ddl/partitions.hpp"
@@ -28,6 +29,14 @@ LIVEMV_FUNCTION(livemv_capture) {
                    TRIGGER_FIRED_BY_UPDATE(event) ? trigger->tg_newslot : nullptr);
   }
   return PointerGetDatum(nullptr);
+}
+
+LIVEMV_FUNCTION(livemv_capture_copy) {
+  FmgrInfo* function = fcinfo->flinfo;
+  if (function->fn_extra == nullptr)
+    function->fn_extra = new (MemoryContextAlloc(function->fn_mcxt, sizeof(int))) int(-1);
+  capture_copy_inline(*static_cast<int*>(function->fn_extra));
+  PG_RETURN_BOOL(true);
 }
 
 // Discards a row that a subscription applies to a configuration table. The test is for a background

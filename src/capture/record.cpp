@@ -2,12 +2,12 @@
 
 namespace livemv {
 
-static_assert(sizeof(Record) == 16);
+static_assert(sizeof(Record) <= offsetof(HeapTupleHeaderData, t_infomask2));
 
 void Record::read(TupleDesc columns, const RowBuffer& row) const {
   HeapTupleData tuple{};
-  tuple.t_len = size - sizeof(Record);
-  tuple.t_data = reinterpret_cast<HeapTupleHeader>(const_cast<Record*>(this) + 1);
+  tuple.t_len = size;
+  tuple.t_data = reinterpret_cast<HeapTupleHeader>(const_cast<Record*>(this));
   heap_deform_tuple(&tuple, columns, row.values, row.nulls);
 }
 
@@ -23,14 +23,22 @@ bool is_too_large(TupleDesc columns, Row row) {
 }
 
 void append_record(StringInfo buffer, Record header, TupleDesc columns, Row row) {
-  HeapTuple tuple =
-      heap_form_tuple(columns, const_cast<Datum*>(row.values), const_cast<bool*>(row.nulls));
-  header.size = sizeof(Record) + MAXALIGN(tuple->t_len);
+  auto* values = const_cast<Datum*>(row.values);
+  auto* nulls = const_cast<bool*>(row.nulls);
+  const bool has_nulls = std::find(nulls, nulls + columns->natts, true) != nulls + columns->natts;
+  const size_t offset =
+      MAXALIGN(SizeofHeapTupleHeader + (has_nulls ? BITMAPLEN(columns->natts) : 0));
+  const size_t size = heap_compute_data_size(columns, values, nulls);
+  header.size = offset + MAXALIGN(size);
   enlargeStringInfo(buffer, static_cast<int>(header.size));
-  char* end = buffer->data + buffer->len;
-  memset(end + header.size - MAXIMUM_ALIGNOF, 0, MAXIMUM_ALIGNOF);
-  memcpy(end, &header, sizeof(Record));
-  memcpy(end + sizeof(Record), tuple->t_data, tuple->t_len);
+  char* start = buffer->data + buffer->len;
+  memset(start, 0, header.size);
+  memcpy(start, &header, sizeof(Record));
+  auto* tuple = reinterpret_cast<HeapTupleHeader>(start);
+  tuple->t_infomask2 = columns->natts;
+  tuple->t_hoff = offset;
+  heap_fill_tuple(columns, values, nulls, start + offset, size, &tuple->t_infomask,
+                  has_nulls ? tuple->t_bits : nullptr);
   buffer->len += static_cast<int>(header.size);
 }
 

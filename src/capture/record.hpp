@@ -1,5 +1,5 @@
-// How one changed row is laid out in a transaction's buffer: a header, then the row as a heap
-// tuple, padded to MAXALIGN.
+// How one changed row is laid out in a transaction's buffer: a heap tuple, padded to MAXALIGN.
+// A Record takes the place of the fields that say when a tuple is visible.
 #pragma once
 
 #include "analysis/definition/definition.hpp"
@@ -18,7 +18,7 @@ constexpr ColumnMask column_bit(size_t column) {
 }
 
 struct Record {
-  uint32 size;         // with this header and the padding
+  uint32 size;         // with the padding
   uint32 table : 31;   // CapturedTable::number
   uint32 removed : 1;  // the row went; an update is one that went and one that came
   ColumnMask changed;
