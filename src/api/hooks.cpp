@@ -3,6 +3,7 @@
 #include "advise/source_index.hpp"
 #include "capture/inline_capture.hpp"
 #include "capture/journal_memo.hpp"
+#include "capture/listing.hpp"
 #include "capture/own_changes.hpp"
 #include "capture/writes_under_way.hpp"
 #include "catalog/config_table.hpp"
@@ -22,6 +23,7 @@
 #include "maintain/drift.hpp"
 #include "maintain/foreign_guard.hpp"
 #include "maintain/maintain.hpp"
+#include "pg/catalog_version.hpp"
 #include "pg/clock_words.hpp"
 #include "pg/code_guard.hpp"
 #include "pg/heap_swaps.hpp"
@@ -107,7 +109,11 @@ void run_beside_rewrites(PlannedStmt* plan, NextUtility next) {
     case T_DropOwnedStmt:
       return following_sources(command);
     case T_CopyStmt:
-      return run_copy(plan, next);
+      return run_copy(with_inline_capture(plan), next);
+    case T_TransactionStmt:
+      if (cast<TransactionStmt>(statement)->kind == TRANS_STMT_COMMIT_PREPARED)
+        announce_catalog_changes();
+      return command();
     default:
       return command();
   }
@@ -186,6 +192,7 @@ void on_transaction_event(XactEvent event, void* /*argument*/) {
     follow_ddl();
     settle_transaction(event);
   } else {
+    announce_own_catalog_changes(event);
     restart_reconfigured_workers(event);
     forget_own_changes();
     end_transaction_keys(event);
@@ -234,6 +241,8 @@ void install_hooks() {
   install_progress();
   install_wakeups();
   install_journal_memo();
+  install_catalog_version();
+  install_listings();
   install_worker();
 }
 

@@ -20,11 +20,14 @@ enum LogColumn {
 // has been folded since it began.
 constexpr uint64 nearby_xids = 64;
 
-// The copy aligns them.
+// They are copied only to align them.
 template <class T>
 std::span<const T> elements_of(const varlena* packed) {
   const size_t size = VARSIZE_ANY_EXHDR(packed);
-  return {static_cast<const T*>(memcpy(palloc(size), VARDATA_ANY(packed), size)), size / sizeof(T)};
+  const void* bytes = VARDATA_ANY(packed);
+  if (reinterpret_cast<uintptr_t>(bytes) % alignof(T) != 0)
+    bytes = memcpy(palloc(size), bytes, size);
+  return {static_cast<const T*>(bytes), size / sizeof(T)};
 }
 
 template <class T>

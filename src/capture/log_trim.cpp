@@ -86,9 +86,13 @@ void pass_log(const LiveView& view, const Journal& journal) {
   clear_pending(view.relid);
   if (const Log log(Access::write); log.is_open()) {
     Audiences audiences(false);
+    int needed = 0;
     log.scan_pending(view, LogPosition(journal.position(snapshot)), snapshot,
                      [&](const LogRow& row) {
-                       if (audiences.have_passed(row, view.relid)) log.remove(row, snapshot);
+                       // The worker will sweep what it steps over.
+                       if (!audiences.have_passed(row, view.relid))
+                         return !has_one_snapshot() || ++needed <= many_rows;
+                       log.remove(row, snapshot);
                        return true;
                      });
   }

@@ -1,4 +1,5 @@
 #include "capture/log_writer.hpp"
+#include "capture/crowd.hpp"
 #include "capture/journal_memo.hpp"
 #include "capture/log_records.hpp"
 #include "capture/own_changes.hpp"
@@ -14,6 +15,10 @@ constexpr int log_row_bytes = 7000;
 constexpr int row_overhead = 100;  // its other columns, its header and its index entry
 // A log smaller than this is always kept. A view's log is weighed each time it grows by as much.
 constexpr uint64 small_log_bytes = uint64{1} << 20;
+
+// To hold a marker for each view costs a commit more than a log row for all. So the crowd's views
+// are not weighed until their log is this large.
+constexpr uint64 small_shared_log_bytes = uint64{64} << 20;
 
 // Logging beside a marker is useless but right, so a connection looks for one only now and then.
 std::array<uint8, 256> commits_since_look{};
@@ -64,18 +69,18 @@ class Batch {
  public:
   Batch(int64 source, uint64 settled_to) : source_(source), settled_to_(settled_to) {}
 
-  bool take(const Subscriber& subscriber, const Source& source, const Debt& debt, Lag why) {
-    if (log_key(source) != source_ || debt.settled_to != settled_to_ ||
+  bool take(const Subscriber& subscriber, const Debt& debt, Lag why) {
+    if (subscriber.log_key != source_ || debt.settled_to != settled_to_ ||
         (!audience_.empty() && audience_.back().view == subscriber.view)) {
       return false;
     }
-    for (size_t i = 0; i < source.columns.size(); ++i) {
-      const auto known = columns_.find(source.columns[i]);
+    for (size_t i = 0; i < subscriber.attnos.size(); ++i) {
+      const auto known = columns_.find(subscriber.attnos[i]);
       if (known != columns_.end() && !is_same(known->second.origin, subscriber.origins[i]))
         return false;
     }
-    for (int i = 0; i < std::ssize(source.columns); ++i) {
-      columns_.emplace(source.columns[i],
+    for (int i = 0; i < std::ssize(subscriber.attnos); ++i) {
+      columns_.emplace(subscriber.attnos[i],
                        Column{subscriber.origins[i], TupleDescAttr(subscriber.columns, i)});
     }
     audience_.push_back({subscriber.view, debt.moves_members ? Lag::members : why});
@@ -147,20 +152,23 @@ class Batch {
 
 Vector<Batch> batches_for(const CapturedTable& captured, const Map<Oid, Lag>& views) {
   Vector<Batch> batches;
+  const auto add = [&](const Subscriber& subscriber, const Debt& debt, Lag why) {
+    const auto takes_it = [&](Batch& batch) { return batch.take(subscriber, debt, why); };
+    if (std::ranges::none_of(batches, takes_it))
+      takes_it(batches.emplace_back(subscriber.log_key, debt.settled_to));
+  };
   for (const Subscriber& subscriber : captured.subscribers) {
+    if (subscriber.is_in_crowd) {
+      add(subscriber, Debt(), subscriber.left_for);
+      continue;
+    }
     const auto why = views.find(subscriber.view);
     const LiveView* view =
         why != views.end() && subscriber.recorded ? find_live_view(subscriber.view) : nullptr;
     const Debt debt = view != nullptr ? debt_to(*view) : Debt();
     // DDL that has changed the view meanwhile has outdated it.
-    if (view == nullptr || debt.must_recompute != nullptr || debt.layout != subscriber.layout)
-      continue;
-    const Source& source = view->definition->inputs()[subscriber.source];
-    const auto takes_it = [&](Batch& batch) {
-      return batch.take(subscriber, source, debt, why->second);
-    };
-    if (std::ranges::none_of(batches, takes_it))
-      takes_it(batches.emplace_back(log_key(source), debt.settled_to));
+    if (view != nullptr && debt.must_recompute == nullptr && debt.layout == subscriber.layout)
+      add(subscriber, debt, why->second);
   }
   return batches;
 }
@@ -177,6 +185,23 @@ const char* why_not_log(const LiveView& view, const Journal& journal) {
   return "its log outgrew the cost of recomputing it";
 }
 
+bool has_outgrown_sources(const LiveView& view) {
+  const uint64 logged = pending_totals(view.relid).bytes;
+  return logged > small_log_bytes && logged > largest_useful_log(view);
+}
+
+void thin_crowd(FunctionRef<std::optional<Lag>(Oid view)> why_leave) {
+  const uint64 own = own_totals({}).bytes;
+  const bool may_stay = settings::worker() && !settings::paused() && own < small_log_bytes;
+  visit_crowd({}, [&](CapturedTable& captured, Subscriber& subscriber) {
+    const std::optional<Lag> why = subscriber.lag ? subscriber.lag : why_leave(subscriber.view);
+    if (!may_stay || !why || !is_current(captured) ||
+        pending_totals(subscriber.view).bytes > small_shared_log_bytes)
+      return take_from_crowd(subscriber.view);
+    subscriber.left_for = *why;
+  });
+}
+
 void log_own_changes(const Log& log, const Map<Oid, Lag>& views) {
   Scratch scratch(1);
   for_each_recorded_table([&](const CapturedTable& captured) {
@@ -187,6 +212,7 @@ void log_own_changes(const Log& log, const Map<Oid, Lag>& views) {
   for (const auto& [relid, why] : views) {
     if (const LiveView* view = find_live_view(relid)) note_journal_written(view->journal);
   }
+  visit_crowd({}, [](CapturedTable&, Subscriber& logged) { note_journal_written(logged.journal); });
 }
 
 }  // namespace livemv

@@ -1,6 +1,7 @@
 #include "capture/own_changes.hpp"
 
 #include "capture/change_buffer.hpp"
+#include "capture/crowd.hpp"
 #include "capture/outdate.hpp"
 #include "capture/subscribers.hpp"
 
@@ -99,16 +100,22 @@ bool passes_filter(const CapturedTable& captured, const Subscriber& subscriber,
   return subscriber.filter->passes(row);
 }
 
-void incur_debt(const Subscriber& subscriber) {
-  amend_debt(subscriber.view, [&](Debt& debt) {
-    if (!subscriber.recorded || (debt.has_changes && debt.layout != subscriber.layout)) {
-      if (debt.must_recompute == nullptr) debt.must_recompute = "a source has changed";
-      return;
-    }
-    if (!debt.has_changes) debt.from = current->buffer.end();
-    debt.has_changes = true;
-    debt.layout = subscriber.layout;
-  });
+void add_changes(Debt& debt, const Subscriber& subscriber, uint64 from) {
+  if (!subscriber.recorded || (debt.has_changes && debt.layout != subscriber.layout)) {
+    if (debt.must_recompute == nullptr) debt.must_recompute = "a source has changed";
+    return;
+  }
+  if (!debt.has_changes) debt.from = from;
+  debt.has_changes = true;
+  debt.layout = subscriber.layout;
+}
+
+void incur_debt(CapturedTable& captured, Subscriber& subscriber) {
+  const bool is_simple = OidIsValid(subscriber.journal) && on_late_debt == nullptr &&
+                         !IsSubTransaction() && !current->debts.contains(subscriber.view);
+  if (subscriber.is_in_crowd || (is_simple && join_crowd(captured, subscriber))) return;
+  amend_debt(subscriber.view,
+             [&](Debt& debt) { add_changes(debt, subscriber, current->buffer.end()); });
 }
 
 // A view is owed every record from the first that passes its row filter. A union's rows meet none.
@@ -128,7 +135,7 @@ void announce(CapturedTable& captured, ColumnMask changed, TupleTableSlot* old_r
     if ((subscriber.wanted & news) != 0) {
       if (subscriber.filter == nullptr || passes_filter(captured, subscriber, new_row) ||
           passes_filter(captured, subscriber, old_row)) {
-        incur_debt(subscriber);
+        incur_debt(captured, subscriber);
       } else {
         news &= ~subscriber.wanted;
       }
@@ -142,6 +149,7 @@ void announce(CapturedTable& captured, ColumnMask changed, TupleTableSlot* old_r
 // Whether the subscriber would read a record of this change.
 bool needs_record(const Subscriber& subscriber, ColumnMask changed) {
   if (!subscriber.recorded || (subscriber.wanted & changed) == 0) return false;
+  if (subscriber.is_in_crowd) return true;
   const auto debt = current->debts.find(subscriber.view);
   return debt != current->debts.end() && debt->second.has_changes &&
          debt->second.must_recompute == nullptr;
@@ -209,6 +217,7 @@ void record(CapturedTable& captured, ColumnMask changed, Row whole, bool removed
 
 void for_each_table_of(Oid view, FunctionRef<void(const Recorded&, uint64 from)> visit) {
   if (current == nullptr) return;
+  take_from_crowd(view);
   const auto debt = current->debts.find(view);
   if (debt == current->debts.end() || !debt->second.has_changes) return;
   const uint64 from = debt->second.from;
@@ -306,6 +315,7 @@ void outdate_readers(Relation table, const char* reason) {
 
 Debt debt_to(const LiveView& view) {
   if (current == nullptr) return {};
+  take_from_crowd(view.relid);
   const auto found = current->debts.find(view.relid);
   if (found == current->debts.end()) return {};
   Debt debt = found->second;
@@ -318,7 +328,16 @@ Debt debt_to(const LiveView& view) {
   return debt;
 }
 
+// It joined before any savepoint that is open, so there is nothing to undo.
+void take_from_crowd(Oid view) {
+  visit_crowd(view, [&](CapturedTable&, Subscriber& subscriber) {
+    add_changes(current->debts[view], subscriber, 0);
+    subscriber.is_in_crowd = false;
+  });
+}
+
 void amend_debt(Oid view, FunctionRef<void(Debt&)> amend) {
+  take_from_crowd(view);
   Debt& debt = transaction().debts[view];
   if (IsSubTransaction()) current->undo.emplace_back(view, debt);
   amend(debt);
@@ -444,6 +463,7 @@ void follow_savepoint(SubXactEvent event, SubTransactionId id) {
 
 void forget_own_changes() {
   on_late_debt = nullptr;
+  forget_crowd();
   if (Transaction* ended = std::exchange(current, nullptr)) ended->buffer.close();
   sweep_subscribers();
 }

@@ -26,9 +26,9 @@ struct Debt {
   // view must be recomputed unless the catalogs come to show just that (ddl/partitions.cpp).
   uint64 moved_tables = 0;
   bool new_generation = false;
-  bool unchecked = false;          // some change may have broken a foreign key
-  NameData collision{};            // a column whose keys collided, to be announced
-  bool passes_difference = false;  // its rows are being replaced, and its readers will get a delta
+  bool unchecked = false;           // some change may have broken a foreign key
+  const char* collision = nullptr;  // a column whose keys collided, to be announced
+  bool passes_difference = false;   // its rows are being replaced, and its readers will get a delta
 
   // The last refresh of the view in this transaction.
   std::optional<CommandId> refreshed_by;
@@ -53,9 +53,11 @@ void outdate_readers(Relation table, const char* reason);
 
 Debt debt_to(const LiveView& view);
 void amend_debt(Oid view, FunctionRef<void(Debt&)> amend);
+// The view gets a Debt, if it is in the crowd.
+void take_from_crowd(Oid view);
 // The view's stored rows, log or marker now account for every change so far.
 void settle_changes(Oid view);
-// Every view that has or had a Debt, by OID.
+// Every view that has or had a Debt, by OID. The crowd's are not among them.
 Vector<Oid> creditors();
 size_t creditor_count();
 

@@ -5,6 +5,7 @@
 #include "capture/record.hpp"
 #include "capture/row_filter.hpp"
 #include "catalog/live_view.hpp"
+#include "catalog/pace.hpp"
 #include "pg/watch.hpp"
 
 namespace livemv {
@@ -27,7 +28,15 @@ struct Subscriber {
   // There is one origin for each column that the view reads from the source.
   Vector<Origin> origins;
   TupleDesc columns;  // the source's change_columns
+  int64 log_key;
+  Vector<AttrNumber> attnos;  // the numbers of those columns in the source
   const RowFilter* filter = nullptr;
+  // It is set if the view may join the crowd: its table has several, and it needs_only_log.
+  Oid journal = InvalidOid;
+  // Why writers never fold it: it is deferred, or known only from the table's listing.
+  std::optional<Lag> lag;
+  bool is_in_crowd = false;
+  Lag left_for = Lag::deferred;  // by the commit, if it is in the crowd
   // The kinds of change that this view has been told of. It is valid only while the table's `epoch`
   // is current.
   ColumnMask announced = 0;
@@ -42,6 +51,10 @@ struct CapturedTable {
   // Whether one of the table's internal triggers, such as a foreign key's, does not fire.
   bool has_disabled_check = false;
 
+  // The catalog_version of the listing that it was made from, if any subscriber still is.
+  std::optional<uint64> listed_at;
+  TransactionId last_writer = InvalidTransactionId;
+
   Watch watch;
   MemoryContext context;
 
@@ -55,6 +68,9 @@ struct CapturedTable {
   // a lookup for each row, and is valid only while `epoch` is current.
   ColumnMask announced = 0;
 };
+
+// Whether it still describes its views.
+bool is_current(CapturedTable& captured);
 
 // Finds the views that read the table. The result is valid until the transaction ends. The caller
 // holds a lock on the table.

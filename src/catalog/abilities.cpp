@@ -36,6 +36,12 @@ bool is_sharded(const LiveView& view) {
 
 }  // namespace
 
+bool has_source_elsewhere(const LiveView& view) {
+  return std::ranges::any_of(view.definition->sources, [](const Source& source) {
+    return OidIsValid(get_rel_tablespace(source.relid));
+  });
+}
+
 Abilities abilities_of(const LiveView& view) {
   Abilities can;
   can.is_running = view.populated && OidIsValid(view.journal);
@@ -50,6 +56,10 @@ Abilities abilities_of(const LiveView& view) {
       can.has_stages && mode != Maintenance::deferred && (view.populated || view.is_table());
   can.is_sharded = is_sharded(view);
   can.worker_folds = !can.is_sharded && (mode != Maintenance::manual || view.options.refresh_every);
+  can.needs_only_log = can.takes_changes && can.is_running && can.worker_folds &&
+                       mode != Maintenance::immediate && !view.is_table() &&
+                       !view.definition->pooled && !view.options.keep_changes &&
+                       !has_source_elsewhere(view);
   can.never_substituted = why_never_substituted(view);
   return can;
 }

@@ -27,6 +27,8 @@ struct Abilities {
   bool writers_fold = false;
   // The background worker brings it up to date.
   bool worker_folds = false;
+  // It is enough for a writer to add rows to the log, and that can fail only where the write would.
+  bool needs_only_log = false;
   // Each placement of its Citus tables has a live view in its stead, and a read by name runs the
   // definition. See shards/README.md.
   bool is_sharded = false;
@@ -36,5 +38,8 @@ struct Abilities {
 };
 
 Abilities abilities_of(const LiveView& view);
+
+// Whether the log can run out of space while the view's sources still have some.
+bool has_source_elsewhere(const LiveView& view);
 
 }  // namespace livemv

@@ -168,6 +168,11 @@ const LiveView* find_live_view(Oid relid) {
   return slot->view;
 }
 
+bool is_loaded(Oid relid) {
+  const Slot* slot = slots != nullptr ? find_slot(relid) : nullptr;
+  return slot != nullptr && slot->known;
+}
+
 bool has_begun_to_lose_partition(const LiveView& view) {
   const LiveView* now = find_live_view(view.relid);
   return now != nullptr && now != &view &&

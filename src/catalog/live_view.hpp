@@ -64,6 +64,9 @@ struct LiveView {
 // reads, or of any of its side relations.
 const LiveView* find_live_view(Oid relid);
 
+// Whether find_live_view would only probe.
+bool is_loaded(Oid relid);
+
 // A concurrent detach begins under no lock that a reader of the parent would notice. This says
 // whether one has since the entry was loaded, so that plans may have left out one of its tables.
 bool has_begun_to_lose_partition(const LiveView& view);

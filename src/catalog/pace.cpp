@@ -47,7 +47,9 @@ const char* describe(Lag lag) {
     case Lag::out_of_time:
       return "a commit had spent its time on other views";
     case Lag::crowded:
-      return "a busy writer spent most of its time on folds";
+      return "a busy writer spent much of its time on folds";
+    case Lag::unloaded:
+      return "a new connection had yet to load its table's many views";
     case Lag::new_label:
       return "an enum got a new label";
     case Lag::members:

@@ -26,6 +26,7 @@ enum class Lag : uint32 {
   long_log,
   out_of_time,
   crowded,
+  unloaded,
 };
 const char* describe(Lag lag);
 

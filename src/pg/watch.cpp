@@ -17,7 +17,7 @@ struct Bucket {
 Stamp now = 0;
 Stamp everything_changed = 0;
 std::array<Bucket, 4096> buckets{};
-std::array<void (*)(Oid), 2> listeners{};
+std::array<void (*)(Oid), 3> listeners{};
 size_t listener_count = 0;
 
 Bucket& bucket_of(Oid key) { return buckets[key % buckets.size()]; }

@@ -6,7 +6,9 @@
 namespace livemv::roster {
 namespace {
 
-constexpr int64 slow_round_time = 2 * USECS_PER_SEC;
+// A second worker would halve the batches of many cheap views, so a whole round may take longer.
+constexpr int64 slow_turn_time = 2 * USECS_PER_SEC;
+constexpr int64 slow_round_time = 30 * USECS_PER_SEC;
 
 struct Seat {
   uint64 ticket = 0;
@@ -14,10 +16,13 @@ struct Seat {
   pid_t pid = 0;              // while the worker runs
   bool stopped = false;
   TimestampTz round_began = never;
+  TimestampTz turn_began = never;
   Oid view = InvalidOid;
   std::optional<Report> report;
 
-  bool is_slow(TimestampTz now) const { return round_began < now - slow_round_time; }
+  bool is_slow(TimestampTz now) const {
+    return round_began < now - slow_round_time || turn_began < now - slow_turn_time;
+  }
 };
 
 struct Roster {
@@ -115,11 +120,11 @@ std::optional<Oid> sit(Ticket ticket) {
 
 void begin_round() {
   const TimestampTz now = GetCurrentTimestamp();
-  at_own_seat([&](Seat& seat) { seat.round_began = now; });
+  at_own_seat([&](Seat& seat) { seat.round_began = seat.turn_began = now; });
 }
 
 void end_round() {
-  at_own_seat([](Seat& seat) { seat.round_began = never; });
+  at_own_seat([](Seat& seat) { seat.round_began = seat.turn_began = never; });
 }
 
 bool claim(Oid view, const Set<Oid>& needed) {
@@ -134,7 +139,11 @@ bool claim(Oid view, const Set<Oid>& needed) {
 }
 
 void unclaim() {
-  at_own_seat([](Seat& seat) { seat.view = InvalidOid; });
+  const TimestampTz now = GetCurrentTimestamp();
+  at_own_seat([&](Seat& seat) {
+    seat.view = InvalidOid;
+    seat.turn_began = now;
+  });
 }
 
 // Of two workers with time to spare, the one in the lower seat stays.

@@ -3,6 +3,7 @@
 
 #include "capture/feed.hpp"
 #include "capture/log_trim.hpp"
+#include "capture/log_writer.hpp"
 #include "catalog/extension.hpp"
 #include "catalog/pace.hpp"
 #include "catalog/progress.hpp"
@@ -71,6 +72,7 @@ class Turn {
   }
 
   bool refreshed() const { return refreshed_; }
+  int64 spent() const { return GetCurrentTimestamp() - began_; }
 
  private:
   // Null, with `due_` set, if there is nothing that the worker can do for it now. The lock
@@ -134,8 +136,8 @@ class Turn {
     pgstat_report_activity(STATE_RUNNING, psprintf("livemv: refreshing %s", view->name));
     const auto changes = static_cast<int64>(pending_totals(relid_).changes);
     const std::optional<uint64> recomputations = counted(relid_, Counter::recomputations);
-    with_progress(relid_, Command::catch_up,
-                  [&] { refresh_live_view(relid_, Method::incremental); });
+    const Method method = has_outgrown_sources(*view) ? Method::merge : Method::incremental;
+    with_progress(relid_, Command::catch_up, [&] { refresh_live_view(relid_, method); });
     // A fold that is long only for its many changes earns no rest, or the log would keep growing.
     const int64 spent = GetCurrentTimestamp() - began_;
     const bool recomputed = counted(relid_, Counter::recomputations) != recomputations;
@@ -226,7 +228,7 @@ bool has_prepared_transactions() {
 
 }  // namespace
 
-Round run_round() {
+Round run_round(FunctionRef<void(int64 spent)> pause) {
   Round round;
   Vector<Oid> views;
   Set<Oid> with_feed;
@@ -263,6 +265,7 @@ Round run_round() {
     round.next_due = std::min(round.next_due, turn.take());
     if (with_feed.contains(view)) round.next_due = std::min(round.next_due, tend_feed(view));
     if (turn.refreshed() || with_feed.contains(view)) round.refreshed.push_back(view);
+    if (turn.refreshed() && view != views.back()) pause(turn.spent());
   }
   return round;
 }

@@ -13,7 +13,8 @@ struct Round {
 
 // Brings each view of this database that is due up to date, in a transaction of its own, upstream
 // first. It is called outside any transaction, like the next two.
-Round run_round();
+// `pause` is called between two views, with the time that the first one's refresh took.
+Round run_round(FunctionRef<void(int64 spent)> pause);
 
 // Vacuums and analyzes those of a view's side relations that need it.
 void tidy_side_relations(Oid view);

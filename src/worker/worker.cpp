@@ -6,11 +6,15 @@
 namespace livemv {
 namespace {
 
-// The time from the start of one round to the next lies between these. Changes are cheaper to fold
-// in batches, so it is twenty times as long as the round took, or twice if a feed's reader is
-// waiting.
+// Changes are cheaper to fold in batches. So from the start of one round to the next is twice as
+// long as the round took, and twenty times while commits keep coming, but between these two.
 constexpr int64 shortest_interval = USECS_PER_SEC / 100;
 constexpr int64 longest_interval = USECS_PER_SEC / 5;
+// A round of many views is longer than that. While commits keep coming, each view is then followed
+// by a pause of three times as long as it took, up to this. A feed's reader prevents both waits.
+constexpr int64 longest_pause = USECS_PER_SEC / 10;
+// Commits have stopped coming if there was none for so long.
+constexpr int64 lull = USECS_PER_SEC / 25;
 // How long a worker stays for work that may come.
 constexpr int64 idle_time = 2 * USECS_PER_SEC;
 constexpr int64 tidy_interval = USECS_PER_SEC;
@@ -70,7 +74,11 @@ class Worker {
     hasty_wakeups_ = wakeups(MyDatabaseId, Haste::at_once);
     report_.wakeups = wakeups(MyDatabaseId);
     roster::begin_round();
-    const Round round = run_round();
+    uint32 seen = report_.wakeups;
+    const Round round = run_round([&](int64 spent) {
+      let_changes_gather(seen, GetCurrentTimestamp() + std::min(3 * spent, longest_pause));
+      seen = wakeups(MyDatabaseId);
+    });
     report_.next_due = round.next_due;
     untidy_.insert(round.refreshed.begin(), round.refreshed.end());
     if (GetCurrentTimestamp() >= next_tidy_) tidy();
@@ -91,16 +99,24 @@ class Worker {
     next_tidy_ = began + std::max(tidy_interval, 10 * (GetCurrentTimestamp() - began));
   }
 
+  bool is_hurried() const { return wakeups(MyDatabaseId, Haste::at_once) != hasty_wakeups_; }
+
+  // Sleeps for as long as there are commits, of which `seen` counts the earlier ones.
+  void let_changes_gather(uint32 seen, TimestampTz end) const {
+    while (!is_hurried() && GetCurrentTimestamp() < end &&
+           std::exchange(seen, wakeups(MyDatabaseId)) != wakeups(MyDatabaseId))
+      sleep_until(std::min(end, GetCurrentTimestamp() + lull), [] { return false; });
+  }
+
   // Waits for more work, and returns false if none comes soon.
   bool wait_for_work(TimestampTz round_began) const {
-    const TimestampTz deadline = GetCurrentTimestamp() + idle_time;
     const int64 spent = GetCurrentTimestamp() - round_began;
     const auto after = [&](int factor) {
       return round_began + std::clamp(factor * spent, shortest_interval, longest_interval);
     };
     sleep_until(after(2), [] { return false; });
-    if (wakeups(MyDatabaseId, Haste::at_once) == hasty_wakeups_)
-      sleep_until(after(20), [] { return false; });
+    let_changes_gather(report_.wakeups, after(20));
+    const TimestampTz deadline = GetCurrentTimestamp() + idle_time;
     const auto is_woken = [&] {
       return be_ready_for_wakeup(), wakeups(MyDatabaseId) != report_.wakeups;
     };

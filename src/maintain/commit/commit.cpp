@@ -2,6 +2,7 @@
 // Nothing here may fail the commit, short of a cancel or a maintained table that has constraints or
 // triggers. What cannot be folded is logged, what cannot be logged is marked, and a journal that
 // has no room for a marker is revoked.
+#include "capture/crowd.hpp"
 #include "capture/log_writer.hpp"
 #include "capture/own_changes.hpp"
 #include "catalog/settings.hpp"
@@ -36,13 +37,6 @@ void wake_worker_for(const LiveView& view) {
   if (view.can.worker_folds) wake_worker(view.options.keep_changes ? Haste::at_once : Haste::soon);
 }
 
-// Whether the log can run out of space while the view's sources still have some.
-bool has_source_elsewhere(const LiveView& view) {
-  return std::ranges::any_of(view.definition->sources, [](const Source& source) {
-    return OidIsValid(get_rel_tablespace(source.relid));
-  });
-}
-
 bool is_stored_apart(const LiveView& view, const Journal& journal) {
   return !journal.is_in_default_tablespace() || has_source_elsewhere(view);
 }
@@ -66,8 +60,7 @@ void add_notes(const Journal& journal, const Debt& debt) {
     journal.replace({.kind = EntryKind::generation, .at = GetCurrentTimestamp()});
 }
 
-void note_in_journal(const LiveView& view) {
-  const Debt debt = debt_to(view);
+void note_in_journal(const LiveView& view, const Debt& debt) {
   if (!debt.new_generation && !debt.unchecked) return;
   const Journal journal(view, Access::write);
   if (!journal.is_open()) return;
@@ -103,11 +96,8 @@ void require_judged(const LiveView& view) {
       errhint("Its owner can call livemv.refresh(), or correct the functions that it calls."));
 }
 
-void announce_collision(const LiveView& view) {
-  const Debt debt = debt_to(view);
-  if (*NameStr(debt.collision) == '\0') return;
-  Async_Notify("livemv_collision",
-               psprintf("%s.%s", view.name, quote_identifier(NameStr(debt.collision))));
+void announce_collision(const LiveView& view, const char* column) {
+  Async_Notify("livemv_collision", psprintf("%s.%s", view.name, quote_identifier(column)));
 }
 
 // Folds the views that must keep up. A table's triggers can defer others, open cursors and write
@@ -176,23 +166,30 @@ void leave_behind(XactEvent event, const Map<Oid, Lag>& left) {
   Map<Oid, Lag> logged;
   Map<Oid, const char*> marked;
   bool may_fail = false;
-  visit_creditors([&](const LiveView& view) {
-    note_in_journal(view);
-    if (event == XACT_EVENT_PRE_COMMIT) announce_collision(view);
-    if (!debt_to(view).has_news()) return;
+  const auto choose = [&](const LiveView& view) {
+    const Debt debt = debt_to(view);
+    note_in_journal(view, debt);
+    if (event == XACT_EVENT_PRE_COMMIT && debt.collision != nullptr)
+      announce_collision(view, debt.collision);
+    if (!debt.has_news()) return;
     require_judged(view);
     wake_worker_for(view);
     const char* reason = reason_to_mark(view);
-    if (reason == nullptr) reason = debt_to(view).must_recompute;
+    if (reason == nullptr) reason = debt.must_recompute;
     if (reason == nullptr) reason = why_not_log(view, Journal(view, Access::write));
     if (reason != nullptr) {
       marked.emplace(view.relid, reason);
       return;
     }
     logged.emplace(view.relid, left.contains(view.relid) ? left.at(view.relid) : Lag::deferred);
-    may_fail = may_fail || has_source_elsewhere(view);
-  });
-  const char* failure = logged.empty() ? nullptr : try_to_log(logged, may_fail);
+    may_fail = may_fail || (!view.can.needs_only_log && has_source_elsewhere(view));
+  };
+  visit_creditors(choose);
+  if (has_crowd()) wake_worker();
+  const char* failure = has_crowd() || !logged.empty() ? try_to_log(logged, may_fail) : nullptr;
+  if (failure != nullptr)
+    visit_crowd({}, [&](CapturedTable&, Subscriber& owed) { marked.emplace(owed.view, failure); });
+  forget_crowd();
   for (const auto& [relid, why] : logged) {
     const LiveView* view = find_live_view(relid);
     // DDL may have changed the view since it was looked at.
@@ -216,7 +213,7 @@ void settle_all(XactEvent event) {
 }  // namespace
 
 void settle_transaction(XactEvent event) {
-  if (creditor_count() > 0) {
+  if (creditor_count() > 0 || has_crowd()) {
     PushActiveSnapshot(GetTransactionSnapshot());  // writing TOAST needs one
     // The writer's own lock_timeout must not fail its commit over a lock of ours.
     with_lock_timeout(0, [&] { without_foreign_tables([&] { settle_all(event); }); });

@@ -85,8 +85,9 @@ RefreshCounts refill_as_asked(const LiveView& view, Query* query, std::optional<
 void report(const LiveView& view, const Evaluation& evaluation) {
   if (evaluation.collisions == 0) return;
   count(view.relid, Counter::collisions, evaluation.collisions);
-  amend_debt(view.relid,
-             [&](Debt& debt) { namestrcpy(&debt.collision, evaluation.collided_column); });
+  amend_debt(view.relid, [&](Debt& debt) {
+    debt.collision = MemoryContextStrdup(TopTransactionContext, evaluation.collided_column);
+  });
 }
 
 // Without a replica identity, a logical subscriber could not apply the change, and would stop.

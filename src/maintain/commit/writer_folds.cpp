@@ -6,12 +6,12 @@
 //   - The `auto` views share a budget: livemv.allowance, and as long as the writes took. None waits
 //     for a lock, or starts once the budget is spent. One that has started gets a grace period, so
 //     that little work is thrown away, and a longer one if this connection has yet to compile it.
-//   - A connection that has lately spent most of its time on `auto` views leaves them to the
-//   worker,
-//     whose batches cost far less for each change.
+//   - A connection that has lately spent a third of its time on `auto` views leaves them to the
+//     worker, whose batches cost far less for each change. So do writers that meet at one view.
 // A view whose fold fails or overruns is left alone by all writers for a while (catalog/pace.hpp).
 #include "maintain/commit/writer_folds.hpp"
 #include "capture/freshness.hpp"
+#include "capture/log_writer.hpp"
 #include "capture/own_changes.hpp"
 #include "catalog/settings.hpp"
 #include "locking/fold_locks.hpp"
@@ -99,10 +99,10 @@ class Workload {
  public:
   bool is_crowded(TimestampTz now) const { return now < rests_until_ && now >= since_; }
 
-  // It is judged each time that the folds add up to ten allowances.
+  // It is judged each time that the folds add up to five allowances.
   void add(int64 folding, TimestampTz now) {
-    if ((folding_ += folding) < 10 * settings::allowance()) return;
-    if (2 * folding_ > now - since_ && settings::worker()) rests_until_ = now + 50 * folding_;
+    if ((folding_ += folding) < 5 * settings::allowance()) return;
+    if (3 * folding_ > now - since_ && settings::worker()) rests_until_ = now + 100 * folding_;
     since_ = now;
     folding_ = 0;
   }
@@ -119,6 +119,12 @@ class Folds {
   Folds(XactEvent event, Map<Oid, Lag>& left) : event_(event), left_(left) {}
 
   void run() {
+    const uint64 own = own_totals({}).changes;
+    thin_crowd([&](Oid view) -> std::optional<Lag> {
+      if (workload.is_crowded(began_)) return Lag::crowded;
+      if (pending_totals(view).changes > std::max(short_log, own)) return Lag::long_log;
+      return why_writers_rest(view);
+    });
     bool any = false;
     visit_creditors([&](const LiveView& view) { any |= is_due(view); });
     for (const int folds = folds_left_; any; folds_left_ = folds) {
@@ -215,6 +221,7 @@ class Folds {
     const Turn turn = end_turn();
     if (why) {
       left_.emplace(turn.view, *why);
+      if (why == Lag::contended && settings::worker()) rest_writers(turn.view, *why, shortest_miss);
     } else if (turn.is_auto && turn.is_warm && turn.spent > budget_) {
       rest(turn, Lag::dear);
     } else {
@@ -294,8 +301,9 @@ void visit_creditors(FunctionRef<void(const LiveView&)> visit) {
     next = INT_MAX;
     const Vector<Oid> views = creditors();
     for (const Oid relid : views) {
+      if (visited.contains(relid)) continue;
       const LiveView* view = find_live_view(relid);
-      if (view == nullptr || !OidIsValid(view->journal) || visited.contains(relid)) continue;
+      if (view == nullptr || !OidIsValid(view->journal)) continue;
       if (const int its_rank = lock_rank(*view); its_rank > rank) {
         next = std::min(next, its_rank);
         continue;
