@@ -1,11 +1,12 @@
 -- A refresh divides an aggregate's groups among its processes, where that is the cheaper plan.
 \i include/views.sql
 CREATE TABLE sale AS
-  SELECT nullif(i % 9000, 0) AS customer, ('p' || i % 2)::varchar(5) AS product, i::numeric AS amount,
+  SELECT nullif(i % 5000, 0) AS customer, ('p' || i % 2)::varchar(5) AS product, i::numeric AS amount,
          i % 3 AS divisor
   FROM generate_series(1, 60000) i;
-CREATE TABLE region AS SELECT i AS customer, i % 8000 AS zone FROM generate_series(1, 8500) i;
+CREATE TABLE region AS SELECT i AS customer, i % 4000 AS zone FROM generate_series(1, 4500) i;
 ANALYZE sale, region;
+SET work_mem = '64kB';
 SET parallel_setup_cost = 0;
 SET min_parallel_table_scan_size = 0;
 SET max_parallel_workers = 0;
@@ -25,11 +26,12 @@ BEGIN
 END $$;
 
 \set grouped 'SELECT customer, product, count(*), avg(amount) FROM sale GROUP BY 1, 2'
-SET cpu_operator_cost = 0.0001;
 SELECT * FROM try(:'grouped');
 SELECT * FROM try(:'grouped', 'merge');
 SELECT * FROM try('SELECT sum(amount) FROM sale GROUP BY customer HAVING count(*) > 6');
+SET parallel_tuple_cost = 0.4;
 SELECT * FROM try('SELECT zone, sum(amount) FROM sale LEFT JOIN region USING (customer) GROUP BY 1');
+RESET parallel_tuple_cost;
 
 -- Few groups are cheaper to gather. A key that is an expression, and whatever reads several groups,
 -- cannot be divided.

@@ -238,13 +238,14 @@ void edit_columns(Oid view, TupleDesc after, const ColumnChanges& changes) {
     numbers.push_back(static_cast<AttrNumber>(number));
     add_column(view, as_column(number, numbers.size()));
   }
+  // Columns that are about to move get one version, so that they are in order all the way.
+  if (!changes.all().empty())
+    renew_versions_from(view, changes.renumbers() ? 1 : changes.retyped.front());
   if (changes.renumbers()) {
     Set<Oid> readers = views_using(view, every_column(view));
     readers.erase(view);
     renumber_columns(view, numbers, readers);
   }
-  if (!changes.all().empty())
-    renew_versions_from(view, changes.renumbers() ? 1 : changes.retyped.front());
 }
 
 }  // namespace
@@ -276,8 +277,8 @@ Vector<AttrNumber> every_column(Oid view) {
 
 void check_columns(Oid view, TupleDesc after) {
   const ColumnChanges changes(columns_of_view(view), after);
-  check_types(view, after, !changes.all().empty());
   if (!changes.all().empty()) refuse_users_of_type(view, get_rel_type_id(view));
+  check_types(view, after, !changes.all().empty());
   if (!changes.renumbers()) return;
   // Even an object that uses no column may list them all, in a join.
   const Set<Object> of_columns = users_of(view, changes.all());

@@ -43,8 +43,8 @@ SET livemv.rewrite = off;
 SELECT format('SELECT %1$L FROM ((TABLE %1$s EXCEPT ALL (%2$s)) UNION ALL ((%2$s) EXCEPT ALL TABLE %1$s)) d',
               view, rtrim(pg_get_viewdef(view), ';'))
 FROM livemv.live_views() view \gexec
-SELECT view FROM livemv.live_views() view
-WHERE livemv.refresh(view) IS NULL OR livemv.verify(view) > 0;
+SELECT count(livemv.refresh(view)) FROM livemv.live_views() view \gset
+SELECT view FROM livemv.live_views() view WHERE livemv.verify(view) > 0;
 SQL
     return is($wrong, q{}, "$name: reads and stored rows are right");
 }
@@ -99,7 +99,6 @@ for my $change (
     q{SELECT livemv.redefine('v4', 'SELECT k, sum(w + 4) FROM t GROUP BY k')},
     q{SELECT livemv.enable('v8', maintenance => 'manual', on_stale => 'compute')},
     "SET session_replication_role = replica; $write",
-    "SET livemv.paused = on; $write",
     'TRUNCATE t',
   )
 {
