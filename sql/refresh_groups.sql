@@ -41,6 +41,13 @@ SELECT * FROM try('SELECT customer, sum(sum(amount)) OVER () FROM sale GROUP BY 
 SELECT * FROM try('SELECT DISTINCT count(*) FROM sale GROUP BY customer');
 SELECT * FROM try('SELECT customer, sum(amount) FROM sale GROUP BY ROLLUP (1)');
 
+-- A foreign table may not give the same rows twice.
+CREATE EXTENSION file_fdw;
+CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
+CREATE FOREIGN TABLE outside () INHERITS (sale) SERVER files OPTIONS (filename '/dev/null');
+SELECT * FROM try(:'grouped');
+DROP FOREIGN TABLE outside;
+
 -- Workers write their own groups.
 RESET max_parallel_workers;
 CREATE MATERIALIZED VIEW v AS :grouped WITH NO DATA;

@@ -112,7 +112,7 @@ void run_beside_rewrites(PlannedStmt* plan, NextUtility next) {
       return run_copy(with_inline_capture(plan), next);
     case T_TransactionStmt:
       if (cast<TransactionStmt>(statement)->kind == TRANS_STMT_COMMIT_PREPARED)
-        announce_catalog_changes();
+        announce_commit_of_prepared();
       return command();
     default:
       return command();

@@ -1,6 +1,7 @@
 #include "capture/log_trim.hpp"
 #include "capture/freshness.hpp"
 #include "capture/log.hpp"
+#include "catalog/settings.hpp"
 
 namespace livemv {
 namespace {
@@ -86,12 +87,13 @@ void pass_log(const LiveView& view, const Journal& journal) {
   clear_pending(view.relid);
   if (const Log log(Access::write); log.is_open()) {
     Audiences audiences(false);
+    const bool is_swept = MyBackendType == B_BG_WORKER && settings::worker();
     int needed = 0;
     log.scan_pending(view, LogPosition(journal.position(snapshot)), snapshot,
                      [&](const LogRow& row) {
                        // The worker will sweep what it steps over.
                        if (!audiences.have_passed(row, view.relid))
-                         return !has_one_snapshot() || ++needed <= many_rows;
+                         return !is_swept || ++needed <= many_rows;
                        log.remove(row, snapshot);
                        return true;
                      });

@@ -6,6 +6,7 @@
 #include "capture/listing.hpp"
 #include "capture/log.hpp"
 #include "catalog/arrivals.hpp"
+#include "catalog/dependents.hpp"
 #include "catalog/settings.hpp"
 #include "pg/catalog_version.hpp"
 #include "pg/nodes.hpp"
@@ -57,8 +58,25 @@ void add_subscriber(CapturedTable& captured, const LiveView& view, int number,
   captured.subscribers.push_back(std::move(subscriber));
 }
 
+bool reads(const LiveView& view, Oid table) {
+  return std::ranges::count(view.definition->relations, table) > 0;
+}
+
+// A view may also reach the table through a function whose body it cannot follow now, as when its
+// owner has lost a right. It must be stale if that right comes back.
+Set<Oid> readers_of(Oid table) {
+  Set<Oid> readers;
+  for (const Oid relid : materialized_views_over(table)) {
+    const LiveView* view = find_live_view(relid);
+    if (view != nullptr &&
+        (reads(*view, table) || (view->definition->calls_user_code && !view->can.logs_changes)))
+      readers.insert(relid);
+  }
+  return readers;
+}
+
 void subscribe(CapturedTable& captured, Oid table, const LiveView& view) {
-  if (view.problem != nullptr && !view.awaits_partition) {
+  if ((view.problem != nullptr && !view.awaits_partition) || !reads(view, table)) {
     captured.subscribers.push_back({view.relid, 0, 0, false, ~ColumnMask{0}, {}, nullptr});
     return;
   }
@@ -170,9 +188,7 @@ CapturedTable* find_subscribers(Relation table) {
   const std::optional<uint64> version = settings::shortcuts() ? catalog_version() : std::nullopt;
   AcceptInvalidationMessages();
   const Vector<Listed> listing = version ? find_listing(relid, *version) : Vector<Listed>();
-  Set<Oid> readers = readers_to_load(listing);
-  for (const Oid reader : listing.empty() ? live_views_reading(relid) : Vector<Oid>())
-    readers.insert(reader);
+  const Set<Oid> readers = listing.empty() ? readers_of(relid) : readers_to_load(listing);
   Vector<const LiveView*> views;
   for (const Oid reader : readers) {
     captured->watch.add(reader);

@@ -14,7 +14,7 @@ std::optional<uint64> catalog_version();
 // For the hooks.
 void install_catalog_version();
 void announce_own_catalog_changes(XactEvent event);
-// The transaction commits what another has prepared, which may be anything.
-void announce_catalog_changes();
+// What was prepared may have changed anything.
+void announce_commit_of_prepared();
 
 }  // namespace livemv

@@ -11,11 +11,18 @@ namespace {
 // The planner gives an Append of more branches too few workers.
 constexpr int most_workers = 3;
 
+bool has_foreign_rows(Oid relid) {
+  for (const Oid table : each<Oid>(find_all_inheritors(relid, NoLock, nullptr))) {
+    if (get_rel_relkind(table) == RELKIND_FOREIGN_TABLE) return true;
+  }
+  return false;
+}
+
 // Every run of it reads the same rows, and each result comes from one group.
 bool is_divisible(const Query* query) {
   for (const RangeTblEntry* entry : each<RangeTblEntry>(query->rtable)) {
     const bool is_table = entry->rtekind == RTE_RELATION && entry->tablesample == nullptr &&
-                          entry->relkind != RELKIND_FOREIGN_TABLE && entry->securityQuals == NIL;
+                          !has_foreign_rows(entry->relid) && entry->securityQuals == NIL;
     if (!is_table && entry->rtekind != RTE_JOIN && group_expressions(entry) == NIL) return false;
   }
   return query->groupClause != NIL && query->groupingSets == NIL && !query->hasWindowFuncs &&

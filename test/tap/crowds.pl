@@ -3,11 +3,11 @@
 use strict;
 use warnings;
 
-use Nodes qw(start_node sql);
+use Nodes qw(start_node sql error_of);
 use Test::More;
 
 # No worker runs, but the writers take it that one does.
-start_node('main', <<'CONF');
+my $node = start_node('main', <<'CONF');
 max_worker_processes = 0
 max_prepared_transactions = 1
 autovacuum = off
@@ -120,7 +120,29 @@ ALTER TABLE checked ADD CHECK (sum < 1000000);
 SELECT livemv.maintain_table('checked', 'TABLE v16');
 SQL
 list_views();
-like(Nodes::error_of('INSERT INTO t VALUES (1, 1000000, 0)'),
+like(error_of('INSERT INTO t VALUES (1, 1000000, 0)'),
     qr/violates[ ]check[ ]constraint/x, 'a constraint downstream still rejects a write');
+sql('DROP TABLE checked');
+
+# A view follows a function's body only while its owner may put triggers on the tables in it.
+sql(<<'SQL');
+CREATE ROLE granted;
+CREATE ROLE keeper IN ROLE granted;
+GRANT SELECT ON t, low, names TO keeper;
+GRANT TRIGGER ON names TO keeper;
+GRANT TRIGGER ON t, low TO granted;
+GRANT CREATE ON SCHEMA public TO keeper;
+SET ROLE keeper;
+CREATE FUNCTION total(x int) RETURNS bigint STABLE RETURN (SELECT sum(v) FROM t WHERE k = x);
+CREATE MATERIALIZED VIEW totals WITH (livemv.maintenance = deferred) AS SELECT k, total(k) FROM names;
+SQL
+for my $end ('ROLLBACK', 'COMMIT') {
+    list_views();
+    $node->safe_psql('template1', 'REVOKE granted FROM keeper');
+    sql("BEGIN; $write; $end");
+    $node->safe_psql('template1', 'GRANT granted TO keeper');
+    sql($write);
+    all_are_right("a write and $end while a right was away");
+}
 
 done_testing();
