@@ -88,9 +88,11 @@ SELECT method FROM livemv.refresh('heat');
 SELECT wrong, behind FROM audit();
 
 -- A prepared transaction that gives a log up keeps no lock that other writers' folds wait for.
-SELECT livemv.enable('heat', maintenance => 'immediate');
+DROP MATERIALIZED VIEW heat;
+ALTER TABLE hot ADD note text, ALTER note SET STORAGE EXTERNAL;
+SELECT live('heat', 'SELECT sum(n) AS n, sum(length(note)) AS notes FROM hot');
 BEGIN;
-DO $$ BEGIN FOR i IN 1..400 LOOP UPDATE hot SET n = n + 1; END LOOP; END $$;
+UPDATE hot SET note = repeat('x', 30000);
 PREPARE TRANSACTION 'outgrown';
 INSERT INTO hot VALUES (1);
 SELECT wrong, behind FROM audit();

@@ -14,6 +14,7 @@ $node->init;
 $node->append_conf('postgresql.conf', <<'CONF');
 shared_preload_libraries = 'livemv'
 listen_addresses = '127.0.0.1'
+livemv.allowance = 10min
 log_statement = none
 timezone = 'UTC'
 CONF
