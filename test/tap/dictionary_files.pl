@@ -10,8 +10,9 @@ use Test::More;
 my $root = PostgreSQL::Test::Utils::tempdir();
 my ($programs, $libraries, $shared) = map { (run_command([ 'pg_config', "--$_" ]))[0] } qw(bindir pkglibdir sharedir);
 system_or_bail('cp', '-Rs', '--parents', '--no-preserve=mode', $programs, $libraries, $shared, $root);
-system_or_bail('cp', '--remove-destination', "$programs/postgres", "$programs/pg_ctl", "$root$programs");
+system_or_bail('cp', '--remove-destination', (map { "$programs/$_" } qw(postgres pg_ctl pg_config)), "$root$programs");
 local $ENV{PATH} = "$root$programs:$ENV{PATH}";
+plan skip_all => 'this build of the server has fixed paths' if (run_command([ 'pg_config', '--sharedir' ]))[0] eq $shared;
 my $file = "$root$shared/tsearch_data/fruit.stop";
 append_to_file($file, "apple\n");
 
