@@ -173,13 +173,12 @@ Oid create_side_relation(const LiveView& view, const char* label, TupleDesc colu
     SetMatViewPopulatedState(relation, false);
     table_close(relation, NoLock);
   };
-  with_snapshot([&] { as_role(view.owner, create); });
+  // An extension's script may be running, and neither the relation nor its types are to be members.
+  with_value(creating_extension, false,
+             [&] { with_snapshot([&] { as_role(view.owner, create); }); });
   // The relation must be found again by its name and its owner alone.
   Assert(find_side_relation(view, label) == relid);
   hide_from_types(relid);
-  // Another extension's script may be enabling the view.
-  deleteDependencyRecordsForClass(RelationRelationId, relid, ExtensionRelationId,
-                                  DEPENDENCY_EXTENSION);
   announce_change(view.relid);
   return relid;
 }
