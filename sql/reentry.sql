@@ -1,6 +1,6 @@
 -- A function in a definition cannot pull a view, or its changes, from under the fold that runs it.
 \set VERBOSITY terse
-SET livemv.worker = off;
+SELECT format('ALTER DATABASE %I SET livemv.worker = off', current_database()) \gexec
 CREATE TABLE t (k int);
 CREATE TABLE u (k int PRIMARY KEY);
 INSERT INTO u SELECT generate_series(1, 1000);

@@ -14,6 +14,7 @@
 #include "capture/log_writer.hpp"
 #include "capture/own_changes.hpp"
 #include "catalog/settings.hpp"
+#include "catalog/wake.hpp"
 #include "locking/fold_locks.hpp"
 #include "maintain/commit/fold.hpp"
 #include "maintain/prepared.hpp"
@@ -303,7 +304,11 @@ void visit_creditors(FunctionRef<void(const LiveView&)> visit) {
     for (const Oid relid : views) {
       if (visited.contains(relid)) continue;
       const LiveView* view = find_live_view(relid);
-      if (view == nullptr || !OidIsValid(view->journal)) continue;
+      if (view == nullptr) continue;
+      if (!OidIsValid(view->journal)) {
+        if (view->populated) wake_worker();  // to give it one
+        continue;
+      }
       if (const int its_rank = lock_rank(*view); its_rank > rank) {
         next = std::min(next, its_rank);
         continue;
