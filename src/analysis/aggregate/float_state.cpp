@@ -30,13 +30,11 @@ struct Moments {
 Moments read_moments(Datum argument) {
   const bytea* whole = DatumGetByteaPP(argument);
   std::span<const char> bytes(VARDATA_ANY(whole), VARSIZE_ANY_EXHDR(whole));
-  std::optional<WideBinary> sum = WideBinary::load(bytes);
-  std::optional<WideBinary> squares = WideBinary::load(bytes);
-  if (!sum || !squares || bytes.size() % sizeof(int64) != 0 ||
+  Moments state;
+  if (!state.sum.load(bytes) || !state.squares.load(bytes) || bytes.size() % sizeof(int64) != 0 ||
       bytes.size() > sizeof(Moments::counts)) {
     invalid_moments();
   }
-  Moments state{std::move(*sum), std::move(*squares)};
   memcpy(state.counts.data(), bytes.data(), bytes.size());
   return state;
 }
@@ -49,31 +47,30 @@ Moments read_group(Datum argument) {
 }
 
 Datum write_moments(const Moments& state) {
-  StringInfoData bytes;
-  initStringInfo(&bytes);
-  appendStringInfoSpaces(&bytes, VARHDRSZ);
-  state.sum.store(&bytes);
-  state.squares.store(&bytes);
   int used = count_of_counts;
   while (used > 0 && state.counts[used - 1] == 0) --used;
-  appendBinaryStringInfo(&bytes, reinterpret_cast<const char*>(state.counts.data()),
-                         used * static_cast<int>(sizeof(int64)));
-  SET_VARSIZE(bytes.data, bytes.len);
-  return PointerGetDatum(bytes.data);
+  const size_t size =
+      VARHDRSZ + state.sum.stored_size() + state.squares.stored_size() + used * sizeof(int64);
+  void* bytes = palloc(size);
+  SET_VARSIZE(bytes, size);
+  memcpy(state.squares.store(state.sum.store(VARDATA(bytes))), state.counts.data(),
+         used * sizeof(int64));
+  return PointerGetDatum(bytes);
 }
 
-WideBinary power_of_two(int exponent) {
+// value * 2^exponent
+WideBinary shifted(int64 value, int exponent) {
   const int bits = (exponent % bits_per_digit + bits_per_digit) % bits_per_digit;
-  return WideBinary(int64{1} << bits, (exponent - bits) / bits_per_digit);
+  return WideBinary(value, (exponent - bits) / bits_per_digit, 1 << bits);
 }
 
 // Infinity stands for the power of two at which floats end.
 WideBinary exactly(double value) {
   constexpr int precision = std::numeric_limits<double>::digits;
-  if (std::isinf(value)) return power_of_two(std::numeric_limits<double>::max_exponent);
+  if (std::isinf(value)) return shifted(1, std::numeric_limits<double>::max_exponent);
   int exponent = 0;
   const auto whole = static_cast<int64>(std::ldexp(std::frexp(value, &exponent), precision));
-  return WideBinary(whole).times(power_of_two(exponent - precision));
+  return shifted(whole, exponent - precision);
 }
 
 Moments moments_of(double value) {
@@ -100,7 +97,7 @@ double nearest(const WideBinary& dividend, const WideBinary& divisor, bool root 
   const WideBinary less_dividend = dividend.negated();
   const auto rounds_up_from = [&](double value) {
     WideBinary halfway =
-        exactly(value).plus(exactly(std::nextafter(value, HUGE_VAL))).times(power_of_two(-1));
+        exactly(value).plus(exactly(std::nextafter(value, HUGE_VAL))).times(shifted(1, -1));
     if (root) halfway = halfway.times(halfway);
     const int excess = halfway.times(divisor).plus(less_dividend).sign();
     return excess < 0 || (excess == 0 && std::bit_cast<uint64>(value) % 2 == 1);

@@ -220,11 +220,11 @@ struct Spread {
 Spread read_spread(Datum argument) {
   const bytea* whole = DatumGetByteaPP(argument);
   std::span<const char> bytes(VARDATA_ANY(whole), VARSIZE_ANY_EXHDR(whole));
-  std::optional<WideNumber> sum = WideNumber::load(bytes);
-  std::optional<WideNumber> squares = WideNumber::load(bytes);
-  if (!sum || !squares) invalid_state();
+  Spread spread{};
+  if (!spread.sum.load(bytes) || !spread.squares.load(bytes)) invalid_state();
   const text* rest = cstring_to_text_with_len(bytes.data(), static_cast<int>(bytes.size()));
-  return {std::move(*sum), std::move(*squares), read_state(PointerGetDatum(rest))};
+  spread.counted = read_state(PointerGetDatum(rest));
+  return spread;
 }
 
 Datum as_bytea(const StringInfoData* bytes) {
@@ -233,8 +233,8 @@ Datum as_bytea(const StringInfoData* bytes) {
 
 Datum write_spread(const WideNumber& sum, const WideNumber& squares, Datum counted) {
   StringInfo bytes = makeStringInfo();
-  sum.store(bytes);
-  squares.store(bytes);
+  appendStringInfoSpaces(bytes, static_cast<int>(sum.stored_size() + squares.stored_size()));
+  squares.store(sum.store(bytes->data));
   const char* state = DatumGetPointer(counted);
   appendBinaryStringInfo(bytes, VARDATA(state), static_cast<int>(VARSIZE(state) - VARHDRSZ));
   return as_bytea(bytes);

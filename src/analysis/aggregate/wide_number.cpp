@@ -22,8 +22,18 @@ Wide<Base>::Wide(bool is_negative, int weight, std::span<const uint16> digits)
 }
 
 template <int Base>
-Wide<Base>::Wide(int64 value, int place) : lowest_(place), digits_{value} {
+Wide<Base>::Wide(int64 value, int place, int factor)
+    : lowest_(place), digits_{value % base * factor, value / base * factor} {
   carry();
+}
+
+template <int Base>
+bool Wide<Base>::is_carried() const {
+  if (digits_.empty()) return lowest_ == 0;
+  const int64 sign = this->sign();
+  return digits_.front() != 0 && digits_.back() != 0 &&
+         std::ranges::all_of(digits_,
+                             [&](int64 digit) { return static_cast<uint64>(digit * sign) < base; });
 }
 
 // Takes digits of any size and sign.
@@ -53,10 +63,16 @@ void Wide<Base>::carry() {
 template <int Base>
 Wide<Base> Wide<Base>::plus(const Wide& other) const {
   Wide sum;
+  if (digits_.empty() || other.digits_.empty()) {
+    sum = digits_.empty() ? other : *this;
+    return sum;
+  }
   sum.lowest_ = std::min(lowest_, other.lowest_);
+  sum.digits_.resize(
+      std::max(lowest_ + std::ssize(digits_), other.lowest_ + std::ssize(other.digits_)) -
+      sum.lowest_);
   for (const Wide* term : {this, &other}) {
     const size_t shift = term->lowest_ - sum.lowest_;
-    sum.digits_.resize(std::max(sum.digits_.size(), shift + term->digits_.size()));
     for (size_t i = 0; i < term->digits_.size(); ++i) sum.digits_[shift + i] += term->digits_[i];
   }
   sum.carry();
@@ -97,37 +113,42 @@ std::pair<double, int> Wide<Base>::approximated() const {
 }
 
 template <int Base>
-void Wide<Base>::store(StringInfo bytes) const {
-  const Header header{lowest_, static_cast<int32>(digits_.size())};
-  const Vector<int16> digits(digits_.begin(), digits_.end());
-  appendBinaryStringInfo(bytes, reinterpret_cast<const char*>(&header), sizeof(header));
-  if (digits.empty()) return;
-  appendBinaryStringInfo(bytes, reinterpret_cast<const char*>(digits.data()),
-                         static_cast<int>(digits.size() * sizeof(int16)));
+size_t Wide<Base>::stored_size() const {
+  return sizeof(Header) + digits_.size() * sizeof(int16);
 }
 
 template <int Base>
-std::optional<Wide<Base>> Wide<Base>::load(std::span<const char>& bytes) {
+char* Wide<Base>::store(char* bytes) const {
+  const auto put = [&](auto value) {
+    memcpy(bytes, &value, sizeof(value));
+    bytes += sizeof(value);
+  };
+  put(Header{lowest_, static_cast<int32>(digits_.size())});
+  for (const int64 digit : digits_) put(static_cast<int16>(digit));
+  return bytes;
+}
+
+template <int Base>
+bool Wide<Base>::load(std::span<const char>& bytes) {
   Header header{};
-  if (bytes.size() < sizeof(header)) return std::nullopt;
+  if (bytes.size() < sizeof(header)) return false;
   memcpy(&header, bytes.data(), sizeof(header));
   bytes = bytes.subspan(sizeof(header));
   if (header.lowest < -most_places || header.lowest > most_places || header.count < 0 ||
       header.count > most_places ||
       bytes.size() / sizeof(int16) < static_cast<size_t>(header.count)) {
-    return std::nullopt;
+    return false;
   }
-  Wide number;
-  number.lowest_ = header.lowest;
-  number.digits_.resize(header.count);
-  for (int64& digit : number.digits_) {
+  lowest_ = header.lowest;
+  digits_.resize(header.count, boost::container::default_init);
+  for (int64& digit : digits_) {
     int16 stored = 0;
     memcpy(&stored, bytes.data(), sizeof(stored));
     bytes = bytes.subspan(sizeof(stored));
     digit = stored;
   }
-  number.carry();
-  return number;
+  if (!is_carried()) carry();
+  return true;
 }
 
 template <int Base>

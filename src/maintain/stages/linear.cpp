@@ -28,7 +28,7 @@ constexpr size_t few_leaves = 3;
 // A probe's terms must not be netted, so it has no other way.
 constexpr size_t most_leaves = 10;
 
-const Projection* projection_of(Evaluation& evaluation, const Query* query) {
+Projection* projection_of(Evaluation& evaluation, const Query* query) {
   if (!settings::shortcuts()) return nullptr;
   Prepared& prepared = evaluation.prepared();
   const auto found = prepared.projections.find(query);
@@ -111,7 +111,8 @@ void linear_change(Evaluation& evaluation, const Query* query, RowSink sink,
                    std::optional<int> probed) {
   const Program& program = evaluation.program();
   if (const Tick* tick = evaluation.tick_of(query)) tick->change(evaluation, sink);
-  if (const Projection* projection = projection_of(evaluation, query)) {
+  if (Projection* projection = projection_of(evaluation, query)) {
+    projection->start();
     evaluation.stream(*program.input_of(rte_at(query, 1)), [&](Row row, int64 weight) {
       count_row();
       if (!evaluation.gave_up) projection->apply(row, weight, sink);

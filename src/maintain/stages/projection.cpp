@@ -1,6 +1,7 @@
 #include "maintain/stages/projection.hpp"
 
 #include "analysis/form/join_tree.hpp"
+#include "analysis/proof/monotone.hpp"
 #include "maintain/stages/tick.hpp"
 
 namespace livemv {
@@ -19,6 +20,20 @@ List* cheapest_first(const List* conditions) {
   for (const auto& [cost, position] : order)
     sorted = lappend(sorted, list_nth(conditions, position));
   return sorted;
+}
+
+Vector<Projection::Bucket> take_buckets(List* outputs) {
+  Vector<Projection::Bucket> buckets;
+  for (TargetEntry* output : each<TargetEntry>(outputs)) {
+    const Node* expr = as_node(output->expr);
+    const Var* time = IsA(expr, Var) ? nullptr : ranged_column(expr);
+    if (time == nullptr || time->vartype != TIMESTAMPTZOID || !FLOAT8PASSBYVAL ||
+        !get_typbyval(exprType(expr)) || list_length(pull_var_clause(as_node(expr), 0)) > 1)
+      continue;
+    buckets.push_back({time->varattno - 1, output->resno - 1, ExecInitExpr(output->expr, nullptr)});
+    output->expr = as_expr(makeNullConst(exprType(expr), exprTypmod(expr), exprCollation(expr)));
+  }
+  return buckets;
 }
 
 }  // namespace
@@ -42,13 +57,33 @@ Projection* Projection::compile(const Program& program, const Query* query,
   List* outputs = prepare(query->targetList);
   TupleTableSlot* result = MakeSingleTupleTableSlot(ExecTypeFromTL(outputs), &TTSOpsVirtual);
   List* conditions = cheapest_first(prepare(conditions_of(query->jointree)));
+  Vector<Bucket> buckets = take_buckets(outputs);
   return create<Projection>(context, ExecInitQual(conditions, nullptr),
-                            ExecBuildProjectionInfo(outputs, context, result, nullptr, nullptr));
+                            ExecBuildProjectionInfo(outputs, context, result, nullptr, nullptr),
+                            std::move(buckets));
 }
 
-void Projection::apply(Row row, int64 weight, RowSink sink) const {
+void Projection::start() {
+  for (Bucket& bucket : buckets) bucket.last_time.reset();
+}
+
+void Projection::apply(Row row, int64 weight, RowSink sink) {
   store_row(context->ecxt_scantuple, row);
-  if (ExecQual(filter, context)) sink(row_of(ExecProject(outputs)), weight);
+  if (ExecQual(filter, context)) {
+    TupleTableSlot* result = ExecProject(outputs);
+    for (Bucket& bucket : buckets) {
+      if (row.nulls[bucket.input]) continue;
+      if (bucket.last_time != row.values[bucket.input]) {
+        bucket.last_time.reset();
+        bucket.last_value.value =
+            ExecEvalExprSwitchContext(bucket.function, context, &bucket.last_value.isnull);
+        bucket.last_time = row.values[bucket.input];
+      }
+      result->tts_values[bucket.output] = bucket.last_value.value;
+      result->tts_isnull[bucket.output] = bucket.last_value.isnull;
+    }
+    sink(row_of(result), weight);
+  }
   ResetExprContext(context);
 }
 
