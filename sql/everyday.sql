@@ -203,3 +203,19 @@ SELECT live('places', 'SELECT id, rank() OVER (ORDER BY at) AS place FROM events
 SET livemv.rewrite = on;
 SELECT count(*) FROM livemv.explain_rewrite(
   'SELECT * FROM (SELECT id, rank() OVER (ORDER BY at) AS place FROM events) s WHERE place <= 10') WHERE used;
+
+-- Many groups of one hour lose their greatest value. Each reads that hour of one partition.
+CREATE TABLE readings (at timestamptz, device int, value int) PARTITION BY RANGE (at);
+CREATE INDEX ON readings (at);
+CREATE TABLE undated PARTITION OF readings DEFAULT;
+DO $$ BEGIN FOR d IN 0..19 LOOP
+  EXECUTE format('CREATE TABLE day_%s PARTITION OF readings FOR VALUES FROM (%L) TO (%L)',
+                 d, date '2025-01-01' + d, date '2025-01-02' + d);
+END LOOP; END $$;
+INSERT INTO readings SELECT timestamptz '2025-01-01' + s * interval '30 min', device, s
+FROM generate_series(0, 959) s, generate_series(1, 100) device;
+ANALYZE readings;
+SELECT try($$SELECT date_trunc('hour', at, 'UTC'), device, max(value) FROM readings GROUP BY 1, 2$$,
+           ARRAY['DELETE FROM readings WHERE value = 101',
+                 $$INSERT INTO readings VALUES ('2025-01-02', 1, 5000), (NULL, 1, 1), ('2025-01-02', 2, 5000),
+                                               ('2025-01-03', 2, 5001), ('infinity', 3, 1), (NULL, 1, 2)$$], 40000);

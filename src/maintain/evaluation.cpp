@@ -29,8 +29,6 @@ namespace {
 
 // A change of fewer rows is never worth weighing against a recomputation.
 constexpr uint64 small_change = 1000;
-// This is about what the planner charges for scanning one row.
-constexpr double cost_per_changed_row = 0.02;
 // Work that costs less than this is never worth weighing either.
 constexpr Cost negligible_cost = 1000;
 
@@ -172,7 +170,8 @@ Delta* Evaluation::take_turn(InputId id, StoredRows& stored, bool may_recompute)
     uint64 changes = 0;
     for (const InputId input : stage.inputs) changes += change_count(input);
     gave_up = changes > small_change &&
-              static_cast<double>(changes) * cost_per_changed_row > recomputation_cost(id);
+              static_cast<double>(changes) * stage.kind->traits.least_cost_per_change >
+                  recomputation_cost(id);
   }
 
   Delta* delta = new_delta(id);
@@ -406,8 +405,12 @@ Cost Evaluation::recomputation_cost(InputId stage) {
   return *cost;
 }
 
+bool Evaluation::is_too_dear(InputId stage, Cost cost) {
+  return cost >= negligible_cost && cost > 2 * recomputation_cost(stage);
+}
+
 bool Evaluation::can_afford(InputId stage, Cost cost) {
-  if (!gave_up && cost >= negligible_cost) gave_up = cost > 2 * recomputation_cost(stage);
+  gave_up = gave_up || is_too_dear(stage, cost);
   return !gave_up;
 }
 

@@ -95,7 +95,9 @@ class Evaluation {
            std::span<const NamedDelta> deltas = {});
   void offer(const char* name, TupleDesc columns, Tuplestorestate* rows);
   void run_whole(InputId stage, RowSink sink);  // gives the rows of whole_query(stage)
-  // Gives up, and returns false, if a stage's turn would cost twice as much as recomputing it.
+  // Whether a stage's turn would cost twice as much as recomputing it.
+  bool is_too_dear(InputId stage, Cost cost);
+  // Gives up, and returns false, if so.
   bool can_afford(InputId stage, Cost cost);
 
   // Notes that equal keys with different images, such as 1.0 and 1.00, have met in one group.

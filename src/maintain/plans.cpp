@@ -37,10 +37,11 @@ Query* sealed(Query* query) {
   return query;
 }
 
-PlannedStmt* plan_query(Query* query) {
+PlannedStmt* plan_query(Query* query, ParamListInfo parameters) {
   if (!maintaining()) elog(ERROR, "a definition is being planned without its owner's rights");
   PlannedStmt* plan = nullptr;
-  with_settings(planner_settings, [&] { plan = plan_verbatim(sealed(query)); });
+  with_settings(planner_settings,
+                [&] { plan = plan_verbatim(sealed(query), nullptr, 0, parameters); });
   return plan;
 }
 

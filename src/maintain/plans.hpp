@@ -42,7 +42,7 @@ class PlanCache {
 // Locks the query's relations and seals it, which makes it ready for the planner.
 Query* sealed(Query* query);
 // Seals the query and plans it, in the current context.
-PlannedStmt* plan_query(Query* query);
+PlannedStmt* plan_query(Query* query, ParamListInfo parameters = nullptr);
 
 // Runs in the active snapshot, for as long as `visit` returns true. `visit` is called in a context
 // that is reset between rows.

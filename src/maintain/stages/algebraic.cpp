@@ -99,7 +99,7 @@ class Groups {
     if (group->before) run_.delta.add(*group->before, -1);
     if (!group->state.must_be_recomputed()) return emit_state(group->state);
     if (find_extremes(entry.key, group->state)) return emit_state(group->state);
-    if (!queries_.rows.are_affordable(run_, ++recomputed_)) return;
+    if (!reading_.admits(queries_.rows, ++recomputed_, entry.key)) return;
 
     GroupState state(
         rules_,
@@ -119,7 +119,7 @@ class Groups {
       const std::optional<SliceQuery>& best = queries_.extremes[i];
       if (!state.has_lost(i)) continue;
       if (!best || 2 * best->cost(run_) > queries_.rows.cost(run_) ||
-          !best->are_affordable(run_, ++probes_)) {
+          !probing_.admits(*best, ++probes_, key)) {
         return false;
       }
       best->run(run_, key, [&](Row row) {
@@ -142,6 +142,8 @@ class Groups {
   const GroupQueries& queries_;
   StoredRows* stored_;
   Grouper groups_;
+  SliceBudget probing_{run_};
+  SliceBudget reading_{run_};
   uint64 probes_ = 0;
   uint64 recomputed_ = 0;
 };
@@ -159,7 +161,8 @@ class AlgebraicStage final : public StageKind {
                    .runs_slices = can_lose_extreme(how),
                    .rows_per_key = 1,
                    .key_is_exact = true,
-                   .cost_per_recomputed_row = 0.01}),
+                   .least_cost_per_change = 0.08,
+                   .cost_per_recomputed_row = 0.1}),
         how_(how),
         queries_(program, how, rows) {}
 

@@ -377,7 +377,8 @@ class FirstRowsStage final : public StageKind {
     run.evaluation.delta(how_.input).scan([&](Row row, int64 weight) { sorted.add(row, weight); });
     sorted.sort();
     Scratch scratch;
-    for (uint64 refills = 0; sorted.has_row() && refills_.all.are_affordable(run, refills);)
+    SliceBudget budget(run);
+    for (uint64 refills = 0; sorted.has_row() && budget.admits(refills_.all, refills);)
       scratch.run([&] {
         refills += PartitionTurn(run, rules, refills_, sorted.row()).run(sorted) ? 1 : 0;
       });

@@ -66,7 +66,10 @@ void recompute_slices(const StageRun& run, const Keyed& how, const SliceKey& sli
                       const SliceQuery& slices) {
   const Stage& stage = run.stage;
   Grouper keys(sliced.columns, sliced.key);
+  SliceBudget budget(run);
+  std::optional<Row> last_key;
   const auto absorb = [&](Grouper::Group& group, Row row, int64 weight) {
+    last_key = group.key;
     if (!how.merges_equal_keys) return;
     const InContext scope(keys.context());
     if (group.state == nullptr) group.state = create<Spellings>();
@@ -80,14 +83,14 @@ void recompute_slices(const StageRun& run, const Keyed& how, const SliceKey& sli
   };
   for (const Probe& probe : how.probes) {
     linear_change(run.evaluation, probe.query, add_key, probe.leaf);
-    if (!slices.are_affordable(run, keys.size())) return;
+    if (!budget.admits(slices, keys.size(), last_key)) return;
   }
 
   uint64 count = 0;
   const RowBuffer keyed_row(stage.columns->natts);
   const RowBuffer stored_key(sliced.columns->natts);
   keys.finish(absorb, [&](const Grouper::Group& group) {
-    if (!slices.are_affordable(run, ++count)) return;
+    if (!budget.admits(slices, ++count, group.key)) return;
     auto* spellings = static_cast<Spellings*>(group.state);
     for (int i = 0; i < sliced.columns->natts; ++i) keyed_row.set(stage.key[i], group.key, i);
     run.stored.scan_slice(keyed_row, [&](Row row, int64 weight) {

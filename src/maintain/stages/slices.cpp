@@ -81,35 +81,40 @@ std::optional<SliceQuery::Bucket> SliceQuery::bucket_of(const Program& program, 
 }
 
 // A row that a bound keeps from an outer join is padded instead, and so fails the equality.
+Query* SliceQuery::restricted(const StageRun& run, uint32 null_columns, uint32 unbounded_columns,
+                              bool keeps_limit) const {
+  Query* query = run.evaluation.instantiate(query_);
+  if (!keeps_limit) {
+    query->limitCount = nullptr;
+    query->limitOption = LIMIT_OPTION_COUNT;
+  }
+  for (size_t i = 0; i < key_.size(); ++i) {
+    Expr* expr = copy(nth<TargetEntry>(query->targetList, key_[i])->expr);
+    const bool is_null = (null_columns >> i & 1) != 0;
+    add_condition(query, is_null ? as_expr(make_null_test(expr, IS_NULL))
+                                 : equals_parameter(expr, parameter_of(i)));
+    const std::optional<Bucket>& bucket = buckets_[i];
+    if (!bucket || (unbounded_columns >> i & 1) != 0) continue;
+    Query* level = query;
+    for (const int rtindex : bucket->path) level = rte_at(level, rtindex)->subquery;
+    const auto bound = [&](int strategy, int number) {
+      return make_comparison(copy(bucket->column), strategy,
+                             parameter_like(bucket->column, number));
+    };
+    if (!is_null) {
+      add_condition(level, bound(BTGreaterEqualStrategyNumber, parameter_of(i) + 1));
+      add_condition(level, bound(BTLessEqualStrategyNumber, parameter_of(i) + 2));
+    } else if (!bucket->may_be_padded) {
+      add_condition(level, make_null_test(copy(bucket->column), IS_NULL));
+    }
+  }
+  return with_indexable_membership(query);
+}
+
 KeptPlan SliceQuery::plan(const StageRun& run, uint32 null_columns, uint32 unbounded_columns,
                           bool keeps_limit) const {
   return run.evaluation.plan({this, {null_columns, unbounded_columns, keeps_limit}}, [&] {
-    Query* query = run.evaluation.instantiate(query_);
-    if (!keeps_limit) {
-      query->limitCount = nullptr;
-      query->limitOption = LIMIT_OPTION_COUNT;
-    }
-    for (size_t i = 0; i < key_.size(); ++i) {
-      Expr* expr = copy(nth<TargetEntry>(query->targetList, key_[i])->expr);
-      const bool is_null = (null_columns >> i & 1) != 0;
-      add_condition(query, is_null ? as_expr(make_null_test(expr, IS_NULL))
-                                   : equals_parameter(expr, parameter_of(i)));
-      const std::optional<Bucket>& bucket = buckets_[i];
-      if (!bucket || (unbounded_columns >> i & 1) != 0) continue;
-      Query* level = query;
-      for (const int rtindex : bucket->path) level = rte_at(level, rtindex)->subquery;
-      const auto bound = [&](int strategy, int number) {
-        return make_comparison(copy(bucket->column), strategy,
-                               parameter_like(bucket->column, number));
-      };
-      if (!is_null) {
-        add_condition(level, bound(BTGreaterEqualStrategyNumber, parameter_of(i) + 1));
-        add_condition(level, bound(BTLessEqualStrategyNumber, parameter_of(i) + 2));
-      } else if (!bucket->may_be_padded) {
-        add_condition(level, make_null_test(copy(bucket->column), IS_NULL));
-      }
-    }
-    return with_indexable_membership(query);
+    return restricted(run, null_columns, unbounded_columns, keeps_limit);
   });
 }
 
@@ -126,14 +131,8 @@ KeptPlan SliceQuery::plan(const StageRun& run, uint32 null_columns,
   return plan(run, null_columns, unbounded_columns, !is_risky);
 }
 
-bool SliceQuery::are_affordable(const StageRun& run, uint64 count) const {
-  if (count <= 1 || run.evaluation.gave_up) return !run.evaluation.gave_up;
-  return run.evaluation.can_afford(run.id,
-                                   static_cast<double>(count) * (cost(run) + cost_per_slice));
-}
-
-void SliceQuery::run(const StageRun& run, Row key, FunctionRef<bool(Row)> visit,
-                     ParamExternData first) const {
+SliceQuery::Arguments SliceQuery::arguments_for(const StageRun& run, Row key,
+                                                ParamExternData first) const {
   ParamListInfo parameters = makeParamList(parameter_of(key_.size()) - 1);
   std::fill_n(parameters->params, parameters->numParams, ParamExternData{});
   parameters->params[0] = first;
@@ -152,7 +151,46 @@ void SliceQuery::run(const StageRun& run, Row key, FunctionRef<bool(Row)> visit,
       unbounded_columns |= 1U << i;
     }
   }
+  return {parameters, null_columns, unbounded_columns};
+}
+
+void SliceQuery::run(const StageRun& run, Row key, FunctionRef<bool(Row)> visit,
+                     ParamExternData first) const {
+  const auto [parameters, null_columns, unbounded_columns] = arguments_for(run, key, first);
   run.evaluation.run(plan(run, null_columns, unbounded_columns), parameters, visit);
+}
+
+Cost SliceQuery::cost_for(const StageRun& run, Row key) const {
+  const KeptPlan kept = plan(run, 0, 0);
+  Cost cost = kept.cost();
+  if (kept.statement->appendRelations == NIL &&
+      std::ranges::none_of(buckets_, [](const auto& bucket) { return bucket.has_value(); }))
+    return cost;
+  Scratch().run([&] {
+    const auto [parameters, null_columns, unbounded_columns] = arguments_for(run, key);
+    Query* query = restricted(run, null_columns, unbounded_columns, false);
+    cost = std::min(cost, plan_query(query, parameters)->planTree->total_cost);
+  });
+  return cost;
+}
+
+// Planning for a key may cost more than its slice. So that is done only in place of giving up, and
+// again each time that the count has doubled.
+bool SliceBudget::admits(const SliceQuery& slices, uint64 count, std::optional<Row> key) {
+  Evaluation& evaluation = run_.evaluation;
+  if (count <= 1 || evaluation.gave_up) return !evaluation.gave_up;
+  const auto all_at = [&](Cost each) {
+    return static_cast<double>(count) * (each + cost_per_slice);
+  };
+  Cost each = slices.cost(run_);
+  if (key && evaluation.is_too_dear(run_.id, all_at(each))) {
+    if (count >= 2 * sampled_at_) {
+      sampled_at_ = count;
+      dearest_sample_ = std::max(dearest_sample_, slices.cost_for(run_, *key));
+    }
+    each = dearest_sample_;
+  }
+  return evaluation.can_afford(run_.id, all_at(each));
 }
 
 }  // namespace livemv

@@ -12,9 +12,11 @@ class SliceQuery {
  public:
   SliceQuery(const Program& program, const Query* query, const Columns& key);
 
-  // Gives up the evaluation, and returns false, if so many slices cost too much.
-  bool are_affordable(const StageRun& run, uint64 count) const;
+  // By the kept plan, which is made for any key.
   Cost cost(const StageRun& run) const { return plan(run, 0, 0).cost(); }
+  // The kept plan is charged for every partition, and for a fixed share of a table as a bucket's
+  // range. Where that matters, this plans the query for one key.
+  Cost cost_for(const StageRun& run, Row key) const;
 
   // Visits the query's rows for a key, while `visit` returns true. It may give others too, if the
   // key has a type with no equality. `key` has the key's columns by themselves.
@@ -30,8 +32,18 @@ class SliceQuery {
     bool may_be_padded = false;
   };
 
+  // A key as parameters, with a bit for each column that is NULL or is a bucket with no bounds.
+  struct Arguments {
+    ParamListInfo parameters;
+    uint32 null_columns = 0;
+    uint32 unbounded_columns = 0;
+  };
+
   static std::optional<Bucket> bucket_of(const Program& program, const Query* query,
                                          const Node* key);
+  Arguments arguments_for(const StageRun& run, Row key, ParamExternData first = {}) const;
+  Query* restricted(const StageRun& run, uint32 null_columns, uint32 unbounded_columns,
+                    bool keeps_limit) const;
   KeptPlan plan(const StageRun& run, uint32 null_columns, uint32 unbounded_columns) const;
   KeptPlan plan(const StageRun& run, uint32 null_columns, uint32 unbounded_columns,
                 bool keeps_limit) const;
@@ -39,6 +51,21 @@ class SliceQuery {
   const Query* query_;
   Columns key_;
   Vector<std::optional<Bucket>> buckets_;
+};
+
+// Weighs the slices of one turn against recomputing the stage.
+class SliceBudget {
+ public:
+  explicit SliceBudget(const StageRun& run) : run_(run) {}
+
+  // Gives up the evaluation, and returns false, if so many slices cost too much. `key` is one of
+  // theirs.
+  bool admits(const SliceQuery& slices, uint64 count, std::optional<Row> key = {});
+
+ private:
+  const StageRun& run_;
+  uint64 sampled_at_ = 0;  // the count at which a key was last planned for
+  Cost dearest_sample_ = 0;
 };
 
 // $number, for a value like `model`.

@@ -62,6 +62,8 @@ struct StageTraits {
   // Whether no two rows have equal keys, whatever the sources hold.
   bool key_is_exact = false;
   Cost cost_per_change = 0.25;
+  // In a large batch. The planner charges about 0.02 for scanning a row.
+  Cost least_cost_per_change = 0.02;
   // What a recomputation spends on each row of the stage's queries, on top of their plan.
   Cost cost_per_recomputed_row = 0.04;
 };
