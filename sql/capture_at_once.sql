@@ -24,7 +24,8 @@ TABLE total;
 SELECT method FROM livemv.refresh('lagging');
 SELECT wrong, behind, recomputed FROM audit();
 
--- A routed row fires the trigger. A row that moves leaves one partition at once, and is routed.
+-- The first row that an INSERT routes to a partition fires the trigger. A row that moves leaves one
+-- partition at once, and fires it in the other.
 CREATE TABLE split (k int) PARTITION BY LIST (k);
 CREATE TABLE split_1 PARTITION OF split FOR VALUES IN (1);
 CREATE TABLE split_2 PARTITION OF split FOR VALUES IN (2);

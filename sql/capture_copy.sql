@@ -1,4 +1,5 @@
--- COPY captures its rows as it writes them, and queues no trigger for them.
+-- COPY and INSERT capture their rows as they write them, and queue a trigger only for the first row
+-- of each partition.
 \i include/views.sql
 CREATE TABLE plain (k int, v text);
 CREATE TABLE parted (k int, v text) PARTITION BY LIST (k);
@@ -32,6 +33,22 @@ COPY plain FROM STDIN WHERE k > 1;
 2	z
 \.
 TABLE fired;
+COMMIT;
+SELECT * FROM audit();
+
+-- An INSERT is the same, also while others begin, end and fail inside it.
+CREATE FUNCTION nested(i int) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+  INSERT INTO parted SELECT j % 2, 6 / (j - i) FROM generate_series(1, 10) j;
+  RETURN 'whole';
+EXCEPTION WHEN division_by_zero THEN RETURN 'undone';
+END $$;
+BEGIN;
+SELECT fired AS earlier FROM fired \gset
+INSERT INTO parted SELECT i % 4, i FROM generate_series(1, 100) i;
+SELECT fired - :earlier AS fired FROM fired;
+INSERT INTO parted SELECT i % 2, nested(i) FROM generate_series(8, 12) i;
+SELECT fired - :earlier AS fired FROM fired;
 COMMIT;
 SELECT * FROM audit();
 

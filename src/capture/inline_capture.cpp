@@ -2,8 +2,9 @@
 // But it first tests the trigger's WHEN condition, while the rows are at hand. So in a statement's
 // own copy of a table's triggers, ours gets a condition that captures the change and is false.
 //
-// Rows from logical replication, and those that any command but COPY sends on to a partition, never
-// pass here. They fire the trigger.
+// A partition gets its copy of the triggers with the first row that is routed to it. So COPY and
+// INSERT look for new partitions before each row. That first row fires the trigger, as do rows from
+// logical replication and those that an UPDATE or MERGE routes.
 #include "capture/inline_capture.hpp"
 
 #include "capture/own_changes.hpp"
@@ -52,6 +53,50 @@ void bypass_queue(ResultRelInfo* target) {
   }
 }
 
+// `seen` counts the partitions that earlier calls have done.
+void bypass_queue_of_partitions(const EState* state, int& seen) {
+  const List* partitions = state->es_tuple_routing_result_relations;
+  const InContext scope(state->es_query_cxt);
+  for (; seen < list_length(partitions); ++seen) bypass_queue(nth<ResultRelInfo>(partitions, seen));
+}
+
+// The plan node that gives an INSERT its rows. It lives in the executor's memory.
+struct Feeder {
+  dlist_node link;
+  MemoryContextCallback on_free;
+  const PlanState* node;
+  ExecProcNodeMtd next_row;
+  int partitions_seen;
+};
+
+dlist_head feeders = DLIST_STATIC_INIT(feeders);  // the latest first
+
+TupleTableSlot* feed_row(PlanState* node) {
+  auto* feeder = reinterpret_cast<Feeder*>(dlist_head_node(&feeders));
+  while (feeder->node != node)
+    feeder = reinterpret_cast<Feeder*>(dlist_next_node(&feeders, &feeder->link));
+  bypass_queue_of_partitions(node->state, feeder->partitions_seen);
+  return feeder->next_row(node);
+}
+
+void watch_routing(PlanState* top) {
+  if (!IsA(top, ModifyTableState)) return;
+  const auto* insert = castNode(ModifyTableState, top);
+  PlanState* rows = outerPlanState(top);
+  const bool has_one_row = IsA(rows, ResultState) && outerPlanState(rows) == nullptr;
+  if (insert->operation != CMD_INSERT || insert->mt_partition_tuple_routing == nullptr ||
+      has_one_row)
+    return;
+  auto* feeder = create<Feeder>();
+  feeder->node = rows;
+  feeder->next_row = rows->ExecProcNodeReal;
+  feeder->on_free.func = [](void* freed) { dlist_delete(&static_cast<Feeder*>(freed)->link); };
+  feeder->on_free.arg = feeder;
+  MemoryContextRegisterResetCallback(CurrentMemoryContext, &feeder->on_free);
+  dlist_push_head(&feeders, &feeder->link);
+  ExecSetExecProcNode(rows, feed_row);
+}
+
 bool is_worth_a_condition(Oid table) {
   const bool is_source = get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE
                              ? OidIsValid(first_live_view_reading(table))
@@ -92,9 +137,8 @@ void capture_copy_inline(int& routed) {
   const EState* state = condition->parent->state;
   const InContext scope(state->es_query_cxt);
   if (routed < 0) bypass_queue(nth<ResultRelInfo>(state->es_opened_result_relations, 0));
-  const List* partitions = state->es_tuple_routing_result_relations;
-  for (routed = std::max(routed, 0); routed < list_length(partitions); ++routed)
-    bypass_queue(nth<ResultRelInfo>(partitions, routed));
+  routed = std::max(routed, 0);
+  bypass_queue_of_partitions(state, routed);
 }
 
 void capture_inline(const QueryDesc* query) {
@@ -102,6 +146,7 @@ void capture_inline(const QueryDesc* query) {
   for (ResultRelInfo* target : each<ResultRelInfo>(query->estate->es_opened_result_relations)) {
     bypass_queue(target);
   }
+  watch_routing(query->planstate);
 }
 
 }  // namespace livemv
