@@ -47,7 +47,7 @@ const char* describe(Lag lag) {
     case Lag::out_of_time:
       return "a commit had spent its time on other views";
     case Lag::crowded:
-      return "a busy writer spent much of its time on folds";
+      return "a busy writer left its folds to the worker";
     case Lag::unloaded:
       return "a new connection had yet to load its table's many views";
     case Lag::new_label:

@@ -8,7 +8,7 @@ namespace livemv {
 // Reserves shared memory, while the library is being preloaded.
 void install_wakeups();
 
-// Changes are cheaper to fold in batches, unless a feed's reader waits for them.
+// Changes are cheaper to fold in batches, unless a feed's reader waits or one commit is a batch.
 enum class Haste { soon, at_once };
 
 // Wakes the worker once the current transaction has committed or prepared. That costs one atomic

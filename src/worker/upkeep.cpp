@@ -46,7 +46,9 @@ VacuumStmt* command_for(Oid relid, bool is_planned) {
   // Truncation takes ACCESS EXCLUSIVE for a moment, so it is for a relation that is mostly empty.
   const bool shrinks = (dead > live || is_log(relid)) &&
                        pages_of(relid) + pages_of(toast_of(relid)) > few_pages + live;
-  const bool analyzes = is_planned && statistic(pg_stat_get_mod_since_analyze, relid) > threshold;
+  // Most changes rewrite a few busy groups, and nothing is folded while ANALYZE runs.
+  const bool analyzes =
+      is_planned && statistic(pg_stat_get_mod_since_analyze, relid) > 5 * threshold;
   if (dead <= threshold && !shrinks) return analyzes ? command_on(relid, false, {}) : nullptr;
   return command_on(relid, true, {option("truncate", shrinks), option("analyze", analyzes)});
 }

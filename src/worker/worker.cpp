@@ -11,7 +11,7 @@ namespace {
 constexpr int64 shortest_interval = USECS_PER_SEC / 100;
 constexpr int64 longest_interval = USECS_PER_SEC / 5;
 // A round of many views is longer than that. While commits keep coming, each view is then followed
-// by a pause of three times as long as it took, up to this. A feed's reader prevents both waits.
+// by a pause of three times as long as it took, up to this. Haste prevents both waits.
 constexpr int64 longest_pause = USECS_PER_SEC / 10;
 // Commits have stopped coming if there was none for so long.
 constexpr int64 lull = USECS_PER_SEC / 25;

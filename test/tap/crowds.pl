@@ -145,4 +145,22 @@ for my $end ('ROLLBACK', 'COMMIT') {
     all_are_right("a write and $end while a right was away");
 }
 
+# Of so many batches in a row, some follow the last closely on any machine.
+is( sql(<<'SQL'), "t\nf\n0", 'a lone batch is folded, and a stream of them is left to the worker');
+CREATE TABLE stream (k int);
+CREATE MATERIALIZED VIEW streamed WITH (livemv.maintenance = auto) AS SELECT count(*) FROM stream;
+SET livemv.allowance = '1 min';
+INSERT INTO stream SELECT generate_series(1, 300);
+SELECT livemv.is_fresh('streamed');
+CREATE TEMPORARY TABLE seen (fresh boolean);
+DO $$ BEGIN FOR i IN 1..50 LOOP
+  INSERT INTO stream SELECT generate_series(1, 300);
+  COMMIT;
+  INSERT INTO seen VALUES (livemv.is_fresh('streamed'));
+END LOOP; END $$;
+SELECT bool_and(fresh) FROM seen;
+SELECT count(*) FROM livemv.refresh('streamed') \gset
+SELECT livemv.verify('streamed');
+SQL
+
 done_testing();

@@ -185,8 +185,10 @@ void leave_behind(XactEvent event, const Map<Oid, Lag>& left) {
     may_fail = may_fail || (!view.can.needs_only_log && has_source_elsewhere(view));
   };
   visit_creditors(choose);
+  const bool logs = has_crowd() || !logged.empty();
   if (has_crowd()) wake_worker();
-  const char* failure = has_crowd() || !logged.empty() ? try_to_log(logged, may_fail) : nullptr;
+  if (logs && writes_batch()) wake_worker(Haste::at_once);
+  const char* failure = logs ? try_to_log(logged, may_fail) : nullptr;
   if (failure != nullptr)
     visit_crowd({}, [&](CapturedTable&, Subscriber& owed) { marked.emplace(owed.view, failure); });
   forget_crowd();

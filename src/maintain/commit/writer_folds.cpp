@@ -7,7 +7,8 @@
 //     for a lock, or starts once the budget is spent. One that has started gets a grace period, so
 //     that little work is thrown away, and a longer one if this connection has yet to compile it.
 //   - A connection that has lately spent a third of its time on `auto` views leaves them to the
-//     worker, whose batches cost far less for each change. So do writers that meet at one view.
+//     worker, whose batches cost far less for each change. So do writers that meet at one view, and
+//     one that commits batch after batch: the worker folds one while it writes the next.
 // A view whose fold fails or overruns is left alone by all writers for a while (catalog/pace.hpp).
 #include "maintain/commit/writer_folds.hpp"
 #include "capture/freshness.hpp"
@@ -41,6 +42,9 @@ constexpr uint64 short_log_if_immediate = 10'000;
 constexpr int64 microseconds_per_change = 10;
 // Writers rest from an `auto` view as if its fold had taken at least this long.
 constexpr int64 shortest_miss = 3000;
+// So many batches that commit closer together than this are a stream.
+constexpr int64 stream_length = 4;
+constexpr int64 batch_gap = 100'000;
 // An immediate view whose fold fails sooner than this is always tried again.
 constexpr int64 quick_failure = 100'000;
 
@@ -100,6 +104,12 @@ class Workload {
  public:
   bool is_crowded(TimestampTz now) const { return now < rests_until_ && now >= since_; }
 
+  void note_batch(TimestampTz now) {
+    batches_ = now - std::exchange(last_batch_, now) < batch_gap ? batches_ + 1 : 1;
+    if (batches_ >= stream_length && settings::worker())
+      rests_until_ = std::max(rests_until_, now + 1);
+  }
+
   // It is judged each time that the folds add up to five allowances.
   void add(int64 folding, TimestampTz now) {
     if ((folding_ += folding) < 5 * settings::allowance()) return;
@@ -112,6 +122,8 @@ class Workload {
   TimestampTz since_ = 0;
   int64 folding_ = 0;
   TimestampTz rests_until_ = 0;
+  TimestampTz last_batch_ = 0;
+  int64 batches_ = 0;  // in a row
 };
 Workload workload;
 
@@ -121,6 +133,7 @@ class Folds {
 
   void run() {
     const uint64 own = own_totals({}).changes;
+    if (writes_batch()) workload.note_batch(began_);
     thin_crowd([&](Oid view) -> std::optional<Lag> {
       if (workload.is_crowded(began_)) return Lag::crowded;
       if (pending_totals(view).changes > std::max(short_log, own)) return Lag::long_log;
@@ -290,6 +303,8 @@ class Folds {
 };
 
 }  // namespace
+
+bool writes_batch() { return own_totals({}).changes > short_log; }
 
 bool is_foldable(const LiveView* view) {
   return view != nullptr && view->can.writers_fold && !settings::paused();

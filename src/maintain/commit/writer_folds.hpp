@@ -6,6 +6,9 @@
 
 namespace livemv {
 
+// Whether the transaction has made some hundreds of changes.
+bool writes_batch();
+
 // Whether a writer may fold it now. The view may be null.
 bool is_foldable(const LiveView* view);
 
