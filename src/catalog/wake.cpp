@@ -41,6 +41,19 @@ Listener& own_listener() {
   return OidIsValid(MyDatabaseId) ? counters.of(MyDatabaseId).worker : counters.launcher;
 }
 
+void count_wakeup(void* /*argument*/) {
+  Counters& counters = *SharedStruct<Counters>::get();
+  Slot& slot = counters.of(MyDatabaseId);
+  pg_atomic_fetch_add_u32(slot.counter(Haste::soon), 1);
+  if (wanted == Haste::at_once) pg_atomic_fetch_add_u32(slot.counter(Haste::at_once), 1);
+  Listener& listener = slot.worker.latch != nullptr ? slot.worker : counters.launcher;
+  Latch* latch = listener.latch;
+  if (latch != nullptr && pg_atomic_read_u32(&listener.is_ready) != 0 &&
+      pg_atomic_exchange_u32(&listener.is_ready, 0) != 0)
+    SetLatch(latch);
+  wanted.reset();
+}
+
 }  // namespace
 
 void install_wakeups() { SharedStruct<Counters>::request("livemv wakeups"); }
@@ -67,23 +80,13 @@ void listen_for_wakeups() {
 
 void be_ready_for_wakeup() { pg_atomic_exchange_u32(&own_listener().is_ready, 1); }
 
-// A commit is visible by the time of its event.
+// A transaction's memory is the last thing to go. Until it has sent its invalidations, a worker
+// would see its rows through the old catalogs, and might find nothing to do and leave.
 void send_wakeup(XactEvent event) {
-  if (!wanted) return;
-  if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_PREPARE) {
-    Counters& counters = *SharedStruct<Counters>::get();
-    Slot& slot = counters.of(MyDatabaseId);
-    pg_atomic_fetch_add_u32(slot.counter(Haste::soon), 1);
-    if (wanted == Haste::at_once) pg_atomic_fetch_add_u32(slot.counter(Haste::at_once), 1);
-    Listener& listener = slot.worker.latch != nullptr ? slot.worker : counters.launcher;
-    Latch* latch = listener.latch;
-    if (latch != nullptr && pg_atomic_read_u32(&listener.is_ready) != 0 &&
-        pg_atomic_exchange_u32(&listener.is_ready, 0) != 0)
-      SetLatch(latch);
-    wanted.reset();
-  } else if (event == XACT_EVENT_ABORT) {
-    wanted.reset();
-  }
+  static MemoryContextCallback at_end{.func = count_wakeup};
+  if (event == XACT_EVENT_ABORT) wanted.reset();
+  if (wanted && (event == XACT_EVENT_COMMIT || event == XACT_EVENT_PREPARE))
+    MemoryContextRegisterResetCallback(TopTransactionContext, &at_end);
 }
 
 }  // namespace livemv

@@ -46,6 +46,19 @@ CREATE MATERIALIZED VIEW v AS SELECT count(*) FROM t;
 SELECT livemv.enable('v', maintenance => 'deferred');
 SQL
 
+# Woken before a commit has sent its invalidations, a worker could act on the old catalogs and leave.
+write_to('one');
+catches_up('one', 'a new database gets a worker');
+wait_for(0, 'worker');
+my $slow = $node->background_psql('one');
+$slow->query_safe(q{LOAD 'livemv_test'; BEGIN; SET livemv_test.slow_commit = on; DELETE FROM t});
+$slow->query_until(qr/sent/xms, "\\echo sent\nCOMMIT;\n");
+$node->poll_query_until('one', q{SELECT count(*) = 0 FROM t});
+catches_up('one', 'a slow commit is folded');
+is($node->safe_psql('one', q{SELECT count(*) FROM pg_locks WHERE relation = 't'::regclass AND mode = 'RowExclusiveLock'}),
+    0, 'but only once it has ended');
+$slow->quit;
+
 # The settings that turn it off.
 sql('ALTER DATABASE one SET livemv.worker = off');
 write_to('one');
