@@ -36,8 +36,8 @@ def remark(name: str, text: str) -> str:
 
 
 def chart(figures: list[Figure]) -> str:
-    """The figures that have a target, as bars that start from 1 on a logarithmic axis."""
-    shown = [figure for figure in figures if figure.must is not None]
+    """The ratios of speeds that have a target, as bars from 1 on a logarithmic axis."""
+    shown = [figure for figure in figures if figure.must and not figure.lower_is_better]
     ticks = (0.1, 0.3, 1, 3, 10, 30, 100)
     left, width, step = 440, 420, 26
     bottom = step * (len(shown) + 1)

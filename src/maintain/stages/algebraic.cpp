@@ -161,7 +161,7 @@ class AlgebraicStage final : public StageKind {
                    .runs_slices = can_lose_extreme(how),
                    .rows_per_key = 1,
                    .key_is_exact = true,
-                   .least_cost_per_change = 0.08,
+                   .least_cost_per_change = 0.09,
                    .cost_per_recomputed_row = 0.1}),
         how_(how),
         queries_(program, how, rows) {}
