@@ -1,4 +1,6 @@
 -- A user's aggregate with a declared algebra is treated like a built-in one.
+SELECT format('ALTER DATABASE %I SET livemv.worker = off', current_database()) \gexec
+SET livemv.worker = off;
 SET client_min_messages = error;
 SET livemv.rewrite = off;
 CREATE TABLE t (g int, h int, x int);

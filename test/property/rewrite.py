@@ -82,6 +82,16 @@ class Session:
             if not self.connection.closed:
                 self.execute("RESET ROLE")
 
+    def verdicts(self, sql: str) -> str:
+        """A search may pass over a view once. One that sieves it out does so every time."""
+        for _ in range(3):
+            found = str(self.connection.execute(
+                "SELECT livemv.explain_rewrite(%s)", [sql]).fetchall())
+            if "likely to be cheaper" not in found:
+                break
+            time.sleep(0.1)
+        return found
+
     def compare(self, sql: str, plan: str, counts: Counter[str]) -> str | None:
         """What is wrong with the rewritten query, if anything."""
         with self.as_reader():
@@ -101,8 +111,7 @@ class Session:
                 explained = str(self.execute(f"EXPLAIN (VERBOSE) {statement}").fetchall())
                 verdicts = ""
                 if counts["queries"] % 8 == 0 or "Live View" not in explained:
-                    verdicts = str(self.connection.execute(
-                        "SELECT livemv.explain_rewrite(%s)", [sql]).fetchall())
+                    verdicts = self.verdicts(sql)
         except psycopg.Error as error:
             return f"error: {error}"
         counts["queries"] += 1
