@@ -1,4 +1,5 @@
 -- Aggregates that are kept by their algebra print exactly what PostgreSQL's own print.
+SELECT format('ALTER DATABASE %I SET livemv.worker = off', current_database()) \gexec
 SET client_min_messages = error;
 SET livemv.rewrite = off;
 SET livemv.on_stale = serve;

@@ -1,4 +1,5 @@
 -- However a live view goes, it leaves nothing behind.
+SELECT format('ALTER DATABASE %I SET livemv.worker = off', current_database()) \gexec
 SET client_min_messages = warning;
 CREATE TABLE t (k int, v numeric) PARTITION BY LIST (k);
 CREATE TABLE t1 PARTITION OF t DEFAULT;

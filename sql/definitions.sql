@@ -1,4 +1,5 @@
 -- Which definitions can be live, and what they depend on.
+SELECT format('ALTER DATABASE %I SET livemv.worker = off', current_database()) \gexec
 SET client_min_messages = error;
 CREATE TYPE mood AS ENUM ('sad', 'glad');
 CREATE TYPE stamp AS (at timestamptz, note text);

@@ -1,4 +1,5 @@
 -- Options as storage parameters.
+SELECT format('ALTER DATABASE %I SET livemv.worker = off', current_database()) \gexec
 CREATE TABLE t (id int);
 INSERT INTO t VALUES (1), (2), (3);
 CREATE VIEW options AS

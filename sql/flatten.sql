@@ -1,4 +1,5 @@
 -- Definitions in which merging a subquery, or spelling a Var out, could change the result.
+SELECT format('ALTER DATABASE %I SET livemv.worker = off', current_database()) \gexec
 SET client_min_messages = error;
 SET livemv.rewrite = off;
 SET livemv.on_stale = serve;

@@ -1,4 +1,5 @@
 -- Rows are dated by their age in days, and the clock is near noon wherever the test runs.
+SELECT format('ALTER DATABASE %I SET livemv.worker = off', current_database()) \gexec
 \pset format unaligned
 \pset tuples_only on
 SELECT FROM set_config('TimeZone', (12 - extract(hour FROM now() AT TIME ZONE 'UTC'))::text, false);

@@ -1,4 +1,5 @@
 -- Any name works, values are read in any letter case, and a migration can run twice.
+SELECT format('ALTER DATABASE %I SET livemv.worker = off', current_database()) \gexec
 \pset format unaligned
 \pset tuples_only on
 SET client_min_messages = warning;

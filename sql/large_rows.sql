@@ -1,4 +1,5 @@
 -- A row's values may pass 1 GB together, since a table stores each of them apart.
+SELECT format('ALTER DATABASE %I SET livemv.worker = off', current_database()) \gexec
 CREATE TABLE seed AS SELECT repeat(repeat('x', 1000), 54000) AS v;
 SELECT format('CREATE TABLE wide (id int, k int, %s)', string_agg('v' || i || ' text', ', ')) AS make,
        string_agg('v', ', ') AS vs,

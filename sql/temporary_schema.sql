@@ -1,4 +1,5 @@
 -- Nothing creates the temporary schema, though search_path names it first.
+SELECT format('ALTER DATABASE %I SET livemv.worker = off', current_database()) \gexec
 CREATE TABLE t AS SELECT i % 3 AS k, i AS v FROM generate_series(1, 9) i;
 CREATE FUNCTION same(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1; END';
 CREATE ROLE regress_no_temp;

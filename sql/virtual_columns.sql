@@ -1,4 +1,5 @@
 -- Virtual generated columns exist from PostgreSQL 18 on. Before that, this runs on stored ones.
+SELECT format('ALTER DATABASE %I SET livemv.worker = off', current_database()) \gexec
 SET client_min_messages = error;
 SET livemv.rewrite = off;
 SET livemv.on_stale = serve;
