@@ -103,7 +103,7 @@ SELECT * FROM livemv.refresh('counter', 'swap');
 COMMIT;
 SELECT n, count(*) FROM counter GROUP BY n;
 
--- It may even read the last page of the new heap, which another process has yet to write.
+-- It may even read the last page of the new heap, while another process adds to it.
 CREATE FUNCTION peek() RETURNS bool LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
   heap regclass := 'public.pg_temp_' || 'public.nosy'::regclass::oid;

@@ -20,39 +20,12 @@ inline void for_each_child(PlanState* node, FunctionRef<void(PlanState*)> visit)
 #endif
 }
 
-// Lengthens the relation's file by `count` blocks for the caller to write, and returns the first.
-// It always takes the extension lock, which the server skips for a relation that is new in this
-// transaction.
-inline BlockNumber claim_blocks(Relation relation, int count) {
-  LockRelationForExtension(relation, ExclusiveLock);
-  const BlockNumber first = smgrnblocks(RelationGetSmgr(relation), MAIN_FORKNUM);
-#if PG_VERSION_NUM >= 160000
-  smgrzeroextend(RelationGetSmgr(relation), MAIN_FORKNUM, first, count, true);
-#else
-  static PGAlignedBlock zeros;
-  smgrextend(RelationGetSmgr(relation), MAIN_FORKNUM, first + count - 1, zeros.data, true);
-#endif
-  UnlockRelationForExtension(relation, ExclusiveLock);
-  return first;
-}
-
-// Logs images of pages that are in no buffer, and sets their LSNs.
+// Logs images of pages that are in no buffer.
 inline void log_pages(Relation relation, int count, BlockNumber* blocks, Page* pages) {
 #if PG_VERSION_NUM >= 160000
   log_newpages(&relation->rd_locator, MAIN_FORKNUM, count, blocks, pages, true);
 #else
   log_newpages(&relation->rd_node, MAIN_FORKNUM, count, blocks, pages, true);
-#endif
-}
-
-// Takes the relation's pages out of shared buffers, unwritten.
-inline void forget_buffers(Relation relation) {
-  ForkNumber fork = MAIN_FORKNUM;
-  BlockNumber first = 0;
-#if PG_VERSION_NUM >= 160000
-  DropRelationBuffers(RelationGetSmgr(relation), &fork, 1, &first);
-#else
-  DropRelFileNodeBuffers(RelationGetSmgr(relation), &fork, 1, &first);
 #endif
 }
 

@@ -121,26 +121,31 @@ void PageWriter::freeze(HeapTupleHeader tuple) const {
   HeapTupleHeaderSetCmin(tuple, command_);
 }
 
+// The query may read the new heap through buffers, so a page is whole before the file's length
+// shows it. That takes turns, with a lock that the server skips for a new relation. Logging does
+// not, and so comes afterwards: a checkpoint either syncs a page or is followed by its image.
 void PageWriter::write_batch() {
   if (pages_ == 0) return;
   CHECK_FOR_INTERRUPTS();
-  const BlockNumber first = bulk::claim_blocks(heap_, pages_);
   std::array<BlockNumber, batch_pages> blocks{};
   std::array<Page, batch_pages> pages{};
-  for (int i = 0; i < pages_; i++) {
-    blocks[i] = first + i;
-    pages[i] = batch_[i].data;
-    set_row_addresses(pages[i], blocks[i]);
-  }
-
-  // A checkpoint between the log and the file would neither sync these pages nor replay them.
+  LockRelationForExtension(heap_, ExclusiveLock);
+  // Backup tools expect a page to be in the file by the end of the first checkpoint after its LSN.
   with_value(MyProc->delayChkptFlags, MyProc->delayChkptFlags | DELAY_CHKPT_START, [&] {
-    if (RelationNeedsWAL(heap_)) bulk::log_pages(heap_, pages_, blocks.data(), pages.data());
+    const XLogRecPtr lsn = RelationNeedsWAL(heap_) ? GetFlushRecPtr(nullptr) : InvalidXLogRecPtr;
+    const BlockNumber first = smgrnblocks(RelationGetSmgr(heap_), MAIN_FORKNUM);
     for (int i = 0; i < pages_; i++) {
+      blocks[i] = first + i;
+      pages[i] = batch_[i].data;
+      set_row_addresses(pages[i], blocks[i]);
+      PageSetLSN(pages[i], lsn);
       PageSetChecksumInplace(pages[i], blocks[i]);
-      smgrwrite(RelationGetSmgr(heap_), MAIN_FORKNUM, blocks[i], pages[i], false);
+      smgrextend(RelationGetSmgr(heap_), MAIN_FORKNUM, blocks[i], pages[i], false);
     }
   });
+  UnlockRelationForExtension(heap_, ExclusiveLock);
+
+  if (RelationNeedsWAL(heap_)) bulk::log_pages(heap_, pages_, blocks.data(), pages.data());
   pages_ = 0;
   // Wakes the WAL writer, so that it does the writing before the WAL buffers are full.
   if (RelationNeedsWAL(heap_)) XLogSetAsyncXactLSN(XactLastRecEnd);

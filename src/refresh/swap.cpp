@@ -103,8 +103,6 @@ void record_size(Relation heap, uint64 rows) {
 
 void finish_pages(Oid relid, const RefreshCounts& counts) {
   Relation heap = table_open(relid, NoLock);
-  // A definition that scans every table may have read a block that was claimed and not yet written.
-  if (counts.workers > 0) bulk::forget_buffers(heap);
   mark_all_frozen(heap);
   record_size(heap, counts.inserted);
   table_close(heap, NoLock);
