@@ -219,3 +219,10 @@ SELECT try($$SELECT date_trunc('hour', at, 'UTC'), device, max(value) FROM readi
            ARRAY['DELETE FROM readings WHERE value = 101',
                  $$INSERT INTO readings VALUES ('2025-01-02', 1, 5000), (NULL, 1, 1), ('2025-01-02', 2, 5000),
                                                ('2025-01-03', 2, 5001), ('infinity', 3, 1), (NULL, 1, 2)$$], 40000);
+
+-- A CASE with several arms beside a join or a subquery. A later arm guards its subquery.
+SELECT try($$SELECT t.id, CASE WHEN since > 2 THEN 1 WHEN since < 2 THEN 2 END, parent
+             FROM tenants t LEFT JOIN teams USING (id)$$, ARRAY['UPDATE tenants SET since = 1 WHERE id = 5']),
+       try($$SELECT id, CASE WHEN since = 0 THEN 0
+                             WHEN EXISTS (SELECT FROM teams WHERE id = 7 / since) THEN 1 END
+             FROM tenants$$, ARRAY['UPDATE tenants SET since = 0 WHERE id = 5']);

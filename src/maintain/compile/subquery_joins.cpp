@@ -34,8 +34,11 @@ std::optional<int64> take_limit(Query* query) {
 List* conditional_sublinks(const Node* expr) {
   List* parts = NIL;
   for (const CaseExpr* choice : nodes_in<CaseExpr>(expr, 0)) {
-    parts = list_concat(parts, list_copy_tail(choice->args, 1));
-    parts = lappend(lappend(parts, nth<CaseWhen>(choice->args, 0)->result), choice->defresult);
+    for (const CaseWhen* arm : each<CaseWhen>(choice->args)) {
+      if (arm != linitial(choice->args)) parts = lappend(parts, arm->expr);
+      parts = lappend(parts, arm->result);
+    }
+    parts = lappend(parts, choice->defresult);
   }
   for (const CoalesceExpr* choice : nodes_in<CoalesceExpr>(expr, 0))
     parts = list_concat(parts, list_copy_tail(choice->args, 1));
