@@ -42,6 +42,15 @@ SELECT (SELECT count(*) FROM livemv.status) AS views,
        (SELECT count(*) FROM pg_trigger WHERE tgrelid = 't'::regclass) AS triggers,
        (SELECT count(*) FROM pg_class WHERE relname ~ '^livemv_') AS relations;
 
+-- The error names the use of the clock that is in no condition, and the hint's change is enough.
+CREATE VIEW months AS SELECT m FROM generate_series(date '2020-01-01', current_date, '1 month') m;
+CREATE MATERIALIZED VIEW calendar AS SELECT now() - interval '1 day' < m AS is_new, m FROM months;
+SELECT livemv.enable('calendar');
+CREATE OR REPLACE VIEW months AS
+  SELECT m FROM generate_series(date '2020-01-01', date '2100-01-01', '1 month') m WHERE m <= current_date;
+SELECT livemv.enable('calendar');
+DROP VIEW months CASCADE;
+
 -- A view that reads the clock needs its schedule, and keeps it.
 SELECT livemv.enable('recent', refresh_every => '1 hour');
 SELECT * FROM failure($$SELECT livemv.enable('recent', refresh_every => '0')$$);

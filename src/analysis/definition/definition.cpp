@@ -153,6 +153,21 @@ std::optional<Effects> effects_apart_from_clock(const Definition& definition, Na
   return effects.unstable == nullptr ? std::optional(std::move(effects)) : std::nullopt;
 }
 
+// A use of the clock in a condition is harmless, so this names one that is not.
+void blame_clock(const Query* query, NameScope scope, Effects& effects) {
+  const Node* use = effects.is_volatile ? nullptr : untested_clock(query);
+  if (use == nullptr) return;
+  const Effects of_use = find_effects(use, scope);
+  effects.unstable = of_use.unstable;
+  effects.remedy = of_use.remedy;
+  for (const FuncExpr* call : nodes_in<FuncExpr>(query)) {
+    if (!call->funcretset || !any_node(call, [&](Node* node, int) { return node == use; }))
+      continue;
+    effects.unstable = psprintf("%s in %s()", of_use.unstable, get_func_name(call->funcid));
+    effects.remedy = "Give the series a fixed end, and compare its values with the clock in WHERE.";
+  }
+}
+
 void pool_sources(Oid view, Definition& definition) {
   PooledQuery pooled = pool_unions(view, definition.stated);
   definition.pooled = Pooled{pooled.query, {}};
@@ -209,7 +224,8 @@ Definition* analyze_definition(Oid view, Query* stated, NameScope scope, Calls c
   hash_not_null(*definition, hash);
 
   const std::optional<Effects> apart = effects_apart_from_clock(*definition, scope);
-  const Effects effects = apart ? *apart : find_effects(as_node(definition->query), scope);
+  Effects effects = apart ? *apart : find_effects(as_node(definition->query), scope);
+  if (effects.unstable != nullptr) blame_clock(definition->query, scope, effects);
   definition->follows_clock = apart.has_value();
   if (!definition->refusal) definition->refusal = effects.refusal;
   definition->unstable = effects.unstable;

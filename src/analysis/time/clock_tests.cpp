@@ -21,11 +21,11 @@ bool is_test(const Node* node) {
          exprType(node) == BOOLOID;
 }
 
-// Returns true if a use is in no test.
+// Returns true if a use is in no test, and then leaves that use last in `tests`.
 bool find_tests(Node* node, Node* test, List*& tests) {
   check_stack_depth();
   if (is_clock(node)) {
-    tests = list_append_unique_ptr(tests, test);
+    tests = test != nullptr ? list_append_unique_ptr(tests, test) : lappend(tests, node);
     return test == nullptr;
   }
   if (IsA(node, Query) || IsA(node, Aggref) || IsA(node, WindowFunc) ||
@@ -108,6 +108,11 @@ std::optional<List*> clock_tests(const void* tree) {
   List* tests = NIL;
   if (tree != nullptr && find_tests(as_node(tree), nullptr, tests)) return std::nullopt;
   return tests;
+}
+
+Node* untested_clock(const void* tree) {
+  List* tests = NIL;
+  return find_tests(as_node(tree), nullptr, tests) ? as_node(llast(tests)) : nullptr;
 }
 
 List* clock_readings(const void* tree) {

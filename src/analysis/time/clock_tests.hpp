@@ -16,6 +16,9 @@ Node* with_clock(const void* tree, const Node* time);
 // aggregate or a window function stands between the two.
 std::optional<List*> clock_tests(const void* tree);
 
+// The first such use, or null.
+Node* untested_clock(const void* tree);
+
 // The largest expressions in a tree that read the clock and no row. Nothing else in it can tell
 // two times apart.
 List* clock_readings(const void* tree);

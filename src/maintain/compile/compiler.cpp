@@ -33,7 +33,8 @@ const char* Compiler::reason_for_floor() const {
   if (definition.unstable != nullptr) return definition.unstable;
   if (definition.has_foreign_table) return psprintf("it reads %s", definition.kind_of_unseen());
   for (const Source& source : definition.sources) {
-    if (source.opaque) return "it reads a system column or a whole row of a table";
+    if (source.opaque)
+      return psprintf("it reads a system column or a whole row of %s", get_rel_name(source.relid));
   }
   if (reads_whole_subquery_row(definition.query)) return "it reads a whole row of a subquery";
   if (has_endless_recursion(definition.query)) return "its recursive term has no condition";
