@@ -147,3 +147,11 @@ CALL given($$SELECT rang AT TIME ZONE 'America/Chicago' AS long FROM alarms$$, '
 SET TimeZone = 'Asia/Shanghai';
 SELECT ask($$SELECT rang AT TIME ZONE 'CST' FROM alarms$$);
 SELECT ask($$SELECT rang AT TIME ZONE 'America/Chicago' FROM alarms$$);
+
+-- Berlin's clock once jumped by odd minutes, which matters only to a bound near that day.
+SET TimeZone = 'Europe/Berlin';
+INSERT INTO alarms SELECT start + i * interval '7 min'
+FROM unnest('{2024-10-27, 1893-03-31 22:00}'::timestamptz[]) start, generate_series(0, 60) i;
+CALL given($$SELECT date_trunc('hour', rang), count(*) FROM alarms GROUP BY 1$$);
+SELECT since, ask(format('SELECT count(*) FROM alarms WHERE rang >= %L', since))
+FROM unnest('{2024-10-27 04:00, 2024-10-27 04:30, 1893-04-01 01:00}'::text[]) since;

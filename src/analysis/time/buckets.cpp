@@ -110,6 +110,16 @@ struct Rounded {
   int64 edge;  // the nearest boundary within the bound
 };
 
+// Whether the stored start of a bucket is on the same side of the bound as the bucket's times are.
+// Only the jumps near it matter, and not those by odd minutes with which most zones began.
+bool is_usable_near(const Bound& bound, const Reading& stored, const Bucket& bucket) {
+  if (is_usable(stored, bucket)) return true;
+  const int64 reach = 2 * (stored.grid.width + USECS_PER_DAY);
+  return stored.floor && type_of(bucket.stored) == TIMESTAMPTZOID &&
+         type_of(bound.operand) == TIMESTAMPTZOID &&
+         stored.zone.offset_modulo(stored.grid.width, bound.edge - reach, bound.edge + reach);
+}
+
 std::optional<Rounded> round_inward(const Bound& bound, const Reading& stored, const Zone& session,
                                     SameValue same) {
   const bool zoned = type_of(stored.source) == TIMESTAMPTZOID;
@@ -316,7 +326,13 @@ bool is_fixed(const Node* expr) {
 
 Node* over_bucket(const Node* expr, const Bucket& bucket, SameValue same) {
   const Zone session = Zone::of_session(bucket.session_zone);
+  const std::optional<Bound> bound = as_bound(expr, session);
   for (const Reading& stored : readings_of(bucket.definition, session)) {
+    const auto rounded = bound && is_usable_near(*bound, stored, bucket)
+                             ? round_inward(*bound, stored, session, same)
+                             : std::nullopt;
+    if (rounded && rounded->edge == bound->edge)
+      return with_bucket(expr, rounded->source, stored, bucket);
     if (!is_usable(stored, bucket)) continue;
     if (const NullTest* test = as<NullTest>(expr);
         test != nullptr && same(as_node(test->arg), stored.source)) {
@@ -333,10 +349,6 @@ Node* over_bucket(const Node* expr, const Bucket& bucket, SameValue same) {
       return with_bucket(expr, as_comparison(expr)->left, stored, bucket);
     if (const Node* time = bounded_by_start(expr, stored, session, same))
       return with_bucket(expr, time, stored, bucket);
-    const std::optional<Bound> bound = as_bound(expr, session);
-    const auto rounded = bound ? round_inward(*bound, stored, session, same) : std::nullopt;
-    if (rounded && rounded->edge == bound->edge)
-      return with_bucket(expr, rounded->source, stored, bucket);
   }
   return nullptr;
 }
@@ -345,10 +357,12 @@ Node* whole_buckets_of(const Node* bound, const Bucket& bucket, SameValue same) 
   const Zone session = Zone::of_session(bucket.session_zone);
   const std::optional<Bound> given = as_bound(bound, session);
   for (const Reading& stored : readings_of(bucket.definition, session)) {
-    if (!is_usable(stored, bucket)) continue;
-    if (List* rounded = round_inward_when_run(bound, stored, session, same))
-      return as_node(rounded);
-    const auto rounded = given ? round_inward(*given, stored, session, same) : std::nullopt;
+    if (is_usable(stored, bucket)) {
+      if (List* rounded = round_inward_when_run(bound, stored, session, same))
+        return as_node(rounded);
+    }
+    if (!given || !is_usable_near(*given, stored, bucket)) continue;
+    const auto rounded = round_inward(*given, stored, session, same);
     if (rounded && is_ordinary(rounded->edge))
       return as_node(list_of(make_bound(*given, rounded->edge)));
   }
