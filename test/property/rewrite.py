@@ -83,14 +83,7 @@ class Session:
                 self.execute("RESET ROLE")
 
     def verdicts(self, sql: str) -> str:
-        """A search may pass over a view once. One that sieves it out does so every time."""
-        for _ in range(3):
-            found = str(self.connection.execute(
-                "SELECT livemv.explain_rewrite(%s)", [sql]).fetchall())
-            if "likely to be cheaper" not in found:
-                break
-            time.sleep(0.1)
-        return found
+        return str(self.connection.execute("SELECT livemv.explain_rewrite(%s)", [sql]).fetchall())
 
     def compare(self, sql: str, plan: str, counts: Counter[str]) -> str | None:
         """What is wrong with the rewritten query, if anything."""

@@ -389,7 +389,9 @@ SearchOutcome add_alternatives(Routes& routes, const PlannedStmt* written,
   }
   sort_by_cost(routes.alternatives);
 
-  if (budget->has_ended_search) {
+  if (matches.outcome.provisional || routes.waiting != NIL) {
+    report_missed(request, planner.views(), "it matches, but a view was locked or being changed");
+  } else if (budget->has_ended_search) {
     report_missed(request, planner.views(), psprintf("it matches, but %s", out_of_budget));
   } else if (routes.alternatives == NIL) {
     report_missed(request, planner.views(), "it matches, but the sources are likely to be cheaper");
