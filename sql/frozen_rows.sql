@@ -48,13 +48,25 @@ SELECT livemv.enable('daily', maintenance => 'manual');
 INSERT INTO hits VALUES (current_date - 4, 7), (now(), 50);
 SELECT livemv.refresh('daily');
 SELECT days();
+-- It counts the late changes that are new to it, in any mode.
+TABLE horizon;
+INSERT INTO hits VALUES (current_date - 4, 8);
+SELECT livemv.refresh('daily');
+TABLE horizon;
 SELECT livemv.enable('daily', maintenance => 'immediate');
+TABLE horizon;
+BEGIN;
+TRUNCATE hits_4;
+INSERT INTO hits VALUES (current_date - 4, 9);
+SELECT livemv.refresh('daily', 'merge');
+COMMIT;
+TABLE horizon;
 SELECT livemv.suspend('hits');
 SELECT days();
 ALTER TABLE hits ALTER bytes TYPE bigint;
 SELECT livemv.resume('hits');
 SELECT livemv.maintain_table('daily', 'SELECT at::date, count(*), -max(bytes) FROM hits GROUP BY 1');
-SELECT days(), livemv.verify('daily');
+SELECT days(), livemv.verify('daily'), * FROM horizon;
 
 -- Nor does the end of its maintenance, by a call or with its source.
 SELECT livemv.release_table('daily');

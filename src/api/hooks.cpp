@@ -16,6 +16,7 @@
 #include "commands/suspended_ddl.hpp"
 #include "ddl/ddl_events.hpp"
 #include "ddl/follow.hpp"
+#include "ddl/partitions.hpp"
 #include "ddl/replayed_indexes.hpp"
 #include "ddl/table_load.hpp"
 #include "ddl/unseen_writes.hpp"
@@ -127,7 +128,8 @@ void on_utility(PlannedStmt* command, const char* text, bool is_read_only,
   const auto server = [&](PlannedStmt* plan) {
     next_utility(plan, text, is_read_only, context, parameters, environment, receiver, completion);
   };
-  const auto indexes = [&](PlannedStmt* plan) { run_replayed_index(plan, server); };
+  const auto partitions = [&](PlannedStmt* plan) { run_detaching(plan, context, server); };
+  const auto indexes = [&](PlannedStmt* plan) { run_replayed_index(plan, partitions); };
   const auto loads = [&](PlannedStmt* plan) { run_table_load(plan, indexes); };
   const auto rewrites = [&](PlannedStmt* plan) { run_beside_rewrites(plan, loads); };
   const auto refreshes = [&](PlannedStmt* plan) {

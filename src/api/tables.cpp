@@ -91,7 +91,7 @@ LIVEMV_ENTRY(livemv_refuse_write) {
   if (TRIGGER_FIRED_FOR_ROW(event) ? writes_frozen_row(*view, *trigger)
                                    : view->freezing && !TRIGGER_FIRED_BY_TRUNCATE(event)) {
     if (const auto horizon = TRIGGER_FIRED_FOR_ROW(event) ? std::nullopt : Horizon::of(*view))
-      horizon->hold(*view);
+      horizon->record(*view);
     if (!TRIGGER_FIRED_FOR_ROW(event) && OidIsValid(view->feed)) {
       lock_out_folds(view->relid);
       restart_feed(*view);

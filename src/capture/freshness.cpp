@@ -119,6 +119,8 @@ void examine_journal(const LiveView& view, Snapshot snapshot, Drift drift, Findi
     if (entry.kind == EntryKind::refreshed) refreshed = entry;
     if (entry.kind == EntryKind::marker || entry.kind == EntryKind::old_log)
       findings.stale(entry.reason, entry.at);
+    if (entry.kind == EntryKind::lost_range)
+      findings.add({standing_with_changes(view), describe(Lag::members), entry.at});
     if (entry.kind == EntryKind::unchecked) findings.distrust_keys();
     if (entry.kind == EntryKind::failure) failed = true;
     return entry.kind != EntryKind::old_log;

@@ -2,7 +2,6 @@
 
 #include "analysis/form/expression.hpp"
 #include "analysis/time/zones.hpp"
-#include "capture/journal.hpp"
 #include "pg/query.hpp"
 #include "pg/scoped.hpp"
 #include "pg/seal.hpp"
@@ -55,11 +54,13 @@ Horizon::Horizon(Oid table, const Freezing& freezing)
 std::optional<Horizon> Horizon::of(const LiveView& view) {
   if (!view.freezing) return std::nullopt;
   Horizon horizon(view.relid, *view.freezing);
+  if (!view.populated) horizon.excuse_differences();
   const Journal journal(view, Access::peek);
   if (!journal.is_open()) return horizon;
   journal.scan(SnapshotSelf, EntryKind::horizon, [&](const Entry& entry) {
     horizon.position_ = std::max(horizon.position_, entry.at);
     horizon.late_changes_ = std::max(horizon.late_changes_, entry.late_changes);
+    if (entry.late_rows != nullptr) horizon.late_rows_ |= *entry.late_rows;
     return true;
   });
   return horizon;
@@ -94,6 +95,13 @@ Node* Horizon::is_passed_by(int rtindex) const {
                          makeConst(type_, -1, InvalidOid, get_typlen(type_), first, false, true));
 }
 
+Query* Horizon::frozen_rows_of(RangeTblEntry* entry) const {
+  Query* frozen = select_all(entry);
+  add_condition(frozen, make_notclause(as_expr(is_passed_by(1))));
+  if (entry->rtekind == RTE_RELATION) seal(frozen);
+  return frozen;
+}
+
 Query* Horizon::with_frozen_rows(Query* query) const {
   Query* following = select_all(subquery_entry(query));
   BooleanTest* follows = makeNode(BooleanTest);
@@ -101,23 +109,29 @@ Query* Horizon::with_frozen_rows(Query* query) const {
   follows->booltesttype = IS_NOT_FALSE;
   follows->location = -1;
   add_condition(following, follows);
-
-  Query* frozen = select_all(relation_entry(table_, false));
-  add_condition(frozen, make_notclause(as_expr(is_passed_by(1))));
-  seal(frozen);
-  return union_all(list_of(following, frozen));
+  return union_all(list_of(following, frozen_rows_of(relation_entry(table_, false))));
 }
 
-void Horizon::hold(const LiveView& view) const {
-  const Journal journal(view, Access::write);
-  if (journal.is_open())
-    journal.replace({.kind = EntryKind::horizon, .at = position_, .late_changes = late_changes_});
+void Horizon::leave_out(uint32 row_hash, int64 weight) {
+  has_left_out_ = true;
+  if (weight <= 0) return;
+  const size_t bit = murmurhash32(row_hash) % late_rows_.size();
+  if (!counted_[bit]) late_changes_ += weight;
+  late_rows_.set(bit);
 }
 
-void Horizon::record(const LiveView& view, uint64 late_changes) const {
+void Horizon::start_recount() {
+  counted_ = std::exchange(late_rows_, {});
+  has_left_out_ |= counted_.any();
+}
+
+void Horizon::record(const LiveView& view) const {
   const Journal journal(view, Access::write);
-  journal.replace(
-      {.kind = EntryKind::horizon, .at = position_, .late_changes = late_changes_ + late_changes});
+  if (!journal.is_open()) return;
+  journal.replace({.kind = EntryKind::horizon,
+                   .at = position_,
+                   .late_changes = late_changes_,
+                   .late_rows = late_rows_.any() ? &late_rows_ : nullptr});
 }
 
 }  // namespace livemv

@@ -5,7 +5,7 @@
 // change: the fold that leaves one out records the horizon in the journal.
 #pragma once
 
-#include "catalog/live_view.hpp"
+#include "capture/journal.hpp"
 #include "exec/rows.hpp"
 
 namespace livemv {
@@ -27,14 +27,25 @@ class Horizon {
 
   // The condition that an entry's column is at the horizon or after it.
   Node* is_passed_by(int rtindex) const;
+  // Of the table, or of a query of its shape that the rewriter has seen.
+  Query* frozen_rows_of(RangeTblEntry* entry) const;
   // The table's right rows: those of its query that follow, and its stored ones that are frozen.
   // The rewriter has seen `query`.
   Query* with_frozen_rows(Query* query) const;
 
-  // For a fold that may have left changes out, of which so many are new.
-  void record(const LiveView& view, uint64 late_changes) const;
-  // For a statement that may edit frozen rows. It waits for no fold.
-  void hold(const LiveView& view) const;
+  // A fold leaves out this change to the frozen rows. A row that would have come is a late change:
+  // retention only takes rows away.
+  void leave_out(uint32 row_hash, int64 weight);
+  // The changes that follow are all by which the frozen rows differ from the query, and so include
+  // the late changes that have been counted.
+  void start_recount();
+  // The query is new, so what the next recount finds has not come late.
+  void excuse_differences() { late_rows_.set(); }
+  bool has_left_out() const { return has_left_out_; }
+
+  // For a fold that may have left changes out, or a statement that may edit frozen rows. It waits
+  // for no fold.
+  void record(const LiveView& view) const;
 
  private:
   int64 first_to_follow() const;
@@ -45,6 +56,9 @@ class Horizon {
   Oid type_;  // date, timestamp or timestamptz
   int64 position_;
   uint64 late_changes_ = 0;
+  LateRows late_rows_;
+  LateRows counted_;  // those from before a recount
+  bool has_left_out_ = false;
 };
 
 }  // namespace livemv

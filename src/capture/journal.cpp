@@ -37,6 +37,25 @@ TupleDesc journal_columns() {
 // Stands in the column `rows` of a `refreshed` entry.
 constexpr int no_stages = -1;
 
+template <class T>
+varlena* bytes_of(const T& value) {
+  static_assert(std::is_trivially_copyable_v<T>);
+  return cstring_to_text_with_len(reinterpret_cast<const char*>(&value), sizeof(T));
+}
+
+template <class T>
+T from_bytes(Datum bytes) {
+  T value;
+  memcpy(static_cast<void*>(&value), VARDATA_ANY(DatumGetByteaPP(bytes)), sizeof(T));
+  return value;
+}
+
+const varlena* records_of(const Entry& entry) {
+  if (entry.ticked_to) return bytes_of(*entry.ticked_to);
+  if (entry.late_rows != nullptr) return bytes_of(*entry.late_rows);
+  return entry.kind == EntryKind::lost_range ? bytes_of(entry.lost) : entry.snapshot;
+}
+
 Entry entry_of(const LiveView& view, TupleTableSlot* slot) {
   const Row row = row_of(slot);
   const auto number = [&](Column column) { return DatumGetInt32(row.values[column]); };
@@ -47,16 +66,18 @@ Entry entry_of(const LiveView& view, TupleTableSlot* slot) {
   if (entry.kind == EntryKind::refreshed) {
     entry.fingerprint = DatumGetUInt64(row.values[stamp_column]);
     entry.keys = number(keys_column);
-    if (!row.nulls[records_column]) {
-      const varlena* bytes = DatumGetByteaPP(row.values[records_column]);
-      memcpy(&entry.ticked_to.emplace(), VARDATA_ANY(bytes), sizeof(TimestampTz));
-    }
+    if (!row.nulls[records_column])
+      entry.ticked_to = from_bytes<TimestampTz>(row.values[records_column]);
     entry.stages_skipped = number(rows_column) == no_stages;
     std::swap(view.definition->has_foreign_table ? entry.versions : entry.drift, entry.reason);
   } else if (entry.kind == EntryKind::old_log) {
     entry.reason = "it has changes that an older release logged";
   } else if (entry.kind == EntryKind::horizon) {
     entry.late_changes = DatumGetUInt64(row.values[stamp_column]);
+    if (!row.nulls[records_column])
+      entry.late_rows = create<LateRows>(from_bytes<LateRows>(row.values[records_column]));
+  } else if (entry.kind == EntryKind::lost_range) {
+    entry.lost = from_bytes<LostRange>(row.values[records_column]);
   } else if (entry.kind == EntryKind::position) {
     entry.snapshot = DatumGetByteaPCopy(row.values[records_column]);
   }
@@ -181,10 +202,7 @@ void Journal::add(const Entry& entry) const {
   const char* of_refresh = view_.definition->has_foreign_table ? entry.versions : entry.drift;
   const char* note = entry.kind == EntryKind::refreshed ? of_refresh : entry.reason;
   row.set(note_column, note != nullptr ? CStringGetTextDatum(note) : 0, note == nullptr);
-  const varlena* bytes =
-      entry.ticked_to ? cstring_to_text_with_len(reinterpret_cast<const char*>(&*entry.ticked_to),
-                                                 sizeof(TimestampTz))
-                      : entry.snapshot;
+  const varlena* bytes = records_of(entry);
   row.set(records_column, PointerGetDatum(bytes), bytes == nullptr);
   rows_.insert(row);
   note_journal_written(view_.journal);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/indexed_table.hpp"
+#include "capture/lost_range.hpp"
 #include "catalog/live_view.hpp"
 
 namespace livemv {
@@ -17,7 +18,11 @@ enum class EntryKind : int32 {
   unchecked,     // a foreign key among the sources may be broken
   failure,       // the last fold that failed
   old_log,       // changes that release 0.1 logged here; it counts as a marker
+  lost_range,    // a partition went, and its rows are not in the log
 };
+
+// A bit for the hash of each row that a table's query gives and its frozen rows lack.
+using LateRows = std::bitset<8192>;
 
 // Each kind has its own fields, which share the journal's columns.
 struct Entry {
@@ -33,7 +38,11 @@ struct Entry {
   const char* versions = nullptr;        // the source_versions of a view with foreign tables
   const char* drift = nullptr;           // why the rows of any other view drift
 
-  uint64 late_changes = 0;  // of `horizon`
+  // Of `horizon`.
+  uint64 late_changes = 0;
+  const LateRows* late_rows = nullptr;
+
+  LostRange lost{};  // of `lost_range`
 
   // Of `position`: the bytes of a LogPosition.
   varlena* snapshot = nullptr;

@@ -291,6 +291,15 @@ void capture_member_row(CapturedTable& captured, Row row, int weight) {
   record(captured, row_came_or_went, row, weight < 0);
 }
 
+void owe_fold(const LiveView& view) {
+  amend_debt(view.relid, [&](Debt& debt) {
+    if (std::exchange(debt.has_changes, true)) return;
+    debt.from = current->buffer.end();
+    debt.layout = change_layout(*view.definition);
+  });
+  current->last_write = GetCurrentCommandId(true);
+}
+
 bool has_readers(Relation table) { return !subscribers_of(table).subscribers.empty(); }
 
 void outdate(Oid view, const char* reason) {

@@ -45,6 +45,9 @@ uint64 captured_writes();
 // subscribe_to_table().
 void capture_member_row(CapturedTable& captured, Row row, int weight);
 
+// The view has a change that is in its journal, and needs no record.
+void owe_fold(const LiveView& view);
+
 bool has_readers(Relation table);
 
 // Every view that reads the table is outdate()d, or only starts a new generation if the table is a

@@ -35,6 +35,8 @@ PendingChanges::PendingChanges(const LiveView& view, const Journal& journal, Sna
       unchecked_ = true;
     } else if (entry.kind == EntryKind::failure) {
       failure_ = entry;
+    } else if (entry.kind == EntryKind::lost_range) {
+      lost_.push_back(entry.lost);
     } else {
       must_recompute_ = entry.reason;
     }
@@ -47,6 +49,9 @@ PendingChanges::PendingChanges(const LiveView& view, const Journal& journal, Sna
   if (must_recompute_ != nullptr) return;
 
   const auto& inputs = view.definition->inputs();
+  join_ranges(lost_);
+  for (size_t i = 0; i < inputs.size(); ++i)
+    counts_[i] = std::ranges::count(lost_, inputs[i].relid, &LostRange::table);
   const bool is_read = scan_log(view, journal, snapshot, [&](const LogRow& row) {
     counts_.at(std::ranges::find(inputs, row.source, log_key) - inputs.begin()) += row.changes;
     moves_members_ |= row.listener(view.relid)->why == Lag::members;

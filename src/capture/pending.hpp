@@ -30,6 +30,8 @@ class PendingChanges {
   bool moves_members() const { return moves_members_; }  // as in Debt
   const std::optional<Entry>& last_failure() const { return failure_; }
 
+  const Vector<LostRange>& lost_ranges() const { return lost_; }  // each counts as one change
+
   uint64 count(int source) const { return counts_[source]; }
   // Not netted, and in no particular order. `columns` are the source's change_columns.
   void scan(int source, TupleDesc columns, RowSink sink) const;
@@ -39,6 +41,7 @@ class PendingChanges {
   const Journal& journal_;
   Snapshot snapshot_;
   Vector<uint64> counts_;
+  Vector<LostRange> lost_;
   OwnChanges own_;
   const char* must_recompute_ = nullptr;
   std::optional<Entry> refreshed_;

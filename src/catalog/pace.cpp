@@ -53,7 +53,7 @@ const char* describe(Lag lag) {
     case Lag::new_label:
       return "an enum got a new label";
     case Lag::members:
-      return "the members of a union have changed";
+      return "a partition or a member of a union has come or gone";
     case Lag::contended:
       return "another transaction was folding it";
     case Lag::dear:

@@ -8,6 +8,7 @@
 
 #include "capture/feed.hpp"
 #include "capture/freshness.hpp"
+#include "capture/horizon.hpp"
 #include "capture/journal.hpp"
 #include "capture/own_changes.hpp"
 #include "catalog/candidates.hpp"
@@ -289,6 +290,10 @@ void enable_table(Oid table, const Enrollment& enrollment, std::span<const Optio
   store_enrollment(table, enrollment);
   enroll(
       table, changes, [&] { lock_sources(table, ShareRowExclusiveLock); }, true);
+  if (std::optional<Horizon> horizon = Horizon::of(require_live_view(table))) {
+    horizon->excuse_differences();
+    horizon->record(require_live_view(table));
+  }
   bring_up_to_date(table, true);
 }
 

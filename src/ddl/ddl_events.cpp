@@ -185,7 +185,10 @@ void note_object_access(ObjectAccessType access, Oid catalog, Oid object, int co
 // This runs during an abort, so it must not allocate. Subtransactions are numbered as they start,
 // so a higher id is inside this one.
 void roll_back_ddl_events(SubTransactionId id) {
-  if (open_sheet != nullptr) open_sheet->notes.truncating.clear();
+  if (open_sheet != nullptr) {
+    open_sheet->notes.truncating.clear();
+    open_sheet->notes.departing.clear();
+  }
   while (borrowed != nullptr && borrowed->taken_in >= id) {
     Sheet* sheet = pop(borrowed);
     if (sheet->begun_in < id) push(returned, sheet);

@@ -3,7 +3,7 @@
 // outlive a command that was rolled back, so each is a reason to look and no more.
 #pragma once
 
-#include "pg/memory.hpp"
+#include "capture/lost_range.hpp"
 
 namespace livemv {
 
@@ -12,6 +12,9 @@ struct GoneView {
   uint64 id;
   Oid owner;
 };
+
+// Each child that the running command takes from a parent, with the range that it had there.
+using Departures = Map<std::pair<Oid, Oid>, std::optional<LostRange>>;
 
 struct DdlEvents {
   Set<Oid> relations;
@@ -29,7 +32,7 @@ struct DdlEvents {
   // The tables that a running TRUNCATE is about to empty. Those whose rows have been captured have
   // the count of captured_writes at that time.
   Map<Oid, std::optional<uint64>> truncating;
-  Set<std::pair<Oid, Oid>> departing;  // each child that the running command takes from a parent
+  Departures departing;
   bool drops_compressed_rows = false;  // of some chunk
   // The views whose options index was dropped.
   Vector<GoneView> gone;

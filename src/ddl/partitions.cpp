@@ -8,16 +8,21 @@
 //
 // Step 1 is a guess, since DROP TRIGGER looks the same. A debt whose terms are not confirmed means
 // a recomputation, so a wrong guess costs a scan and no more.
+//
+// A view whose groups each lie within one partition gets the partition's range instead of its rows,
+// so that the command reads nothing (maintain/stages/lost_groups.hpp).
 #include "ddl/partitions.hpp"
 
 #include "analysis/definition/inheritance.hpp"
 #include "analysis/definition/other_extensions.hpp"
 #include "capture/freshness.hpp"
+#include "capture/journal.hpp"
 #include "capture/outdate.hpp"
 #include "capture/own_changes.hpp"
 #include "capture/subscribers.hpp"
 #include "catalog/arrivals.hpp"
 #include "catalog/dependents.hpp"
+#include "catalog/extension.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/triggers.hpp"
 #include "catalog/wake.hpp"
@@ -26,6 +31,8 @@
 #include "locking/fold_locks.hpp"
 #include "maintain/commit/fold.hpp"
 #include "pg/catalogs.hpp"
+#include "pg/code_guard.hpp"
+#include "pg/errors.hpp"
 #include "pg/heap_swaps.hpp"
 #include "pg/locks.hpp"
 #include "pg/objects.hpp"
@@ -33,9 +40,6 @@
 namespace livemv {
 namespace {
 
-// Reading more would hold the command's locks for seconds. The worker recomputes the view instead,
-// unless it is immediate.
-constexpr BlockNumber most_pages = (128 << 20) / BLCKSZ;
 // A fold that is under way may itself be waiting for the command's locks.
 constexpr int fold_wait_milliseconds = 200;
 
@@ -69,11 +73,10 @@ bool can_be_read(Relation table) {
          (!OidIsValid(toast) || !indexes_of(toast).empty());
 }
 
-bool takes_rows(const SourceOfView& reader, BlockNumber pages) {
+bool takes_rows(const SourceOfView& reader) {
   const LiveView& view = *reader.view;
   return view.can.logs_changes && !view.definition->pooled &&
-         !view.definition->sources[reader.source].opaque &&
-         (pages <= most_pages || view.can.mode == Maintenance::immediate);
+         !view.definition->sources[reader.source].opaque;
 }
 
 // No other transaction may fold meanwhile. It could find the table among the sources, and not yet
@@ -84,36 +87,74 @@ bool keep_folds_out(const LiveView& view) {
          within_lock_timeout(fold_wait_milliseconds, [&] { lock_for_refresh(view.relid); });
 }
 
+// An old snapshot sees the command's effect at once, and not these changes.
+void start_generation(const LiveView& view) {
+  amend_debt(view.relid, [](Debt& debt) { debt.new_generation = true; });
+  if (IsolationUsesXactSnapshot()) note_latest_snapshot(view);
+}
+
+// Gives the view the partition's range in place of its rows, if that is cheaper.
+bool lose_unread(const SourceOfView& reader, const LostRange& range, BlockNumber pages) {
+  const LiveView& view = *reader.view;
+  if (!view.can.has_stages || view.definition->sources[reader.source].relid != range.table)
+    return false;
+  // The range falls to the default partition, which the fold then reads.
+  const auto rest = relation_row(get_default_partition_oid(range.table));
+  if (rest && static_cast<BlockNumber>(rest->relpages) >= pages) return false;
+  bool is_lost = false;
+  const ErrorData* error = attempt([&] {
+    without_waiting([&] {
+      without_others_code([&] { is_lost = is_cheaper_unread(view, range, pages); });
+      if (!is_lost) return;
+      Journal(view, Access::write)
+          .add({.kind = EntryKind::lost_range, .at = GetCurrentTimestamp(), .lost = range});
+      owe_fold(view);
+    });
+  });
+  return is_lost && error == nullptr;
+}
+
 void capture_rows(Relation table, const Readers& readers, int weight) {
   CapturedTable& captured = subscribe_to_table(table, readers);
-  PushCopiedSnapshot(GetLatestSnapshot());
   Scratch scratch;
   drain_scan(table_beginscan(table, GetActiveSnapshot(), 0, nullptr), [&](TupleTableSlot* row) {
     scratch.run([&] { capture_member_row(captured, row_of(row), weight); });
   });
-  for (const SourceOfView& reader : readers) {
-    // An old snapshot sees the command's effect at once, and not these changes.
-    amend_debt(reader.view->relid, [](Debt& debt) { debt.new_generation = true; });
-    if (IsolationUsesXactSnapshot()) note_latest_snapshot(*reader.view);
-  }
-  PopActiveSnapshot();
 }
 
-// Captures the table's rows for the readers that can take them, and outdates the others.
-void move_rows(Oid relid, const Readers& readers, int weight, const char* reason) {
+// How a table's rows move. Those that go may have the range of a partition that goes whole.
+struct Move {
+  int weight;
+  std::optional<LostRange> range{};
+};
+
+Move going(Oid partition) {
+  const Vector<Oid> parents = parents_of(partition);
+  return {-1, parents.empty() ? std::nullopt : range_of_partition(partition, parents.front())};
+}
+
+// Tells the readers that can take the table's rows, and outdates the others.
+void move_rows(Oid relid, const Readers& readers, const Move& move, const char* reason) {
   if (readers.empty() || get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE) return;
   Relation table = relation_open(relid, ShareRowExclusiveLock);
   const bool is_readable = can_be_read(table);
   const BlockNumber pages = is_readable ? RelationGetNumberOfBlocks(table) : InvalidBlockNumber;
-  Readers taking;
+  Readers told;
   for (const SourceOfView& reader : pages > 0 ? readers : Readers()) {
-    if (is_readable && takes_rows(reader, pages) && keep_folds_out(*reader.view)) {
-      taking.push_back(reader);
+    if (is_readable && takes_rows(reader) && keep_folds_out(*reader.view)) {
+      told.push_back(reader);
     } else {
       outdate(reader.view->relid, reason);
     }
   }
-  if (!taking.empty()) capture_rows(table, taking, weight);
+  PushCopiedSnapshot(GetLatestSnapshot());
+  Readers taking;
+  for (const SourceOfView& reader : told) {
+    if (!move.range || !lose_unread(reader, *move.range, pages)) taking.push_back(reader);
+  }
+  if (!taking.empty()) capture_rows(table, taking, move.weight);
+  for (const SourceOfView& reader : told) start_generation(*reader.view);
+  PopActiveSnapshot();
   relation_close(table, NoLock);
 }
 
@@ -125,20 +166,20 @@ void add_terms(Oid table, const Readers& readers, int sign) {
   }
 }
 
-void move_table(Oid table, const Readers& readers, int weight) {
-  add_terms(table, readers, weight);
-  move_rows(table, readers, weight, "DDL changed what it reads");
+void move_table(Oid table, const Readers& readers, const Move& move) {
+  add_terms(table, readers, move.weight);
+  move_rows(table, readers, move, "DDL changed what it reads");
 }
 
 // `anchor` is the table itself, or the parent that it has lost. A table that was not captured has
 // outdated its views anyway.
-void leave(Oid table, Oid anchor) {
+void leave(Oid table, Oid anchor, const Move& move) {
   if (get_rel_relkind(table) == RELKIND_RELATION && capture_of(table) != Capture::sound) return;
   with_borrowed_views([&] {
     const auto has_followed_it = [&](const Source& source) {
       return source.inherit && source.relid != table && !is_arriving_in(source, table);
     };
-    move_table(table, readers_of(anchor, has_followed_it), -1);
+    move_table(table, readers_of(anchor, has_followed_it), move);
   });
 }
 
@@ -148,7 +189,7 @@ void leave_by_drop(Oid table) {
   if (!has_superclass(table) || !holds_lock(table, AccessExclusiveLock)) return;
   const auto is_dropped = [](Oid view) { return holds_lock(view, AccessExclusiveLock); };
   if (std::ranges::all_of(materialized_views_over(table), is_dropped)) return;
-  leave(table, table);
+  leave(table, table, going(table));
 }
 
 bool is_in_use(Oid relid) {
@@ -172,13 +213,23 @@ void before_inheritance_changes(Oid child, Oid parent) {
     for (const Oid view : live_views_reading(parent)) outdate(view, "DDL changed what it reads");
   }
   if (arrives) return note_arrival(child, parent);
-  ddl_events().departing.emplace(child, parent);
+  ddl_events().departing.emplace(std::pair(child, parent), range_of_partition(child, parent));
 }
 
 void follow_departures() {
-  for (const auto& [child, parent] : Set<std::pair<Oid, Oid>>(std::move(ddl_events().departing))) {
-    for (const Oid table : family_of(child, true).tables) leave(table, parent);
+  for (const auto& [link, range] : Departures(std::move(ddl_events().departing))) {
+    for (const Oid table : family_of(link.first, true).tables)
+      leave(table, link.second, {-1, range});
   }
+}
+
+void run_detaching(PlannedStmt* plan, ProcessUtilityContext context, NextUtility next) {
+  const bool may_detach =
+      IsA(plan->utilityStmt, AlterTableStmt) && context != PROCESS_UTILITY_SUBCOMMAND;
+  next(plan);
+  if (!may_detach || !find_extension()) return;
+  CommandCounterIncrement();
+  follow_departures();
 }
 
 void before_table_loses_trigger(Oid table) { leave_by_drop(table); }
@@ -209,7 +260,7 @@ void before_truncation(Oid table) {
     if (readers_of(table, keeps_rows).empty()) return;
     const Readers readers = readers_of(table, [](const Source&) { return true; });
     add_terms(table, readers, -1);
-    move_rows(table, readers, -1, "a source was truncated");
+    move_rows(table, readers, going(table), "a source was truncated");
     truncating[table] = captured_writes();
   });
 }
@@ -234,7 +285,7 @@ void follow_arrivals() {
     if (!relation_row(link.first) || is_in_use(link.first)) continue;
     with_borrowed_views([&] {
       const auto has_parent = [&](const Source& source) { return source.has_table(link.second); };
-      move_table(link.first, readers_of(link.first, has_parent), 1);
+      move_table(link.first, readers_of(link.first, has_parent), {1});
     });
   }
   end_arrivals();

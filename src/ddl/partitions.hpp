@@ -2,6 +2,7 @@
 #pragma once
 
 #include "catalog/live_view.hpp"
+#include "pg/utility_hook.hpp"
 
 namespace livemv {
 
@@ -25,5 +26,8 @@ bool confirm_moved_tables(const LiveView& view);
 // done in its middle: DETACH checks foreign keys by the link that it has deleted, and a
 // subtransaction would make it see the deletion.
 void follow_departures();
+
+// Runs any command, and follows its departures even if event triggers are off.
+void run_detaching(PlannedStmt* plan, ProcessUtilityContext context, NextUtility next);
 
 }  // namespace livemv

@@ -140,11 +140,19 @@ bool Evaluation::is_unreferenced(const Query* query, int leaf) {
   return came != went;
 }
 
-bool Evaluation::reads_source(InputId stage) const {
-  const Set<InputId>& inputs = program().stage(stage).inputs;
-  return std::any_of(inputs.begin(), inputs.end(), [&](InputId input) {
-    return program().is_source(input) || (!program().is_stored(input) && reads_source(input));
+bool Evaluation::reads_source(InputId stage, std::optional<Oid> table) const {
+  return std::ranges::any_of(program().stage(stage).inputs, [&](InputId input) {
+    if (program().is_source(input)) return !table || table == program().source(input).relid;
+    return !program().is_stored(input) && reads_source(input, table);
   });
+}
+
+Vector<LostRange> Evaluation::lost_ranges(InputId stage) const {
+  Vector<LostRange> ranges;
+  for (const LostRange& range : pending_->lost_ranges()) {
+    if (reads_source(stage, range.table)) ranges.push_back(range);
+  }
+  return ranges;
 }
 
 Delta* Evaluation::new_delta(InputId input) {
@@ -165,13 +173,14 @@ Delta* Evaluation::take_turn(InputId id, StoredRows& stored, bool may_recompute)
   Assert(program().is_stored(id));
   Assert(
       std::ranges::none_of(std::span(inputs_.data(), inputs_.size()).subspan(id), &Input::delta));
-  gave_up = pending_ == nullptr || (inputs_[id].notices_tick && !stage.kind->traits.follows_clock);
+  const StageTraits& traits = stage.kind->traits;
+  gave_up = pending_ == nullptr || (inputs_[id].notices_tick && !traits.follows_clock) ||
+            (!traits.drops_lost_groups && !lost_ranges(id).empty());
   if (!gave_up && !(may_recompute && pending_->moves_members())) {
     uint64 changes = 0;
     for (const InputId input : stage.inputs) changes += change_count(input);
     gave_up = changes > small_change &&
-              static_cast<double>(changes) * stage.kind->traits.least_cost_per_change >
-                  recomputation_cost(id);
+              static_cast<double>(changes) * traits.least_cost_per_change > recomputation_cost(id);
   }
 
   Delta* delta = new_delta(id);
@@ -189,12 +198,12 @@ Delta* Evaluation::take_turn(InputId id, StoredRows& stored, bool may_recompute)
   return inputs_[id].delta = filtered(id, delta);
 }
 
-// A recomputation finds every earlier late change again. Retention only removes rows.
 Delta* Evaluation::without_frozen_rows(Delta* whole, bool is_recomputed) {
   Delta* part = new_delta(program().view());
+  if (is_recomputed) horizon_->start_recount();
   whole->scan([&](Row row, int64 weight) {
     if (!horizon_->is_frozen(row)) return part->add(row, weight);
-    late_changes_ = late_changes_.value_or(0) + (weight > 0 && !is_recomputed ? weight : 0);
+    horizon_->leave_out(prepared_.inputs[program().view()].image.hash(row), weight);
   });
   part->seal();
   return part;
@@ -221,7 +230,7 @@ Delta& Evaluation::difference(InputId id, Query* query, StoredRows& stored) {
   });
   stored.scan(delta.sink());
   delta.seal();
-  return delta;
+  return horizon_ != nullptr ? *without_frozen_rows(&delta, true) : delta;
 }
 
 void Evaluation::inherit(InputId source, Delta& upstream) {

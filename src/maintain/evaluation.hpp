@@ -38,9 +38,7 @@ class Evaluation {
   void narrow(const Vector<DeltaFilter>& filters);
 
   // Leaves a table's frozen rows out of its delta. The horizon must outlive the evaluation.
-  void stop_at(const Horizon& horizon) { horizon_ = &horizon; }
-  // If it has left any change out: how many frozen rows the pending changes would have written.
-  std::optional<uint64> late_changes() const { return late_changes_; }
+  void stop_at(Horizon& horizon) { horizon_ = &horizon; }
 
   // Whether a stored stage has anything to do.
   bool is_reached(InputId stage) const;
@@ -74,6 +72,9 @@ class Evaluation {
 
   // What the clock's moving does to one of the stages' queries. Null if it does nothing.
   const Tick* tick_of(const Query* query) const;
+
+  // The ranges that are pending for the tables which a stage reads with no stored stage between.
+  Vector<LostRange> lost_ranges(InputId stage) const;
 
   // An upper bound on the changed rows that reach an input.
   uint64 change_count(InputId input) const;
@@ -133,7 +134,7 @@ class Evaluation {
   // What the planner would put on recomputing a stored stage and comparing the result.
   Cost recomputation_cost(InputId stage);
   RangeTblEntry* current_entry(InputId input) const;
-  bool reads_source(InputId stage) const;
+  bool reads_source(InputId stage, std::optional<Oid> table = {}) const;
   QueryEnvironment* environment();
 
   Prepared& prepared_;
@@ -148,8 +149,7 @@ class Evaluation {
   uint32 overlay_set_ = 0;
   QueryEnvironment* environment_ = nullptr;
   bool recomputed_ = false;
-  const Horizon* horizon_ = nullptr;
-  std::optional<uint64> late_changes_;
+  Horizon* horizon_ = nullptr;
 };
 
 }  // namespace livemv

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/freshness.hpp"
+#include "capture/lost_range.hpp"
 #include "catalog/live_view.hpp"
 #include "refresh/refresh.hpp"
 
@@ -25,6 +26,10 @@ struct Refreshed {
 // own locks and snapshot, and prepares storage. `incremental` merges where it cannot fold, and
 // both swap if the view is unpopulated. The caller has checked rights.
 Refreshed refresh_live_view(Oid relid, Method method);
+
+// Whether the view can lose a partition by its range, and reads fewer than so many pages for that.
+// It needs an active snapshot.
+bool is_cheaper_unread(const LiveView& view, const LostRange& range, BlockNumber pages);
 
 // The rows of the sources and of the view's own storage that a fold reads for one changed row.
 struct WriteEstimate {

@@ -82,6 +82,21 @@ def bucket(dice):
     return f"SELECT {key} AS key, array_agg(id ORDER BY id), min(b) FROM t GROUP BY 1"
 
 
+def rollup(dice):
+    zone = dice.choice(ZONES)
+    key = dice.choice([
+        "at::date", "date_trunc('hour', at)", "date_trunc('day', at)", "date_trunc('week', at)",
+        f"date_trunc('hour', at, '{zone}')", f"(at AT TIME ZONE '{zone}')::date",
+        "date_bin('30 min', at, '2030-01-01')", "floor(extract(epoch FROM at) / 900) * 900"])
+    return dice.choice([
+        f"SELECT {key} AS key, count(*), sum(a), max(b) FROM p GROUP BY 1",
+        f"SELECT {key} AS key, count(DISTINCT k) FROM p GROUP BY 1",
+        f"SELECT sum(n * n) FROM (SELECT count(*) AS n FROM p GROUP BY {key}) s",
+        f"SELECT {key} AS key, count(c), min(CASE WHEN c < 9 THEN 1 WHEN c < 12 THEN 2 END) FROM p"
+        f" {dice.choice(['', 'LEFT', 'RIGHT', 'FULL'])} JOIN (SELECT id, b AS c FROM t) s"
+        " ON id = a GROUP BY 1"])
+
+
 def recursion(dice):
     return dice.choice([
         "WITH RECURSIVE r (x, y) AS (SELECT a, b FROM t WHERE id % 9 = 0 UNION"
@@ -118,6 +133,26 @@ def change(dice, near):
         f"UPDATE t SET {dice.choice('kab')} = {value(dice, 20)} WHERE {some}"])
 
 
+def new_partition(dice, near, day):
+    """Its rows are wide, so that it has more pages than a view has of groups."""
+    start, end = (f"('{near}'::date + {n})::timestamptz" for n in (day, day + 1))
+    return (f"DO $$ BEGIN IF {start} < {end} THEN CREATE TABLE p{day + 2} PARTITION OF p"
+            f" FOR VALUES FROM ({start}) TO ({end}); INSERT INTO p SELECT i % 3, i % 20,"
+            f" i % {dice.randrange(2, 30)}, {start} + i * interval '11 min', repeat('x', 1500)"
+            " FROM generate_series(0, 120) i; END IF; END $$")
+
+
+def change_partitions(dice, near):
+    day = dice.randrange(-2, 2)
+    name = f"p{day + 2}"
+    going = dice.choice([f"TRUNCATE {name}", f"DROP TABLE {name}",
+                         f"ALTER TABLE p DETACH PARTITION {name}; DROP TABLE {name}"])
+    return dice.choice([
+        f"UPDATE p SET b = {value(dice, 40)} WHERE a = {dice.randrange(20)}",
+        f"DO $$ BEGIN {going}; EXCEPTION WHEN undefined_table THEN END $$",
+        f"DROP TABLE IF EXISTS {name}; {new_partition(dice, near, day)}"])
+
+
 def rows(db, query):
     return Counter(row for row, in db.execute(f"SELECT q::text FROM ({query}) q"))
 
@@ -133,19 +168,24 @@ def run_round(dice, counts):
             [notice.message_primary] * ("after an error" in notice.message_primary)))
         run(f"SET timezone = '{dice.choice(ZONES)}'; SET livemv.rewrite = off; SET jit = off;"
             f" SET work_mem = '{dice.choice(['64kB', '4MB'])}'; SET synchronous_commit = off;"
-            f" SET livemv.debug_shortcuts = {dice.random() < 0.7}; DROP TABLE IF EXISTS t CASCADE;"
+            f" SET livemv.debug_shortcuts = {dice.random() < 0.7};"
+            " DROP TABLE IF EXISTS t, p CASCADE;"
             " CREATE TABLE t (id serial PRIMARY KEY, k int, a int, b int, at timestamptz);"
+            " CREATE TABLE p (k int, a int, b int, at timestamptz, x text) PARTITION BY RANGE (at);"
             " CREATE INDEX ON t (at); CREATE INDEX ON t (k, a); SET enable_seqscan = off")
         run(insert(dice, near, 200))
-        views = {f"v{i}": shape(dice)
-                 for i, shape in enumerate([first_rows, first_rows, window, bucket, recursion])}
+        for day in range(-2, 2):
+            run(new_partition(dice, near, day))
+        shapes = [first_rows, first_rows, window, bucket, rollup, recursion]
+        views = {f"v{i}": shape(dice) for i, shape in enumerate(shapes)}
         for name, query in views.items():
             mode = dice.choice(["'immediate'", "'deferred', refresh_every => '1 hour'"])
             run(f"CREATE MATERIALIZED VIEW {name} AS {query};"
                 f" SELECT livemv.enable('{name}', maintenance => {mode})")
         run("SET client_min_messages = debug1")
         for _ in range(25):
-            run("; ".join(change(dice, near) for _ in range(dice.choice([1, 1, 3]))))
+            run("; ".join(dice.choice([change, change, change_partitions])(dice, near)
+                          for _ in range(dice.choice([1, 1, 3]))))
             for name, query in views.items():
                 if dice.random() < 0.4:
                     run(f"SELECT livemv.refresh('{name}', 'incremental')")

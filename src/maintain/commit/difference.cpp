@@ -2,7 +2,10 @@
 
 #include "capture/own_changes.hpp"
 #include "exec/index_scan.hpp"
+#include "exec/run_query.hpp"
 #include "maintain/storage/row_key.hpp"
+#include "pg/planner.hpp"
+#include "pg/query.hpp"
 
 namespace livemv {
 namespace {
@@ -55,6 +58,23 @@ void passing_difference(Oid view, FunctionRef<void()> replace) {
   relation = table_open(view, NoLock);
   pass_on(relation, delta, shape->natts);
   table_close(relation, NoLock);
+}
+
+void find_late_rows(Oid table, Query* query, Horizon& horizon) {
+  TupleDesc shape = ExecCleanTypeFromTL(query->targetList);
+  const RowKey image(shape, first_columns(shape->natts), ColumnKey::By::image);
+  Delta delta(shape, image);
+  const auto add_frozen_rows = [&](RangeTblEntry* entry, int weight) {
+    Scratch scratch;
+    for_each_result(plan_verbatim(horizon.frozen_rows_of(entry)), [&](TupleTableSlot* row) {
+      scratch.run([&] { delta.add(row_of(row), weight); });
+    });
+  };
+  add_frozen_rows(subquery_entry(query), 1);
+  add_frozen_rows(relation_entry(table, false), -1);
+  delta.seal();
+  horizon.start_recount();
+  delta.scan([&](Row row, int64 weight) { horizon.leave_out(image.hash(row), weight); });
 }
 
 }  // namespace livemv

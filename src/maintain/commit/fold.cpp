@@ -99,12 +99,15 @@ void require_replica_identity(const LiveView& view, const RefreshCounts& counts)
   table_close(table, NoLock);
 }
 
-Query* definition_as_written(const LiveView& view) {
-  Query* query = rewritten_for_owner(view.definition->stated);
-  const std::optional<Horizon> horizon = Horizon::of(view);
-  if (!horizon) return query;
-  horizon->record(view, 0);
-  return horizon->with_frozen_rows(query);
+// For a view that has no stages. A merge never sees the rows that the horizon keeps from it, so
+// finding the late ones takes a second run.
+RefreshCounts refill_as_written(const LiveView& view, Method method) {
+  const auto definition = [&] { return rewritten_for_owner(view.definition->stated); };
+  std::optional<Horizon> horizon = Horizon::of(view);
+  if (!horizon) return refill(view, definition(), method, 0);
+  if (!view.definition->is_volatile) find_late_rows(view.relid, definition(), *horizon);
+  horizon->record(view);
+  return refill(view, horizon->with_frozen_rows(definition()), method, 0);
 }
 
 // With no `pending`, every stage is recomputed. A materialized view's own rows are then left to
@@ -118,14 +121,14 @@ RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
   const bool as_written = request.as_written || view.definition->has_foreign_table;
   Evaluation evaluation(prepared_for(view), pending, request.ticks);
   const Program& program = evaluation.program();
-  const std::optional<Horizon> horizon = Horizon::of(view);
+  std::optional<Horizon> horizon = Horizon::of(view);
   if (horizon) evaluation.stop_at(*horizon);
   RefreshCounts counts;
   for (InputId id = program.source_count(); id < program.input_count(); ++id) {
     if (!program.is_stored(id) || !evaluation.is_reached(id)) continue;
     const bool is_view = id == program.view();
     if (as_written && !is_view) continue;
-    Query* stated = as_written ? definition_as_written(view) : nullptr;
+    Query* stated = as_written ? rewritten_for_owner(view.definition->stated) : nullptr;
     if (is_view && pending == nullptr && !view.is_table()) {
       counts = as_written ? refill_as_asked(view, stated, method, 0)
                           : refill_as_asked(view, sealed(evaluation.standalone_query(id)), method,
@@ -162,7 +165,7 @@ RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
   }
   if (pending == nullptr || evaluation.recomputed_a_stage())
     note_recomputation(view.relid, GetCurrentTimestamp() - started);
-  if (const auto late = evaluation.late_changes(); late && horizon) horizon->record(view, *late);
+  if (horizon && horizon->has_left_out()) horizon->record(view);
   report(view, evaluation);
   return counts;
 }
@@ -229,6 +232,7 @@ RefreshCounts fold_changes(const LiveView& view, const Journal& journal,
   if (has_ticked) refreshed.ticked_to = now;
   if (keys_lapsed || has_ticked) journal.replace(refreshed);
   pending.has_log() || request.passes_log ? pass_log(view, journal) : clear_pending(view.relid);
+  if (!pending.lost_ranges().empty()) journal.remove(GetActiveSnapshot(), EntryKind::lost_range);
   if (pending.last_failure()) journal.remove(GetActiveSnapshot(), EntryKind::failure);
   note_in_transaction(view);
   return counts;
@@ -270,7 +274,7 @@ Refreshed recompute(const LiveView& view, const Journal& journal, const FoldRequ
   const bool is_watched = drift == nullptr && may_drift(view);
   const auto compute = [&] {
     counts = has_program ? run_program(view, nullptr, request, write)
-                         : refill(view, definition_as_written(view), method.value(), 0);
+                         : refill_as_written(view, method.value());
   };
   as_owner(view, [&] {
     is_watched ? refusing_drift(compute) : compute();
@@ -279,6 +283,7 @@ Refreshed recompute(const LiveView& view, const Journal& journal, const FoldRequ
   if (!has_program) count(view.relid, Counter::recomputations);
   pass_log(view, journal);
   journal.remove(SnapshotSelf, EntryKind::old_log);
+  journal.remove(GetActiveSnapshot(), EntryKind::lost_range);
   journal.remove(GetActiveSnapshot(), EntryKind::failure);
   journal.replace(refreshed);
   if (method == Method::swap || !journal.sees_latest_generation(SnapshotSelf)) {

@@ -133,7 +133,7 @@ class Folds {
 
   void run() {
     const uint64 own = own_totals({}).changes;
-    if (writes_batch()) workload.note_batch(began_);
+    if (own > short_log) workload.note_batch(began_);
     thin_crowd([&](Oid view) -> std::optional<Lag> {
       if (workload.is_crowded(began_)) return Lag::crowded;
       if (pending_totals(view).changes > std::max(short_log, own)) return Lag::long_log;

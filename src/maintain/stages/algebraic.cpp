@@ -10,6 +10,7 @@
 // A lost extreme is then found by ORDER BY ... LIMIT 1 if an index makes that cheap. Otherwise the
 // group is read again.
 #include "maintain/stages/group_state.hpp"
+#include "maintain/stages/lost_groups.hpp"
 #include "maintain/stages/slices.hpp"
 #include "maintain/stages/stages.hpp"
 #include "maintain/storage/row_order.hpp"
@@ -158,6 +159,7 @@ class AlgebraicStage final : public StageKind {
   AlgebraicStage(const Program& program, const Algebraic& how, const Query* rows)
       : StageKind({.id = KindId::algebraic,
                    .equals_queries = false,
+                   .drops_lost_groups = true,
                    .runs_slices = can_lose_extreme(how),
                    .rows_per_key = 1,
                    .key_is_exact = true,
@@ -167,9 +169,36 @@ class AlgebraicStage final : public StageKind {
         queries_(program, how, rows) {}
 
   void change(const StageRun& run) override {
+    Vector<LostGroups> lost;
+    for (const LostRange& range : run.evaluation.lost_ranges(run.id)) {
+      std::optional<LostGroups> found = LostGroups::of(run.evaluation.program(), run.id, range);
+      if (!found) {
+        run.evaluation.gave_up = true;
+        return;
+      }
+      lost.push_back(std::move(*found));
+    }
+    const auto loser_of = [&](Row row) {
+      return std::ranges::find_if(lost, [&](const LostGroups& some) { return some.contains(row); });
+    };
+
     Groups groups(run, rules(run), queries_, &run.stored);
-    run.evaluation.stream(how_.input, [&](Row row, int64 weight) { groups.add(row, weight); });
+    run.evaluation.stream(how_.input, [&](Row row, int64 weight) {
+      if (loser_of(row) == lost.end()) groups.add(row, weight);
+    });
     groups.finish();
+    if (lost.empty() || run.evaluation.gave_up) return;
+
+    run.stored.scan([&](Row row, int64 weight) {
+      if (loser_of(row) != lost.end()) run.delta.add(row, weight);
+    });
+    Groups anew(run, rules(run), queries_, nullptr);
+    for (auto some = lost.begin(); some != lost.end(); ++some) {
+      some->read(run, [&](Row row) {
+        if (loser_of(row) == some) anew.add(row, 1);
+      });
+    }
+    anew.finish();
   }
 
   // The stage's query gives the rows to group.

@@ -53,6 +53,8 @@ struct StageTraits {
   Vector<Query*> joins;
   // Whether those account for the clock's moving. Any other stage that reads it is then recomputed.
   bool follows_clock = false;
+  // Whether it accounts for a LostRange. Any other stage that reads the table is then recomputed.
+  bool drops_lost_groups = false;
   // Whether it runs its query for one value of its key at a time, which wants an index too.
   bool runs_slices = false;
   // If it reads its stored rows in an order, for which they get an index.
