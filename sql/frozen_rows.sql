@@ -141,3 +141,13 @@ CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.week := n
 CREATE TRIGGER stamp BEFORE UPDATE ON weekly FOR EACH ROW EXECUTE FUNCTION stamp();
 UPDATE weekly SET n = 0 WHERE n = 1000;
 SELECT sum(n) FROM weekly;
+
+-- What retention leaves of a frozen bucket may make the query fail. That stops nothing.
+CREATE TABLE trials (day date, passed bool);
+INSERT INTO trials VALUES (current_date, true), (current_date - 20, true), (current_date - 20, false);
+CREATE TABLE odds (day date PRIMARY KEY, one_in bigint CHECK (one_in > 0));
+SELECT livemv.maintain_table('odds', 'SELECT day, count(*) / count(*) FILTER (WHERE passed) FROM trials GROUP BY 1'),
+       livemv.freeze('odds', 'day', '5 days');
+DELETE FROM trials WHERE day < current_date - 10 AND passed;
+INSERT INTO trials VALUES (current_date, false), (current_date, false);
+SELECT current_date - day, one_in FROM odds ORDER BY 1;

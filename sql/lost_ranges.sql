@@ -60,6 +60,7 @@ ALTER TABLE hits ATTACH PARTITION hits_3 FOR VALUES FROM (day(3)) TO (day(4));
 DROP TABLE hits_4;
 SET livemv.on_stale = compute;
 SELECT wrong, behind, recomputed FROM audit();
+SELECT pending FROM livemv.status WHERE view = 'hourly'::regclass;
 SET livemv.on_stale = serve;
 SELECT method FROM livemv.refresh('hourly');
 SELECT * FROM audit();

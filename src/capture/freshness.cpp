@@ -222,6 +222,7 @@ std::optional<uint64> count_logged(const LiveView& view, Snapshot snapshot) {
   uint64 changes = 0;
   const Journal journal(view, Access::peek);
   if (!journal.is_open() || journal.first(snapshot, EntryKind::marker)) return changes;
+  journal.scan(snapshot, EntryKind::lost_range, [&](const Entry&) { return ++changes, true; });
   const bool is_read = scan_log(view, journal, snapshot, [&](const LogRow& row) {
     changes += row.changes;
     return true;

@@ -30,8 +30,10 @@
 #include "exec/index_scan.hpp"
 #include "locking/fold_locks.hpp"
 #include "maintain/commit/fold.hpp"
+#include "maintain/prepared.hpp"
 #include "pg/catalogs.hpp"
 #include "pg/code_guard.hpp"
+#include "pg/deadline.hpp"
 #include "pg/errors.hpp"
 #include "pg/heap_swaps.hpp"
 #include "pg/locks.hpp"
@@ -111,15 +113,20 @@ bool lose_unread(const SourceOfView& reader, const LostRange& range, BlockNumber
       owe_fold(view);
     });
   });
+  if (error != nullptr) discard_prepared(view);
   return is_lost && error == nullptr;
 }
 
-void capture_rows(Relation table, const Readers& readers, int weight) {
+// Returns false if it has given up, so that the command ends within its timeout.
+bool capture_rows(Relation table, const Readers& readers, int weight) {
   CapturedTable& captured = subscribe_to_table(table, readers);
-  Scratch scratch;
-  drain_scan(table_beginscan(table, GetActiveSnapshot(), 0, nullptr), [&](TupleTableSlot* row) {
-    scratch.run([&] { capture_member_row(captured, row_of(row), weight); });
-  });
+  const auto scan = [&] {
+    Scratch scratch;
+    drain_scan(table_beginscan(table, GetActiveSnapshot(), 0, nullptr), [&](TupleTableSlot* row) {
+      scratch.run([&] { capture_member_row(captured, row_of(row), weight); });
+    });
+  };
+  return attempt_until(halfway_to_timeout(GetCurrentStatementStartTimestamp()), scan) == nullptr;
 }
 
 // How a table's rows move. Those that go may have the range of a partition that goes whole.
@@ -152,7 +159,9 @@ void move_rows(Oid relid, const Readers& readers, const Move& move, const char* 
   for (const SourceOfView& reader : told) {
     if (!move.range || !lose_unread(reader, *move.range, pages)) taking.push_back(reader);
   }
-  if (!taking.empty()) capture_rows(table, taking, move.weight);
+  if (!taking.empty() && !capture_rows(table, taking, move.weight)) {
+    for (const SourceOfView& reader : taking) outdate(reader.view->relid, reason);
+  }
   for (const SourceOfView& reader : told) start_generation(*reader.view);
   PopActiveSnapshot();
   relation_close(table, NoLock);

@@ -230,7 +230,7 @@ Delta& Evaluation::difference(InputId id, Query* query, StoredRows& stored) {
   });
   stored.scan(delta.sink());
   delta.seal();
-  return horizon_ != nullptr ? *without_frozen_rows(&delta, true) : delta;
+  return delta;
 }
 
 void Evaluation::inherit(InputId source, Delta& upstream) {

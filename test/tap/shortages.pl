@@ -48,6 +48,17 @@ is(sql("$little; $forced; SELECT count(twice(pad)), ($sort) FROM t"), '79000|200
 sql(sprintf "BEGIN; TRUNCATE t; $rows; COMMIT", 40_000);
 is(sql("$little; SELECT count(pad), ($sort) FROM doubled"), '40000|20000', 'and those of a definition');
 
+sql(<<'SQL');
+CREATE TABLE parted (k int, v int) PARTITION BY LIST (k);
+CREATE TABLE part PARTITION OF parted DEFAULT;
+INSERT INTO parted SELECT 1, i % 9 FROM generate_series(1, 100000) i;
+SQL
+live('by_v', 'deferred', 'SELECT v, count(*) FROM parted GROUP BY v');
+sql(q{SELECT livemv.enable('by_v', refresh_every => '1 hour')});
+is(error_of(q{SET statement_timeout = '4s'; DO 'BEGIN PERFORM pg_sleep(2); DROP TABLE part; END'}), q{},
+    'reading a dropped partition gives way to statement_timeout');
+is(status('fresh, pending', 'by_v'), 'f|0', 'and leaves the view to be recomputed');
+
 # Only maintenance calls the function, which would not return in time.
 sql(<<'SQL');
 CREATE TABLE s (v int);

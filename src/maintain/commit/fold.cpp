@@ -99,15 +99,16 @@ void require_replica_identity(const LiveView& view, const RefreshCounts& counts)
   table_close(table, NoLock);
 }
 
-// For a view that has no stages. A merge never sees the rows that the horizon keeps from it, so
-// finding the late ones takes a second run.
-RefreshCounts refill_as_written(const LiveView& view, Method method) {
-  const auto definition = [&] { return rewritten_for_owner(view.definition->stated); };
+// The horizon keeps the query from computing frozen rows, so finding the late ones takes a run of
+// its own. That may fail on what retention has left of a bucket.
+Query* definition_as_written(const LiveView& view) {
+  const auto query = [&] { return rewritten_for_owner(view.definition->stated); };
   std::optional<Horizon> horizon = Horizon::of(view);
-  if (!horizon) return refill(view, definition(), method, 0);
-  if (!view.definition->is_volatile) find_late_rows(view.relid, definition(), *horizon);
+  if (!horizon) return query();
+  if (!view.definition->is_volatile)
+    attempt([&] { find_late_rows(view.relid, query(), *horizon); });
   horizon->record(view);
-  return refill(view, horizon->with_frozen_rows(definition()), method, 0);
+  return horizon->with_frozen_rows(query());
 }
 
 // With no `pending`, every stage is recomputed. A materialized view's own rows are then left to
@@ -128,7 +129,7 @@ RefreshCounts run_program(const LiveView& view, const PendingChanges* pending,
     if (!program.is_stored(id) || !evaluation.is_reached(id)) continue;
     const bool is_view = id == program.view();
     if (as_written && !is_view) continue;
-    Query* stated = as_written ? rewritten_for_owner(view.definition->stated) : nullptr;
+    Query* stated = as_written ? definition_as_written(view) : nullptr;
     if (is_view && pending == nullptr && !view.is_table()) {
       counts = as_written ? refill_as_asked(view, stated, method, 0)
                           : refill_as_asked(view, sealed(evaluation.standalone_query(id)), method,
@@ -274,7 +275,7 @@ Refreshed recompute(const LiveView& view, const Journal& journal, const FoldRequ
   const bool is_watched = drift == nullptr && may_drift(view);
   const auto compute = [&] {
     counts = has_program ? run_program(view, nullptr, request, write)
-                         : refill_as_written(view, method.value());
+                         : refill(view, definition_as_written(view), method.value(), 0);
   };
   as_owner(view, [&] {
     is_watched ? refusing_drift(compute) : compute();
