@@ -324,7 +324,7 @@ void visit_creditors(FunctionRef<void(const LiveView&)> visit) {
         if (view->populated) wake_worker();  // to give it one
         continue;
       }
-      if (const int its_rank = lock_rank(*view); its_rank > rank) {
+      if (const int its_rank = lock_rank(*view); its_rank > rank && views.size() > 1) {
         next = std::min(next, its_rank);
         continue;
       }

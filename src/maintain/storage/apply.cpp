@@ -7,6 +7,7 @@
 #include "maintain/storage/apply.hpp"
 
 #include "catalog/progress.hpp"
+#include "catalog/settings.hpp"
 #include "exec/heap_writer.hpp"
 
 namespace livemv {
@@ -78,16 +79,25 @@ class Applier {
     delta_.scan([&](Row row, int64 weight) {
       ++place;
       if (updated != leaving_.end() && updated->replaced_by == place) {
-        heap_.index(row, updated->tid, updated->reindex);
+        index(row, updated->tid, updated->reindex);
         ++updated;
         return;
       }
       for (; weight > 0; --weight) {
         CHECK_FOR_INTERRUPTS();
         count_row();
-        heap_.index(row, heap_.insert(row), Reindex::all);
+        index(row, heap_.insert(row), Reindex::all);
       }
     });
+  }
+
+  void index(Row row, ItemPointerData tid, Reindex which) {
+    if (which == Reindex::none) return;
+    if (!settings::shortcuts()) return heap_.index(row, tid, which);
+    const StoredRows::Hashes hashes = stored_.hashes(row);
+    const std::array values{Int32GetDatum(hashes[0]), Int32GetDatum(hashes[1])};
+    const std::array nulls{false, false};
+    heap_.index(row, tid, which, stored_.locator(), {values.data(), nulls.data()});
   }
 
   Delta& delta_;
