@@ -150,6 +150,8 @@ DdlEvents& ddl_events() {
   return open_sheet->notes;
 }
 
+bool has_departures() { return open_sheet != nullptr && !open_sheet->notes.departing.empty(); }
+
 const DdlEvents* take_ddl_events() {
   Sheet* sheet = open_sheet != nullptr ? pop(open_sheet) : pop(returned);
   if (sheet == nullptr) return nullptr;

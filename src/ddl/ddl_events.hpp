@@ -41,6 +41,9 @@ struct DdlEvents {
 // This transaction's notes, for adding to.
 DdlEvents& ddl_events();
 
+// Whether any is noted. It starts no notes.
+bool has_departures();
+
 // Hands some notes over, and starts new ones. Null once there are none left.
 const DdlEvents* take_ddl_events();
 

@@ -22,7 +22,6 @@
 #include "capture/subscribers.hpp"
 #include "catalog/arrivals.hpp"
 #include "catalog/dependents.hpp"
-#include "catalog/extension.hpp"
 #include "catalog/options_index.hpp"
 #include "catalog/triggers.hpp"
 #include "catalog/wake.hpp"
@@ -236,7 +235,7 @@ void run_detaching(PlannedStmt* plan, ProcessUtilityContext context, NextUtility
   const bool may_detach =
       IsA(plan->utilityStmt, AlterTableStmt) && context != PROCESS_UTILITY_SUBCOMMAND;
   next(plan);
-  if (!may_detach || !find_extension()) return;
+  if (!may_detach || !has_departures()) return;
   CommandCounterIncrement();
   follow_departures();
 }
