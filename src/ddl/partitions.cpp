@@ -95,17 +95,18 @@ void start_generation(const LiveView& view) {
 }
 
 // Gives the view the partition's range in place of its rows, if that is cheaper.
-bool lose_unread(const SourceOfView& reader, const LostRange& range, BlockNumber pages) {
+bool lose_unread(const SourceOfView& reader, const LostRange& range, Relation table) {
   const LiveView& view = *reader.view;
   if (!view.can.has_stages || view.definition->sources[reader.source].relid != range.table)
     return false;
   // The range falls to the default partition, which the fold then reads.
   const auto rest = relation_row(get_default_partition_oid(range.table));
-  if (rest && static_cast<BlockNumber>(rest->relpages) >= pages) return false;
+  if (rest && static_cast<BlockNumber>(rest->relpages) >= RelationGetNumberOfBlocks(table))
+    return false;
   bool is_lost = false;
   const ErrorData* error = attempt([&] {
     without_waiting([&] {
-      without_others_code([&] { is_lost = is_cheaper_unread(view, range, pages); });
+      without_others_code([&] { is_lost = is_cheaper_unread(view, range, table); });
       if (!is_lost) return;
       Journal(view, Access::write)
           .add({.kind = EntryKind::lost_range, .at = GetCurrentTimestamp(), .lost = range});
@@ -156,7 +157,7 @@ void move_rows(Oid relid, const Readers& readers, const Move& move, const char* 
   PushCopiedSnapshot(GetLatestSnapshot());
   Readers taking;
   for (const SourceOfView& reader : told) {
-    if (!move.range || !lose_unread(reader, *move.range, pages)) taking.push_back(reader);
+    if (!move.range || !lose_unread(reader, *move.range, table)) taking.push_back(reader);
   }
   if (!taking.empty() && !capture_rows(table, taking, move.weight)) {
     for (const SourceOfView& reader : taking) outdate(reader.view->relid, reason);

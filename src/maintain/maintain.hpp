@@ -27,9 +27,9 @@ struct Refreshed {
 // both swap if the view is unpopulated. The caller has checked rights.
 Refreshed refresh_live_view(Oid relid, Method method);
 
-// Whether the view can lose a partition by its range, and reads fewer than so many pages for that.
+// Whether the view can lose a partition by its range, and for that reads fewer rows than it has.
 // It needs an active snapshot.
-bool is_cheaper_unread(const LiveView& view, const LostRange& range, BlockNumber pages);
+bool is_cheaper_unread(const LiveView& view, const LostRange& range, Relation partition);
 
 // The rows of the sources and of the view's own storage that a fold reads for one changed row.
 struct WriteEstimate {

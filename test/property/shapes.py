@@ -134,12 +134,12 @@ def change(dice, near):
 
 
 def new_partition(dice, near, day):
-    """Its rows are wide, so that it has more pages than a view has of groups."""
+    """It mostly has more rows than a view has groups."""
     start, end = (f"('{near}'::date + {n})::timestamptz" for n in (day, day + 1))
     return (f"DO $$ BEGIN IF {start} < {end} THEN CREATE TABLE p{day + 2} PARTITION OF p"
             f" FOR VALUES FROM ({start}) TO ({end}); INSERT INTO p SELECT i % 3, i % 20,"
-            f" i % {dice.randrange(2, 30)}, {start} + i * interval '11 min', repeat('x', 1500)"
-            " FROM generate_series(0, 120) i; END IF; END $$")
+            f" i % {dice.randrange(2, 30)}, {start} + i * interval '2 min'"
+            " FROM generate_series(0, 680) i; END IF; ANALYZE p; END $$")
 
 
 def change_partitions(dice, near):
@@ -171,7 +171,7 @@ def run_round(dice, counts):
             f" SET livemv.debug_shortcuts = {dice.random() < 0.7};"
             " DROP TABLE IF EXISTS t, p CASCADE;"
             " CREATE TABLE t (id serial PRIMARY KEY, k int, a int, b int, at timestamptz);"
-            " CREATE TABLE p (k int, a int, b int, at timestamptz, x text) PARTITION BY RANGE (at);"
+            " CREATE TABLE p (k int, a int, b int, at timestamptz) PARTITION BY RANGE (at);"
             " CREATE INDEX ON t (at); CREATE INDEX ON t (k, a); SET enable_seqscan = off")
         run(insert(dice, near, 200))
         for day in range(-2, 2):

@@ -66,6 +66,14 @@ List* bounds_on_key(const Node* key, const List* bounds) {
   return tests;
 }
 
+double estimated_rows(Relation table) {
+  BlockNumber pages = 0;
+  double rows = 0;
+  double all_visible = 0;
+  table_relation_estimate_size(table, nullptr, &pages, &rows, &all_visible);
+  return rows;
+}
+
 }  // namespace
 
 std::optional<LostGroups> LostGroups::of(const Program& program, InputId stage,
@@ -105,7 +113,7 @@ void LostGroups::read(const StageRun& run, FunctionRef<void(Row)> visit) const {
   run.evaluation.run({plan_query(query)}, nullptr, [&](Row row) { return visit(row), true; });
 }
 
-bool is_cheaper_unread(const LiveView& view, const LostRange& range, BlockNumber pages) {
+bool is_cheaper_unread(const LiveView& view, const LostRange& range, Relation partition) {
   bool is_cheaper = false;
   as_owner(view, [&] {
     const Prepared& prepared = prepared_for(view);
@@ -113,7 +121,7 @@ bool is_cheaper_unread(const LiveView& view, const LostRange& range, BlockNumber
     for (InputId id = program.source_count(); id < program.input_count(); ++id) {
       if (LostGroups::of(program, id, range)) {
         StoredRows groups(prepared.inputs[id], AccessShareLock);
-        is_cheaper = RelationGetNumberOfBlocks(groups.table()) < pages;
+        is_cheaper = estimated_rows(groups.table()) < estimated_rows(partition);
       }
     }
   });
