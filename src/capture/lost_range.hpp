@@ -16,7 +16,7 @@ struct LostRange {
   int64 from;
   int64 to;
 
-  auto operator<=>(const LostRange&) const = default;
+  auto operator<=>(const LostRange&) const = default;  // NOLINT(modernize-use-nullptr)
 
   // The comparisons that keep `column` within it.
   List* bounds_on(const Var* column) const;
