@@ -13,6 +13,11 @@ CALL given($$SELECT id, genre FROM book WHERE genre LIKE 'cr%'$$);
 SELECT ask($$SELECT id FROM book WHERE genre LIKE 'cri%'$$);
 SELECT ask($$SELECT genre FROM book WHERE genre IN ('crime', 'crafts')$$);
 
+-- Conditions that contradict each other still imply each of them. The view is used,
+-- though the plan reads nothing.
+CALL given($$SELECT count(*) AS n FROM loan WHERE days = 2$$);
+SELECT ask($$SELECT count(*) FROM loan WHERE days = 1 AND days = 2$$);
+
 -- Expressions: commuted, inside larger ones, and pinned with the column's typmod.
 CALL given($$SELECT id, pages * price AS worth FROM book WHERE price = 5$$);
 SELECT ask($$SELECT round(price * pages / 7, 3), price FROM book WHERE price = 5$$);

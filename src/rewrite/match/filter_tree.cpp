@@ -112,12 +112,17 @@ bool reads_one_table(const Query* query) {
          !query->hasSubLinks && query->cteList == NIL;
 }
 
+// Whether the query gives a column that the view pins only other values.
 bool conflict(const Vector<Pin>& view, const Vector<Pin>& query) {
   return std::ranges::any_of(view, [&](const Pin& pin) {
-    return std::ranges::any_of(query, [&](const Pin& other) {
-      return pin.table == other.table && pin.column == other.column && pin.type == other.type &&
-             pin.hash != other.hash;
-    });
+    bool differs = false;
+    for (const Pin& other : query) {
+      if (pin.table != other.table || pin.column != other.column || pin.type != other.type)
+        continue;
+      if (pin.hash == other.hash) return false;
+      differs = true;
+    }
+    return differs;
   });
 }
 
