@@ -112,7 +112,7 @@ bool reads_one_table(const Query* query) {
          !query->hasSubLinks && query->cteList == NIL;
 }
 
-// Whether the query gives a column that the view pins only other values.
+// Whether the view and the query pin the same column, and have no value for it in common.
 bool conflict(const Vector<Pin>& view, const Vector<Pin>& query) {
   return std::ranges::any_of(view, [&](const Pin& pin) {
     bool differs = false;
