@@ -42,6 +42,7 @@ struct Row {
   bool is_spread = false;    // does not roll up, and is only for an argument of any size
   bool rounds = false;
   Oid finish = InvalidOid;  // the server's final function, for a mean or a variance of floats
+  Addend addend = Addend::other;
 };
 
 constexpr Row int8_sum(Oid aggregate, Function widen, bool counts = false) {
@@ -112,12 +113,14 @@ constexpr std::array rows{
         .widen = F_NUMERIC_INT8,
         .merge = F_NUMERIC_ADD,
         .negate = F_NUMERIC_UMINUS,
-        .roll_up = F_SUM_NUMERIC},
+        .roll_up = F_SUM_NUMERIC,
+        .addend = Addend::numeric},
     Row{.aggregate = F_SUM_NUMERIC,
         .lift = "numeric_sum_lift",
         .merge = "numeric_sum_merge",
         .negate = "numeric_sum_negate",
-        .decode = "numeric_sum_decode"},
+        .decode = "numeric_sum_decode",
+        .addend = Addend::numeric_state},
     // Taking an infinite interval away raises an error, on which the engine recomputes.
     Row{.aggregate = F_SUM_INTERVAL, .merge = F_INTERVAL_PL, .negate = F_INTERVAL_UM},
     Row{.aggregate = F_SUM_MONEY, .merge = F_CASH_PL, .negate = "money_negate"},
@@ -229,7 +232,9 @@ Algebra from_row(const Row& row, const Aggref* call) {
           row.counts ? int8_constant(0) : null_result(call),
           false,
           InvalidOid,
-          row.rounds};
+          row.rounds,
+          nullptr,
+          row.addend};
 }
 
 // Null stands for a NULL. `spread` is the result of the call that `spread_row` describes.

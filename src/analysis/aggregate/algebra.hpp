@@ -5,6 +5,9 @@
 
 namespace livemv {
 
+// What the lifted values of a sum are, if a SmallSum can add them up.
+enum class Addend : uint8 { other, numeric, numeric_state };
+
 // One call of an aggregate, as decode(merge(lift(row), lift(row), ...)). The functions are strict
 // and only decode returns NULL; their FuncExprs have placeholder arguments of the right types.
 struct Algebra {
@@ -17,6 +20,7 @@ struct Algebra {
   Oid order = InvalidOid;  // if it selects: an operator that sorts the selected one first, if any
   bool rounds = false;     // the server's own result differs in its last digits, by the rows' order
   const struct Sketch* sketch = nullptr;  // only from sketch_algebra()
+  Addend addend = Addend::other;
 
   Oid state_type() const { return merge != nullptr ? merge->funcresulttype : empty->consttype; }
 };

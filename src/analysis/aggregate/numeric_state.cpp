@@ -11,16 +11,18 @@
 //
 // The state of a variance has the sum and the sum of squares as wide numbers, since the server
 // keeps both beyond a numeric's range and scale. The state of a sum follows, for its tallies.
+#include "analysis/aggregate/numeric_state.hpp"
+
+#include "analysis/aggregate/numeric_layout.hpp"
 #include "analysis/aggregate/wide_number.hpp"
 
 namespace livemv {
 namespace {
 
-// A kind is a scale, or one of these.
-constexpr int16 overflow = -4;  // counts the 10^131072 that a total has no room for, with a sign
-constexpr int16 not_a_number = -3;
-constexpr int16 minus_infinity = -2;
-constexpr int16 plus_infinity = -1;
+using namespace numeric_layout;
+
+// One more kind. It counts the 10^131072 that a total has no room for, with a sign.
+constexpr int16 overflow = -4;
 
 struct __attribute__((packed)) Tally {
   int16 kind;
@@ -32,31 +34,13 @@ struct State {
   std::span<const Tally> tallies;
 };
 
-// The first word of a numeric as it is stored, which pg_upgrade keeps from ever changing.
-constexpr uint16 form_bits = 0xC000;
-constexpr uint16 special_form = 0xC000;
-constexpr uint16 short_form = 0x8000;
-constexpr int16 largest_scale = 0x3FFF;
-
-const uint16* words_of(Datum number) {
-  return reinterpret_cast<const uint16*>(VARDATA(DatumGetPointer(number)));
-}
-
-int16 kind_of(Datum number) {
-  const uint16 header = *words_of(number);
-  if ((header & form_bits) == short_form) return static_cast<int16>((header >> 7) & 0x3F);
-  if ((header & form_bits) != special_form) return static_cast<int16>(header & largest_scale);
-  if (header == special_form) return not_a_number;
-  return (header & 0x2000) != 0 ? minus_infinity : plus_infinity;
-}
-
 bool is_finite_numeric(Datum number, size_t size) {
   if (size < VARHDRSZ + sizeof(uint16) || size % sizeof(uint16) != 0) return false;
-  const std::span words(words_of(number), (size - VARHDRSZ) / sizeof(uint16));
+  const std::span words = words_of(number);
   const size_t header = (words[0] & form_bits) == short_form ? 1 : 2;
   if ((words[0] & form_bits) == special_form || words.size() < header) return false;
   const auto digits = words.subspan(header);
-  return std::ranges::all_of(digits, [](uint16 digit) { return digit < WideNumber::base; }) &&
+  return std::ranges::all_of(digits, [](uint16 digit) { return digit < base; }) &&
          (digits.empty() || (digits.front() != 0 && digits.back() != 0));
 }
 
@@ -91,11 +75,16 @@ State read_state(Datum argument) {
 
 class StateWriter {
  public:
+  // The total may have a short header.
   StateWriter(Datum total, size_t most_tallies)
-      : size_(VARHDRSZ + VARSIZE(DatumGetPointer(total))),
+      : size_(size_t{2} * VARHDRSZ + VARSIZE_ANY_EXHDR(DatumGetPointer(total))),
         bytes_(static_cast<char*>(palloc(size_ + most_tallies * sizeof(Tally)))) {
-    memcpy(bytes_ + VARHDRSZ, DatumGetPointer(total), size_ - VARHDRSZ);
+    char* copy = VARDATA(bytes_);
+    SET_VARSIZE(copy, size_ - VARHDRSZ);
+    memcpy(VARDATA(copy), VARDATA_ANY(DatumGetPointer(total)), VARSIZE(copy) - VARHDRSZ);
   }
+
+  Datum total() const { return PointerGetDatum(VARDATA(bytes_)); }
 
   void add(Tally tally) {
     if (tally.count == 0) return;
@@ -204,11 +193,8 @@ struct Inputs {
 };
 
 WideNumber widened(Datum finite) {
-  const std::span words(words_of(finite),
-                        (VARSIZE(DatumGetPointer(finite)) - VARHDRSZ) / sizeof(uint16));
-  if ((words[0] & form_bits) != short_form)
-    return {(words[0] & form_bits) != 0, static_cast<int16>(words[1]), words.subspan(2)};
-  return {(words[0] & 0x2000) != 0, (words[0] & 0x3F) - (words[0] & 0x40), words.subspan(1)};
+  const Finite parts = parts_of(finite);
+  return {parts.is_negative, parts.weight, parts.digits};
 }
 
 struct Spread {
@@ -266,10 +252,26 @@ Datum finish_spread(FunctionCallInfo fcinfo, PGFunction final_function) {
 
 }  // namespace
 
+bool add_lifted(SmallSum& sum, Datum state, int64 weight) {
+  // A lifted state that was stored on its way here may have a short header.
+  const char* total = VARDATA(DatumGetByteaP(state));
+  const auto* tally = reinterpret_cast<const Tally*>(total + VARSIZE(total));
+  Assert(read_state(state).tallies.size() == 1 && tally->count == 1);
+  return tally->kind >= 0 && sum.add(PointerGetDatum(total), weight);
+}
+
+Datum lifted_total(const SmallSum& sum) {
+  StateWriter state(sum.total(), 1);
+  state.add({sum.scale(), sum.count()});
+  return state.finish();
+}
+
 LIVEMV_FUNCTION(livemv_numeric_sum_lift) {
-  const Datum value = NumericGetDatum(PG_GETARG_NUMERIC(0));
-  const int16 kind = kind_of(value);
-  return lift(kind >= 0 ? value : number(0), kind);
+  StateWriter state(PointerGetDatum(PG_DETOAST_DATUM_PACKED(PG_GETARG_DATUM(0))), 1);
+  const int16 kind = kind_of(state.total());
+  if (kind < 0) return lift(number(0), kind);
+  state.add({kind, 1});
+  return state.finish();
 }
 
 LIVEMV_FUNCTION(livemv_numeric_sum_merge) {

@@ -1,4 +1,5 @@
 #include "maintain/stages/group_state.hpp"
+#include "analysis/aggregate/numeric_state.hpp"
 #include "analysis/aggregate/sketches.hpp"
 
 #include <memory>
@@ -126,7 +127,15 @@ void GroupState::keep(size_t aggregate, Datum state) {
   part.owns_state = !type.by_value;
 }
 
+bool GroupState::add_to_recent(size_t aggregate, Datum value, int64 weight) {
+  const Addend addend = rules_.layout.how.aggregates[aggregate].addend;
+  SmallSum& recent = parts_[aggregate].recent;
+  if (addend == Addend::numeric_state) return add_lifted(recent, value, weight);
+  return addend == Addend::numeric && recent.add(NumericGetDatum(DatumGetNumeric(value)), weight);
+}
+
 void GroupState::add(size_t aggregate, Datum value, int64 weight) {
+  if (add_to_recent(aggregate, value, weight)) return;
   const GroupRules::Aggregate& functions = rules_.aggregates[aggregate];
   const std::optional<Datum> state = parts_[aggregate].state;
   if (weight < 0) value = call(functions.negate, value);
@@ -154,12 +163,17 @@ void GroupState::add_to_batch(size_t aggregate, Datum value, int64 weight) {
   }
 }
 
-// In the current context, if there is a batch to add to it.
+// In the current context, if there is something to add to it.
 std::optional<Datum> GroupState::state_of(size_t aggregate) const {
   const Part& part = parts_[aggregate];
+  const Algebra& algebra = rules_.layout.how.aggregates[aggregate];
+  if (part.recent.is_started()) {
+    const Datum recent =
+        algebra.addend == Addend::numeric ? part.recent.total() : lifted_total(part.recent);
+    return part.state ? call(rules_.aggregates[aggregate].merge, *part.state, recent) : recent;
+  }
   if (part.batch == nullptr || part.batch->empty()) return part.state;
-  return add_to_sketch(*rules_.layout.how.aggregates[aggregate].sketch, part.state,
-                       {part.batch->data(), part.batch->size()});
+  return add_to_sketch(*algebra.sketch, part.state, {part.batch->data(), part.batch->size()});
 }
 
 void GroupState::tighten(size_t aggregate, Datum value, int64 weight) {
@@ -243,7 +257,8 @@ Row GroupState::result() const {
       const Const* empty = layout.how.aggregates[i].empty;
       row.set(at.result, empty->constvalue, empty->constisnull);
     } else if (at.result != at.state) {
-      const NullableDatum result = call_for_result(rules_.aggregates[i].decode, *part.state);
+      const NullableDatum result =
+          call_for_result(rules_.aggregates[i].decode, row.values[at.state]);
       row.set(at.result, result.value, result.isnull);
     }
   }

@@ -10,6 +10,7 @@
 // counts only say "many", and its stored row stays as it is while other values come and go.
 #pragma once
 
+#include "analysis/aggregate/small_sum.hpp"
 #include "maintain/stages/group_layout.hpp"
 #include "maintain/storage/row_key.hpp"
 
@@ -69,11 +70,13 @@ class GroupState {
     Holders holders;
     bool is_lost = false;
     Vector<Datum>* batch = nullptr;  // the values that a sketch has yet to get
+    SmallSum recent;                 // of the values that `state` has yet to get
   };
 
   int64 spellers() const { return rules_.layout.how.spelled_by_first ? parts_[0].counted : rows_; }
   void absorb_key(Row row, int64 weight);
   void add(size_t aggregate, Datum value, int64 weight);
+  bool add_to_recent(size_t aggregate, Datum value, int64 weight);
   void tighten(size_t aggregate, Datum value, int64 weight);
   void add_to_batch(size_t aggregate, Datum value, int64 weight);
   std::optional<Datum> state_of(size_t aggregate) const;
