@@ -25,7 +25,7 @@ Grouper::Group* Grouper::find(Row row, uint32 hash) const {
 void Grouper::grow() {
   const bool was_hashed = is_hashed();
   if (!was_hashed) context_ = create_context(parent_, "livemv groups");
-  const size_t count = std::max<size_t>(8, buckets_.size() * 2);
+  const size_t count = std::max<size_t>(16, buckets_.size() * 2);
   auto** emptied = static_cast<Group**>(MemoryContextAllocZero(context_, count * sizeof(void*)));
   const std::span<Group*> old = std::exchange(buckets_, {emptied, count});
   for (Group* group : old) {
@@ -41,12 +41,12 @@ Grouper::Group* Grouper::insert(Row row, uint32 hash) {
   const RowBuffer key = copy_row(shape_, row, static_cast<int>(key_.columns().size()), context_);
   auto* group = new (MemoryContextAlloc(context_, sizeof(Group))) Group{.key = key, .hash = hash};
   link(buckets_, group);
-  if (++size_ > std::max<size_t>(buckets_.size(), few_rows)) grow();
+  if (++size_ > std::max<size_t>(buckets_.size() / 2, few_rows)) grow();
   return group;
 }
 
 bool Grouper::is_full() const {
-  constexpr size_t most_groups = size_t{1} << 26;  // so that the buckets are one allocation
+  constexpr size_t most_groups = size_t{1} << 25;  // so that the buckets are one allocation
   return is_hashed() &&
          (size_ >= most_groups || MemoryContextMemAllocated(context_, false) > work_mem_bytes());
 }
