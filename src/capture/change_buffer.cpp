@@ -7,6 +7,8 @@ namespace {
 
 // Well under a StringInfo's limit, whatever work_mem is.
 constexpr size_t largest_chunk = size_t{64} << 20;
+// The chunks after the first are small enough to stay in the processor's cache.
+constexpr size_t later_chunk = size_t{256} << 10;
 
 File open_for_transaction() {
   PrepareTempTablespaces();
@@ -19,8 +21,8 @@ File open_for_transaction() {
 }  // namespace
 
 bool ChangeBuffer::append(Record header, TupleDesc columns, Row row) {
-  const bool full = static_cast<size_t>(tail_.len) >= std::min(work_mem_bytes(), largest_chunk);
-  if (full && !spill()) return false;
+  const size_t room = std::min(work_mem_bytes(), spilled() > 0 ? later_chunk : largest_chunk);
+  if (static_cast<size_t>(tail_.len) >= room && !spill()) return false;
   append_record(&tail_, header, columns, row);
   return true;
 }

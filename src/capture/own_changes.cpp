@@ -22,22 +22,34 @@ struct Recorded {
   };
 
   // A run may hold other tables' records too. The more runs there are, the wider the gaps in them.
-  void add(uint64 from, uint64 to) {
+  void add(const Record& record, uint64 from, uint64 to) {
     if (runs.empty() || from - runs.back().to > 64 * runs.size()) runs.push_back({from, to});
     runs.back().to = to;
     ++totals.changes;
     totals.bytes += to - from;
+    removals += record.removed;
+    changed_by_all &= record.changed;
   }
 
   void truncate(uint64 position) {
+    if (runs.empty() || runs.back().to <= position) return;
     while (!runs.empty() && runs.back().from >= position) runs.pop_back();
     if (!runs.empty()) runs.back().to = std::min(runs.back().to, position);
     if (runs.empty()) totals = {};
+    changed_by_all = 0;
+  }
+
+  // Whether the totals are exactly those of the records that a subscriber is owed.
+  bool is_all_for(const Subscriber& subscriber, uint64 from) const {
+    return (subscriber.wanted & changed_by_all) != 0 && !runs.empty() && from <= runs.front().from;
   }
 
   const CapturedTable* captured;
+  RowBuffer row;  // room for the one that is being recorded
   Vector<Run> runs;
-  PendingTotals totals{};
+  PendingTotals totals{};  // they include the records that were rolled back
+  uint64 removals = 0;
+  ColumnMask changed_by_all = ~ColumnMask{0};  // zero once a record is rolled back
 };
 
 struct Transaction {
@@ -71,6 +83,12 @@ Transaction& transaction() {
   return *current;
 }
 
+// The columns after the last one that a view reads are not valid.
+Row read_part(const CapturedTable& captured, TupleTableSlot* whole) {
+  if (!captured.attnos.empty()) slot_getsomeattrs(whole, std::ranges::max(captured.attnos));
+  return {whole->tts_values, whole->tts_isnull};
+}
+
 // Detoasts only where the sizes and the stored bytes do not tell. A value that is too large to
 // record may be taken for changed when it is not.
 bool has_changed(TupleDesc table, int column, Row before, Row after) {
@@ -94,9 +112,9 @@ bool passes_filter(const CapturedTable& captured, const Subscriber& subscriber,
                    TupleTableSlot* whole) {
   if (whole == nullptr) return false;
   const RowBuffer row(subscriber.columns->natts);
-  for (int i = 0; i < subscriber.columns->natts; ++i) {
-    row.set(i, row_of(whole), captured.attnos[subscriber.origins[i].position] - 1);
-  }
+  const Row part = read_part(captured, whole);
+  for (int i = 0; i < subscriber.columns->natts; ++i)
+    row.set(i, part, captured.attnos[subscriber.origins[i].position] - 1);
   return subscriber.filter->passes(row);
 }
 
@@ -183,7 +201,7 @@ void start_recording(CapturedTable& captured) {
   const InContext scope(TopTransactionContext);
   captured.transaction = transaction_number;
   captured.number = current->tables.size();
-  current->tables.push_back({&captured, {}});
+  current->tables.push_back({&captured, RowBuffer(captured.recorded->natts), {}});
   for (const Subscriber& subscriber : captured.subscribers)
     current->tables_of.emplace(subscriber.view, captured.number);
 }
@@ -193,22 +211,25 @@ void record(CapturedTable& captured, ColumnMask changed, Row whole, bool removed
             TupleTableSlot* other = nullptr) {
   Assert(captured.recorded != nullptr && changed != 0);
   if (captured.transaction != transaction_number) start_recording(captured);
-  const RowBuffer row(captured.recorded->natts);
+  const RowBuffer row = current->tables[captured.number].row;
   for (int i = 0; i < captured.recorded->natts; ++i) row.set(i, whole, captured.attnos[i] - 1);
-  if (is_too_large(captured.recorded, row)) drop_large_values(captured, changed, row);
+  const bool is_short = has_only_short_values(captured.recorded, row);
+  if (!is_short && is_too_large(captured.recorded, row)) drop_large_values(captured, changed, row);
   const auto reads_it = [&](const Subscriber& subscriber) {
     return needs_record(subscriber, changed);
   };
   if (std::ranges::none_of(captured.subscribers, reads_it)) return;
-  fetch_toasted(captured.recorded, row, [&](int column) {
+  const auto is_left_alone = [&](int column) {
     bool is_null = true;
     const Datum there =
         other != nullptr ? slot_getattr(other, captured.attnos[column], &is_null) : 0;
     return !is_null && datumIsEqual(row.values[column], there, false, -1);
-  });
+  };
+  if (!is_short) fetch_toasted(captured.recorded, row, is_left_alone);
+  const Record header{0, captured.number, removed, changed};
   const uint64 start = current->buffer.end();
-  if (current->buffer.append({0, captured.number, removed, changed}, captured.recorded, row))
-    return current->tables[captured.number].add(start, current->buffer.end());
+  if (current->buffer.append(header, captured.recorded, row))
+    return current->tables[captured.number].add(header, start, current->buffer.end());
   for (const Subscriber& subscriber : captured.subscribers) {
     do_without_record(subscriber, changed,
                       "there was no temporary space for a transaction's changes");
@@ -228,18 +249,13 @@ void for_each_table_of(Oid view, FunctionRef<void(const Recorded&, uint64 from)>
   }
 }
 
-void for_each_owed(Oid view, std::optional<int> source,
-                   FunctionRef<void(const Record&, const CapturedTable&, const Subscriber&)> f) {
+void for_each_source_of(Oid view,
+                        FunctionRef<void(const Recorded&, const Subscriber&, uint64 from)> visit) {
   for_each_table_of(view, [&](const Recorded& table, uint64 from) {
-    const CapturedTable& captured = *table.captured;
-    const Vector<Subscriber>& all = captured.subscribers;
-    for (auto found = std::ranges::lower_bound(all, view, {}, &Subscriber::view);
-         found != all.end() && found->view == view; ++found) {
-      const Subscriber& subscriber = *found;
-      if (!subscriber.recorded || source.value_or(subscriber.source) != subscriber.source) continue;
-      scan_records(captured, from, [&](const Record& record) {
-        if ((subscriber.wanted & record.changed) != 0) f(record, captured, subscriber);
-      });
+    const uint32 number = table.captured->number;  // a visit may add tables, and so move this one
+    for (const Subscriber& subscriber :
+         std::ranges::equal_range(table.captured->subscribers, view, {}, &Subscriber::view)) {
+      if (subscriber.recorded) visit(current->tables[number], subscriber, from);
     }
   });
 }
@@ -266,8 +282,8 @@ void capture_change(Relation table, TupleTableSlot* old_row, TupleTableSlot* new
   transaction().scratch.run([&] {
     ColumnMask changed = row_came_or_went;
     if (old_row != nullptr && new_row != nullptr) {
-      changed =
-          changed_columns(captured, RelationGetDescr(table), row_of(old_row), row_of(new_row));
+      changed = changed_columns(captured, RelationGetDescr(table), read_part(captured, old_row),
+                                read_part(captured, new_row));
     }
     const bool unchecked =
         captured.has_disabled_check || SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA;
@@ -276,8 +292,8 @@ void capture_change(Relation table, TupleTableSlot* old_row, TupleTableSlot* new
     current->last_write = GetCurrentCommandId(true);
     ++current->writes;
     if (captured.recorded == nullptr || changed == 0) return;
-    if (old_row != nullptr) record(captured, changed, row_of(old_row), true, new_row);
-    if (new_row != nullptr) record(captured, changed, row_of(new_row), false, old_row);
+    if (old_row != nullptr) record(captured, changed, read_part(captured, old_row), true, new_row);
+    if (new_row != nullptr) record(captured, changed, read_part(captured, new_row), false, old_row);
   });
 }
 
@@ -409,39 +425,50 @@ void scan_records(const CapturedTable& captured, uint64 from,
   }
 }
 
-void scan_own_changes(Oid view, std::optional<int> source, ChangeVisitor visit) {
+void scan_own_changes(Oid view, int source, RowSink sink) {
   Scratch scratch(few_rows);
-  for_each_owed(
-      view, source,
-      [&](const Record& record, const CapturedTable& captured, const Subscriber& subscriber) {
-        scratch.run([&] {
-          const RowBuffer recorded(captured.recorded->natts);
-          const RowBuffer row(subscriber.columns->natts);
-          record.read(captured.recorded, recorded);
-          for (int i = 0; i < subscriber.columns->natts; ++i) {
-            const Origin& origin = subscriber.origins[i];
-            origin.label != 0 ? row.set(i, origin.label) : row.set(i, recorded, origin.position);
-          }
-          fetch_toasted(subscriber.columns, row);
-          visit(subscriber.source, subscriber.columns, row, record.weight());
-        });
+  for_each_source_of(view, [&](const Recorded& table, const Subscriber& subscriber, uint64 from) {
+    if (subscriber.source != source) return;
+    const CapturedTable& captured = *table.captured;
+    const RowBuffer recorded(captured.recorded->natts);
+    const RowBuffer row(subscriber.columns->natts);
+    scan_records(captured, from, [&](const Record& record) {
+      if ((subscriber.wanted & record.changed) == 0) return;
+      scratch.run([&] {
+        record.read(captured.recorded, recorded);
+        for (int i = 0; i < subscriber.columns->natts; ++i) {
+          const Origin& origin = subscriber.origins[i];
+          origin.label != 0 ? row.set(i, origin.label) : row.set(i, recorded, origin.position);
+        }
+        if (record.has_pointers()) fetch_toasted(subscriber.columns, row);
+        sink(row, record.weight());
       });
+    });
+  });
 }
 
 OwnChanges count_own_changes(Oid view, std::span<uint64> counts) {
   OwnChanges changes;
-  std::array<uint64, 2> by_removed{};
+  uint64 came = 0;
+  uint64 went = 0;
   ColumnMask changed = 0;
-  for_each_owed(view, std::nullopt,
-                [&](const Record& record, const CapturedTable&, const Subscriber& subscriber) {
-                  CHECK_FOR_INTERRUPTS();
-                  ++counts[subscriber.source];
-                  changes.bytes += record.size;
-                  ++by_removed[record.removed];
-                  changed |= record.changed;
-                });
+  for_each_source_of(view, [&](const Recorded& table, const Subscriber& subscriber, uint64 from) {
+    const auto count = [&](PendingTotals totals, uint64 removals, ColumnMask kinds) {
+      counts[subscriber.source] += totals.changes;
+      changes.bytes += totals.bytes;
+      came += totals.changes - removals;
+      went += removals;
+      changed |= kinds;
+    };
+    if (table.is_all_for(subscriber, from))
+      return count(table.totals, table.removals, table.changed_by_all);
+    scan_records(*table.captured, from, [&](const Record& record) {
+      CHECK_FOR_INTERRUPTS();
+      if ((subscriber.wanted & record.changed) != 0)
+        count({1, record.size}, record.removed, record.changed);
+    });
+  });
   // Their order says nothing: a trigger's write may be captured before the one that fired it.
-  const auto [came, went] = by_removed;
   const bool is_one_update = came == 1 && went == 1 && (changed & row_came_or_went) == 0;
   changes.may_cancel = came > 0 && went > 0 && !is_one_update;
   return changes;

@@ -77,9 +77,8 @@ void scan_records(const CapturedTable& captured, uint64 from,
 using LateDebtHandler = void (*)(Oid view);
 void report_late_debts(LateDebtHandler handler);
 
-// Visits the records that the view is owed, in the columns of their source.
-using ChangeVisitor = FunctionRef<void(int source, TupleDesc columns, Row row, int weight)>;
-void scan_own_changes(Oid view, std::optional<int> source, ChangeVisitor visit);
+// Visits the records that the view is owed for one source, in its change_columns.
+void scan_own_changes(Oid view, int source, RowSink sink);
 struct OwnChanges {
   uint64 bytes = 0;
   bool may_cancel = false;  // a row that came may be among those that went

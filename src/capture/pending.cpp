@@ -72,8 +72,7 @@ void PendingChanges::scan(int source, TupleDesc columns, RowSink sink) const {
                        return true;
                      });
   }
-  scan_own_changes(view_.relid, source,
-                   [&](int, TupleDesc, Row row, int weight) { sink(row, weight); });
+  scan_own_changes(view_.relid, source, sink);
 }
 
 uint64 estimate_pending(const LiveView& view) {

@@ -11,6 +11,10 @@ void Record::read(TupleDesc columns, const RowBuffer& row) const {
   heap_deform_tuple(&tuple, columns, row.values, row.nulls);
 }
 
+bool Record::has_pointers() const {
+  return (reinterpret_cast<const HeapTupleHeaderData*>(this)->t_infomask & HEAP_HASEXTERNAL) != 0;
+}
+
 size_t detoasted_size(TupleDesc columns, Row row, int column) {
   if (row.nulls[column] || TupleDescAttr(columns, column)->attlen != -1) return 0;
   return toast_raw_datum_size(row.values[column]);
@@ -20,6 +24,15 @@ bool is_too_large(TupleDesc columns, Row row) {
   uint64 size = 0;
   for (int i = 0; i < columns->natts; ++i) size += detoasted_size(columns, row, i);
   return size > largest_row;
+}
+
+bool has_only_short_values(TupleDesc columns, Row row) {
+  for (int i = 0; i < columns->natts; ++i) {
+    if (row.nulls[i] || TupleDescAttr(columns, i)->attlen != -1) continue;
+    const char* value = DatumGetPointer(row.values[i]);
+    if (!VARATT_IS_SHORT(value) || VARATT_IS_EXTERNAL(value)) return false;
+  }
+  return true;
 }
 
 void append_record(StringInfo buffer, Record header, TupleDesc columns, Row row) {

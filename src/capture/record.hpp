@@ -25,6 +25,7 @@ struct Record {
 
   int weight() const { return removed != 0 ? -1 : 1; }
   void read(TupleDesc columns, const RowBuffer& row) const;
+  bool has_pointers() const;  // to values that are stored out of line
 };
 
 // A larger row is neither recorded nor put in an overlay. A table holds each of its values apart,
@@ -34,6 +35,8 @@ constexpr size_t largest_row = MaxAllocSize / 4;
 // The size of a value of variable length once it is detoasted, or zero. It is not fetched.
 size_t detoasted_size(TupleDesc columns, Row row, int column);
 bool is_too_large(TupleDesc columns, Row row);
+// A quick proof that the row is not too large, and has nothing to fetch.
+bool has_only_short_values(TupleDesc columns, Row row);
 
 // Replaces pointers to values that are stored out of line with the values, except those `is_left`.
 //
