@@ -82,9 +82,11 @@ LIVEMV_CPPFLAGS = -Isrc -isystem $(includedir_server) -idirafter src/pg/compat \
 ifeq ($(PG_MAJOR),15)
 LIVEMV_CPPFLAGS += -DPGDLLEXPORT='__attribute__((visibility("default")))'
 endif
-# The server's inline functions rely on -fwrapv and -fno-strict-aliasing.
+# The server's inline functions rely on -fwrapv and -fno-strict-aliasing. GCC's SLP vectorizer
+# copies a Row through the stack, which stalls every call that passes one.
 LIVEMV_CXXFLAGS = -std=c++20 -fPIC -fno-exceptions -fno-rtti -fwrapv -fno-strict-aliasing \
 	-fvisibility=hidden -fvisibility-inlines-hidden -fno-plt -fstack-protector-strong \
+	-fno-tree-slp-vectorize \
 	-Wall -Wextra -Wno-missing-field-initializers $(OPT)
 # ccache, if it is installed, shares objects among checkouts and branches.
 ifneq ($(shell command -v ccache),)

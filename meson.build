@@ -38,12 +38,14 @@ sources = run_command(list_files, 'src', '*.cpp', check: true).stdout().split()
 script_parts = run_command(list_files, 'sql/install', '*.sql', check: true).stdout().split()
 upgrade_scripts = run_command(list_files, 'sql', 'livemv--*--*.sql', check: true).stdout().split()
 
-# The server's inline functions rely on -fwrapv and -fno-strict-aliasing.
+# The server's inline functions rely on -fwrapv and -fno-strict-aliasing. GCC's SLP vectorizer
+# copies a Row through the stack, which stalls every call that passes one.
 flags = [
   '-Wno-missing-field-initializers',
   '-fwrapv',
   '-fno-strict-aliasing',
   '-fno-plt',
+  '-fno-tree-slp-vectorize',
   '-fstack-protector-strong',
   '-D_GNU_SOURCE',
   '-DLIVEMV_VERSION="@0@"'.format(meson.project_version()),
