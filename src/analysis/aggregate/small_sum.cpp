@@ -34,6 +34,7 @@ bool SmallSum::add(Datum number, int64 weight) {
 }
 
 Datum SmallSum::total() const {
+  if (scale_ == 0) return NumericGetDatum(int64_to_numeric(units_));
   Numeric exact = int64_div_fast_to_numeric(units_, digits_after_point(scale_) * places_per_digit);
   return DirectFunctionCall2(numeric_round, NumericGetDatum(exact), Int32GetDatum(scale_));
 }
