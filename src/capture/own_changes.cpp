@@ -47,8 +47,8 @@ struct Recorded {
   const CapturedTable* captured;
   RowBuffer row;  // room for the one that is being recorded
   Vector<Run> runs;
-  PendingTotals totals{};  // they include the records that were rolled back
-  uint64 removals = 0;
+  PendingTotals totals{};                      // they include the records that were rolled back
+  uint64 removals = 0;                         // so does this
   ColumnMask changed_by_all = ~ColumnMask{0};  // zero once a record is rolled back
 };
 
@@ -253,9 +253,10 @@ void for_each_source_of(Oid view,
                         FunctionRef<void(const Recorded&, const Subscriber&, uint64 from)> visit) {
   for_each_table_of(view, [&](const Recorded& table, uint64 from) {
     const uint32 number = table.captured->number;  // a visit may add tables, and so move this one
-    for (const Subscriber& subscriber :
-         std::ranges::equal_range(table.captured->subscribers, view, {}, &Subscriber::view)) {
-      if (subscriber.recorded) visit(current->tables[number], subscriber, from);
+    const Vector<Subscriber>& all = table.captured->subscribers;
+    for (auto found = std::ranges::lower_bound(all, view, {}, &Subscriber::view);
+         found != all.end() && found->view == view; ++found) {
+      if (found->recorded) visit(current->tables[number], *found, from);
     }
   });
 }
