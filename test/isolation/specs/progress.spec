@@ -48,7 +48,8 @@ permutation hold swap other look monitor look release look
 permutation write enable look release look
 permutation hold enable look release change hold fold look release
 
-# A fold counts the rows that it computes, also if it has only one to write.
+# A fold counts the rows that it computes, also if it has only one to write. It reads them in
+# the order of their hashes, and the count moves in steps of 128.
 permutation enable grow hold fold look release
 permutation total grow hold sum look release
 
