@@ -65,10 +65,11 @@ copy_installation() {
   echo "$identity" >"$scratch/origin"
 }
 
+# An unchanged file stays in place, since a server that is running may need it at any moment.
 install_with_make() {
   local flags=()
   [[ ! -v OPT && -f $build/opt ]] && flags=("OPT=$(<"$build/opt")")
-  make -s -j"$(nproc)" -C "$checkout" "${flags[@]}" install DESTDIR="$installation"
+  make -s -j"$(nproc)" -C "$checkout" "${flags[@]}" install DESTDIR="$installation" INSTALL='install -C'
 }
 
 # Not optimized, and with warnings as errors.
