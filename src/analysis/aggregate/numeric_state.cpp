@@ -127,8 +127,8 @@ Datum root_at_same_scale(Datum value) {
   return false_half ? down : up;
 }
 
-Datum lift(Datum total, int16 kind) {
-  StateWriter state(total, 1);
+Datum tally_only(int16 kind) {
+  StateWriter state(number(0), 1);
   state.add({kind, 1});
   return state.finish();
 }
@@ -269,7 +269,7 @@ Datum lifted_total(const SmallSum& sum) {
 LIVEMV_FUNCTION(livemv_numeric_sum_lift) {
   StateWriter state(PointerGetDatum(PG_DETOAST_DATUM_PACKED(PG_GETARG_DATUM(0))), 1);
   const int16 kind = kind_of(state.total());
-  if (kind < 0) return lift(number(0), kind);
+  if (kind < 0) return tally_only(kind);
   state.add({kind, 1});
   return state.finish();
 }
@@ -299,7 +299,7 @@ LIVEMV_FUNCTION(livemv_numeric_spread_lift) {
   const Datum value = NumericGetDatum(PG_GETARG_NUMERIC(0));
   const int16 kind = kind_of(value);
   const WideNumber finite = kind >= 0 ? widened(value) : WideNumber();
-  return write_spread(finite, finite.times(finite), lift(number(0), kind));
+  return write_spread(finite, finite.times(finite), tally_only(kind));
 }
 
 LIVEMV_FUNCTION(livemv_numeric_spread_merge) {

@@ -1,6 +1,7 @@
 // An exact number of any size, in digits of a base that fits 15 bits.
 #pragma once
 
+#include "analysis/aggregate/numeric_layout.hpp"
 #include "pg/memory.hpp"
 
 namespace livemv {
@@ -45,7 +46,7 @@ class Wide {
 };
 
 // It has room for the square of any numeric, and for sums of those.
-using WideNumber = Wide<10000>;
+using WideNumber = Wide<numeric_layout::base>;
 constexpr int bits_per_digit = 15;
 using WideBinary = Wide<1 << bits_per_digit>;
 
